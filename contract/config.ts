@@ -1,0 +1,38 @@
+import * as z from 'zod/mini';
+
+export const ARCHITECTURES = ['amd64', 'arm64'] as const;
+export type Architecture = (typeof ARCHITECTURES)[number];
+
+const seconds = z.number().check(z.minimum(0));
+
+const hosted = z.object({
+  type: z.literal('hosted'),
+  hostedControlPlane: z.string(),
+  credentials: z.enum(['agent', 'tokenMinter']),
+  /** The first one's userData serves every architecture. */
+  nodePools: z.array(z.object({ name: z.string(), architecture: z.enum(ARCHITECTURES) })).check(z.minLength(1)),
+});
+
+const standalone = z.object({
+  type: z.literal('standalone'),
+  architectures: z.array(z.enum(ARCHITECTURES)).check(z.minLength(1)),
+  machineSet: z.optional(z.string()),
+});
+
+/** `config.json` in the agent's ConfigMap. Unknown keys are dropped, so an older agent reads a newer config. */
+export const agentConfigSchema = z.object({
+  format: z.literal(1),
+  cluster: z.string(),
+  infraID: z.string(),
+  region: z.string(),
+  roleARN: z.string(),
+  karpenterVersion: z.string(),
+  state: z.enum(['active', 'draining']),
+  platform: z.discriminatedUnion('type', [hosted, standalone]),
+  rotation: z.object({ preserveNodes: z.boolean(), maxWaitSeconds: seconds }),
+  teardown: z.object({ gracefulSeconds: seconds, unreachableSeconds: seconds, deadlineSeconds: seconds }),
+});
+
+export type AgentConfig = z.infer<typeof agentConfigSchema>;
+export type HostedConfig = z.infer<typeof hosted>;
+export type StandaloneConfig = z.infer<typeof standalone>;

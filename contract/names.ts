@@ -1,0 +1,72 @@
+import { createHash } from 'node:crypto';
+
+export const VERSION = '0.1.0';
+export const PRODUCT = 'hcp-karpenter';
+export const FLEET_API_VERSION = 'hcp-karpenter.dev/v1alpha1';
+
+/** Objects beside the control plane. HyperShift deletes its own unprefixed names there on every reconcile. */
+export const NAMES = {
+  agent: 'hcp-karpenter-operator',
+  karpenter: 'hcp-karpenter',
+  credentials: 'hcp-karpenter-credentials',
+  access: 'hcp-karpenter-access',
+  status: 'hcp-karpenter-status',
+  bundle: 'hcp-karpenter-guest',
+  subnets: 'karpenter-subnets',
+} as const;
+
+/** Deployments of the Karpenter that HyperShift or OpenShift runs by itself. */
+export const BUILT_IN_DEPLOYMENTS = ['karpenter-operator', 'karpenter'];
+
+export const LABELS = {
+  managedBy: 'app.kubernetes.io/managed-by',
+  name: 'app.kubernetes.io/name',
+  infraID: 'hcp-karpenter.dev/infra-id',
+} as const;
+
+export const ANNOTATIONS = {
+  roleARN: 'hcp-karpenter.dev/role-arn',
+  clusters: 'hcp-karpenter.dev/clusters',
+  cluster: 'hcp-karpenter.dev/cluster',
+  /** On a guest object: the digest of the manifest that the agent last applied. */
+  applied: 'hcp-karpenter.dev/applied',
+  /** On a guest object that the agent created: its own kind and name, so that a tenant's copy does not qualify. */
+  created: 'hcp-karpenter.dev/created',
+  /** On a class: the hashes that token rotations superseded. */
+  rotation: 'hcp-karpenter.dev/rotation',
+  /** On a class: the generation at which the agent removed Karpenter's hash to see it return. */
+  probe: 'hcp-karpenter.dev/hash-probe',
+} as const;
+
+export const FINALIZER = 'hcp-karpenter.dev/teardown';
+export const CONFIG_KEY = 'config.json';
+export const STATUS_KEY = 'status.json';
+
+/** The guest account that Karpenter runs as, and that the IAM role trusts. */
+export const GUEST_ACCOUNT = { namespace: 'kube-system', name: 'karpenter' } as const;
+export const WEB_IDENTITY_AUDIENCE = 'openshift';
+export const WEB_IDENTITY_DIR = '/var/run/secrets/openshift/serviceaccount';
+export const ACCESS_KEYS = { kubeconfig: 'kubeconfig', guestToken: 'guest-token', webIdentity: 'token' } as const;
+
+/** Who the agent writes boot data as. Its kubeconfig says `system:admin`, and so does the tenant's. */
+export const BOOT_USER = 'hcp-karpenter:agent';
+
+export const STANDALONE_NAMESPACE = 'openshift-karpenter';
+export const MACHINE_API_NAMESPACE = 'openshift-machine-api';
+
+export const DISCOVERY_TAG = 'karpenter.sh/discovery';
+export const INTERNAL_ELB_TAG = 'kubernetes.io/role/internal-elb';
+export const NODE_POOL_LABEL = 'karpenter.sh/nodepool';
+
+export const clusterTag = (infraID: string): string => `kubernetes.io/cluster/${infraID}`;
+export const hypershift = (key: string): string => `hypershift.openshift.io/${key}`;
+export const kubeconfigSecret = (infraID: string): string => `${infraID}-kubeconfig`;
+export const accountUser = (namespace: string, name: string): string => `system:serviceaccount:${namespace}:${name}`;
+
+export const shortHash = (text: string): string => createHash('sha256').update(text).digest('hex').slice(0, 8);
+
+/** `base + suffix`; past the limit, the end of the base gives way to a hash of it. */
+export function fitName(base: string, suffix = '', limit = 63): string {
+  if (base.length + suffix.length <= limit) return base + suffix;
+  return `${base.slice(0, limit - suffix.length - 9).replace(/[-.]+$/, '')}-${shortHash(base)}${suffix}`;
+}

@@ -1,0 +1,67 @@
+import * as z from 'zod/mini';
+import { Failure } from './failure.ts';
+import { parseJson } from './json.ts';
+
+export const INDEX_FILE = 'hcp-karpenter.json';
+
+const entrySchema = z.object({
+  id: z.string(),
+  managementCluster: z.string(),
+  /** The name of its Argo CD Application and Flux Kustomization. */
+  application: z.string(),
+  /** The namespace of its two pods. */
+  namespace: z.string(),
+  type: z.enum(['hosted', 'standalone']),
+  state: z.enum(['active', 'draining']),
+  monitored: z.boolean(),
+  labels: z.record(z.string(), z.string()),
+});
+
+const indexSchema = z.object({ format: z.literal(1), cluster: z.optional(entrySchema), files: z.array(z.string()) });
+
+/** What a rendered tree remembers of a cluster, also after the cluster has left the fleet. */
+export type ClusterEntry = z.infer<typeof entrySchema>;
+export type UnitIndex = z.infer<typeof indexSchema>;
+
+/**
+ * The files that are written and removed together: one cluster's, or a management cluster's bootstrap. Its index file
+ * lists them, and a file that no index lists belongs to somebody else.
+ */
+export interface Unit {
+  readonly dir: string;
+  readonly cluster?: ClusterEntry;
+  /** By path from the root of the tree, the index included. */
+  readonly files: ReadonlyMap<string, string>;
+}
+
+/** A fleet whose units are rendered on demand, so that only one is in memory at a time. */
+export interface RenderedFleet {
+  readonly clusters: readonly { readonly entry: ClusterEntry; render(): Unit }[];
+  /** The bootstrap of a management cluster that has these clusters, or undefined if it needs none. */
+  bootstrap(managementCluster: string, entries: readonly ClusterEntry[]): Unit | undefined;
+}
+
+export const clusterDir = (entry: ClusterEntry): string => `clusters/${entry.managementCluster}/${entry.id}`;
+export const bootstrapDir = (managementCluster: string): string => `bootstrap/${managementCluster}`;
+export const fluxFile = (entry: ClusterEntry): string =>
+  `${bootstrapDir(entry.managementCluster)}/flux/${entry.id.replace('/', '.')}.yaml`;
+
+export function sealUnit(dir: string, files: Map<string, string>, cluster?: ClusterEntry): Unit {
+  const index: UnitIndex = { format: 1, cluster, files: [...files.keys()].sort() };
+  files.set(`${dir}/${INDEX_FILE}`, `${JSON.stringify(index, null, 2)}\n`);
+  return { dir, cluster, files };
+}
+
+/** Reads the index of the unit at `dir`. Its `files` include the index, and never a path that the unit cannot own. */
+export function parseIndex(dir: string, text: string): UnitIndex {
+  const file = `${dir}/${INDEX_FILE}`;
+  const index = indexSchema.safeParse(parseJson(text)).data;
+  if (!index || (dir.startsWith('clusters/') && (!index.cluster || clusterDir(index.cluster) !== dir))) {
+    throw new Failure(
+      `${file} is damaged, was moved, or comes from a newer release. Restore it, or upgrade hcp-karpenter.`,
+    );
+  }
+  const owned = (path: string): boolean =>
+    path.startsWith(`${dir}/`) || (!!index.cluster && path === fluxFile(index.cluster));
+  return { ...index, files: [...index.files.filter((path) => owned(path) && !path.split('/').includes('..')), file] };
+}

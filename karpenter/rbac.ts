@@ -1,0 +1,59 @@
+import { minorOf } from './releases.ts';
+
+export interface PolicyRule {
+  apiGroups: string[];
+  resources: string[];
+  verbs: string[];
+  resourceNames?: string[];
+}
+
+export const READ = ['get', 'list', 'watch'];
+const EDIT = ['update', 'patch'];
+
+export function allow(group: string, resources: string[], verbs: string[], resourceNames?: string[]): PolicyRule {
+  return { apiGroups: [group], resources, verbs, resourceNames };
+}
+
+/** What the controller needs across the cluster. */
+export function clusterRules(version: string, gates: Record<string, boolean>): PolicyRule[] {
+  const minor = minorOf(version);
+  const rules = [
+    allow('karpenter.sh', ['nodepools', 'nodepools/status', 'nodeclaims', 'nodeclaims/status'], [...READ, ...EDIT]),
+    allow('karpenter.sh', ['nodeclaims'], ['create', 'delete']),
+    // OpenShift enforces OwnerReferencesPermissionEnforcement, which upstream's chart does not allow for.
+    allow('karpenter.sh', ['nodepools/finalizers', 'nodeclaims/finalizers'], ['update']),
+    allow('karpenter.k8s.aws', ['ec2nodeclasses', 'ec2nodeclasses/status'], [...READ, ...EDIT]),
+    allow(
+      '',
+      ['pods', 'nodes', 'namespaces', 'persistentvolumes', 'persistentvolumeclaims', 'replicationcontrollers'],
+      READ,
+    ),
+    allow('', ['nodes'], [...EDIT, 'delete']),
+    allow('', ['pods'], ['delete']),
+    allow('', ['pods/eviction'], ['create']),
+    allow('', ['events'], ['create', 'patch', ...(minor > 0 ? READ : [])]),
+    allow('storage.k8s.io', ['storageclasses', 'csinodes', 'volumeattachments'], READ),
+    allow('policy', ['poddisruptionbudgets'], READ),
+    allow('apps', ['daemonsets', 'deployments', 'replicasets', 'statefulsets'], READ),
+  ];
+  if (minor === 0) rules.push(allow('coordination.k8s.io', ['leases'], READ));
+  else rules.push(allow('karpenter.sh', ['nodeoverlays'], READ), allow('karpenter.sh', ['nodeoverlays/status'], EDIT));
+  if (gates.CapacityBuffer) {
+    rules.push(
+      allow('', ['podtemplates'], READ),
+      allow('autoscaling.x-k8s.io', ['capacitybuffers'], READ),
+      allow('autoscaling.x-k8s.io', ['capacitybuffers/status'], EDIT),
+    );
+  }
+  return rules;
+}
+
+/** What the controller needs in single namespaces, by namespace. */
+export function namespaceRules(version: string, leaseNamespace: string): Record<string, PolicyRule[]> {
+  const leases = (verbs: string[], names?: string[]): PolicyRule =>
+    allow('coordination.k8s.io', ['leases'], verbs, names);
+  return {
+    [leaseNamespace]: [leases(['get', 'watch', 'create']), leases(EDIT, ['karpenter-leader-election'])],
+    ...(minorOf(version) === 0 && { 'kube-node-lease': [leases([...READ, 'delete'])] }),
+  };
+}
