@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { parseJson } from './json.ts';
 
 export const ARCHITECTURES = ['amd64', 'arm64'] as const;
 export type Architecture = (typeof ARCHITECTURES)[number];
@@ -23,6 +24,8 @@ const standalone = z.object({
 export const agentConfigSchema = z.object({
   format: z.literal(1),
   cluster: z.string(),
+  /** The cluster's labels, for `status -l`. */
+  labels: z.optional(z.record(z.string(), z.string())),
   infraID: z.string(),
   region: z.string(),
   roleARN: z.string(),
@@ -36,3 +39,6 @@ export const agentConfigSchema = z.object({
 export type AgentConfig = z.infer<typeof agentConfigSchema>;
 export type HostedConfig = z.infer<typeof hosted>;
 export type StandaloneConfig = z.infer<typeof standalone>;
+
+export const parseConfig = (text: string | undefined): AgentConfig | undefined =>
+  agentConfigSchema.safeParse(parseJson(text)).data;

@@ -39,7 +39,12 @@ const statusSchema = z.object({
   nodeClaims: z.number(),
   vcpus: z.number(),
   teardown: z.optional(
-    z.object({ startedAt: z.string(), finished: z.boolean(), leakedInstances: z.array(z.string()) }),
+    z.object({
+      cause: z.enum(['draining', 'deletion']),
+      startedAt: z.string(),
+      finished: z.boolean(),
+      leakedInstances: z.array(z.string()),
+    }),
   ),
 });
 

@@ -19,6 +19,9 @@ const FIRST_SUPPORT = new Map([
 export const newestOpenShift = (version: string): number =>
   Math.max(...[...FIRST_SUPPORT].filter(([, first]) => first <= minorOf(version)).map(([openshift]) => openshift));
 
+/** The oldest OpenShift 4 minor whose API server takes a release's CRDs. */
+export const oldestOpenShift = (version: string): number => (minorOf(version) < 5 ? 12 : 13);
+
 /** Early 1.0 deletes a node that registers without the `karpenter.sh/unregistered` taint. */
 export const needsUnregisteredTaint = (version: string): boolean =>
   minorOf(version) === 0 && Number(version.split('.')[2]) < 14;

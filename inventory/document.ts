@@ -1,0 +1,148 @@
+import { join } from 'node:path';
+import { closest, distance } from 'fastest-levenshtein';
+import * as z from 'zod';
+import { messageOf } from '../contract/failure.ts';
+import { formatPath, isObject, valueAt, type JsonObject, type Path } from '../contract/json.ts';
+import { readText } from './files.ts';
+import { AmbiguousNumber, lineFinder, parseDocuments, SyntaxFailure } from './parse.ts';
+import type { Problem, Problems } from './problems.ts';
+
+function show(value: unknown): string | undefined {
+  if (value instanceof AmbiguousNumber) return value.text;
+  if (value === undefined || (typeof value === 'object' && value !== null)) return undefined;
+  const text = JSON.stringify(value).replace(/\/\/[^/\s]*@/, '//***@');
+  return text.length > 120 ? `${text.slice(0, 120)}…` : text;
+}
+
+export function unknownKey(key: string, known: readonly string[]): string {
+  const near = known.length ? closest(key, known) : '';
+  const hint = `Did you mean ${near}?`;
+  return `Unknown key. ${distance(key, near) <= Math.max(2, key.length / 2) ? hint : `The nearest is ${near}; known here: ${known.join(', ')}.`}`;
+}
+
+export function wrongType(expected: string, value: unknown): string {
+  if (value instanceof AmbiguousNumber) {
+    return `Unquoted, ${value.text} is a number that loses its spelling. Write "${value.text}" for text, or the plain number.`;
+  }
+  if (value === undefined) return 'This field is required. Add it.';
+  if (expected === 'string' && typeof value !== 'object') return 'This must be text. Put it in quotes.';
+  const words: Record<string, string> = {
+    string: 'text',
+    object: 'a mapping',
+    record: 'a mapping',
+    array: 'a list',
+    boolean: 'true or false',
+    integer: 'a whole number',
+  };
+  return `This must be ${words[expected] ?? `a ${expected}`}.`;
+}
+
+/** Error messages for zod. Unknown keys come back as the list of known ones, for `Origin.read` to explain. */
+function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.input instanceof AmbiguousNumber) return wrongType('string', issue.input);
+  if (issue.code === 'invalid_type') return wrongType(issue.expected, issue.input);
+  if (issue.code === 'invalid_value') return `This must be ${issue.values.map(String).join(' or ')}.`;
+  if (issue.code === 'invalid_key') return issue.issues[0]?.message;
+  if (issue.code === 'unrecognized_keys' && issue.inst instanceof z.ZodObject)
+    return Object.keys(issue.inst.shape).join();
+  return undefined;
+}
+
+/** Where a document came from: enough to report a problem, without holding the file in memory. */
+export class Origin {
+  static #last?: { path: string; problems: Problems; find: ReturnType<typeof lineFinder> };
+
+  constructor(
+    private readonly source: { root: string; file: string; problems: Problems },
+    private readonly index: number,
+    private readonly prefix: Path,
+    readonly title: string,
+  ) {}
+
+  get file(): string {
+    return this.source.file;
+  }
+
+  error(path: Path, value: unknown, message: string): void {
+    this.#report('error', path, value, message);
+  }
+
+  warn(path: Path, value: unknown, message: string): void {
+    this.#report('warning', path, value, message);
+  }
+
+  /** The value in the shape of the schema; or undefined, with every fault reported. */
+  read<T>(schema: z.ZodType<T>, value: unknown, at: Path = []): T | undefined {
+    const result = schema.safeParse(value, { error: describeIssue });
+    for (const issue of result.error?.issues ?? []) {
+      const path = issue.path as Path;
+      if (issue.code !== 'unrecognized_keys') this.error([...at, ...path], valueAt(value, path), issue.message);
+      else {
+        for (const key of issue.keys) {
+          this.error([...at, ...path, key], valueAt(value, [...path, key]), unknownKey(key, issue.message.split(',')));
+        }
+      }
+    }
+    return result.data;
+  }
+
+  #report(severity: Problem['severity'], field: Path, value: unknown, message: string): void {
+    const { root, file, problems } = this.source;
+    const path = join(root, file);
+    if (Origin.#last?.path !== path || Origin.#last.problems !== problems) {
+      Origin.#last = { path, problems, find: lineFinder(readText(path)) };
+    }
+    const line = Origin.#last.find(this.index, [...this.prefix, ...field]);
+    const document = `document ${this.index + 1} (${this.title})`;
+    problems.add({
+      severity,
+      file,
+      line,
+      document,
+      field: formatPath(field) || undefined,
+      value: show(value),
+      message,
+    });
+  }
+}
+
+export interface Document {
+  readonly origin: Origin;
+  readonly group: string;
+  readonly kind: string;
+  readonly value: JsonObject;
+}
+
+/** A key with nothing after it means the same as no key. */
+function withoutNulls(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withoutNulls);
+  if (!isObject(value)) return value;
+  const entries = Object.entries(value).filter(([, each]) => each !== null);
+  return Object.fromEntries(entries.map(([key, each]) => [key, withoutNulls(each)]));
+}
+
+/** The Kubernetes objects in one file, with `List`s and top-level arrays opened. */
+export function readDocuments(root: string, file: string, problems: Problems): Document[] {
+  const open = (value: unknown, index: number, prefix: Path): Document[] => {
+    if (Array.isArray(value)) return value.flatMap((item, i) => open(item, index, [...prefix, i]));
+    if (!isObject(value)) return [];
+    const kind = typeof value.kind === 'string' ? value.kind : '';
+    if (kind.endsWith('List') && Array.isArray(value.items)) return open(value.items, index, [...prefix, 'items']);
+    const name = valueAt(value, ['metadata', 'name']);
+    const title = [kind || 'no kind', typeof name === 'string' ? name : ''].join(' ').trim();
+    const origin = new Origin({ root, file, problems }, index, prefix, title);
+    const group = typeof value.apiVersion === 'string' ? (value.apiVersion.split('/')[0] ?? '') : '';
+    return [{ origin, group, kind, value }];
+  };
+  try {
+    return parseDocuments(readText(join(root, file))).flatMap((value, index) => open(withoutNulls(value), index, []));
+  } catch (error) {
+    problems.add({
+      severity: 'error',
+      file,
+      line: error instanceof SyntaxFailure ? error.line : undefined,
+      message: messageOf(error),
+    });
+    return [];
+  }
+}

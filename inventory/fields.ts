@@ -1,0 +1,67 @@
+// The forms of single values. Much of this text ends up in paths, ARNs and the AWS config file, so each is strict.
+import * as z from 'zod';
+import { DNS_NAME, LABEL_TEXT, QUANTITY } from '../karpenter/schema.ts';
+
+/** Stands for the cluster's infraID, as in Karpenter's own examples. */
+export const CLUSTER_NAME = '${CLUSTER_NAME}';
+
+const shaped = (pattern: string, message: string): z.ZodString =>
+  z.string().regex(new RegExp(`^(?:${pattern})$`), message);
+const IAM_NAME = String.raw`(?:[\w+=,.@-]|\$\{CLUSTER_NAME\})+`;
+
+export const dnsLabel = shaped(
+  '[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?',
+  'Use at most 63 lower-case letters, digits and dashes.',
+);
+export const dnsName = shaped(
+  `(?=.{1,253}$)${DNS_NAME}`,
+  'Use at most 253 lower-case letters, digits, dashes and dots.',
+);
+export const labelValue = shaped(
+  `(?=.{0,63}$)(?:${LABEL_TEXT})?`,
+  'A label value has at most 63 letters, digits, dashes, dots and underscores.',
+);
+export const labelKey = shaped(
+  `(?:${DNS_NAME}/)?(?=.{1,63}$)${LABEL_TEXT}`,
+  'This is not a label key. Write it like example.com/name.',
+);
+export const labels = z.record(labelKey, labelValue);
+export const annotations = z.record(z.string(), z.string());
+export const infraID = shaped(
+  '[A-Za-z0-9](?:[-A-Za-z0-9.]{0,61}[A-Za-z0-9])?',
+  'An infraID has at most 63 letters, digits, dashes and dots. Copy it from the live cluster.',
+);
+export const region = shaped(
+  String.raw`[a-z]{2}(?:-gov)?-(?:central|(?:north|south)?(?:east|west)|north|south)-\d{1,2}`,
+  'This is not a region of the aws, aws-cn or aws-us-gov partition. Write it like eu-west-1.',
+);
+export const iamName = shaped(IAM_NAME, 'Give the name alone, not an ARN: letters, digits and +=,.@_-');
+export const roleARN = shaped(
+  String.raw`arn:aws(?:-cn|-us-gov)?:iam::\d{12}:role/(?:${IAM_NAME}/)*${IAM_NAME}`,
+  'This is not the ARN of an IAM role. Write it like arn:aws:iam::111122223333:role/NAME.',
+);
+export const queueName = shaped(
+  String.raw`(?:[\w-]|\$\{CLUSTER_NAME\}){1,80}`,
+  "Give the SQS queue's name, not its URL or ARN.",
+);
+export const image = shaped(
+  String.raw`[A-Za-z0-9][\w./:@-]*`,
+  'This is not an image reference. Write it like registry.example.com/name:tag.',
+);
+export const httpsURL = shaped(
+  String.raw`https://[\w.:\[\]-]+(?:/[\w.~%/-]*)?`,
+  'This must be an https:// URL, with no query or credentials.',
+);
+export const proxyURL = shaped(
+  String.raw`https?://[\w.:\[\]-]+/?`,
+  'Write it like http://proxy.example.com:3128, without credentials: it goes into Git.',
+);
+export const quantity = z.union(
+  [z.number().min(0), shaped(`(?!-)${QUANTITY}`, 'Write a quantity such as 500m or 1Gi.')],
+  { error: (issue) => (typeof issue.input === 'object' ? undefined : 'Write a quantity such as 500m or 1Gi.') },
+);
+export const logLevel = z.enum(['debug', 'info', 'error']);
+export const resourceTags = z.array(z.object({ key: z.string().min(1), value: z.string().default('') })).default([]);
+
+export const partitionOf = (name: string): string =>
+  name.startsWith('cn-') ? 'aws-cn' : name.startsWith('us-gov-') ? 'aws-us-gov' : 'aws';

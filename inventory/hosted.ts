@@ -1,0 +1,193 @@
+import * as z from 'zod';
+import { isObject, omit, valueAt, type JsonObject, type Path } from '../contract/json.ts';
+import { ANNOTATIONS, hypershift } from '../contract/names.ts';
+import type { ClusterFacts } from './cluster.ts';
+import type { Document, Origin } from './document.ts';
+import * as field from './fields.ts';
+import { located, tagMap, type Source } from './source.ts';
+
+const AUTO_NODE_ROLE = ['spec', 'autoNode', 'provisionerConfig', 'karpenter', 'aws', 'roleARN'];
+const POD_ANNOTATIONS = [
+  'debug-deployments',
+  'restart-date',
+  'control-plane-priority-class',
+  'control-plane-operator-image',
+].map(hypershift);
+
+/** Whether this annotation of a HostedCluster bears on what is rendered. */
+export const isReadAnnotation = (key: string): boolean =>
+  POD_ANNOTATIONS.includes(key) ||
+  key.startsWith('resource-request-override.hypershift.openshift.io/') ||
+  key.startsWith('hcp-karpenter.dev/');
+
+const metadata = z.object({
+  name: field.dnsName,
+  namespace: field.dnsLabel,
+  labels: field.labels.default({}),
+  annotations: field.annotations.default({}),
+});
+
+const toleration = z
+  .strictObject({
+    key: z.string(),
+    operator: z.enum(['Equal', 'Exists']),
+    value: z.string(),
+    effect: z.enum(['', 'NoSchedule', 'PreferNoSchedule', 'NoExecute']),
+    tolerationSeconds: z.number(),
+  })
+  .partial();
+
+const spec = z.object({
+  infraID: field.infraID,
+  issuerURL: field.httpsURL.optional(),
+  controlPlaneRelease: z.object({ image: field.image }).optional(),
+  controlPlaneReleaseImage: field.image.optional(),
+  platform: z.object({ aws: z.object({ region: field.region, resourceTags: field.resourceTags }) }),
+  labels: field.labels.default({}),
+  nodeSelector: field.labels.optional(),
+  tolerations: z.array(toleration).default([]),
+});
+
+const SHAPES = {
+  HostedCluster: z.object({ spec: spec.extend({ release: z.object({ image: field.image }) }) }),
+  HostedControlPlane: z.object({ spec: spec.extend({ releaseImage: field.image }) }),
+};
+
+/** The newest release that the cluster finished rolling out. Nodes must not run ahead of their control plane. */
+export function completedRelease(object: JsonObject): string | undefined {
+  const history =
+    valueAt(object, ['status', 'version', 'history']) ?? valueAt(object, ['status', 'versionStatus', 'history']);
+  const entry: unknown = Array.isArray(history) && history.find((each) => valueAt(each, ['state']) === 'Completed');
+  return field.image.safeParse(valueAt(entry, ['image'])).data;
+}
+
+const only = (source: unknown, keys: readonly string[]): unknown =>
+  isObject(source) ? omit(source, (key) => !keys.includes(key)) : source;
+
+/** The part of a spec that is read, so that the rest of a large export can be let go. */
+export function readSpec(object: JsonObject): JsonObject {
+  const whole = isObject(object.spec) ? object.spec : {};
+  const kept = only(whole, [...Object.keys(spec.shape), 'release', 'releaseImage']) as JsonObject;
+  const at = (...path: Path): unknown => valueAt(whole, ['platform', ...path]);
+  return { ...kept, platform: { type: at('type'), aws: only(at('aws'), ['region', 'resourceTags']) } };
+}
+
+const controlPlaneNamespace = (namespace: string, name: string): string => `${namespace}-${name.replaceAll('.', '-')}`;
+
+/** The namespace of the HostedCluster behind a HostedControlPlane. */
+function ownerNamespace(
+  origin: Origin,
+  { name, namespace, annotations }: z.infer<typeof metadata>,
+): string | undefined {
+  const key = hypershift('cluster');
+  const suffix = controlPlaneNamespace('', name);
+  const derived = namespace.endsWith(suffix) ? namespace.slice(0, -suffix.length) : undefined;
+  if (field.dnsLabel.safeParse(derived).success && [undefined, `${derived}/${name}`].includes(annotations[key]))
+    return derived;
+  const message = `A HostedControlPlane lives in the namespace <HostedCluster namespace>${suffix}, and ${key} is <HostedCluster namespace>/${name}. Correct one of them.`;
+  origin.error(['metadata', 'namespace'], namespace, message);
+  return undefined;
+}
+
+/** Reads a HostedCluster or a HostedControlPlane. */
+export function hostedSource({ origin, kind, value }: Document): Source | undefined {
+  const meta = origin.read(metadata, value.metadata, ['metadata']);
+  const namespace = meta && (kind === 'HostedCluster' ? meta.namespace : ownerNamespace(origin, meta));
+  if (!meta || !namespace) return undefined;
+  const { name, labels } = meta;
+  const id = `${namespace}/${name}`;
+  const annotations = omit(meta.annotations, (key) => !isReadAnnotation(key));
+  const rest = { spec: readSpec(value) };
+  const completed = completedRelease(value);
+  const type = valueAt(rest, ['spec', 'platform', 'type']);
+  return {
+    id,
+    kind,
+    labels,
+    origin,
+    unfit: typeof type === 'string' && type !== 'AWS' ? `its platform is ${type}, not AWS` : undefined,
+    roleAnnotation: located(origin, ['metadata', 'annotations', ANNOTATIONS.roleARN], annotations[ANNOTATIONS.roleARN]),
+    autoNodeRole: located(origin, AUTO_NODE_ROLE, valueAt(value, AUTO_NODE_ROLE)),
+    autoNode: valueAt(value, ['spec', 'autoNode']) !== undefined,
+    infraIDPath: ['spec', 'infraID'],
+    infraID: rest.spec.infraID,
+    under: {
+      images: {
+        controlPlaneOperator: field.image.safeParse(annotations[hypershift('control-plane-operator-image')]).data,
+      },
+    },
+    facts: factsReader({ origin, kind, rest, completed, annotations }, { id, namespace, name, labels }),
+  };
+}
+
+function factsReader(
+  from: { origin: Origin; kind: string; rest: JsonObject; completed?: string; annotations: Record<string, string> },
+  identity: Pick<ClusterFacts, 'id' | 'namespace' | 'name' | 'labels'>,
+): Source['facts'] {
+  return () => {
+    const { origin, annotations } = from;
+    const podNamespace = controlPlaneNamespace(identity.namespace, identity.name);
+    if (podNamespace.length > 63) {
+      origin.error(
+        ['metadata', 'name'],
+        identity.name,
+        `Its control plane namespace, ${podNamespace}, would pass 63 characters. Shorten the name.`,
+      );
+    }
+    const read =
+      from.kind === 'HostedCluster'
+        ? origin.read(SHAPES.HostedCluster, from.rest)
+        : origin.read(SHAPES.HostedControlPlane, from.rest);
+    if (!read) return undefined;
+    const { infraID, issuerURL, platform, labels, nodeSelector, tolerations, ...releases } = read.spec;
+    const desired = 'release' in releases ? releases.release.image : releases.releaseImage;
+    return {
+      ...identity,
+      podNamespace,
+      infraID,
+      issuerURL,
+      region: platform.aws.region,
+      resourceTags: tagMap(platform.aws.resourceTags),
+      platform: {
+        type: 'hosted',
+        nodeRelease: from.completed ?? desired,
+        controlPlaneRelease: releases.controlPlaneRelease?.image ?? releases.controlPlaneReleaseImage ?? desired,
+        annotations,
+        podLabels: labels,
+        nodeSelector,
+        tolerations,
+      },
+    };
+  };
+}
+
+/** A HostedCluster and its HostedControlPlane are one cluster. The HostedCluster has the last word. */
+export function joinSources(a: Source, b: Source): Source {
+  const [cluster, plane] = a.kind === 'HostedCluster' ? [a, b] : [b, a];
+  if (cluster.infraID && plane.infraID && cluster.infraID !== plane.infraID) {
+    plane.origin.error(
+      plane.infraIDPath,
+      plane.infraID,
+      `Its HostedCluster in ${cluster.origin.file} has another infraID. Export both again.`,
+    );
+  }
+  return {
+    ...(cluster.infraID ? cluster : plane),
+    kind: 'both',
+    labels: { ...plane.labels, ...cluster.labels },
+    roleAnnotation: cluster.roleAnnotation ?? plane.roleAnnotation,
+    autoNodeRole: cluster.autoNodeRole ?? plane.autoNodeRole,
+    autoNode: cluster.autoNode === true || plane.autoNode,
+  };
+}
+
+/** The instance profile that a HyperShift NodePool lends to its cluster. */
+export function lentProfile({ value }: Document): { id: string; pool: string; profile: string } | undefined {
+  const [namespace, pool, name] = [
+    ['metadata', 'namespace'],
+    ['metadata', 'name'],
+    ['spec', 'clusterName'],
+  ].map((path) => String(valueAt(value, path)));
+  const profile = field.iamName.safeParse(valueAt(value, ['spec', 'platform', 'aws', 'instanceProfile'])).data;
+  return profile && pool ? { id: `${namespace}/${name}`, pool, profile } : undefined;
+}

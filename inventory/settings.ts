@@ -1,0 +1,167 @@
+import * as z from 'zod';
+import { ARCHITECTURES, type AgentConfig, type Architecture } from '../contract/config.ts';
+import { isObject, type JsonObject } from '../contract/json.ts';
+import { FLEET_API_VERSION } from '../contract/names.ts';
+import { DEFAULT_VERSION } from '../karpenter/releases.ts';
+import * as field from './fields.ts';
+
+type Section<T extends z.ZodRawShape> = z.ZodObject<{ -readonly [K in keyof T]: z.ZodOptional<T[K]> }, z.core.$strict>;
+const section = <T extends z.ZodRawShape>(shape: T): Section<T> => z.strictObject(shape).partial() as Section<T>;
+
+const seconds = z.number().min(0).max(86_400);
+const amounts = section({ cpu: field.quantity, memory: field.quantity, 'ephemeral-storage': field.quantity });
+
+const settingsSchema = section({
+  managementCluster: field.dnsLabel.describe('The management cluster that runs this control plane.'),
+  state: z.enum(['active', 'draining']).describe("draining removes all of the cluster's Karpenter nodes."),
+  images: section({
+    agent: field.image.describe('The hcp-karpenter image. Required.'),
+    karpenter: field.image.describe("Karpenter's image, if not the upstream one."),
+    controlPlaneOperator: field.image.describe('The image of the token minter and the availability prober.'),
+  }),
+  karpenter: section({
+    version: z
+      .string()
+      .regex(/^1\.\d+\.\d+$/, 'Write a whole version without a v, such as 1.14.1.')
+      .describe("Karpenter's release."),
+    roleARN: field.roleARN.describe('The IAM role of Karpenter and the agent. Setting it opts a cluster in.'),
+    logLevel: field.logLevel,
+    interruptionQueue: field.queueName.describe('The SQS queue for interruption events.'),
+    featureGates: z.record(
+      z.string().regex(/^[A-Za-z0-9]+$/, 'A gate is named like SpotToSpotConsolidation.'),
+      z.boolean(),
+    ),
+    resources: section({ requests: amounts, limits: amounts }),
+    credentials: z.enum(['agent', 'tokenMinter']).describe("Who keeps Karpenter's tokens current."),
+    crdDir: z.string().min(1).describe('A directory of CRD files, from the fleet directory, for another release.'),
+  }),
+  nodes: section({
+    architectures: z.array(z.enum(ARCHITECTURES)).min(1, 'Name amd64, arm64 or both.'),
+    instanceProfile: field.iamName.describe("The default class's instance profile."),
+    role: field.iamName.describe('A role for which Karpenter makes an instance profile.'),
+    release: field.image.describe('The OpenShift release image of the nodes. A change replaces them.'),
+    kubelet: z
+      .record(z.string(), z.json({ error: 'Quote this value, or write the plain number.' }))
+      .describe('Kubelet configuration. A change replaces the nodes.'),
+    machineSet: field.dnsName.describe('Standalone clusters: the MachineSet to take boot data from.'),
+  }),
+  proxy: section({
+    httpProxy: field.proxyURL,
+    httpsProxy: field.proxyURL,
+    noProxy: z.string().regex(/^[\w.,:/* -]*$/, 'Write hosts, domains and CIDRs, joined by commas.'),
+  }),
+  monitoring: z.boolean().describe('Whether to render PodMonitors and alerts.'),
+  issuerURL: field.httpsURL.describe("The cluster's OIDC issuer, where its own object does not give one."),
+  rotation: section({
+    preserveNodes: z.boolean().describe('Keep nodes when only the ignition token changes.'),
+    maxWaitSeconds: z
+      .number()
+      .min(0)
+      .max(7200)
+      .describe('How long a rotation may wait for launches and for Karpenter.'),
+  }),
+  teardown: section({ gracefulSeconds: seconds, unreachableSeconds: seconds, deadlineSeconds: seconds }),
+});
+
+const SEGMENT = String.raw`\w[\w.-]*`;
+const PATH = new RegExp(`^${SEGMENT}(/${SEGMENT})*$`);
+
+const gitopsSchema = z.strictObject({
+  repoURL: z
+    .string()
+    .regex(
+      /^(?!https?:\/\/[^/]*@)[^\s{}]+$/,
+      'Give the URL without credentials or spaces: it goes into Git. Pass a token in GIT_TOKEN.',
+    )
+    .optional()
+    .describe('The repository of the rendered branch.'),
+  branch: z
+    .string()
+    .regex(PATH, 'Write a branch name such as rendered.')
+    .refine((name) => !/\.\.|\.lock(\/|$)|\.$/.test(name), 'Git does not allow this branch name.')
+    .default('rendered'),
+  path: z
+    .string()
+    .overwrite((path) => path.replace(/^\.(\/|$)/, '').replace(/\/+$/, ''))
+    .regex(
+      new RegExp(`^$|${PATH.source}`),
+      'Write a relative path of letters, digits, dots and dashes, such as fleet/rendered.',
+    )
+    .default(''),
+  argocd: z.strictObject({ namespace: field.dnsLabel.default('argocd') }).optional(),
+  flux: z
+    .strictObject({
+      namespace: field.dnsLabel.default('flux-system'),
+      secretRef: field.dnsName.optional().describe('The Secret with credentials for the repository.'),
+    })
+    .optional(),
+});
+
+const override = z.strictObject({
+  match: section({
+    name: z.string().describe('NAMESPACE/NAME, or NAME in any namespace.'),
+    labels: field.labels,
+  }).refine((match) => match.name ?? match.labels, 'Give a name or labels.'),
+  settings: settingsSchema,
+});
+
+export const fleetSchema = z.strictObject({
+  apiVersion: z.literal(FLEET_API_VERSION),
+  kind: z.literal('Fleet'),
+  metadata: z.looseObject({}).optional(),
+  spec: z.strictObject({
+    gitops: gitopsSchema.optional(),
+    defaults: settingsSchema.default({}),
+    overrides: z.array(override).default([]),
+  }),
+});
+
+export type FleetSpec = z.infer<typeof fleetSchema>['spec'];
+export type GitOps = z.infer<typeof gitopsSchema>;
+/** Settings as a user writes them. */
+export type Layer = z.infer<typeof settingsSchema>;
+type Part<K extends keyof Layer> = NonNullable<Layer[K]>;
+type Filled<T, K extends keyof T> = T & Required<Pick<T, K>>;
+
+/** Settings with their defaults filled in. */
+export interface Settings {
+  readonly managementCluster: string;
+  readonly state: AgentConfig['state'];
+  readonly images: Filled<Part<'images'>, 'agent'>;
+  readonly karpenter: Filled<Part<'karpenter'>, 'version' | 'logLevel' | 'featureGates' | 'resources' | 'credentials'>;
+  readonly nodes: Part<'nodes'> & { architectures: Architecture[] };
+  readonly proxy?: Part<'proxy'>;
+  readonly monitoring: boolean;
+  readonly issuerURL?: string;
+  readonly rotation: AgentConfig['rotation'];
+  readonly teardown: AgentConfig['teardown'];
+}
+
+export const BUILT_IN: Layer = {
+  managementCluster: 'local',
+  state: 'active',
+  images: {},
+  karpenter: {
+    version: DEFAULT_VERSION,
+    logLevel: 'info',
+    featureGates: {},
+    resources: { requests: { cpu: '100m', memory: '512Mi' } },
+    credentials: 'agent',
+  },
+  nodes: { architectures: ['amd64'] },
+  monitoring: true,
+  rotation: { preserveNodes: true, maxWaitSeconds: 600 },
+  teardown: { gracefulSeconds: 180, unreachableSeconds: 120, deadlineSeconds: 1800 },
+};
+
+/** Mappings merge; anything else, lists too, replaces. A role and an instance profile displace each other. */
+export function merge(under: JsonObject, over: JsonObject): JsonObject {
+  const merged = new Map(Object.entries(under));
+  if (over.role) merged.delete('instanceProfile');
+  if (over.instanceProfile) merged.delete('role');
+  for (const [key, value] of Object.entries(over)) {
+    const before = merged.get(key);
+    if (value !== undefined) merged.set(key, isObject(before) && isObject(value) ? merge(before, value) : value);
+  }
+  return Object.fromEntries(merged);
+}

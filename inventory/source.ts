@@ -1,0 +1,37 @@
+import type { Path, StringMap } from '../contract/json.ts';
+import type { ClusterFacts } from './cluster.ts';
+import type { Origin } from './document.ts';
+import type { Layer } from './settings.ts';
+
+export interface Located {
+  readonly value: unknown;
+  readonly origin: Origin;
+  readonly path: Path;
+}
+
+/** A cluster's document, read as far as is needed to tell whether it takes part. */
+export interface Source {
+  readonly id: string;
+  readonly kind: string;
+  readonly labels: StringMap;
+  readonly origin: Origin;
+  /** Why it cannot have Karpenter, whatever its settings. */
+  readonly unfit?: string;
+  readonly needsLifecycleObject?: boolean;
+  readonly roleAnnotation?: Located;
+  readonly autoNodeRole?: Located;
+  readonly autoNode?: boolean;
+  readonly infraIDPath: Path;
+  readonly infraID: unknown;
+  /** Settings under the fleet's defaults, and over them. */
+  readonly under?: Layer;
+  readonly over?: Layer;
+  /** Reads the rest, and reports what is wrong with it. Clusters that are skipped are never read this far. */
+  facts(): ClusterFacts | undefined;
+}
+
+export const located = (origin: Origin, path: Path, value: unknown): Located | undefined =>
+  value === undefined ? undefined : { origin, path, value };
+
+export const tagMap = (tags: readonly { key: string; value: string }[]): StringMap =>
+  Object.fromEntries(tags.map(({ key, value }) => [key, value]));
