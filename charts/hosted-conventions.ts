@@ -1,0 +1,69 @@
+import type { k8s } from 'cdk8s-plus-28';
+import type { StringMap } from '../contract/json.ts';
+import { hypershift } from '../contract/names.ts';
+import type { HostedPlatform } from '../inventory/cluster.ts';
+import { QUANTITY } from '../karpenter/schema.ts';
+import type { Conventions } from './platform.ts';
+
+const OVERRIDE = new RegExp(String.raw`^\s*(cpu|memory|ephemeral-storage)\s*=\s*(${QUANTITY})\s*$`);
+
+/** As in HyperShift, an entry that does not parse is passed over. */
+function requestOverrides(text = ''): StringMap {
+  const found = text.split(',').map((entry) => OVERRIDE.exec(entry));
+  return Object.fromEntries(found.flatMap((match) => (match?.[1] && match[2] ? [[match[1], match[2]]] : [])));
+}
+
+/** How HyperShift labels and places the pods of a control plane. */
+export function hostedConventions(deployment: string, namespace: string, hosted: HostedPlatform): Conventions {
+  const annotation = (key: string): string | undefined => hosted.annotations[hypershift(key)];
+  const controlPlane = { [hypershift('hosted-control-plane')]: namespace };
+  const dedicated = [
+    { weight: 50, key: hypershift('control-plane'), value: 'true' },
+    { weight: 100, key: hypershift('cluster'), value: namespace },
+  ];
+  const restarted = annotation('restart-date');
+  return {
+    stopped: annotation('debug-deployments')
+      ?.split(',')
+      .some((name) => name.trim() === deployment),
+    labels: { [hypershift('managed-by')]: 'control-plane-operator' },
+    podLabels: {
+      ...hosted.podLabels,
+      ...controlPlane,
+      [hypershift('need-management-kas-access')]: 'true',
+      [hypershift('control-plane-component')]: deployment,
+    },
+    podAnnotations: {
+      [hypershift('release-image')]: hosted.controlPlaneRelease,
+      ...(restarted && { [hypershift('restart-date')]: restarted }),
+    },
+    requests: (container) =>
+      requestOverrides(
+        hosted.annotations[`resource-request-override.hypershift.openshift.io/${deployment}.${container}`],
+      ),
+    scheduling: {
+      priorityClassName: annotation('control-plane-priority-class') ?? 'hypershift-control-plane',
+      nodeSelector: hosted.nodeSelector,
+      tolerations: [
+        ...dedicated.map(({ key, value }) => ({ key, value, operator: 'Equal', effect: 'NoSchedule' })),
+        ...(hosted.tolerations as readonly k8s.Toleration[]),
+      ],
+      affinity: {
+        nodeAffinity: {
+          preferredDuringSchedulingIgnoredDuringExecution: dedicated.map(({ weight, key, value }) => ({
+            weight,
+            preference: { matchExpressions: [{ key, operator: 'In', values: [value] }] },
+          })),
+        },
+        podAffinity: {
+          preferredDuringSchedulingIgnoredDuringExecution: [
+            {
+              weight: 100,
+              podAffinityTerm: { labelSelector: { matchLabels: controlPlane }, topologyKey: 'kubernetes.io/hostname' },
+            },
+          ],
+        },
+      },
+    },
+  };
+}

@@ -1,0 +1,105 @@
+import {
+  ACCESS_KEYS,
+  BOOT_USER,
+  GUEST_ACCOUNT,
+  kubeconfigSecret,
+  NAMES,
+  WEB_IDENTITY_AUDIENCE,
+  WEB_IDENTITY_DIR,
+} from '../contract/names.ts';
+import type { Cluster, HostedPlatform } from '../inventory/cluster.ts';
+import { allow, READ } from '../karpenter/rbac.ts';
+import { hostedConventions } from './hosted-conventions.ts';
+import { addNodePools, nodePoolsOf } from './hosted-node-pools.ts';
+import { Part } from './part.ts';
+import type { Identity, Platform } from './platform.ts';
+import { addAccount, addAdmissionPolicy, addCrds, addKarpenterRbac } from './prerequisites.ts';
+import { requests } from './workload.ts';
+
+const ENDPOINT = 'https://kube-apiserver:6443';
+const KUBECONFIG_DIR = '/etc/karpenter/guest';
+const KUBECONFIG = `${KUBECONFIG_DIR}/kubeconfig`;
+const TOKEN_FILE = `${WEB_IDENTITY_DIR}/token`;
+const guestMount = { name: 'guest', mountPath: KUBECONFIG_DIR, readOnly: true };
+const tokenMount = { name: 'web-identity', mountPath: WEB_IDENTITY_DIR, readOnly: true };
+const common = { inCluster: false, env: { KUBECONFIG }, mounts: [guestMount, tokenMount] };
+
+function fromAgent(): Identity {
+  const volume = (name: string, keys: string[]): NonNullable<Identity['volumes']>[number] => ({
+    name,
+    secret: { secretName: NAMES.access, items: keys.map((key) => ({ key, path: key })) },
+  });
+  return {
+    ...common,
+    gated: true,
+    volumes: [
+      volume('guest', [ACCESS_KEYS.kubeconfig, ACCESS_KEYS.guestToken]),
+      volume('web-identity', [ACCESS_KEYS.webIdentity]),
+    ],
+  };
+}
+
+function fromTokenMinter({ infraID, settings }: Cluster): Identity {
+  const tool = (name: string): { name: string; image?: string; command: string[]; resources: object } => ({
+    name,
+    image: settings.images.controlPlaneOperator,
+    command: ['/usr/bin/control-plane-operator', name],
+    resources: requests({ cpu: '10m', memory: '30Mi' }),
+  });
+  const minter = {
+    ...tool('token-minter'),
+    restartPolicy: 'Always',
+    args: [
+      `--service-account-namespace=${GUEST_ACCOUNT.namespace}`,
+      `--service-account-name=${GUEST_ACCOUNT.name}`,
+      `--token-audience=${WEB_IDENTITY_AUDIENCE}`,
+      `--token-file=${TOKEN_FILE}`,
+      `--kubeconfig=${KUBECONFIG}`,
+    ],
+    volumeMounts: [guestMount, { ...tokenMount, readOnly: undefined }],
+    startupProbe: { exec: { command: ['test', '-s', TOKEN_FILE] }, periodSeconds: 2, failureThreshold: 60 },
+  };
+  const prober = tool('availability-prober');
+  return {
+    ...common,
+    initContainers: [{ ...prober, command: [...prober.command, '--target', `${ENDPOINT}/readyz`] }, minter],
+    volumes: [
+      {
+        name: 'guest',
+        secret: { secretName: kubeconfigSecret(infraID), items: [{ key: 'value', path: 'kubeconfig' }] },
+      },
+      { name: 'web-identity', emptyDir: { medium: 'Memory' } },
+    ],
+  };
+}
+
+export function hostedPlatform(cluster: Cluster, hosted: HostedPlatform): Platform {
+  const { credentials, version, featureGates } = cluster.settings.karpenter;
+  return {
+    config: { type: 'hosted', hostedControlPlane: cluster.name, credentials, nodePools: nodePoolsOf(cluster) },
+    endpoint: ENDPOINT,
+    leaseNamespace: GUEST_ACCOUNT.namespace,
+    pullSecret: 'pull-secret',
+    noProxy: ['kube-apiserver'],
+    agent: { inCluster: true },
+    karpenter: credentials === 'agent' ? fromAgent() : fromTokenMinter(cluster),
+    agentRules: [
+      // The userData Secret's name changes with every release, and RBAC cannot match a prefix.
+      allow('', ['secrets'], READ),
+      allow('', ['secrets'], ['create', 'patch', 'delete'], [NAMES.access]),
+      allow('', ['configmaps'], [...READ, 'create', 'patch', 'delete'], [NAMES.subnets]),
+      allow('hypershift.openshift.io', ['hostedcontrolplanes'], [...READ, 'patch'], [cluster.name]),
+      allow('cluster.x-k8s.io', ['machinedeployments', 'clusters'], READ),
+      allow('infrastructure.cluster.x-k8s.io', ['awsmachinetemplates'], READ),
+    ],
+    conventions: (deployment) => hostedConventions(deployment, cluster.podNamespace, hosted),
+    addToManagement: (chart) => addNodePools(new Part(chart, 'node-pools'), cluster, hosted.nodeRelease),
+    addToGuest(chart) {
+      addCrds(new Part(chart, 'crds', cluster.crds), cluster);
+      const access = new Part(chart, 'access', JSON.stringify([version, featureGates]));
+      addAccount(access, GUEST_ACCOUNT);
+      addKarpenterRbac(access, cluster, GUEST_ACCOUNT);
+      addAdmissionPolicy(access, BOOT_USER, GUEST_ACCOUNT);
+    },
+  };
+}

@@ -1,0 +1,32 @@
+import { k8s } from 'cdk8s-plus-28';
+import type { Construct } from 'constructs';
+import type { StringMap } from '../contract/json.ts';
+import type { PolicyRule } from '../karpenter/rbac.ts';
+
+export interface Account {
+  readonly namespace: string;
+  readonly name: string;
+}
+
+export interface Grant {
+  readonly name: string;
+  /** Without one, the rules hold across the cluster. */
+  readonly namespace?: string;
+  readonly to: Account;
+  readonly rules: PolicyRule[];
+  readonly annotations?: StringMap;
+}
+
+/** A role and its binding. */
+export function grant(scope: Construct, { name, namespace, to, rules, annotations }: Grant): void {
+  const [Role, Binding] = namespace
+    ? [k8s.KubeRole, k8s.KubeRoleBinding]
+    : [k8s.KubeClusterRole, k8s.KubeClusterRoleBinding];
+  const metadata = { name, namespace, annotations };
+  const role = new Role(scope, `role-${name}-${namespace ?? ''}`, { metadata, rules });
+  new Binding(scope, `binding-${name}-${namespace ?? ''}`, {
+    metadata,
+    roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: role.kind, name },
+    subjects: [{ kind: 'ServiceAccount', ...to }],
+  });
+}

@@ -1,0 +1,105 @@
+import { k8s } from 'cdk8s-plus-28';
+import {
+  accountUser,
+  MACHINE_API_NAMESPACE,
+  NAMES,
+  NODE_POOL_LABEL,
+  WEB_IDENTITY_AUDIENCE,
+  WEB_IDENTITY_DIR,
+} from '../contract/names.ts';
+import type { Cluster, StandalonePlatform } from '../inventory/cluster.ts';
+import { allow, READ } from '../karpenter/rbac.ts';
+import { Part } from './part.ts';
+import type { Conventions, Identity, Platform } from './platform.ts';
+import { addAdmissionPolicy, addCrds, addKarpenterRbac, KEEP } from './prerequisites.ts';
+import { grant } from './rbac.ts';
+
+const identity: Identity = {
+  inCluster: true,
+  mounts: [{ name: 'web-identity', mountPath: WEB_IDENTITY_DIR, readOnly: true }],
+  volumes: [
+    {
+      name: 'web-identity',
+      projected: {
+        sources: [{ serviceAccountToken: { audience: WEB_IDENTITY_AUDIENCE, path: 'token', expirationSeconds: 3600 } }],
+      },
+    },
+  ],
+};
+
+const conventions: Conventions = {
+  scheduling: {
+    priorityClassName: 'system-cluster-critical',
+    nodeSelector: { 'kubernetes.io/os': 'linux' },
+    tolerations: ['master', 'control-plane'].map((role) => ({
+      key: `node-role.kubernetes.io/${role}`,
+      operator: 'Exists',
+      effect: 'NoSchedule',
+    })),
+    affinity: {
+      nodeAffinity: {
+        requiredDuringSchedulingIgnoredDuringExecution: {
+          nodeSelectorTerms: [{ matchExpressions: [{ key: NODE_POOL_LABEL, operator: 'DoesNotExist' }] }],
+        },
+      },
+    },
+  },
+};
+
+const AGENT_CLUSTER_RULES = [
+  allow('karpenter.k8s.aws', ['ec2nodeclasses'], [...READ, 'create', 'patch', 'delete']),
+  allow('karpenter.sh', ['nodepools'], [...READ, 'create', 'patch', 'delete']),
+  allow('karpenter.sh', ['nodeclaims'], [...READ, 'patch', 'delete']),
+  allow('', ['nodes'], READ),
+  allow('certificates.k8s.io', ['certificatesigningrequests'], READ),
+  allow('certificates.k8s.io', ['certificatesigningrequests/approval'], ['update']),
+  allow(
+    'certificates.k8s.io',
+    ['signers'],
+    ['approve'],
+    ['kubernetes.io/kube-apiserver-client-kubelet', 'kubernetes.io/kubelet-serving'],
+  ),
+];
+
+/** The GitOps engine applies CRDs and RBAC here, so that the agent needs no right to grant rights. */
+export function standalonePlatform(cluster: Cluster, { apiServerURL }: StandalonePlatform): Platform {
+  const namespace = cluster.podNamespace;
+  const { architectures, machineSet } = cluster.settings.nodes;
+  const [agent, karpenter] = [
+    { namespace, name: NAMES.agent },
+    { namespace, name: NAMES.karpenter },
+  ];
+  return {
+    config: { type: 'standalone', architectures, machineSet },
+    endpoint: apiServerURL,
+    leaseNamespace: namespace,
+    noProxy: ['.svc', '.cluster.local', '$(KUBERNETES_SERVICE_HOST)'],
+    agent: { ...identity, env: { AWS_WEB_IDENTITY_TOKEN_FILE: `${WEB_IDENTITY_DIR}/token` } },
+    karpenter: identity,
+    agentRules: [],
+    conventions: () => conventions,
+    addToGuest: () => undefined,
+    addToManagement(chart) {
+      const base = new Part(chart, 'namespace');
+      // OpenShift's own operator uses this namespace too.
+      new k8s.KubeNamespace(base, 'namespace', {
+        metadata: {
+          name: namespace,
+          annotations: { ...KEEP, 'argocd.argoproj.io/sync-wave': '-2' },
+          labels: { 'openshift.io/cluster-monitoring': 'true' },
+        },
+      });
+      addCrds(new Part(chart, 'crds'), cluster, KEEP);
+      const access = new Part(chart, 'access');
+      addKarpenterRbac(access, cluster, karpenter);
+      grant(access, { name: NAMES.agent, to: agent, rules: AGENT_CLUSTER_RULES });
+      const boot = [allow('machine.openshift.io', ['machinesets'], READ), allow('', ['secrets'], READ)];
+      grant(access, { name: NAMES.agent, namespace: MACHINE_API_NAMESPACE, to: agent, rules: boot });
+      if (cluster.settings.monitoring) {
+        const prometheus = { namespace: 'openshift-monitoring', name: 'prometheus-k8s' };
+        grant(access, { name: 'hcp-karpenter-metrics', namespace, to: prometheus, rules: [allow('', ['pods'], READ)] });
+      }
+      addAdmissionPolicy(access, accountUser(namespace, NAMES.agent), karpenter);
+    },
+  };
+}

@@ -1,0 +1,12 @@
+apiVersion: source.toolkit.fluxcd.io/v1
+kind: GitRepository
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: hcp-karpenter
+  name: hcp-karpenter
+  namespace: flux-system
+spec:
+  interval: 1m
+  ref:
+    branch: rendered
+  url: https://git.example.com/platform/fleet.git

@@ -1,0 +1,27 @@
+apiVersion: karpenter.k8s.aws/v1
+kind: EC2NodeClass
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: hcp-karpenter
+  name: default
+spec:
+  blockDeviceMappings:
+    - deviceName: /dev/xvda
+      ebs:
+        encrypted: true
+        volumeSize: 120Gi
+        volumeType: gp3
+      rootVolume: true
+  instanceProfile: shop-b4t7n-worker
+  securityGroupSelectorTerms:
+    - tags:
+        karpenter.sh/discovery: shop-b4t7n
+    - name: shop-b4t7n-default-sg
+  subnetSelectorTerms:
+    - tags:
+        karpenter.sh/discovery: shop-b4t7n
+    - tags:
+        kubernetes.io/cluster/shop-b4t7n: "*"
+        kubernetes.io/role/internal-elb: "1"
+  tags:
+    team: shop

@@ -1,0 +1,49 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: hcp-karpenter
+    hcp-karpenter.dev/infra-id: shop-b4t7n
+  name: shop-karpenter-taint
+  namespace: clusters
+data:
+  config: |
+    apiVersion: machineconfiguration.openshift.io/v1
+    kind: KubeletConfig
+    metadata:
+      name: hcp-karpenter-taint
+    spec:
+      kubeletConfig:
+        registerWithTaints:
+          - effect: NoExecute
+            key: karpenter.sh/unregistered
+            value: "true"
+---
+apiVersion: hypershift.openshift.io/v1beta1
+kind: NodePool
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: hcp-karpenter
+    hcp-karpenter.dev/infra-id: shop-b4t7n
+  name: shop-karpenter
+  namespace: clusters
+spec:
+  arch: amd64
+  clusterName: shop
+  config:
+    - name: shop-karpenter-taint
+  management:
+    upgradeType: Replace
+  platform:
+    aws:
+      instanceType: m5.large
+      subnet:
+        filters:
+          - name: tag:kubernetes.io/cluster/shop-b4t7n
+            values:
+              - owned
+              - shared
+    type: AWS
+  release:
+    image: quay.io/openshift-release-dev/ocp-release:4.21.2-multi
+  replicas: 0

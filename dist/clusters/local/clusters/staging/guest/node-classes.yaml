@@ -1,0 +1,27 @@
+apiVersion: karpenter.k8s.aws/v1
+kind: EC2NodeClass
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: hcp-karpenter
+  name: default
+spec:
+  blockDeviceMappings:
+    - deviceName: /dev/xvda
+      ebs:
+        encrypted: true
+        volumeSize: 120Gi
+        volumeType: gp3
+      rootVolume: true
+  instanceProfile: staging-h8w2c-worker
+  securityGroupSelectorTerms:
+    - tags:
+        karpenter.sh/discovery: staging-h8w2c
+    - name: staging-h8w2c-default-sg
+  subnetSelectorTerms:
+    - tags:
+        karpenter.sh/discovery: staging-h8w2c
+    - tags:
+        kubernetes.io/cluster/staging-h8w2c: "*"
+        kubernetes.io/role/internal-elb: "1"
+  tags:
+    team: staging

@@ -1,0 +1,78 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: hcp-karpenter
+    hcp-karpenter.dev/infra-id: staging-h8w2c
+  name: staging-karpenter-taint
+  namespace: clusters
+data:
+  config: |
+    apiVersion: machineconfiguration.openshift.io/v1
+    kind: KubeletConfig
+    metadata:
+      name: hcp-karpenter-taint
+    spec:
+      kubeletConfig:
+        registerWithTaints:
+          - effect: NoExecute
+            key: karpenter.sh/unregistered
+            value: "true"
+---
+apiVersion: hypershift.openshift.io/v1beta1
+kind: NodePool
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: hcp-karpenter
+    hcp-karpenter.dev/infra-id: staging-h8w2c
+  name: staging-karpenter
+  namespace: clusters
+spec:
+  arch: amd64
+  clusterName: staging
+  config:
+    - name: staging-karpenter-taint
+  management:
+    upgradeType: Replace
+  platform:
+    aws:
+      instanceType: m5.large
+      subnet:
+        filters:
+          - name: tag:kubernetes.io/cluster/staging-h8w2c
+            values:
+              - owned
+              - shared
+    type: AWS
+  release:
+    image: quay.io/openshift-release-dev/ocp-release:4.21.2-multi
+  replicas: 0
+---
+apiVersion: hypershift.openshift.io/v1beta1
+kind: NodePool
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: hcp-karpenter
+    hcp-karpenter.dev/infra-id: staging-h8w2c
+  name: staging-karpenter-arm64
+  namespace: clusters
+spec:
+  arch: arm64
+  clusterName: staging
+  config:
+    - name: staging-karpenter-taint
+  management:
+    upgradeType: Replace
+  platform:
+    aws:
+      instanceType: m6g.large
+      subnet:
+        filters:
+          - name: tag:kubernetes.io/cluster/staging-h8w2c
+            values:
+              - owned
+              - shared
+    type: AWS
+  release:
+    image: quay.io/openshift-release-dev/ocp-release:4.21.2-multi
+  replicas: 0

@@ -1,0 +1,19 @@
+apiVersion: hcp-karpenter.dev/v1alpha1
+kind: Fleet
+spec:
+  gitops:
+    repoURL: https://git.example.com/platform/fleet.git
+    branch: rendered
+    argocd: { namespace: openshift-gitops }
+    flux: { namespace: flux-system }
+  defaults:
+    images:
+      agent: registry.example.com/hcp-karpenter:0.1.0
+    karpenter:
+      version: 1.14.1
+  overrides:
+    - match:
+        labels: { ring: canary }
+      settings:
+        nodes: { architectures: [amd64, arm64] }
+        karpenter: { logLevel: debug }

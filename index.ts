@@ -1,0 +1,5 @@
+export { GuestChart, type GuestChartProps } from './charts/guest.ts';
+export { ManagementChart, type ManagementChartProps } from './charts/management.ts';
+export type { Cluster } from './inventory/cluster.ts';
+export { loadFleet, type Fleet } from './inventory/fleet.ts';
+export { InvalidFleetError, type Problem } from './inventory/problems.ts';
