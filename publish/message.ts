@@ -1,0 +1,26 @@
+import { count, listSome } from '../contract/failure.ts';
+import { groupBy } from '../contract/json.ts';
+import { VERSION } from '../contract/names.ts';
+import { isCluster, type UnitChange } from './plan.ts';
+
+const VERBS = { added: 'add', changed: 'change', removed: 'remove' };
+const capital = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
+
+export function subjectOf(changes: readonly UnitChange[]): string {
+  const groups = [...groupBy(changes.filter(isCluster), ({ action }) => action).values()];
+  const say = (name: (ids: string[]) => string): string =>
+    capital(groups.map((its) => `${VERBS[its[0].action]} ${name(its.map(({ subject }) => subject))}`).join('; '));
+  const named = say((ids) => listSome(ids, Infinity));
+  return (named.length <= 72 ? named : say((ids) => count(ids.length, 'cluster'))) || 'Change the bootstrap';
+}
+
+export function commitMessage(changes: readonly UnitChange[], source?: string): string {
+  const lists = [...groupBy(changes, ({ action }) => action)].map(([action, its]) =>
+    [`${capital(action)}:`, ...its.map(({ subject }) => `- ${subject}`)].join('\n'),
+  );
+  const trailers = [
+    ...(source ? [`Source-Commit: ${source.replace(/\s+/g, ' ')}`] : []),
+    `Rendered-By: hcp-karpenter ${VERSION}`,
+  ];
+  return `${[subjectOf(changes), ...lists, trailers.join('\n')].join('\n\n')}\n`;
+}

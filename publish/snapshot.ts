@@ -1,0 +1,107 @@
+// A commit's tree, read on demand and edited without a working copy.
+import { createHash } from 'node:crypto';
+import git, { type FsClient, type TreeEntry } from 'isomorphic-git';
+import { Failure } from '../contract/failure.ts';
+import { groupBy } from '../contract/json.ts';
+
+export interface Store {
+  readonly fs: FsClient;
+  readonly gitdir: string;
+  readonly cache: object;
+}
+
+/** New text by path; undefined removes the file. */
+export type Edits = readonly (readonly [string, string | undefined])[];
+
+const hash = (type: string, bytes: Buffer): string =>
+  createHash('sha1').update(`${type} ${bytes.length}\0`).update(bytes).digest('hex');
+
+// Clusters share their large files, the CRDs.
+const largeIds = new Map<string, string>();
+
+export function blobId(text: string): string {
+  const id = largeIds.get(text) ?? hash('blob', Buffer.from(text));
+  if (text.length > 16_384 && largeIds.size < 64) largeIds.set(text, id);
+  return id;
+}
+
+/** Splits paths by their first segment; a file's own edit has the empty path. */
+function byFirstSegment(edits: Edits): [string, Edits][] {
+  const groups = groupBy(edits, ([path]) => path.split('/', 1).join());
+  return [...groups].map(([name, its]) => [name, its.map(([path, text]) => [path.slice(name.length + 1), text])]);
+}
+
+/** The id that a directory with exactly these files has. */
+export function treeId(files: Edits): string {
+  const entries = byFirstSegment(files).map(([name, its]) =>
+    its[0]?.[0] === ''
+      ? { key: name, head: `100644 ${name}\0`, id: blobId(its[0][1] ?? '') }
+      : { key: `${name}/`, head: `40000 ${name}\0`, id: treeId(its) },
+  );
+  entries.sort((a, b) => (a.key < b.key ? -1 : 1));
+  return hash('tree', Buffer.concat(entries.flatMap(({ head, id }) => [Buffer.from(head), Buffer.from(id, 'hex')])));
+}
+
+export class Snapshot {
+  readonly #listings = new Map<string, Promise<Map<string, TreeEntry>>>();
+  readonly #written = new Set<string>();
+
+  constructor(
+    private readonly store: Store,
+    readonly oid?: string,
+  ) {}
+
+  async entry(path: string): Promise<TreeEntry | undefined> {
+    const cut = path.lastIndexOf('/');
+    return (await this.list(path.slice(0, Math.max(cut, 0)))).get(path.slice(cut + 1));
+  }
+
+  /** Empty if the path is no directory. */
+  list(dir: string): Promise<Map<string, TreeEntry>> {
+    const listing = this.#listings.get(dir) ?? this.#read(dir);
+    this.#listings.set(dir, listing);
+    return listing;
+  }
+
+  async #read(dir: string): Promise<Map<string, TreeEntry>> {
+    const entry = dir ? await this.entry(dir) : { type: 'tree', oid: this.oid };
+    if (entry?.type !== 'tree' || !entry.oid) return new Map();
+    const { tree } = await git.readTree({ ...this.store, oid: entry.oid });
+    return new Map(tree.map((each) => [each.path, each]));
+  }
+
+  async text(path: string): Promise<string | undefined> {
+    const entry = await this.entry(path);
+    if (entry?.type !== 'blob') return undefined;
+    return Buffer.from((await git.readBlob({ ...this.store, oid: entry.oid })).blob).toString();
+  }
+
+  /** Stores the edited tree, and gives its id. */
+  async edit(edits: Edits): Promise<string> {
+    return (await this.#edit('', edits)) ?? git.writeTree({ ...this.store, tree: [] });
+  }
+
+  async #edit(dir: string, edits: Edits): Promise<string | undefined> {
+    const entries = new Map(await this.list(dir));
+    for (const [name, its] of byFirstSegment(edits)) {
+      const path = dir ? `${dir}/${name}` : name;
+      const file = its.find(([rest]) => !rest);
+      const type = file ? 'blob' : 'tree';
+      if ((entries.get(name)?.type ?? type) !== type)
+        throw new Failure(
+          `${path} on the branch is in the way, and hcp-karpenter did not write it. Move it, or change gitops.path.`,
+        );
+      const oid = file ? await this.#blob(file[1]) : await this.#edit(path, its);
+      if (oid) entries.set(name, { path: name, oid, type, mode: file ? '100644' : '040000' });
+      else entries.delete(name);
+    }
+    return entries.size ? git.writeTree({ ...this.store, tree: [...entries.values()] }) : undefined;
+  }
+
+  async #blob(text?: string): Promise<string | undefined> {
+    if (text === undefined) return undefined;
+    const oid = blobId(text);
+    if (!this.#written.has(oid)) this.#written.add(await git.writeBlob({ ...this.store, blob: Buffer.from(text) }));
+    return oid;
+  }
+}
