@@ -1,0 +1,116 @@
+// The IAM documents of one cluster's role.
+import { Failure } from '../contract/failure.ts';
+import { WEB_IDENTITY_AUDIENCE } from '../contract/names.ts';
+import { INTERRUPTION_EVENTS, queueArn, statementsFor, type IamScope } from '../karpenter/iam.ts';
+
+const POLICY_VERSION = '2012-10-17';
+/** For a managed policy, without white space. */
+const MAX_POLICY_SIZE = 6144;
+
+export interface Role {
+  /** The cluster's id, for messages. */
+  readonly cluster: string;
+  readonly arn: string;
+  readonly issuerURL?: string;
+  /** The service accounts that may assume it, as user names. */
+  readonly subjects: readonly string[];
+  readonly scope: IamScope;
+}
+
+export function permissionsPolicy({ scope, cluster }: Role): object {
+  const policy = { Version: POLICY_VERSION, Statement: statementsFor(scope) };
+  const size = JSON.stringify(policy).length;
+  if (size > MAX_POLICY_SIZE)
+    throw new Failure(
+      `The policy of ${cluster} takes ${size} characters, and IAM allows ${MAX_POLICY_SIZE}. Use fewer node roles.`,
+    );
+  return policy;
+}
+
+export function trustPolicy({ cluster, issuerURL, subjects, scope }: Role): object {
+  if (!issuerURL)
+    throw new Failure(
+      `The OIDC issuer of ${cluster} is unknown. Add spec.issuerURL to its HostedCluster, or give the setting issuerURL.`,
+    );
+  const issuer = issuerURL.replace(/^https:\/\//, '').replace(/\/+$/, '');
+  const statement = {
+    Effect: 'Allow',
+    Principal: { Federated: `arn:${scope.partition}:iam::${scope.account}:oidc-provider/${issuer}` },
+    Action: 'sts:AssumeRoleWithWebIdentity',
+    Condition: {
+      StringEquals: {
+        [`${issuer}:aud`]: WEB_IDENTITY_AUDIENCE,
+        [`${issuer}:sub`]: subjects.length === 1 ? subjects[0] : subjects,
+      },
+    },
+  };
+  return { Version: POLICY_VERSION, Statement: [statement] };
+}
+
+function interruptionQueue(scope: IamScope): Record<string, object> {
+  const arn = queueArn(scope);
+  const rules = Object.entries(INTERRUPTION_EVENTS).map(([name, [source, type]]): [string, object] => [
+    `${name}Rule`,
+    {
+      Type: 'AWS::Events::Rule',
+      DependsOn: 'Queue',
+      Properties: {
+        EventPattern: { source: [source], 'detail-type': [type] },
+        Targets: [{ Id: 'karpenter', Arn: arn }],
+      },
+    },
+  ]);
+  const sources = rules.map(([name]) => ({ 'Fn::GetAtt': [name, 'Arn'] }));
+  const Statement = [
+    // A forged message would make Karpenter drain a node.
+    {
+      Sid: 'FromOwnRules',
+      Effect: 'Allow',
+      Principal: { Service: 'events.amazonaws.com' },
+      Action: 'sqs:SendMessage',
+      Resource: arn,
+      Condition: { ArnEquals: { 'aws:SourceArn': sources } },
+    },
+    {
+      Sid: 'TlsOnly',
+      Effect: 'Deny',
+      Principal: '*',
+      Action: 'sqs:*',
+      Resource: arn,
+      Condition: { Bool: { 'aws:SecureTransport': 'false' } },
+    },
+  ];
+  return {
+    Queue: {
+      Type: 'AWS::SQS::Queue',
+      Properties: { QueueName: scope.queue, MessageRetentionPeriod: 300, SqsManagedSseEnabled: true },
+    },
+    QueuePolicy: {
+      Type: 'AWS::SQS::QueuePolicy',
+      Properties: { Queues: [{ Ref: 'Queue' }], PolicyDocument: { Version: POLICY_VERSION, Statement } },
+    },
+    ...Object.fromEntries(rules),
+  };
+}
+
+export function cloudFormation(role: Role): object {
+  const [, Path, RoleName] = /:role(\/(?:.*\/)?)([^/]+)$/.exec(role.arn) ?? [];
+  const { account, region, queue } = role.scope;
+  return {
+    AWSTemplateFormatVersion: '2010-09-09',
+    Description: `Karpenter for ${role.cluster}. Deploy in account ${account}, region ${region}.`,
+    Resources: {
+      Role: {
+        Type: 'AWS::IAM::Role',
+        Properties: {
+          RoleName,
+          Path,
+          AssumeRolePolicyDocument: trustPolicy(role),
+          Policies: [{ PolicyName: 'karpenter', PolicyDocument: permissionsPolicy(role) }],
+        },
+      },
+      ...(queue && interruptionQueue(role.scope)),
+    },
+    Outputs: { RoleArn: { Value: { 'Fn::GetAtt': ['Role', 'Arn'] } } },
+  };
+}

@@ -1,0 +1,195 @@
+// A Kubernetes client that sends plain JSON, states its content types, and gives every call a deadline.
+import http from 'node:http';
+import https from 'node:https';
+import { text as readAll } from 'node:stream/consumers';
+import { codeOf, Failure, messageOf } from '../contract/failure.ts';
+import { canonical, parseJson, valueAt, type StringMap } from '../contract/json.ts';
+import { PRODUCT, VERSION } from '../contract/names.ts';
+import type { Connector } from './kubeconfig.ts';
+import { pathOf, type KubeObject, type Metadata, type Resource } from './resources.ts';
+
+const REQUEST_TIMEOUT_MS = 15_000;
+const PAGE_SIZE = 250;
+
+export class ApiError extends Failure {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    // A refusal may quote the value that was sent.
+    super(message.replace(/Bearer [\w+/=.-]+|eyJ[\w.-]{20,}/g, '[redacted]').slice(0, 600));
+  }
+}
+
+export const hasStatus = (error: unknown, ...statuses: number[]): boolean =>
+  error instanceof ApiError && statuses.includes(error.status);
+
+export interface Call {
+  readonly method?: string;
+  readonly path: string;
+  readonly query?: Record<string, string | undefined>;
+  readonly body?: unknown;
+  readonly headers?: StringMap;
+  readonly signal?: AbortSignal;
+}
+
+export interface WriteOptions {
+  readonly manager?: string;
+  readonly subresource?: string;
+  readonly headers?: StringMap;
+}
+
+export interface Page<T> {
+  readonly items: T[];
+  readonly metadata: { resourceVersion?: string; continue?: string };
+}
+
+export class KubeClient {
+  readonly #pools = {
+    'http:': new http.Agent({ keepAlive: true }),
+    'https:': new https.Agent({ keepAlive: true, maxFreeSockets: 10 }),
+  };
+
+  constructor(readonly connect: Connector) {}
+
+  /** The response, once it has begun with a success. A watch takes a connection of its own. */
+  async open(
+    { method = 'GET', path, query = {}, body, headers, signal }: Call,
+    pooled = true,
+  ): Promise<http.IncomingMessage> {
+    const { server, options } = await this.connect();
+    const url = new URL(`${server}${path}`);
+    url.search = new URLSearchParams(canonical(query) as StringMap).toString();
+    const secure = url.protocol === 'https:';
+    const payload = body === undefined ? undefined : Buffer.from(JSON.stringify(body));
+    const all = {
+      accept: 'application/json',
+      'user-agent': `${PRODUCT}/${VERSION}`,
+      ...(payload && { 'content-type': 'application/json', 'content-length': payload.length }),
+      ...(options.headers as StringMap),
+      ...headers,
+    };
+    const agent = (options.agent as http.Agent | undefined) ?? (pooled && this.#pools[secure ? 'https:' : 'http:']);
+    const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
+      (secure ? https : http)
+        .request(url, { ...options, method, agent, signal, headers: all }, resolve)
+        .on('error', reject)
+        .end(payload);
+    }).catch((error: unknown) => {
+      // The idle connections of a server that went silent are dead too.
+      for (const socket of agent ? Object.values(agent.freeSockets).flat() : []) socket?.destroy();
+      throw new Failure(
+        `Cannot reach ${server}: ${codeOf(error) === 'ABORT_ERR' ? 'no answer in time' : messageOf(error)}.`,
+        { cause: error },
+      );
+    });
+    const status = response.statusCode ?? 0;
+    if (status < 300) return response;
+    const message = valueAt(parseJson(await readAll(response)), ['message']);
+    throw new ApiError(
+      status,
+      `${method} ${path} gave ${status}: ${typeof message === 'string' ? message : response.statusMessage}`,
+    );
+  }
+
+  async request<T>(call: Call): Promise<T> {
+    const deadline = new AbortController();
+    const timer = setTimeout(() => deadline.abort(), REQUEST_TIMEOUT_MS);
+    try {
+      const json = parseJson(await readAll(await this.open({ ...call, signal: deadline.signal })));
+      if (!json)
+        throw new Failure(
+          `${call.path} gave an answer that is not JSON. Check the server's address in the kubeconfig.`,
+        );
+      return json as T;
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  async get<T = KubeObject>(resource: Resource, name: string): Promise<T | undefined> {
+    return unlessMissing(this.request<T>({ path: pathOf(resource, name) }));
+  }
+
+  async *pages<T>(resource: Resource, query: Call['query'] = {}, headers?: StringMap): AsyncGenerator<Page<T>> {
+    let token: string | undefined;
+    do {
+      const page = await this.request<Page<T>>({
+        path: pathOf(resource),
+        query: { ...query, limit: String(PAGE_SIZE), continue: token },
+        headers,
+      });
+      yield page;
+      token = page.metadata.continue;
+    } while (token);
+  }
+
+  async list<T = KubeObject>(resource: Resource, query?: Call['query']): Promise<T[]> {
+    const items: T[] = [];
+    for await (const page of this.pages<T>(resource, query)) items.push(...page.items);
+    return items;
+  }
+
+  /** Server-side apply, taking over conflicting fields. */
+  apply<T = KubeObject>(
+    resource: Resource,
+    object: { metadata: { name: string } },
+    options: WriteOptions = {},
+  ): Promise<T> {
+    const body = { apiVersion: resource.apiVersion, kind: resource.kind, ...object };
+    return this.#patch('application/apply-patch+yaml', resource, object.metadata.name, body, options, 'true');
+  }
+
+  /** A merge patch that fails with 409 if the object has changed since it was read. */
+  merge<T = KubeObject>(
+    resource: Resource,
+    { name, resourceVersion }: Metadata,
+    patch: { metadata?: object; spec?: object },
+    options: WriteOptions = {},
+  ): Promise<T> {
+    return this.#patch(
+      'application/merge-patch+json',
+      resource,
+      name,
+      { ...patch, metadata: { ...patch.metadata, resourceVersion } },
+      options,
+    );
+  }
+
+  /** Deletes this very object, and not a newer one of its name. */
+  async delete(resource: Resource, { name, uid }: Metadata): Promise<void> {
+    await unlessMissing(
+      this.request({
+        method: 'DELETE',
+        path: pathOf(resource, name),
+        body: { preconditions: { uid }, propagationPolicy: 'Background' },
+      }),
+    );
+  }
+
+  #patch<T>(
+    type: string,
+    resource: Resource,
+    name: string,
+    body: object,
+    { manager = PRODUCT, subresource, headers }: WriteOptions,
+    force?: string,
+  ): Promise<T> {
+    return this.request({
+      method: 'PATCH',
+      path: pathOf(resource, name, subresource),
+      query: { fieldManager: manager, force },
+      body,
+      headers: { ...headers, 'content-type': type },
+    });
+  }
+}
+
+export async function unlessMissing<T>(call: Promise<T>): Promise<T | undefined> {
+  try {
+    return await call;
+  } catch (error) {
+    if (hasStatus(error, 404)) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,87 @@
+// The one module that uses client-node, and only for kubeconfigs: its serializer drops fields, and its watches stall.
+import { existsSync, statSync } from 'node:fs';
+import type { RequestOptions } from 'node:https';
+import { homedir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import { Failure } from '../contract/failure.ts';
+import { proxyAgentFor } from '../net/http.ts';
+
+export interface Connection {
+  readonly server: string;
+  readonly options: RequestOptions;
+}
+
+/** Asked before each request, so that rotated credentials are picked up. */
+export type Connector = () => Promise<Connection>;
+
+async function connect(config: KubeConfig): Promise<Connection> {
+  const cluster = config.getCurrentCluster();
+  if (!cluster) throw new Failure('The kubeconfig has no current context. Choose one with --context.');
+  const options: RequestOptions = {};
+  await config.applyToHTTPSOptions(options);
+  // client-node makes a new agent for each call, which would cost each request a TLS handshake.
+  const agent = cluster.proxyUrl ? proxyAgentFor(cluster.server, cluster.proxyUrl) : undefined;
+  return {
+    server: cluster.server.replace(/\/+$/, ''),
+    options: { ...options, agent, servername: cluster.tlsServerName },
+  };
+}
+
+/** The parser's own message would quote the file, keys and all. */
+function load(source: string, fill: (config: KubeConfig) => void): KubeConfig {
+  const config = new KubeConfig();
+  try {
+    fill(config);
+  } catch {
+    throw new Failure(`${source} is not a valid kubeconfig. Check it with: kubectl config view`);
+  }
+  return config;
+}
+
+export function fromText(source: string, text: () => string): Connector {
+  let loaded: { text: string; config: KubeConfig } | undefined;
+  return async () => {
+    const now = text();
+    if (loaded?.text !== now) loaded = { text: now, config: load(source, (config) => config.loadFromString(now)) };
+    return connect(loaded.config);
+  };
+}
+
+function merged(files: readonly string[], context?: string): KubeConfig {
+  const parts = files.map((file) => load(file, (config) => config.loadFromFile(file)));
+  const config = new KubeConfig();
+  // Lookups take the first of a name, as kubectl's do.
+  config.loadFromOptions({
+    clusters: parts.flatMap((part) => part.clusters),
+    users: parts.flatMap((part) => part.users),
+    contexts: parts.flatMap((part) => part.contexts),
+    currentContext: context ?? parts.find((part) => part.currentContext)?.currentContext,
+  });
+  if (context && !config.getContextObject(context))
+    throw new Failure(
+      `The kubeconfig has no context ${context}. It has: ${config.contexts.map(({ name }) => name).join(', ')}.`,
+    );
+  return config;
+}
+
+export function fromFiles(candidates: readonly string[], context?: string): Connector {
+  let loaded: { stamp: string; config: KubeConfig } | undefined;
+  return async () => {
+    const files = candidates.filter((file) => existsSync(file));
+    if (!files.length)
+      throw new Failure(`There is no kubeconfig at ${candidates.join(' or ')}. Set KUBECONFIG, or name the file.`);
+    const stamp = files.map((file) => statSync(file).ctimeMs).join();
+    if (loaded?.stamp !== stamp) loaded = { stamp, config: merged(files, context) };
+    return connect(loaded.config);
+  };
+}
+
+/** The named file, else KUBECONFIG, else the pod's identity, else ~/.kube/config. */
+export function fromEnvironment({ kubeconfig, context }: { kubeconfig?: string; context?: string } = {}): Connector {
+  const named = kubeconfig ? [kubeconfig] : process.env.KUBECONFIG?.split(delimiter).filter(Boolean);
+  if (named?.length) return fromFiles(named, context);
+  if (!process.env.KUBERNETES_SERVICE_HOST || context) return fromFiles([join(homedir(), '.kube/config')], context);
+  const config = load("The pod's service account", (each) => each.loadFromCluster());
+  return () => connect(config);
+}

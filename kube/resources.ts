@@ -1,0 +1,84 @@
+import type { JsonObject, StringMap } from '../contract/json.ts';
+
+export interface Resource {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly plural: string;
+  readonly namespace?: string;
+}
+
+export interface Metadata {
+  name: string;
+  namespace?: string;
+  uid?: string;
+  resourceVersion?: string;
+  generation?: number;
+  creationTimestamp?: string;
+  deletionTimestamp?: string;
+  labels?: StringMap;
+  annotations?: StringMap;
+  finalizers?: string[];
+  managedFields?: { manager?: string; time?: string; fieldsV1?: JsonObject }[];
+}
+
+export interface KubeObject {
+  metadata: Metadata;
+}
+
+export interface DataObject extends KubeObject {
+  data?: StringMap;
+}
+
+export interface Deployment extends KubeObject {
+  spec?: { replicas?: number };
+  status?: { availableReplicas?: number };
+}
+
+const kind = (apiVersion: string, name: string, plural = `${name.toLowerCase()}s`): Resource => ({
+  apiVersion,
+  kind: name,
+  plural,
+});
+const RBAC = 'rbac.authorization.k8s.io/v1';
+const ADMISSION = 'admissionregistration.k8s.io/v1';
+
+export const CONFIG_MAPS = kind('v1', 'ConfigMap');
+export const SECRETS = kind('v1', 'Secret');
+export const EVENTS = kind('v1', 'Event');
+export const NODES = kind('v1', 'Node');
+export const SERVICE_ACCOUNTS = kind('v1', 'ServiceAccount');
+export const DEPLOYMENTS = kind('apps/v1', 'Deployment');
+export const CRDS = kind('apiextensions.k8s.io/v1', 'CustomResourceDefinition');
+export const CSRS = kind('certificates.k8s.io/v1', 'CertificateSigningRequest');
+export const RBAC_KINDS = ['ClusterRole', 'ClusterRoleBinding', 'Role', 'RoleBinding'].map((name) => kind(RBAC, name));
+export const POLICY_KINDS = [
+  kind(ADMISSION, 'ValidatingAdmissionPolicy', 'validatingadmissionpolicies'),
+  kind(ADMISSION, 'ValidatingAdmissionPolicyBinding'),
+];
+export const NODE_CLASSES = kind('karpenter.k8s.aws/v1', 'EC2NodeClass', 'ec2nodeclasses');
+export const NODE_POOLS = kind('karpenter.sh/v1', 'NodePool');
+export const NODE_CLAIMS = kind('karpenter.sh/v1', 'NodeClaim');
+export const HOSTED_CLUSTERS = kind('hypershift.openshift.io/v1beta1', 'HostedCluster');
+export const CONTROL_PLANES = kind('hypershift.openshift.io/v1beta1', 'HostedControlPlane');
+export const MACHINE_SETS = kind('machine.openshift.io/v1beta1', 'MachineSet');
+
+/** Cluster API kinds, in the versions to try. */
+const capi = (group: string, name: string): Resource[] =>
+  ['v1beta2', 'v1beta1'].map((version) => kind(`${group}/${version}`, name));
+export const MACHINE_DEPLOYMENTS = capi('cluster.x-k8s.io', 'MachineDeployment');
+export const CAPI_CLUSTERS = capi('cluster.x-k8s.io', 'Cluster');
+export const MACHINE_TEMPLATES = capi('infrastructure.cluster.x-k8s.io', 'AWSMachineTemplate');
+
+export const within = (namespace: string | undefined, resource: Resource): Resource => ({ ...resource, namespace });
+
+export function pathOf({ apiVersion, plural, namespace }: Resource, name?: string, subresource?: string): string {
+  const parts = [...(namespace ? ['namespaces', namespace] : []), plural, name, subresource].filter(
+    (part) => part !== undefined,
+  );
+  return `/${apiVersion === 'v1' ? 'api' : 'apis'}/${apiVersion}/${parts.map(encodeURIComponent).join('/')}`;
+}
+
+export function secretText(secret: DataObject | undefined, key: string): string | undefined {
+  const value = secret?.data?.[key];
+  return value === undefined ? undefined : Buffer.from(value, 'base64').toString();
+}

@@ -1,0 +1,123 @@
+// The guest's objects, cut down to what the agent reads. A tenant writes them, so every field may be missing.
+import { valueAt, type JsonObject, type StringMap } from '../contract/json.ts';
+import { NODE_POOL_LABEL, PRODUCT } from '../contract/names.ts';
+import { OWNED_FIELDS } from '../contract/node-class.ts';
+import type { Informer, Informers } from '../kube/informer.ts';
+import { NODE_CLAIMS, NODE_CLASSES, NODE_POOLS, NODES, type KubeObject } from '../kube/resources.ts';
+
+export const HASH = 'karpenter.k8s.aws/ec2nodeclass-hash';
+export const HASH_VERSION = `${HASH}-version`;
+export const TERMINATION = 'karpenter.sh/nodeclaim-termination-timestamp';
+/** The field manager of the three owned fields. The bundle has another, so that applying it leaves them alone. */
+export const BOOT_MANAGER = `${PRODUCT}-boot`;
+
+export interface RawClass extends KubeObject {
+  spec?: JsonObject;
+  status?: {
+    conditions?: { type: string; status: string; message?: string; observedGeneration?: number }[];
+    subnets?: { id: string }[];
+  };
+}
+
+export interface NodeClass extends KubeObject {
+  spec?: JsonObject;
+  observedGeneration?: number;
+  subnets: string[];
+  /** Whether the agent manages all three fields, so that another manager's letting go cannot remove them. */
+  bootOwned: boolean;
+  fromBundle: boolean;
+}
+
+export interface RawClaim extends KubeObject {
+  spec?: { nodeClassRef?: { name?: string } };
+  status?: { providerID?: string; nodeName?: string; capacity?: { cpu?: string | number } };
+}
+
+export interface Claim extends KubeObject {
+  nodeClass?: string;
+  hash?: string;
+  version?: string;
+  terminating: boolean;
+  instance?: string;
+  node?: string;
+  cpus: number;
+}
+
+export interface Node extends KubeObject {
+  managed: boolean;
+}
+
+export function toNodeClass({ metadata: { managedFields = [], ...metadata }, spec, status }: RawClass): NodeClass {
+  const ours = managedFields.filter(({ manager }) => manager === BOOT_MANAGER);
+  return {
+    metadata,
+    spec,
+    observedGeneration: status?.conditions?.find(({ type }) => type === 'Ready')?.observedGeneration,
+    subnets: status?.subnets?.map(({ id }) => id) ?? [],
+    bootOwned: OWNED_FIELDS.every((field) => ours.some(({ fieldsV1 }) => valueAt(fieldsV1, ['f:spec', `f:${field}`]))),
+    fromBundle: managedFields.some(({ manager }) => manager === PRODUCT),
+  };
+}
+
+export function toClaim({ metadata, spec, status }: RawClaim): Claim {
+  const { name, uid, resourceVersion, creationTimestamp, deletionTimestamp } = metadata;
+  const annotations: StringMap = metadata.annotations ?? {};
+  const cpu = String(status?.capacity?.cpu ?? 0);
+  const cpus = cpu.endsWith('m') ? parseFloat(cpu) / 1000 : Number(cpu);
+  return {
+    metadata: { name, uid, resourceVersion, creationTimestamp, deletionTimestamp },
+    nodeClass: spec?.nodeClassRef?.name,
+    hash: annotations[HASH],
+    version: annotations[HASH_VERSION],
+    terminating: TERMINATION in annotations,
+    instance: /^aws:\/\/.*\/(i-[0-9a-f]{8,17})$/.exec(status?.providerID ?? '')?.[1],
+    node: status?.nodeName || undefined,
+    cpus: cpus > 0 && cpus < 1e6 ? cpus : 0,
+  };
+}
+
+export class Guest {
+  readonly classes: Informer<NodeClass>;
+  readonly claims: Informer<Claim>;
+  readonly pools: Informer;
+  readonly nodes: Informer<Node>;
+
+  constructor(readonly informers: Informers) {
+    this.classes = informers.watch(NODE_CLASSES, { trim: toNodeClass });
+    this.claims = informers.watch(NODE_CLAIMS, { trim: toClaim });
+    this.pools = informers.watch(NODE_POOLS);
+    this.nodes = informers.watch(NODES, {
+      metadataOnly: true,
+      trim: ({ metadata: { name, resourceVersion, labels = {} } }: KubeObject) => ({
+        metadata: { name, resourceVersion },
+        managed: NODE_POOL_LABEL in labels,
+      }),
+    });
+  }
+
+  get #karpenter(): Informer[] {
+    return [this.classes, this.claims, this.pools];
+  }
+
+  get current(): boolean {
+    return [this.nodes, ...this.#karpenter].every((each) => each.current);
+  }
+
+  /** Whether Karpenter's three kinds are served. Until the claims are, no claims does not mean that there are none. */
+  get served(): boolean {
+    return this.current && this.#karpenter.every((each) => each.served);
+  }
+
+  get error(): string | undefined {
+    return [this.nodes, ...this.#karpenter].find((each) => each.error)?.error;
+  }
+
+  counts(): { nodes: number; nodeClaims: number; vcpus: number } {
+    const running = this.claims.all().filter(({ node }) => node && this.nodes.get(node));
+    return {
+      nodes: this.nodes.all().filter(({ managed }) => managed).length,
+      nodeClaims: this.claims.size,
+      vcpus: running.reduce((sum, { cpus }) => sum + cpus, 0),
+    };
+  }
+}

@@ -1,0 +1,61 @@
+import { readFile } from 'node:fs/promises';
+import type { StandaloneConfig } from '../../contract/config.ts';
+import { canonical } from '../../contract/json.ts';
+import { MACHINE_API_NAMESPACE, WEB_IDENTITY_DIR } from '../../contract/names.ts';
+import { DEFAULT_CLASS, PLACEMENT_FIELDS } from '../../contract/node-class.ts';
+import { Informers } from '../../kube/informer.ts';
+import { MACHINE_SETS, NODE_CLASSES } from '../../kube/resources.ts';
+import { confirmAll, NamedSecret, unreadable, userDataOf } from '../boot/source.ts';
+import type { Base, Platform } from '../context.ts';
+import { toMachineSet, workerSettings, type WorkerSettings } from './machine-sets.ts';
+
+/** The cluster is its own guest. Nothing here can hold its deletion back, and its pods have their own identities. */
+export function standalonePlatform({ management }: Base, config: StandaloneConfig): Platform {
+  const sets = management.watch(MACHINE_SETS, { namespace: MACHINE_API_NAMESPACE, trim: toMachineSet });
+  const secrets = new NamedSecret(management, MACHINE_API_NAMESPACE, 'userData');
+  const settings = (): WorkerSettings | undefined => {
+    const found = workerSettings(sets.all(), config);
+    return 'status' in found ? undefined : found;
+  };
+  return {
+    guest: new Informers(management.client, management.hooks),
+    bundleKinds: [],
+    boot: {
+      read() {
+        const found = workerSettings(sets.all(), config);
+        if ('status' in found) return unreadable(sets) ?? { problem: found };
+        const secret = secrets.follow(found.secret);
+        return (
+          unreadable(secret) ?? {
+            ...userDataOf(found.secret, secret.get(), `Check the Secret in ${MACHINE_API_NAMESPACE}.`),
+            amis: found.amis,
+          }
+        );
+      },
+      async confirm() {
+        const name = settings()?.secret;
+        return (await Promise.all([confirmAll(sets), !name || secrets.follow(name).confirm()])).every(Boolean);
+      },
+    },
+
+    complete(manifest) {
+      const { kind, metadata, spec = {} } = manifest;
+      if (kind !== NODE_CLASSES.kind || metadata.name !== DEFAULT_CLASS) return manifest;
+      const missing = PLACEMENT_FIELDS.filter((field) => !spec[field] && !(field === 'instanceProfile' && spec.role));
+      const placement = missing.length ? settings()?.placement : {};
+      return (
+        placement && {
+          ...manifest,
+          spec: canonical({ ...spec, ...Object.fromEntries(missing.map((field) => [field, placement[field]])) }),
+        }
+      );
+    },
+
+    webIdentityToken: () => readFile(process.env.AWS_WEB_IDENTITY_TOKEN_FILE ?? `${WEB_IDENTITY_DIR}/token`, 'utf8'),
+    lifecycle: () => ({ known: true, deleting: false, pausedUntil: 0 }),
+    hold: () => Promise.resolve(),
+    karpenterHasAccess: () => true,
+    withholdAccess: () => Promise.resolve(),
+    reconcilers: () => [],
+  };
+}
