@@ -1,0 +1,38 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { destination, pino, stdTimeFunctions } from 'pino';
+import { Failure, messageOf } from '../contract/failure.ts';
+import { VERSION } from '../contract/names.ts';
+import { KubeClient } from '../kube/client.ts';
+import { fromEnvironment } from '../kube/kubeconfig.ts';
+import { Agent, type AgentOptions } from '../sync/agent.ts';
+import { serve } from '../sync/server.ts';
+
+const SHUTDOWN_MS = 3000;
+
+export async function run(options: AgentOptions & { metricsAddr: string; healthAddr: string }): Promise<number> {
+  const { namespace } = options;
+  if (!/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(namespace))
+    throw new Failure(`--namespace ${namespace} is not a namespace's name.`);
+  const stopped = new Promise<string>((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve));
+  const log = pino(
+    { base: { namespace }, timestamp: stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
+    destination({ dest: 2, sync: true }),
+  );
+  const client = new KubeClient(fromEnvironment());
+  const { server } = await client.connect();
+  const running: { agent?: Agent } = {};
+  await serve(options, () => !!running.agent?.ready);
+  log.info({ version: VERSION, server }, 'started');
+  const agent = (running.agent = new Agent(client, options, log));
+  log.info({ signal: await stopped }, 'stopping');
+  await Promise.race([
+    agent
+      .stop()
+      .catch((error: unknown) =>
+        log.warn({ detail: messageOf(error) }, 'cannot tell whether the finalizer is still needed'),
+      ),
+    delay(SHUTDOWN_MS),
+  ]);
+  // Every write is one request, and every pass starts from what it finds, so nothing in flight has to finish.
+  process.exit(0);
+}

@@ -1,0 +1,18 @@
+import { formatMarkdown, formatText } from '../publish/diff-format.ts';
+import { describeChanges } from '../publish/diff.ts';
+import { planChanges } from '../publish/plan.ts';
+import { Repository } from '../publish/repository.ts';
+import { openJob, type GitOptions } from './git.ts';
+import { printJson } from './output.ts';
+
+export async function run(directory: string, options: GitOptions & { format: string }): Promise<number> {
+  const job = openJob(directory, options);
+  const report = await Repository.use(job.remote, async (repository) => {
+    const { tree } = await repository.fetch(job.branch);
+    return describeChanges(tree, await planChanges(tree, job.fleet, job, job.counter.tick), options.allowRemove);
+  }).finally(job.counter.done);
+  const colour = !process.env.NO_COLOR && (process.stdout.isTTY || !!process.env.FORCE_COLOR);
+  if (options.json) printJson(report);
+  else process.stdout.write(options.format === 'markdown' ? formatMarkdown(report) : formatText(report, colour));
+  return report.groups.length ? 1 : 0;
+}

@@ -1,0 +1,66 @@
+// The options that diff and publish share.
+import { readFileSync } from 'node:fs';
+import { Failure, messageOf } from '../contract/failure.ts';
+import type { RenderedFleet } from '../contract/tree.ts';
+import type { Target } from '../publish/plan.ts';
+import { openRemote, type Remote } from '../publish/remote.ts';
+import { scopeOf, type ScopeOptions } from '../publish/scope.ts';
+import { renderFleet } from '../render/fleet.ts';
+import { openFleet } from './fleet.ts';
+import { note, progress } from './output.ts';
+
+export interface GitOptions extends ScopeOptions {
+  readonly repo?: string;
+  readonly branch?: string;
+  readonly tokenFile?: string;
+  readonly username?: string;
+  readonly caFile?: string;
+  readonly timeout: number;
+  readonly allowRemove?: string[];
+  readonly json?: boolean;
+}
+
+export function readOption(flag: string, file: string): string {
+  try {
+    return readFileSync(file, 'utf8');
+  } catch (error) {
+    throw new Failure(`Cannot read the file of ${flag}: ${messageOf(error).split(',')[0]}.`);
+  }
+}
+
+export interface GitJob extends Target {
+  readonly fleet: RenderedFleet;
+  readonly remote: Remote;
+  readonly branch: string;
+  readonly counter: ReturnType<typeof progress>;
+}
+
+export function openJob(directory: string, options: GitOptions): GitJob {
+  const scope = scopeOf(options);
+  const fleet = openFleet(directory);
+  const repo = options.repo ?? fleet.gitops?.repoURL;
+  if (!repo) throw new Failure('No repository is named. Set spec.gitops.repoURL in fleet.yaml, or pass --repo.');
+  const branch = options.branch ?? fleet.gitops?.branch ?? 'rendered';
+  if (!/^\w[\w.-]*(\/\w[\w.-]*)*$/.test(branch) || /\.\.|\.lock(\/|$)|\.$/.test(branch))
+    throw new Failure(`${JSON.stringify(branch)} is not a branch name. Write one such as rendered.`);
+  const token =
+    (options.tokenFile ? readOption('--token-file', options.tokenFile) : process.env.GIT_TOKEN)?.trim() || undefined;
+  const caFile = options.caFile ?? process.env.GIT_SSL_CAINFO;
+  const remote = openRemote({
+    repo,
+    token,
+    username: options.username,
+    ca: caFile && readOption('--ca-file', caFile),
+    timeoutSeconds: options.timeout,
+  });
+  const picked = fleet.clusters.filter(scope).length;
+  if (options.only && !picked) note(`warning: no cluster of the fleet matches --only ${options.only}.`);
+  return {
+    fleet: renderFleet(fleet),
+    remote,
+    branch,
+    scope,
+    path: fleet.gitops?.path ?? '',
+    counter: progress('Comparing', picked),
+  };
+}

@@ -1,0 +1,100 @@
+#!/usr/bin/env node
+import { Option, type Command } from 'commander';
+import { addAgent, lazily, newProgram, runProgram, seconds } from './program.ts';
+
+const program = newProgram();
+
+const command = (parent: Command, name: string, description: string): Command =>
+  parent.command(name).description(description).option('--json', 'print the result as JSON');
+
+const withKube = (to: Command): Command =>
+  to
+    .option('--kubeconfig <file>', "the management cluster's kubeconfig (default: KUBECONFIG, then ~/.kube/config)")
+    .option('--context <name>', 'the context to use');
+
+const withClusters = (to: Command): Command =>
+  to
+    .option('--cluster <namespace/name>', 'this cluster alone')
+    .option('--only <selector>', 'the clusters that this label selector picks');
+
+const withGit = (to: Command): Command =>
+  to
+    .option('--repo <url>', 'an HTTPS URL or a local path (default: gitops.repoURL)')
+    .option('--branch <name>', 'the rendered branch (default: gitops.branch)')
+    .option('--only <selector>', 'the clusters that this label selector, or NAMESPACE/NAME, picks')
+    .option('--shard <i/n>', 'one of N parts of the fleet, from 1/N')
+    .option(
+      '--allow-remove <namespace/name>',
+      'let this cluster go although it is not draining; repeatable',
+      (ids: string, all: string[] = []) => [...all, ...ids.split(',')],
+    )
+    .option('--token-file <file>', 'a file with the access token (default: the value of GIT_TOKEN)')
+    .option('--username <name>', 'the user name that goes with the token (default: x-access-token)')
+    .option('--ca-file <file>', 'a private CA to trust (default: GIT_SSL_CAINFO)')
+    .option('--timeout <seconds>', 'how long the server may stay silent', seconds, 120);
+
+command(program, 'init <dir>', 'start a fleet directory, with a JSON Schema and a CI workflow')
+  .addOption(
+    new Option('--ci <system>', 'the workflow to write').choices(['github', 'gitlab', 'none']).default('github'),
+  )
+  .option('--repo <url>', 'the repository of the rendered branch')
+  .option('--image <image>', 'your build of the agent image')
+  .action(lazily(() => import('./init.ts')));
+
+withKube(command(program, 'import <dir>', "write a management cluster's HostedClusters into a fleet directory"))
+  .option('-n, --namespace <namespace>', 'this namespace alone')
+  .option('-l, --selector <selector>', 'the HostedClusters that this label selector picks')
+  .action(lazily(() => import('./import.ts')));
+
+command(program, 'synth <dir>', 'render a fleet directory')
+  .option('--out <dir>', 'where to write')
+  .option('--check', 'write nothing, and exit 1 if the output is stale')
+  .action(lazily(() => import('./synth.ts')));
+
+withGit(command(program, 'diff <dir>', 'compare a fleet directory with the rendered branch; exit 1 if they differ'))
+  .addOption(
+    new Option('--format <format>', 'markdown suits a pull request comment')
+      .choices(['text', 'markdown'])
+      .default('text'),
+  )
+  .action(lazily(() => import('./diff.ts')));
+
+withGit(command(program, 'publish <dir>', 'render, commit and push to the rendered branch'))
+  .option('--pull-request', 'push another branch, and open or update a pull request')
+  .addOption(
+    new Option('--forge <name>', 'the kind of server (default: detected)').choices(['github', 'gitlab', 'gitea']),
+  )
+  .option('--api-url <url>', "the forge's API, if it is not in the usual place")
+  .option('--sign [key-file]', 'sign with this SSH private key (default: the value of GIT_SIGNING_KEY)')
+  .option('--source-commit <sha>', "for the commit's trailer (default: the fleet directory's HEAD)")
+  .action(lazily(() => import('./publish.ts')));
+
+const aws = program.command('aws').description('set up what Karpenter needs in AWS');
+
+command(aws, 'iam <dir>', "print the IAM documents of a cluster's Karpenter role")
+  .requiredOption('--cluster <namespace/name>', 'the cluster')
+  .addOption(
+    new Option('--format <format>', 'what to print').choices(['policy', 'trust', 'cloudformation']).default('policy'),
+  )
+  .option(
+    '--node-role <name>',
+    'the role inside a custom instance profile; repeatable',
+    (name: string, all: string[] = []) => [...all, name],
+  )
+  .action(lazily(() => import('./aws-iam.ts')));
+
+withClusters(command(aws, 'tag <dir>', "tag clusters' private subnets and default security group for discovery"))
+  .option('--apply', 'make the changes (default: only show them)')
+  .action(lazily(() => import('./aws-tag.ts')));
+
+withKube(command(program, 'status', 'show the fleet as it runs; exit 1 if a cluster is not ready'))
+  .option('-l, --selector <selector>', 'the clusters that this label selector picks')
+  .option('-w, --watch', 'keep printing as clusters change')
+  .action(lazily(() => import('./status.ts')));
+
+withClusters(withKube(command(program, 'doctor <dir>', 'find out why a cluster gets no nodes; exit 1 if a link fails')))
+  .option('--target-kubeconfig <file>', "the guest's kubeconfig (default: from the control plane namespace)")
+  .action(lazily(() => import('./doctor.ts')));
+
+addAgent(program);
+await runProgram(program);

@@ -1,0 +1,36 @@
+// Results go to standard output; notes and progress to standard error.
+import { printable } from '../contract/failure.ts';
+
+export const print = (text: string): void => void process.stdout.write(`${printable(text)}\n`);
+export const note = (text: string): void => void process.stderr.write(`${printable(text)}\n`);
+export const printJson = (value: unknown): void => void process.stdout.write(`${JSON.stringify(value, null, 2)}\n`);
+
+export function table(rows: readonly (readonly string[])[]): string {
+  const cells = rows.map((row) => row.map((cell) => printable(cell).replace(/\s+/g, ' ')));
+  const widths =
+    cells[0]?.map((_, column) => cells.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0)) ?? [];
+  return cells
+    .map((row) =>
+      row
+        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+        .join('   ')
+        .trimEnd(),
+    )
+    .join('\n');
+}
+
+/** A counter on a terminal, for a run that takes long enough to need one. */
+export function progress(label: string, total: number): { tick: () => void; done: () => void } {
+  let [seen, next, shown] = [0, Date.now() + 300, false];
+  return {
+    tick() {
+      seen++;
+      if (!process.stderr.isTTY || Date.now() < next) return;
+      [next, shown] = [Date.now() + 100, true];
+      process.stderr.write(`\r${label} ${Math.min(seen, total)}/${total}\x1b[K`);
+    },
+    done() {
+      if (shown) process.stderr.write('\r\x1b[K');
+    },
+  };
+}

@@ -1,0 +1,55 @@
+// What the full command and the agent's image share: the frame, the exit codes, and the agent's flags.
+import { Command, CommanderError, InvalidArgumentError } from 'commander';
+import { codeOf, Failure, messageOf } from '../contract/failure.ts';
+import { PRODUCT, VERSION } from '../contract/names.ts';
+import { note, printJson } from './output.ts';
+
+type Runner = { run: (...args: never[]) => number | Promise<number> };
+
+/** Loads a command's code only when it runs, so that no command pays for another's libraries. */
+export const lazily =
+  (load: () => Promise<Runner>) =>
+  async (...args: unknown[]): Promise<void> => {
+    process.exitCode = await (await load()).run(...(args as never[]));
+  };
+
+export function seconds(text: string): number {
+  if (!(Number(text) > 0 && Number(text) <= 86_400))
+    throw new InvalidArgumentError('Give a number of seconds, above 0 and up to 86400.');
+  return Number(text);
+}
+
+export function newProgram(): Command {
+  // The AWS SDK's notice about its future Node requirement is not the user's to act on.
+  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
+  return new Command(PRODUCT)
+    .description('Karpenter for HyperShift hosted clusters on AWS, by GitOps')
+    .version(VERSION)
+    .exitOverride();
+}
+
+export function addAgent(program: Command): void {
+  program
+    .command('agent')
+    .description("keep one cluster's Karpenter supplied with its live state")
+    .requiredOption('--namespace <namespace>', 'the control plane namespace')
+    .option('--target-kubeconfig <file>', "the guest's kubeconfig (default: the Secret <infraID>-kubeconfig)")
+    .option('--metrics-addr <address>', 'where to serve /metrics', ':8080')
+    .option('--health-addr <address>', 'where to serve /healthz and /readyz', ':8081')
+    .option('--watch-timeout <seconds>', 'how long a watch may last before it is renewed', seconds, 300)
+    .action(lazily(() => import('./agent.ts')));
+}
+
+export async function runProgram(program: Command): Promise<void> {
+  process.stdout.on('error', (error) => process.exit(codeOf(error) === 'EPIPE' ? undefined : 2));
+  try {
+    await program.parseAsync();
+  } catch (error) {
+    process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? 0 : 2;
+    if (error instanceof CommanderError) return;
+    const problems = error instanceof Failure && 'problems' in error ? error.problems : undefined;
+    if (process.argv.includes('--json')) printJson({ error: messageOf(error), problems });
+    note(problems ? messageOf(error) : `error: ${messageOf(error)}`);
+    if (process.env.HCP_KARPENTER_DEBUG) console.error(error);
+  }
+}
