@@ -6,7 +6,7 @@ import { DEFAULT_VERSION } from '../karpenter/releases.ts';
 import * as field from './fields.ts';
 
 type Section<T extends z.ZodRawShape> = z.ZodObject<{ -readonly [K in keyof T]: z.ZodOptional<T[K]> }, z.core.$strict>;
-const section = <T extends z.ZodRawShape>(shape: T): Section<T> => z.strictObject(shape).partial() as Section<T>;
+const section = <T extends z.ZodRawShape>(shape: T): Section<T> => z.strictObject(shape).partial();
 
 const seconds = z.number().min(0).max(86_400);
 const amounts = section({ cpu: field.quantity, memory: field.quantity, 'ephemeral-storage': field.quantity });

@@ -165,10 +165,8 @@ export class Informer<T extends KubeObject = KubeObject> {
           this.#accept('PartialObjectMetadataList'),
         )) {
           position = page.metadata.resourceVersion ?? '';
-          for (const raw of page.items) {
-            const item = this.#trim(raw);
-            if (item) items.set(keyOf(raw), item);
-          }
+          const kept = page.items.flatMap((raw) => this.#trim(raw) ?? []);
+          for (const item of kept) items.set(keyOf(item), item);
         }
         this.resource = resource;
         break;

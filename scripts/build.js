@@ -8,10 +8,10 @@ import { sourceStamp } from './stamp.js';
 const withoutGeneratedApis = {
   name: 'without-generated-apis',
   setup(bundler) {
-    bundler.onLoad({ filter: /client-node[\\/]dist[\\/](gen[\\/]index|api)\.js$/ }, () => ({
-      contents: 'module.exports = {}',
-    }));
-    bundler.onLoad({ filter: /client-node[\\/]dist[\\/]gen[\\/]/ }, () => ({ contents: 'module.exports = {}' }));
+    bundler.onResolve({ filter: /^\.\/gen\/index\.js$/ }, ({ importer }) =>
+      importer.includes('client-node') ? { path: 'generated-apis', namespace: 'empty' } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: 'empty' }, () => ({ contents: 'module.exports = {}' }));
   },
 };
 

@@ -1,0 +1,86 @@
+// Finds the programs that the tests run, and installs those that are missing into a cache.
+import { spawnSync } from 'node:child_process';
+import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { delimiter, join } from 'node:path';
+
+const CACHE = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'hcp-karpenter');
+
+/** The conda-forge package of each program. */
+const PACKAGES = {
+  etcd: 'etcd',
+  'kube-apiserver': 'kubernetes-server',
+  'kube-controller-manager': 'kubernetes-server',
+  kubectl: 'kubernetes-client',
+  moto_server: 'moto',
+  argocd: 'argocd-cli',
+  'redis-server': 'redis-server',
+  gitea: 'gitea',
+  flux: 'flux',
+  kustomize: 'kustomize',
+  helm: 'kubernetes-helm',
+  actionlint: 'actionlint',
+  git: 'git',
+  'ssh-keygen': 'openssh',
+  node20: 'nodejs=20',
+  node24: 'nodejs=24',
+};
+
+export const find = (program) =>
+  process.env.PATH.split(delimiter)
+    .map((dir) => join(dir, program))
+    .find((path) => existsSync(path));
+
+export const howToGet = (program) =>
+  PACKAGES[program]
+    ? `${program} (conda-forge has it as ${PACKAGES[program]}; with micromamba, mamba or conda on PATH it is installed for you)`
+    : `${program} (put it on PATH; Debian has promtool in the package prometheus)`;
+
+const succeeds = (command, args, cwd) => spawnSync(command, args, { cwd, stdio: ['ignore', 'ignore', 2] }).status === 0;
+
+/** An environment counts only once it is marked, so that an interrupted installation is done again. */
+function environment(name, packages) {
+  const prefix = join(CACHE, name);
+  const mark = join(prefix, `.has-${packages.join('+')}`);
+  if (existsSync(mark)) return join(prefix, 'bin');
+  const installer = ['micromamba', 'mamba', 'conda'].find(find);
+  if (!installer) return undefined;
+  console.error(`Installing ${packages.join(', ')} from conda-forge into ${prefix}`);
+  rmSync(prefix, { recursive: true, force: true });
+  if (!succeeds(installer, ['create', '-y', '-q', '-p', prefix, '--override-channels', '-c', 'conda-forge', ...packages]))
+    return undefined;
+  writeFileSync(mark, '');
+  return join(prefix, 'bin');
+}
+
+/** conda-forge has no promtool. Debian's package is unpacked, not installed, so this needs no root. */
+function unpackPromtool(to) {
+  const dir = join(CACHE, 'apt');
+  rmSync(dir, { recursive: true, force: true });
+  mkdirSync(join(dir, 'lists/partial'), { recursive: true });
+  const apt = (...args) =>
+    succeeds('apt-get', ['-qq', '-o', `Dir::State::Lists=${dir}/lists`, '-o', `Dir::Cache=${dir}`, '-o', 'APT::Sandbox::User=root', ...args], dir);
+  console.error("Unpacking promtool from Debian's packages");
+  if (apt('update') && ['promtool', 'prometheus'].some((name) => spawnSync('apt-cache', ['-o', `Dir::State::Lists=${dir}/lists`, '-o', `Dir::Cache=${dir}`, 'show', name]).stdout?.length && apt('download', name))) {
+    const deb = readdirSync(dir).find((name) => name.endsWith('.deb'));
+    if (succeeds('dpkg', ['-x', deb, 'root'], dir)) renameSync(join(dir, 'root/usr/bin/promtool'), to);
+  }
+  rmSync(dir, { recursive: true, force: true });
+}
+
+/** Extends PATH until it has every program that can be had. */
+export function provideTools() {
+  const own = join(CACHE, 'bin');
+  mkdirSync(own, { recursive: true });
+  const isNode = (program) => program.startsWith('node');
+  const missing = Object.keys(PACKAGES).filter((program) => !isNode(program) && !find(program));
+  const servers = missing.length && environment('servers', [...new Set(missing.map((program) => PACKAGES[program]))]);
+  process.env.PATH = [process.env.PATH, servers, own].filter(Boolean).join(delimiter);
+  for (const program of Object.keys(PACKAGES).filter((each) => isNode(each) && !find(each))) {
+    const running = program === `node${parseInt(process.versions.node)}`;
+    const bin = running ? undefined : environment(program, [PACKAGES[program]]);
+    rmSync(join(own, program), { force: true });
+    if (running || bin) symlinkSync(running ? process.execPath : join(bin, 'node'), join(own, program));
+  }
+  if (!find('promtool') && find('apt-get')) unpackPromtool(join(own, 'promtool'));
+}

@@ -1,0 +1,65 @@
+// What a hosted and a standalone cluster under test have in common.
+import { join } from 'node:path';
+import { ref } from '../rig/api.ts';
+import { until } from '../rig/process.ts';
+import { startAgent } from './agent.ts';
+import { fleet, fleetDir, merged, writeFiles } from './fleet.ts';
+import { renderDir } from './render.ts';
+
+export class Cluster {
+  settings = {};
+  documents = [];
+
+  /** A reference to an object beside the two pods. */
+  here = (kind, name = '', apiVersion) => ref(kind, `${this.namespace}/${name}`, apiVersion);
+
+  async emptyGuest() {
+    for (const kind of ['NodeClaim', 'NodePool', 'EC2NodeClass', 'CertificateSigningRequest', 'Node']) await this.guest.purge(kind);
+  }
+
+  /** Renders the fleet, with these changes, and applies the cluster's directory as it is. */
+  async sync({ settings, documents = this.documents } = {}) {
+    this.settings = merged(this.settings, settings);
+    this.documents = documents;
+    this.fleetDir = fleetDir(fleet(this.settings), this.source, ...documents);
+    this.tree = renderDir(this.fleetDir);
+    const index = Object.keys(this.tree).find((path) => path.endsWith('/kustomization.yaml'));
+    this.dir = join(writeFiles(this.tree), index, '..');
+    return this.management.kubectl(['apply', '--server-side', '--force-conflicts', '--warnings-as-errors', '-k', this.dir]);
+  }
+
+  async startAgent(options) {
+    return (this.agent = await startAgent(this.management, this.namespace, options));
+  }
+
+  async status() {
+    return JSON.parse((await this.management.get(this.here('ConfigMap', 'hcp-karpenter-status'))).data['status.json']);
+  }
+
+  /** Waits for a condition to have this reason. */
+  condition(type, reason, seconds) {
+    const check = async () => {
+      const found = (await this.status()).conditions.find((each) => each.type === type);
+      if (found?.reason !== reason) throw new Error(`It is ${JSON.stringify(found)}`);
+      return found;
+    };
+    return until(`${type} to be ${reason}`, check, seconds);
+  }
+
+  ready = () => this.condition('Ready', 'Ready');
+  nodeClass = (name = 'default') => this.guest.get(ref('EC2NodeClass', name));
+
+  /** Waits for a class to hold the present userData. */
+  follows(name = 'default', seconds) {
+    const check = async () => {
+      const found = await this.nodeClass(name);
+      return found?.spec.userData === this.userData && found;
+    };
+    return until(`the class ${name} to have the userData`, check, seconds);
+  }
+
+  /** Does what the deployment controller would, if pods ran. */
+  setAvailable(name, replicas = 1) {
+    return this.management.setStatus(this.here('Deployment', name), { replicas, readyReplicas: replicas, availableReplicas: replicas });
+  }
+}

@@ -1,0 +1,199 @@
+// Stands in for Karpenter's hash, status, drift and termination controllers, with their lagging caches.
+import { createHash } from 'node:crypto';
+import { setTimeout as delay } from 'node:timers/promises';
+import { ignoring, ref } from '../rig/api.ts';
+import { until } from '../rig/process.ts';
+import { ec2 } from './aws.ts';
+import { defer } from './cleanup.ts';
+import { classRef } from './fleet.ts';
+
+export const HASH = 'karpenter.k8s.aws/ec2nodeclass-hash';
+export const VERSION = `${HASH}-version`;
+export const TERMINATION = 'karpenter.sh/nodeclaim-termination-timestamp';
+const CURRENT = 'v5';
+
+const annotationsOf = (object) => object.metadata.annotations ?? {};
+const has = (claim, type) => !!claim.status?.conditions?.some((each) => each.type === type);
+const condition = (type, more) => ({ type, status: 'True', reason: type, message: '', lastTransitionTime: '2026-01-01T00:00:00Z', ...more });
+const guarded = ({ metadata: { resourceVersion } }, patch) => ({ ...patch, metadata: { ...patch.metadata, resourceVersion } });
+
+function hashOf({ spec }) {
+  const hashed = Object.entries(spec).filter(([field]) => !field.endsWith('SelectorTerms'));
+  return createHash('sha1').update(JSON.stringify(hashed)).digest('hex').slice(0, 12);
+}
+
+export const newClaim = (name, metadata) => ({ ...ref('NodeClaim'), metadata: { name, ...metadata }, spec: { nodeClassRef: classRef(), requirements: [] } });
+
+export class Karpenter {
+  /** How late each cache is, in milliseconds. */
+  lag = { EC2NodeClass: () => 0, NodeClaim: () => 0 };
+  /** The claims that have had the condition Drifted, by every event of an unlagged watch. */
+  everDrifted = new Set();
+  /** The claims whose pods will not go. */
+  stuck = new Set();
+  /** Every deletion, in order. */
+  deletions = [];
+  errors = [];
+  #caches = { EC2NodeClass: new Map(), NodeClaim: new Map() };
+  #queues = new Map();
+  #pending = 0;
+  #stops = [];
+  #launched = 0;
+
+  /** `observes` is false for Karpenter 1.0, which writes no observedGeneration. */
+  static async start(cluster, { observes = true } = {}) {
+    const karpenter = Object.assign(new Karpenter(), { api: await cluster.asKarpenter(), guest: cluster.guest, observes });
+    defer(await cluster.guest.watch(ref('NodeClaim'), (_, claim) => has(claim, 'Drifted') && karpenter.everDrifted.add(claim.metadata.name)));
+    defer(() => karpenter.stop());
+    await karpenter.resume();
+    await karpenter.settled();
+    return karpenter;
+  }
+
+  async resume() {
+    for (const [kind, cache] of Object.entries(this.#caches)) {
+      cache.clear();
+      let line = Promise.resolve();
+      const receive = (type, object) => {
+        const due = Date.now() + this.lag[kind]();
+        this.#pending++;
+        line = line.then(async () => {
+          if (due > Date.now()) await delay(due - Date.now());
+          this.#deliver(type, object);
+          this.#pending--;
+        });
+      };
+      this.#stops.push(await this.api.watch(ref(kind), receive));
+    }
+  }
+
+  async stop() {
+    for (const stop of this.#stops.splice(0)) stop();
+    await until('the double to stop', () => !this.#pending);
+  }
+
+  /** Waits until the caches are as the server has it, and all work on them is done. */
+  settled() {
+    return until('Karpenter to settle', async () => {
+      if (this.errors.length) throw this.errors[0];
+      const idle = !this.#pending;
+      for (const [kind, cache] of Object.entries(this.#caches)) {
+        const live = await this.guest.list(ref(kind));
+        if (live.length !== cache.size || live.some(({ metadata }) => cache.get(metadata.name)?.metadata.resourceVersion !== metadata.resourceVersion)) return false;
+      }
+      return idle && !this.#pending;
+    });
+  }
+
+  /** Waits until every claim has the class's hash and version again, and gives the claims. */
+  async restamped() {
+    const claims = await until('the claims to be restamped', async () => {
+      const [nodeClass, all] = await Promise.all([this.guest.get(ref('EC2NodeClass', 'default')), this.guest.list(ref('NodeClaim'))]);
+      return all.every((claim) => annotationsOf(claim)[HASH] === hashOf(nodeClass) && annotationsOf(claim)[VERSION] === CURRENT) && all;
+    });
+    await this.settled();
+    return claims;
+  }
+
+  async drifted() {
+    return (await this.guest.list(ref('NodeClaim'))).filter((claim) => has(claim, 'Drifted')).map(({ metadata }) => metadata.name);
+  }
+
+  /** Makes a claim, and gives a function that finishes its launch with the spec that was read at the start. */
+  async beginLaunch() {
+    const pool = await this.guest.get(ref('NodePool', 'general'));
+    const ownerReferences = [{ apiVersion: pool.apiVersion, kind: pool.kind, name: 'general', uid: pool.metadata.uid, blockOwnerDeletion: true }];
+    const nodeClass = await until('a class that is ready', () => {
+      const cached = this.#caches.EC2NodeClass.get('default');
+      return (!this.observes || cached.status.conditions[0].observedGeneration === cached.metadata.generation) && cached;
+    });
+    const claim = await this.api.create(newClaim(`general-${++this.#launched}`, { ownerReferences, finalizers: ['karpenter.sh/termination'] }));
+    return async (instance) => {
+      await this.api.patch(claim, { metadata: { annotations: { [HASH]: hashOf(nodeClass), [VERSION]: CURRENT } } });
+      const providerID = instance && `aws:///us-east-1a/${instance.id}`;
+      return this.api.setStatus(claim, { providerID, imageID: nodeClass.spec.amiSelectorTerms[0].id, capacity: { cpu: '2' }, conditions: [condition('Launched')] });
+    };
+  }
+
+  async launch(instance) {
+    return (await this.beginLaunch())(instance);
+  }
+
+  async launchMany(count) {
+    await Promise.all(Array.from({ length: count }, () => this.launch()));
+    await this.settled();
+  }
+
+  #deliver(type, object) {
+    const { kind, metadata } = object;
+    if (type === 'DELETED') this.#caches[kind].delete(metadata.name);
+    else this.#caches[kind].set(metadata.name, object);
+    if (type === 'DELETED') this.deletions.push(kind);
+    const claims = kind === 'NodeClaim' ? [metadata.name] : this.#caches.NodeClaim.keys();
+    for (const name of claims) this.#enqueue('drift', 'NodeClaim', name, (claim) => this.#drift(claim));
+    if (metadata.deletionTimestamp) this.#enqueue('end', kind, metadata.name, (each) => this.#terminate(each));
+    else if (kind === 'EC2NodeClass') {
+      this.#enqueue('hash', kind, metadata.name, (each) => this.#hash(each));
+      this.#enqueue('status', kind, metadata.name, (each) => this.#status(each));
+    }
+  }
+
+  /** One run at a time for each controller and object. A conflict is retried by the event that caused it. */
+  async #enqueue(controller, kind, name, reconcile) {
+    const key = `${controller} ${kind} ${name}`;
+    const busy = this.#queues.has(key);
+    this.#queues.set(key, true);
+    if (busy) return;
+    this.#pending++;
+    while (this.#queues.get(key)) {
+      this.#queues.set(key, false);
+      const cached = this.#caches[kind].get(name);
+      if (cached) await reconcile(cached).catch(ignoring(404, 409)).catch((error) => this.errors.push(error));
+    }
+    this.#queues.delete(key);
+    this.#pending--;
+  }
+
+  /** Sends the keys that differ from the cache, with no precondition. */
+  async #annotate(object, wanted) {
+    const changed = Object.entries(wanted).filter(([key, value]) => annotationsOf(object)[key] !== value);
+    if (changed.length) await this.api.patch(object, { metadata: { annotations: Object.fromEntries(changed) } }).catch(ignoring(404));
+  }
+
+  async #hash(nodeClass) {
+    const stamp = { [HASH]: hashOf(nodeClass), [VERSION]: CURRENT };
+    if (annotationsOf(nodeClass)[VERSION] !== CURRENT)
+      for (const claim of [...this.#caches.NodeClaim.values()])
+        if (claim.spec.nodeClassRef.name === nodeClass.metadata.name && annotationsOf(claim)[VERSION] !== CURRENT)
+          await this.#annotate(claim, has(claim, 'Drifted') ? { [VERSION]: CURRENT } : stamp);
+    await this.#annotate(nodeClass, stamp);
+  }
+
+  async #status(nodeClass) {
+    const { metadata, spec, status } = nodeClass;
+    if (!metadata.finalizers) return this.api.patch(nodeClass, guarded(nodeClass, { metadata: { finalizers: ['karpenter.k8s.aws/termination'] } }));
+    const amis = (spec.amiSelectorTerms ?? []).map(({ id }) => ({ id, requirements: [] }));
+    const observedGeneration = this.observes ? metadata.generation : undefined;
+    if (JSON.stringify(amis) === JSON.stringify(status?.amis) && status.conditions[0].observedGeneration === observedGeneration) return;
+    await this.api.patch(nodeClass, guarded(nodeClass, { status: { amis, conditions: [condition('Ready', { observedGeneration })] } }), '/status');
+  }
+
+  async #drift(claim) {
+    const nodeClass = this.#caches.EC2NodeClass.get(claim.spec.nodeClassRef.name);
+    if (!nodeClass || !has(claim, 'Launched') || claim.metadata.deletionTimestamp) return;
+    const [own, theirs] = [annotationsOf(claim), annotationsOf(nodeClass)];
+    const byHash = !!(own[HASH] && theirs[HASH] && own[VERSION]) && own[VERSION] === theirs[VERSION] && own[HASH] !== theirs[HASH];
+    const drifted = byHash || nodeClass.status?.amis?.every(({ id }) => id !== claim.status.imageID) === true;
+    if (drifted === has(claim, 'Drifted')) return;
+    const conditions = [condition('Launched'), ...(drifted ? [condition('Drifted')] : [])];
+    await this.api.patch(claim, guarded(claim, { status: { conditions } }), '/status');
+  }
+
+  async #terminate(object) {
+    if (this.stuck.has(object.metadata.name) && !annotationsOf(object)[TERMINATION]) return;
+    const { providerID, nodeName } = object.status ?? {};
+    if (providerID) await ec2('TerminateInstances', { InstanceIds: [providerID.split('/').at(-1)] });
+    if (nodeName) await this.api.remove(ref('Node', nodeName));
+    await this.api.patch(object, { metadata: { finalizers: null } });
+  }
+}

@@ -1,0 +1,18 @@
+import { loadFleet } from '../../inventory/fleet.ts';
+import { unitsOf } from '../../publish/disk.ts';
+import { renderFleet } from '../../render/fleet.ts';
+import { fleetDir } from './fleet.ts';
+
+/** What a fleet directory renders to, by path, without the cost of a process. */
+export const renderDir = (dir) => Object.fromEntries([...unitsOf(renderFleet(loadFleet(dir)))].flatMap(({ files }) => [...files]));
+export const render = (...documents) => renderDir(fleetDir(...documents));
+
+/** The errors and warnings of a fleet directory. */
+export function problemsOf(dir) {
+  try {
+    return loadFleet(dir).warnings;
+  } catch (error) {
+    if (!error.problems) throw error;
+    return error.problems;
+  }
+}
