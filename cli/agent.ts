@@ -18,6 +18,10 @@ export async function run(options: AgentOptions & { metricsAddr: string; healthA
     { base: { namespace }, timestamp: stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
     destination({ dest: 2, sync: true }),
   );
+  // Node would print these as plain text, between the JSON lines.
+  process
+    .removeAllListeners('warning')
+    .on('warning', ({ message }) => log.warn({ detail: message }, 'runtime warning'));
   const client = new KubeClient(fromEnvironment());
   const { server } = await client.connect();
   const running: { agent?: Agent } = {};

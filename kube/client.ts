@@ -114,12 +114,13 @@ export class KubeClient {
   async *pages<T>(resource: Resource, query: Call['query'] = {}, headers?: StringMap): AsyncGenerator<Page<T>> {
     let token: string | undefined;
     do {
-      const page = await this.request<Page<T>>({
+      const page = await this.request<Omit<Page<T>, 'items'> & { items: T[] | null }>({
         path: pathOf(resource),
         query: { ...query, limit: String(PAGE_SIZE), continue: token },
         headers,
       });
-      yield page;
+      // An empty list of metadata has null for its items.
+      yield { metadata: page.metadata, items: page.items ?? [] };
       token = page.metadata.continue;
     } while (token);
   }

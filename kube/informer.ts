@@ -39,6 +39,9 @@ export class Informer<T extends KubeObject = KubeObject> {
   #interrupt?: () => void;
   #nudge?: () => void;
   readonly #versions: Resource[];
+  #tried?: () => void;
+  /** Settles when the first list has ended, in success or failure. */
+  readonly tried = new Promise<void>((resolve) => (this.#tried = resolve));
   resource: Resource;
   /** Whether a list has succeeded, or shown that the server lacks this kind. */
   listed = false;
@@ -109,7 +112,7 @@ export class Informer<T extends KubeObject = KubeObject> {
     for (let failures = 0; !this.#stopped;) {
       const began = Date.now();
       try {
-        if (!this.#position) await this.#list();
+        if (!this.#position) await this.#list().finally(this.#tried);
         if (this.served && !this.#stopped) await this.#watch();
       } catch (error) {
         this.#position = '';

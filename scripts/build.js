@@ -4,11 +4,11 @@ import { chmodSync, rmSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
 import { sourceStamp } from './stamp.js';
 
-/** client-node's kubeconfig module imports every generated API class, and uses them only in methods that we never call. */
+/** client-node's kubeconfig module imports node-fetch and every generated API class, for methods that we never call. */
 const withoutGeneratedApis = {
   name: 'without-generated-apis',
   setup(bundler) {
-    bundler.onResolve({ filter: /^\.\/gen\/index\.js$/ }, ({ importer }) =>
+    bundler.onResolve({ filter: /^(\.\/gen\/index\.js|node-fetch)$/ }, ({ importer }) =>
       importer.includes('client-node') ? { path: 'generated-apis', namespace: 'empty' } : undefined,
     );
     bundler.onLoad({ filter: /./, namespace: 'empty' }, () => ({ contents: 'module.exports = {}' }));

@@ -102,12 +102,14 @@ export class ActivityReconciler implements Reconciler {
 
   async #scale(replicas: number): Promise<void> {
     const { client, resource } = this.#karpenter;
-    await client.merge(
-      resource,
-      { name: NAMES.karpenter },
-      { spec: { replicas } },
-      { subresource: 'scale', manager: replicas ? PRODUCT : STOPPER },
-    );
+    const scale = {
+      apiVersion: 'autoscaling/v1',
+      kind: 'Scale',
+      metadata: { name: NAMES.karpenter },
+      spec: { replicas },
+    };
+    // Applied, since a merge patch that sets 0 records no manager.
+    await client.apply(resource, scale, { subresource: 'scale', manager: replicas ? PRODUCT : STOPPER });
     await this.#karpenter.confirm();
     this.base.log.info({ replicas }, 'scaled Karpenter');
   }

@@ -25,6 +25,9 @@ export const bad = (reason: string, message: string, remedy: string): Verdict =>
 });
 export const unknown = (reason: string, message: string): Verdict => ({ status: 'Unknown', reason, message });
 
+/** The reason of a good verdict that an answer is about to replace. */
+export const CHECKING = 'Checking';
+
 /** How a pass ended. Without a verdict the last one stands. A thrown error means backoff. */
 export interface Outcome {
   readonly verdict?: Verdict;

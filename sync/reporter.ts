@@ -13,14 +13,14 @@ import {
 } from '../contract/status.ts';
 import type { Informer, Informers } from '../kube/informer.ts';
 import { CONFIG_MAPS, EVENTS, pathOf, within, type DataObject } from '../kube/resources.ts';
-import { good, unknown, type Outcome, type Reconciler, type Verdict } from './loop.ts';
+import { CHECKING, good, unknown, type Outcome, type Reconciler, type Verdict } from './loop.ts';
 import { metrics } from './metrics.ts';
 
 const MIN_INTERVAL_MS = 250;
 /** Two agents that see things differently would otherwise take turns without end. */
 const CORRECTION_INTERVAL_MS = 10_000;
 /** A restart should not show as a loss of readiness. */
-const SETTLE_MS = 3000;
+const SETTLE_MS = 10_000;
 
 type Facts = Partial<Pick<AgentStatus, 'amis' | 'tokenIssuedAt' | 'teardown' | 'nodes' | 'nodeClaims' | 'vcpus'>>;
 
@@ -73,7 +73,8 @@ export class Reporter implements Reconciler {
       return;
     this.#verdicts.set(type, verdict);
     const { message, ...fields } = verdict;
-    if (before?.reason !== verdict.reason || verdict.status === 'False') {
+    const starting = verdict.status === 'Unknown' && Date.now() < this.#started + SETTLE_MS;
+    if (!starting && (before?.reason !== verdict.reason || verdict.status === 'False')) {
       this.options.log[verdict.status === 'False' ? 'warn' : 'info'](
         { condition: type, ...fields, detail: message },
         'condition changed',
@@ -119,8 +120,7 @@ export class Reporter implements Reconciler {
     this.#measure(status);
     if (!this.#stored.current || !this.options.configMap.get() || sameJson(status, stored)) return {};
     const repeated = stored && sameJson(withoutTimes(status), this.#last && withoutTimes(this.#last.status));
-    const settling =
-      stored && status.conditions.some((each) => each.status === 'Unknown') ? this.#started + SETTLE_MS : 0;
+    const settling = stored && !this.#last && isProvisional(status) ? this.#started + SETTLE_MS : 0;
     const wait =
       Math.max(settling, (this.#last?.at ?? 0) + (repeated ? CORRECTION_INTERVAL_MS : MIN_INTERVAL_MS)) - Date.now();
     if (wait > 0) return { retryInMs: wait };
@@ -184,6 +184,10 @@ export class Reporter implements Reconciler {
     metrics.vcpus.set(vcpus);
   }
 }
+
+const isProvisional = ({ conditions }: AgentStatus): boolean =>
+  conditions.every(({ status }) => status !== 'False') &&
+  conditions.some(({ status, reason }) => status === 'Unknown' || reason === CHECKING);
 
 const withoutTimes = (status: AgentStatus): object => ({
   ...status,

@@ -20,13 +20,18 @@ async function runFile(file) {
   const [record, began] = [join(scratch(), 'results'), Date.now()];
   writeFileSync(record, '');
   const job = await run(process.execPath, ['--import', 'tsx', file], { cwd: ROOT, env: { TEST_RESULTS: record } });
-  const own = readFileSync(record, 'utf8').split('\n').filter(Boolean).map((line) => JSON.parse(line));
+  const own = readFileSync(record, 'utf8')
+    .split('\n')
+    .filter(Boolean)
+    .map((line) => JSON.parse(line));
   const failed = own.some(({ outcome }) => outcome === 'failed');
   const ended = own.at(-1)?.outcome === 'ended';
   if (!ended) own.push({ name: `${file} ended early`, outcome: 'failed' });
   results.push(...own);
   const passed = own.filter(({ outcome }) => outcome === 'passed').length;
-  console.log(`${failed || !ended ? 'FAIL' : 'ok  '} ${file}: ${passed} passed in ${Math.round((Date.now() - began) / 1000)} s`);
+  console.log(
+    `${failed || !ended ? 'FAIL' : 'ok  '} ${file}: ${passed} passed in ${Math.round((Date.now() - began) / 1000)} s`,
+  );
   if (failed || !ended || process.env.TEST) console.log(job.stdout + job.stderr);
 }
 
@@ -35,7 +40,10 @@ async function lane(files, prepare) {
   if (files.length) await prepare?.();
   for (const file of files) await runFile(file);
 }
-await Promise.all([lane(filesIn('cluster'), () => SERVER_PROGRAMS.every(find) && startServers()), lane(filesIn('local'))]);
+await Promise.all([
+  lane(filesIn('cluster'), () => SERVER_PROGRAMS.every(find) && startServers()),
+  lane(filesIn('local')),
+]);
 
 const having = (outcome) => results.filter((each) => each.outcome === outcome);
 const skipped = having('skipped');
@@ -43,6 +51,7 @@ for (const reason of new Set(skipped.map((each) => each.reason)))
   console.log(`Skipped ${skipped.filter((each) => each.reason === reason).length} for want of ${reason}`);
 const strict = process.env.CI === 'true';
 const failures = [...having('failed'), ...skipped.filter(({ optional }) => strict && !optional)];
-for (const { name, outcome } of failures) console.log(`${outcome === 'failed' ? 'Failed' : 'Skipped, which fails under CI'}: ${name}`);
+for (const { name, outcome } of failures)
+  console.log(`${outcome === 'failed' ? 'Failed' : 'Skipped, which fails under CI'}: ${name}`);
 console.log(`${having('passed').length} passed, ${failures.length} failed`);
 process.exit(failures.length || !having('passed').length ? 1 : 0);

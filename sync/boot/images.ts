@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { imageFault, type Ec2 } from '../../aws/ec2.ts';
 import { messageOf } from '../../contract/failure.ts';
-import { bad, good, type Verdict } from '../loop.ts';
+import { bad, CHECKING, good, type Verdict } from '../loop.ts';
 import type { Amis } from './source.ts';
 
 /** How long a switch of AMI waits for EC2. */
@@ -33,7 +33,7 @@ export class ImageCheck {
     this.#check = check;
     const patience = check.askedAt + PATIENCE_MS - Date.now();
     if (!check.verdict && !inUse && patience > 0) await Promise.race([check.done, delay(patience)]);
-    const verdict = check.verdict ?? good('AMIUnverified', 'EC2 has not yet said whether the AMI exists.');
+    const verdict = check.verdict ?? good(CHECKING, 'EC2 has not yet said whether the AMI exists.');
     return { verdict, retryInMs: verdict.reason === 'Verified' ? undefined : RECHECK_MS };
   }
 

@@ -9,7 +9,7 @@ import {
   WEB_IDENTITY_AUDIENCE,
 } from '../../contract/names.ts';
 import { KubeClient, unlessMissing } from '../../kube/client.ts';
-import { Informers } from '../../kube/informer.ts';
+import { Informers, type Informer } from '../../kube/informer.ts';
 import { fromFiles, fromText } from '../../kube/kubeconfig.ts';
 import {
   CAPI_CLUSTERS,
@@ -34,21 +34,22 @@ function connectGuest({ management, namespace, targetKubeconfig, config }: Base)
   if (targetKubeconfig) return new Informers(new KubeClient(fromFiles([targetKubeconfig])), management.hooks);
   const name = kubeconfigSecret(config().infraID);
   let last: string | undefined;
-  const secret = management.watch<DataObject>(SECRETS, {
+  const secret: Informer<DataObject> = management.watch<DataObject>(SECRETS, {
     namespace,
     name,
     trim({ metadata, data }) {
-      if (data?.value !== last) setImmediate(() => guest.each((informer) => informer.relist()));
+      if (secret.listed && data?.value !== last) setImmediate(() => guest.each((informer) => informer.relist()));
       last = data?.value;
       return { metadata: { ...metadata, managedFields: undefined }, data };
     },
   });
   const connector = fromText(`The Secret ${name}`, () => {
     const text = secretText(secret.get(), 'value');
-    if (!text) throw new Failure(`HyperShift has not written the guest's kubeconfig to the Secret ${name} yet.`);
+    if (!text)
+      throw new Failure(secret.error ?? `HyperShift has not written the guest's kubeconfig to the Secret ${name} yet.`);
     return text;
   });
-  const guest = new Informers(new KubeClient(connector), management.hooks);
+  const guest = new Informers(new KubeClient(() => secret.tried.then(connector)), management.hooks);
   return guest;
 }
 

@@ -18,7 +18,10 @@ test('fills a guest that has nothing, and follows a rotation on every class', as
   const cluster = await synced();
   const { guest } = cluster;
   await guest.remove(ref('ServiceAccount', 'kube-system/karpenter'));
-  for (const crd of await guest.list(ref('CustomResourceDefinition'), 'labelSelector=app.kubernetes.io/managed-by=hcp-karpenter')) {
+  for (const crd of await guest.list(
+    ref('CustomResourceDefinition'),
+    'labelSelector=app.kubernetes.io/managed-by=hcp-karpenter',
+  )) {
     await guest.remove(crd);
     await guest.gone(crd);
   }
@@ -26,45 +29,70 @@ test('fills a guest that has nothing, and follows a rotation on every class', as
   const agent = await cluster.startAgent();
   await cluster.ready();
   const { spec } = await cluster.follows();
-  assert.equal([spec.amiFamily, spec.amiSelectorTerms, spec.instanceProfile], ['Custom', [{ id: AMIS.amd64 }], `${cluster.infraID}-worker`]);
+  assert.equal(
+    [spec.amiFamily, spec.amiSelectorTerms, spec.instanceProfile],
+    ['Custom', [{ id: AMIS.amd64 }], `${cluster.infraID}-worker`],
+  );
   assert.ok(await guest.get(ref('NodePool', 'general')));
 
   const before = await guest.create(nodeClass('tenant', { spec: { tags: { own: 'yes' }, userData: 'placeholder' } }));
   await cluster.rotate();
   await cluster.follows();
   const after = await cluster.follows('tenant');
-  assert.equal(after.spec, { ...before.spec, userData: cluster.userData, amiFamily: 'Custom', amiSelectorTerms: [{ id: AMIS.amd64 }] });
+  assert.equal(after.spec, {
+    ...before.spec,
+    userData: cluster.userData,
+    amiFamily: 'Custom',
+    amiSelectorTerms: [{ id: AMIS.amd64 }],
+  });
 
   await cluster.condition('BootDataValid', 'Verified');
   assert.equal((await cluster.status()).amis, { amd64: AMIS.amd64 });
-  assert.equal([await agent.probe('/healthz'), await agent.probe('/readyz'), await agent.probe('/other')], [200, 200, 404]);
+  assert.equal(
+    [await agent.probe('/healthz'), await agent.probe('/readyz'), await agent.probe('/other')],
+    [200, 200, 404],
+  );
   assert.is(await agent.metric('ready'), 1);
-  assert.equal(refusals().filter(({ responseStatus }) => responseStatus.code === 403), []);
+  assert.equal(
+    refusals().filter(({ responseStatus }) => responseStatus.code === 403),
+    [],
+  );
   assert.ok((await cluster.management.list(cluster.here('Event'))).some(({ reason }) => reason === 'Ready'));
 
   const access = await cluster.access();
   assert.is((await agent.stop('SIGTERM')).code, 0);
   assert.ok(agent.logs().every(({ level, time, msg }) => level && time && msg));
   const tokens = cluster.issued.map((text) => /Bearer ([^"]+)/.exec(text)[1]);
-  for (const secret of [...tokens, access.token, access['guest-token'], 'PRIVATE KEY']) assert.not.match(agent.stderr + JSON.stringify(await cluster.status()), secret);
+  for (const secret of [...tokens, access.token, access['guest-token'], 'PRIVATE KEY'])
+    assert.not.match(agent.stderr + JSON.stringify(await cluster.status()), secret);
   assert.equal(await cluster.finalizers(), ['hcp-karpenter.dev/teardown']);
 });
 
 test('writes nothing while idle, after a restart, or with a second agent beside it', async () => {
   const cluster = await running();
   await cluster.condition('BootDataValid', 'Verified');
-  await until('the Event', async () => (await cluster.management.list(cluster.here('Event'))).some(({ reason }) => reason === 'Ready'));
+  await until('the Event', async () =>
+    (await cluster.management.list(cluster.here('Event'))).some(({ reason }) => reason === 'Ready'),
+  );
   await cluster.agent.passes('status');
   const logs = [cluster.management.audit(), cluster.guest.audit()];
   const agents = [cluster.agent, await cluster.startAgent({ args: ['--watch-timeout', '2'] })];
   await until('the second agent', () => agents[1].metric('ready'));
-  const renewed = () => logs[1]().filter(({ verb, objectRef }) => verb === 'watch' && objectRef.resource === 'nodeclaims');
+  const renewed = () =>
+    logs[1]().filter(({ verb, objectRef }) => verb === 'watch' && objectRef.resource === 'nodeclaims');
   await until('its watches to be renewed twice', () => renewed().length >= 2);
   for (const agent of agents) await agent.passes('node-classes');
-  assert.equal(logs.flatMap((log) => log().filter(isWrite).map(({ requestURI }) => requestURI)), []);
+  assert.equal(
+    logs.flatMap((log) =>
+      log()
+        .filter(isWrite)
+        .map(({ requestURI }) => requestURI),
+    ),
+    [],
+  );
 });
 
-test("gives Karpenter a kubeconfig and a token for its own account, and no more rights than it needs", async () => {
+test('gives Karpenter a kubeconfig and a token for its own account, and no more rights than it needs', async () => {
   const cluster = await running();
   const access = await cluster.access();
   const { sub, aud } = claimsOf(access.token);
@@ -84,14 +112,19 @@ test("renews Karpenter's access when it is deleted, half spent, or its account i
   await works();
 
   const now = Date.now() / 1000;
-  const aged = Buffer.from(JSON.stringify({ ...claimsOf((await cluster.access()).token), iat: now - 7300, exp: now + 7100 })).toString('base64url');
+  const aged = Buffer.from(
+    JSON.stringify({ ...claimsOf((await cluster.access()).token), iat: now - 7300, exp: now + 7100 }),
+  ).toString('base64url');
   await cluster.management.patch(secret, { stringData: { token: `e30.${aged}.x` } });
   await until('a fresh token', async () => claimsOf((await cluster.access()).token).exp > now + 14_000);
 
   const account = ref('ServiceAccount', 'kube-system/karpenter');
   await cluster.guest.remove(account);
   const { metadata } = await cluster.guest.exists(account);
-  await until('a token of the new account', async () => claimsOf((await cluster.access()).token)['kubernetes.io'].serviceaccount.uid === metadata.uid);
+  await until(
+    'a token of the new account',
+    async () => claimsOf((await cluster.access()).token)['kubernetes.io'].serviceaccount.uid === metadata.uid,
+  );
   await works();
 });
 
@@ -103,7 +136,9 @@ test('waits for a control plane that is not up, and follows its kubeconfig as it
   assert.match((await cluster.condition('Ready', 'GuestUnreachable')).message, `${cluster.infraID}-kubeconfig`);
   assert.is(await agent.probe('/readyz'), 200);
   await cluster.writeKubeconfig(undefined, `https://127.0.0.1:${await freePort()}`);
-  await until('the refused connection', async () => (await cluster.condition('Ready', 'GuestUnreachable')).message.includes('ECONNREFUSED'));
+  await until('the refused connection', async () =>
+    (await cluster.condition('Ready', 'GuestUnreachable')).message.includes('ECONNREFUSED'),
+  );
   await cluster.writeKubeconfig();
   await cluster.condition('Ready', 'UserDataMissing');
   await cluster.release();
@@ -115,11 +150,19 @@ test('waits for a control plane that is not up, and follows its kubeconfig as it
   await cluster.rotate();
   await cluster.follows();
   await until('a write with it', () => log().some((entry) => isWrite(entry) && entry.user.username === 'next-admin'));
-  assert.equal(agent.logs().filter(({ level }) => level === 'error'), []);
+  assert.equal(
+    agent.logs().filter(({ level }) => level === 'error'),
+    [],
+  );
 });
 
 test('takes the guest kubeconfig from a file, and needs no access Secret with the token minter', async () => {
-  const cluster = await synced({ settings: { karpenter: { credentials: 'tokenMinter' }, images: { controlPlaneOperator: 'registry.example.com/cpo:1' } } });
+  const cluster = await synced({
+    settings: {
+      karpenter: { credentials: 'tokenMinter' },
+      images: { controlPlaneOperator: 'registry.example.com/cpo:1' },
+    },
+  });
   await cluster.management.remove(cluster.here('Secret', `${cluster.infraID}-kubeconfig`));
   await cluster.startAgent({ args: ['--target-kubeconfig', cluster.guest.kubeconfig()] });
   await cluster.ready();
@@ -130,7 +173,9 @@ test('takes the guest kubeconfig from a file, and needs no access Secret with th
 
 test('keeps to its last config when the new one is unreadable', async () => {
   const cluster = await running();
-  await cluster.management.patch(cluster.here('ConfigMap', 'hcp-karpenter-operator'), { data: { 'config.json': '{"format":2}' } });
+  await cluster.management.patch(cluster.here('ConfigMap', 'hcp-karpenter-operator'), {
+    data: { 'config.json': '{"format":2}' },
+  });
   await cluster.condition('Ready', 'ConfigInvalid');
   await cluster.rotate();
   await cluster.follows();
@@ -138,9 +183,11 @@ test('keeps to its last config when the new one is unreadable', async () => {
   assert.is((await cluster.ready()).status, 'True');
 });
 
-test("can write no other Secret or ConfigMap of the control plane, and read nothing outside it", async () => {
+test('can write no other Secret or ConfigMap of the control plane, and read nothing outside it', async () => {
   const cluster = await synced();
-  const agent = cluster.management.withToken(await cluster.management.token(`${cluster.namespace}/hcp-karpenter-operator`));
+  const agent = cluster.management.withToken(
+    await cluster.management.token(`${cluster.namespace}/hcp-karpenter-operator`),
+  );
   await rejects(agent.patch(cluster.here('Secret', `${cluster.infraID}-kubeconfig`), {}), '403');
   await rejects(agent.create(cluster.here('Secret', 'another')), '403');
   await rejects(agent.patch(cluster.here('ConfigMap', 'hcp-karpenter-guest'), {}), '403');
@@ -149,7 +196,7 @@ test("can write no other Secret or ConfigMap of the control plane, and read noth
 });
 
 for (const node of ['node20', 'node24'])
-  test(`runs on ${node} from its one file in an empty directory, with a pod's identity`, [node, 'isolation'], async () => {
+  test(`runs on ${node} from its one file in an empty directory, with a pod's identity`, [node], async () => {
     const cwd = writeFiles({ 'hcp-karpenter.mjs': readFileSync(IMAGE) });
     const cluster = await running({ agent: { node, cwd, image: 'hcp-karpenter.mjs', inPod: true } });
     await cluster.condition('BootDataValid', 'Verified');

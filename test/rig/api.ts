@@ -34,7 +34,13 @@ export function ref(kind, id = '', apiVersion = VERSIONS[kind]) {
 }
 
 function pathOf({ apiVersion, kind, metadata: { name, namespace } }) {
-  const parts = [apiVersion === 'v1' ? 'api' : 'apis', apiVersion, namespace && `namespaces/${namespace}`, pluralOf(kind), name];
+  const parts = [
+    apiVersion === 'v1' ? 'api' : 'apis',
+    apiVersion,
+    namespace && `namespaces/${namespace}`,
+    pluralOf(kind),
+    name,
+  ];
   return `/${parts.filter(Boolean).join('/')}`;
 }
 
@@ -56,7 +62,10 @@ export class Api {
   #open(method, path, body, type, agent) {
     const headers = { ...this.headers, 'content-type': type };
     return new Promise((resolve, reject) =>
-      https.request(this.server.url + path, { method, headers, ca: this.server.ca, agent }, resolve).on('error', reject).end(body && JSON.stringify(body)),
+      https
+        .request(this.server.url + path, { method, headers, ca: this.server.ca, agent }, resolve)
+        .on('error', reject)
+        .end(body && JSON.stringify(body)),
     );
   }
 
@@ -66,26 +75,38 @@ export class Api {
     const answer = await text(response);
     const json = answer.startsWith('{') ? JSON.parse(answer) : answer;
     if (response.statusCode < 300) return json;
-    throw Object.assign(new Error(`${method} ${path}: ${response.statusCode} ${json.message ?? answer}`), { status: response.statusCode });
+    throw Object.assign(new Error(`${method} ${path}: ${response.statusCode} ${json.message ?? answer}`), {
+      status: response.statusCode,
+    });
   }
 
   get = (object) => this.call('GET', pathOf(object)).catch(ignoring(404));
-  list = async (object, query = '') => (await this.call('GET', `${pathOf(object)}?${query}`).catch(ignoring(404)))?.items.map((item) => ({ ...item, apiVersion: object.apiVersion, kind: object.kind })) ?? [];
+  list = async (object, query = '') =>
+    (await this.call('GET', `${pathOf(object)}?${query}`).catch(ignoring(404)))?.items.map((item) => ({
+      ...item,
+      apiVersion: object.apiVersion,
+      kind: object.kind,
+    })) ?? [];
   create = (object, query = '') => this.call('POST', `${pathOf(collection(object))}?${query}`, object);
   replace = (object, query = '') => this.call('PUT', `${pathOf(object)}?${query}`, object);
-  apply = (object, query = 'fieldManager=test&force=true') => this.call('PATCH', `${pathOf(object)}?${query}`, object, 'application/apply-patch+yaml');
-  patch = (object, patch, suffix = '') => this.call('PATCH', pathOf(object) + suffix, patch, 'application/merge-patch+json');
+  apply = (object, query = 'fieldManager=test&force=true') =>
+    this.call('PATCH', `${pathOf(object)}?${query}`, object, 'application/apply-patch+yaml');
+  patch = (object, patch, suffix = '') =>
+    this.call('PATCH', pathOf(object) + suffix, patch, 'application/merge-patch+json');
   setStatus = (object, status) => this.patch(object, { status }, '/status');
   remove = (object) => this.call('DELETE', pathOf(object)).catch(ignoring(404));
   exists = (object) => until(`${object.kind} ${object.metadata.name}`, () => this.get(object));
   gone = (object) => until(`${object.kind} ${object.metadata.name} to go`, async () => !(await this.get(object)));
 
   /** Removes every object of a kind, whatever its finalizers. */
-  async purge(kind) {
+  async purge(kind, apiVersion) {
+    const all = ref(kind, '', apiVersion);
     await until(`no ${kind}`, async () => {
-      await this.remove(ref(kind));
-      const left = await this.list(ref(kind));
-      await Promise.all(left.map((each) => this.patch(each, { metadata: { finalizers: null } })));
+      await this.remove(all).catch(ignoring(405));
+      const left = await this.list(all);
+      await Promise.all(
+        left.map((each) => this.remove(each).then(() => this.patch(each, { metadata: { finalizers: null } }))),
+      );
       return !left.length;
     });
   }
@@ -99,7 +120,13 @@ export class Api {
   async watch(object, onEvent) {
     const { items, metadata } = await this.call('GET', pathOf(object));
     for (const item of items) onEvent('ADDED', { ...item, apiVersion: object.apiVersion, kind: object.kind });
-    const response = await this.#open('GET', `${pathOf(object)}?watch=true&resourceVersion=${metadata.resourceVersion}`, undefined, 'application/json', false);
+    const response = await this.#open(
+      'GET',
+      `${pathOf(object)}?watch=true&resourceVersion=${metadata.resourceVersion}`,
+      undefined,
+      'application/json',
+      false,
+    );
     createInterface({ input: response })
       .on('error', () => {})
       .on('line', (line) => {
@@ -132,13 +159,21 @@ export class Api {
   async establish(crds) {
     await Promise.all(crds.map((crd) => this.apply(crd)));
     for (const crd of crds)
-      await until(crd.metadata.name, async () => (await this.get(crd)).status.conditions.some(({ type, status }) => type === 'Established' && status === 'True'));
+      await until(crd.metadata.name, async () =>
+        (await this.get(crd)).status.conditions.some(({ type, status }) => type === 'Established' && status === 'True'),
+      );
   }
 
   /** A function that gives the requests made from now on, by anyone but the tests' own user. */
   audit() {
     const from = readFileSync(this.server.auditLog).length;
-    return () => readFileSync(this.server.auditLog).subarray(from).toString().split('\n').slice(0, -1).map((line) => JSON.parse(line));
+    return () =>
+      readFileSync(this.server.auditLog)
+        .subarray(from)
+        .toString()
+        .split('\n')
+        .slice(0, -1)
+        .map((line) => JSON.parse(line));
   }
 }
 

@@ -6,8 +6,13 @@ import { flags } from './kubernetes.ts';
 import { freePort, scratch, start } from './process.ts';
 import { argoCrds } from './upstream.ts';
 
-const labelled = (kind, name, labels, rest) => ({ ...ref(kind), metadata: { name, namespace: 'argocd', labels }, ...rest });
-const secret = (type, stringData) => labelled('Secret', type, { 'argocd.argoproj.io/secret-type': type }, { stringData });
+const labelled = (kind, name, labels, rest) => ({
+  ...ref(kind),
+  metadata: { name, namespace: 'argocd', labels },
+  ...rest,
+});
+const secret = (type, stringData) =>
+  labelled('Secret', type, { 'argocd.argoproj.io/secret-type': type }, { stringData });
 
 /** Gives a function that stops them. */
 export async function startArgoCd(management, repository) {
@@ -16,10 +21,21 @@ export async function startArgoCd(management, repository) {
   await management.establish(argoCrds());
   await management.apply(ref('Namespace', 'argocd'));
   // No pod runs here, so no Deployment would ever be healthy.
-  const data = { 'cluster.inClusterEnabled': 'false', 'resource.customizations.health.apps_Deployment': 'return {status = "Healthy"}' };
+  const data = {
+    'cluster.inClusterEnabled': 'false',
+    'resource.customizations.health.apps_Deployment': 'return {status = "Healthy"}',
+  };
   await management.apply(labelled('ConfigMap', 'argocd-cm', partOf, { data }));
-  await management.apply(labelled('Secret', 'argocd-secret', partOf, { stringData: { 'server.secretkey': randomUUID() } }));
-  await management.apply(secret('cluster', { name: 'management', server: url, config: JSON.stringify({ bearerToken: token, tlsClientConfig: { caData: base64(ca) } }) }));
+  await management.apply(
+    labelled('Secret', 'argocd-secret', partOf, { stringData: { 'server.secretkey': randomUUID() } }),
+  );
+  await management.apply(
+    secret('cluster', {
+      name: 'management',
+      server: url,
+      config: JSON.stringify({ bearerToken: token, tlsClientConfig: { caData: base64(ca) } }),
+    }),
+  );
   await management.apply(secret('repository', { type: 'git', username: 'platform', ...repository }));
 
   const dir = scratch('argo');
@@ -38,12 +54,43 @@ export async function startArgoCd(management, repository) {
     ARGOCD_PLUGINSOCKFILEPATH: dir,
     ARGOCD_ASK_PASS_SOCK: join(dir, 'ask.sock'),
   };
-  const argo = (name, values) => start('argocd', flags(values), { env: { ...env, ARGOCD_BINARY_NAME: `argocd-${name}` }, log: join(dir, `${name}.log`) });
+  const argo = (name, values) =>
+    start('argocd', flags(values), {
+      env: { ...env, ARGOCD_BINARY_NAME: `argocd-${name}` },
+      log: join(dir, `${name}.log`),
+    });
   const jobs = [
-    start('redis-server', ['--bind', '127.0.0.1', '--port', String(redisPort), '--save', '', '--appendonly', 'no'], { log: join(dir, 'redis.log') }),
-    argo('repo-server', { address: '127.0.0.1', port: repoPort, 'metrics-address': '127.0.0.1', 'metrics-port': await freePort(), redis, 'disable-tls': true, 'revision-cache-expiration': '2s' }),
-    argo('application-controller', { namespace: 'argocd', redis, 'repo-server': repoServer, 'repo-server-plaintext': true, 'commit-server': await address(), 'metrics-port': await freePort(), 'app-resync': 3, 'app-resync-jitter': 0 }),
-    argo('applicationset-controller', { namespace: 'argocd', 'argocd-repo-server': repoServer, 'repo-server-plaintext': true, 'enable-scm-providers': false, 'metrics-addr': await address(), 'probe-addr': await address(), 'webhook-addr': await address() }),
+    start('redis-server', ['--bind', '127.0.0.1', '--port', String(redisPort), '--save', '', '--appendonly', 'no'], {
+      log: join(dir, 'redis.log'),
+    }),
+    argo('repo-server', {
+      address: '127.0.0.1',
+      port: repoPort,
+      'metrics-address': '127.0.0.1',
+      'metrics-port': await freePort(),
+      redis,
+      'disable-tls': true,
+      'revision-cache-expiration': '2s',
+    }),
+    argo('application-controller', {
+      namespace: 'argocd',
+      redis,
+      'repo-server': repoServer,
+      'repo-server-plaintext': true,
+      'commit-server': await address(),
+      'metrics-port': await freePort(),
+      'app-resync': 3,
+      'app-resync-jitter': 0,
+    }),
+    argo('applicationset-controller', {
+      namespace: 'argocd',
+      'argocd-repo-server': repoServer,
+      'repo-server-plaintext': true,
+      'enable-scm-providers': false,
+      'metrics-addr': await address(),
+      'probe-addr': await address(),
+      'webhook-addr': await address(),
+    }),
   ];
   return () => Promise.all(jobs.map((job) => job.stop()));
 }

@@ -39,7 +39,10 @@ async function startServer(name, etcd, crds) {
   const { ca, caKey, serving, issue } = await newAuthority(name);
   const [port, token, operatorToken] = [await freePort(), randomUUID(), randomUUID()];
   const url = `https://127.0.0.1:${port}`;
-  const signingKey = file('sa.key', generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey.export({ type: 'pkcs1', format: 'pem' }));
+  const signingKey = file(
+    'sa.key',
+    generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey.export({ type: 'pkcs1', format: 'pem' }),
+  );
   const certificateOf = async (subject) => {
     const { cert, key } = await issue(subject);
     return { 'client-certificate-data': base64(cert), 'client-key-data': base64(key) };
@@ -71,7 +74,10 @@ async function startServer(name, etcd, crds) {
     'tls-cert-file': file('serving.crt', serving.cert),
     'tls-private-key-file': file('serving.key', serving.key),
     'client-ca-file': file('ca.crt', ca),
-    'token-auth-file': file('tokens', `${token},tester,tester,system:masters\n${operatorToken},operator,operator,system:masters\n`),
+    'token-auth-file': file(
+      'tokens',
+      `${token},tester,tester,system:masters\n${operatorToken},operator,operator,system:masters\n`,
+    ),
     'audit-policy-file': file('audit.json', JSON.stringify(AUDIT_POLICY)),
     'audit-log-path': server.auditLog,
     'audit-log-maxsize': 10_000,

@@ -15,7 +15,10 @@ export async function newAuthority(name) {
     name: `CN=${name}`,
     keys,
     signingAlgorithm: ALGORITHM,
-    extensions: [new x509.BasicConstraintsExtension(true, undefined, true), new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign)],
+    extensions: [
+      new x509.BasicConstraintsExtension(true, undefined, true),
+      new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign),
+    ],
   });
   const issue = async (subject, extensions = []) => {
     const own = await newKeys();
@@ -30,7 +33,9 @@ export async function newAuthority(name) {
     });
     return { cert: certificate.toString(), key: keyText(own) };
   };
-  const serving = await issue('CN=loopback', [new x509.SubjectAlternativeNameExtension([{ type: 'ip', value: '127.0.0.1' }])]);
+  const serving = await issue('CN=loopback', [
+    new x509.SubjectAlternativeNameExtension([{ type: 'ip', value: '127.0.0.1' }]),
+  ]);
   return { ca: root.toString(), caKey: keyText(keys), serving, issue };
 }
 

@@ -73,7 +73,8 @@ export function start(command, args, { env = {}, log, input, ...options } = {}) 
       return job;
     },
   };
-  for (const stream of ['stdout', 'stderr']) child[stream]?.setEncoding('utf8').on('data', (text) => (job[stream] += text));
+  for (const stream of ['stdout', 'stderr'])
+    child[stream]?.setEncoding('utf8').on('data', (text) => (job[stream] += text));
   child.stdin.on('error', () => {}).end(input);
   job.ended = new Promise((resolve) => {
     child.on('error', (error) => (job.stderr += error.message));

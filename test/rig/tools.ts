@@ -47,7 +47,9 @@ function environment(name, packages) {
   if (!installer) return undefined;
   console.error(`Installing ${packages.join(', ')} from conda-forge into ${prefix}`);
   rmSync(prefix, { recursive: true, force: true });
-  if (!succeeds(installer, ['create', '-y', '-q', '-p', prefix, '--override-channels', '-c', 'conda-forge', ...packages]))
+  if (
+    !succeeds(installer, ['create', '-y', '-q', '-p', prefix, '--override-channels', '-c', 'conda-forge', ...packages])
+  )
     return undefined;
   writeFileSync(mark, '');
   return join(prefix, 'bin');
@@ -59,9 +61,29 @@ function unpackPromtool(to) {
   rmSync(dir, { recursive: true, force: true });
   mkdirSync(join(dir, 'lists/partial'), { recursive: true });
   const apt = (...args) =>
-    succeeds('apt-get', ['-qq', '-o', `Dir::State::Lists=${dir}/lists`, '-o', `Dir::Cache=${dir}`, '-o', 'APT::Sandbox::User=root', ...args], dir);
+    succeeds(
+      'apt-get',
+      [
+        '-qq',
+        '-o',
+        `Dir::State::Lists=${dir}/lists`,
+        '-o',
+        `Dir::Cache=${dir}`,
+        '-o',
+        'APT::Sandbox::User=root',
+        ...args,
+      ],
+      dir,
+    );
   console.error("Unpacking promtool from Debian's packages");
-  if (apt('update') && ['promtool', 'prometheus'].some((name) => spawnSync('apt-cache', ['-o', `Dir::State::Lists=${dir}/lists`, '-o', `Dir::Cache=${dir}`, 'show', name]).stdout?.length && apt('download', name))) {
+  if (
+    apt('update') &&
+    ['promtool', 'prometheus'].some(
+      (name) =>
+        spawnSync('apt-cache', ['-o', `Dir::State::Lists=${dir}/lists`, '-o', `Dir::Cache=${dir}`, 'show', name]).stdout
+          ?.length && apt('download', name),
+    )
+  ) {
     const deb = readdirSync(dir).find((name) => name.endsWith('.deb'));
     if (succeeds('dpkg', ['-x', deb, 'root'], dir)) renameSync(join(dir, 'root/usr/bin/promtool'), to);
   }

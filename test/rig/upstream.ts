@@ -25,19 +25,27 @@ export function standIn(apiVersion, kind, status = true) {
   };
 }
 
-const crd = (dir, apiVersion, kind) => (hasUpstream ? upstream(`${dir}/${pluralOf(kind)}.yaml`)[0] : standIn(apiVersion, kind));
+const crd = (dir, apiVersion, kind) =>
+  hasUpstream ? upstream(`${dir}/${pluralOf(kind)}.yaml`)[0] : standIn(apiVersion, kind);
 
 export const CAPI_VERSIONS = { '2024-12': 'v1beta1', '2026-08': 'v1beta2' };
 
 export const managementCrds = (date) => [
-  ...['HostedCluster', 'HostedControlPlane', 'NodePool'].map((kind) => crd(`hypershift/${date}`, 'hypershift.openshift.io/v1beta1', kind)),
-  ...['Cluster', 'MachineDeployment'].map((kind) => crd(`hypershift/${date}`, `cluster.x-k8s.io/${CAPI_VERSIONS[date]}`, kind)),
+  ...['HostedCluster', 'HostedControlPlane', 'NodePool'].map((kind) =>
+    crd(`hypershift/${date}`, 'hypershift.openshift.io/v1beta1', kind),
+  ),
+  ...['Cluster', 'MachineDeployment'].map((kind) =>
+    crd(`hypershift/${date}`, `cluster.x-k8s.io/${CAPI_VERSIONS[date]}`, kind),
+  ),
   crd(`hypershift/${date}`, 'infrastructure.cluster.x-k8s.io/v1beta2', 'AWSMachineTemplate'),
 ];
 
-export const monitoringCrds = () => ['PodMonitor', 'PrometheusRule'].map((kind) => crd('prometheus', 'monitoring.coreos.com/v1', kind));
+export const monitoringCrds = () =>
+  ['PodMonitor', 'PrometheusRule'].map((kind) => crd('prometheus', 'monitoring.coreos.com/v1', kind));
 
 export const argoCrds = () =>
   ['Application', 'ApplicationSet', 'AppProject'].map((kind) =>
-    hasUpstream ? upstream(`argocd/${kind.toLowerCase()}.yaml`)[0] : standIn('argoproj.io/v1alpha1', kind, kind === 'ApplicationSet'),
+    hasUpstream
+      ? upstream(`argocd/${kind.toLowerCase()}.yaml`)[0]
+      : standIn('argoproj.io/v1alpha1', kind, kind === 'ApplicationSet'),
   );

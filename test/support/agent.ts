@@ -5,49 +5,75 @@ import { freePort, start, until } from '../rig/process.ts';
 import { defer } from './cleanup.ts';
 import { IMAGE, writeFiles } from './fleet.ts';
 
-const ACCOUNT_DIR = '/var/run/secrets/kubernetes.io/serviceaccount';
-const AS_IN_A_POD = `mount -t tmpfs tmpfs /var/run && mkdir -p ${ACCOUNT_DIR} && cp "$0"/* ${ACCOUNT_DIR} && exec "$@"`;
+const POD_FILES = join(import.meta.dirname, 'pod-files.js');
 
-/** With `inPod` the account's token is where a kubelet puts it, in a mount namespace of its own; else in a kubeconfig. */
+/** With `inPod` the account's token is found as a pod finds it; else in a kubeconfig. */
 export async function startAgent(api, namespace, options = {}) {
   const { url = api.server.url, args = [], env = {}, node = process.execPath, image = IMAGE, cwd, inPod } = options;
   const { spec: pod } = (await api.get(ref('Deployment', `${namespace}/hcp-karpenter-operator`))).spec.template;
   const [container] = pod.containers;
   const account = `${namespace}/${pod.serviceAccountName}`;
   const token = await api.token(account);
-  const mounts = writeFiles({ token, 'ca.crt': api.server.ca, 'web-identity': await api.token(account, ['openshift']) });
+  const mounts = writeFiles({
+    token,
+    'ca.crt': api.server.ca,
+    'web-identity': await api.token(account, ['openshift']),
+  });
   const declared = Object.fromEntries(container.env.map(({ name, value }) => [name, value]));
   const identity = inPod
-    ? { KUBECONFIG: undefined, KUBERNETES_SERVICE_HOST: '127.0.0.1', KUBERNETES_SERVICE_PORT: new URL(url).port }
+    ? {
+        KUBECONFIG: undefined,
+        POD_FILES: mounts,
+        KUBERNETES_SERVICE_HOST: '127.0.0.1',
+        KUBERNETES_SERVICE_PORT: new URL(url).port,
+      }
     : { KUBECONFIG: api.kubeconfig({ token }, url) };
   const [metricsAddr, healthAddr] = [`127.0.0.1:${await freePort()}`, `127.0.0.1:${await freePort()}`];
-  const [command, ...rest] = [
-    ...(inPod ? ['unshare', '-m', 'sh', '-c', AS_IN_A_POD, mounts] : []),
-    ...[node, image, ...container.args, '--metrics-addr', metricsAddr, '--health-addr', healthAddr, ...args],
+  const rest = [
+    ...(inPod ? ['--import', POD_FILES] : []),
+    image,
+    ...container.args,
+    '--metrics-addr',
+    metricsAddr,
+    '--health-addr',
+    healthAddr,
+    ...args,
   ];
   const webIdentity = declared.AWS_WEB_IDENTITY_TOKEN_FILE && join(mounts, 'web-identity');
-  const job = start(command, rest, { cwd, env: { ...declared, AWS_WEB_IDENTITY_TOKEN_FILE: webIdentity, ...identity, ...env } });
+  const job = start(node, rest, {
+    cwd,
+    env: { ...declared, AWS_WEB_IDENTITY_TOKEN_FILE: webIdentity, ...identity, ...env },
+  });
   await job.serves(() => job.stderr.includes('"started"'));
   defer(async (failed) => {
-    if (failed && job.code !== 'SIGKILL') console.log(`The agent's log ends:\n${job.stderr.split('\n').slice(-15).join('\n')}`);
+    if (failed && job.code !== 'SIGKILL')
+      console.log(`The agent's log ends:\n${job.stderr.split('\n').slice(-8).join('\n')}`);
     await job.stop();
   });
   const metrics = async () => (await fetch(`http://${metricsAddr}/metrics`)).text();
   const metric = async (series) => {
-    const line = (await metrics()).split('\n').find((each) => each.startsWith(`${series} `) || each.startsWith(`hcp_karpenter_${series} `));
+    const line = (await metrics())
+      .split('\n')
+      .find((each) => each.startsWith(`${series} `) || each.startsWith(`hcp_karpenter_${series} `));
     return Number(line?.split(' ').at(-1) ?? 0);
   };
   return Object.assign(job, {
     metrics,
     metric,
     probe: async (path) => (await fetch(`http://${healthAddr}${path}`)).status,
-    logs: () => job.stderr.split('\n').slice(0, -1).map((line) => JSON.parse(line)),
+    logs: () =>
+      job.stderr
+        .split('\n')
+        .slice(0, -1)
+        .map((line) => JSON.parse(line)),
     /** Waits until a reconciler has made two more whole passes, and so has seen all that was there before. */
     async passes(reconciler) {
       const series = `reconciles_total{reconciler="${reconciler}",result="success"}`;
       const before = await metric(series);
       await until(`passes of ${reconciler}`, async () => {
-        await api.patch(ref('ConfigMap', `${namespace}/hcp-karpenter-operator`), { metadata: { annotations: { nudge: String(Date.now()) } } });
+        await api.patch(ref('ConfigMap', `${namespace}/hcp-karpenter-operator`), {
+          metadata: { annotations: { nudge: String(Date.now()) } },
+        });
         return (await metric(series)) >= before + 5;
       });
     },

@@ -2,34 +2,71 @@ import * as sdk from '@aws-sdk/client-ec2';
 import { AMIS } from '../rig/moto.ts';
 
 export const AWS_KEYS = { AWS_ACCESS_KEY_ID: 'test', AWS_SECRET_ACCESS_KEY: 'test' };
-export const clientOptions = (region = 'us-east-1') => ({ region, endpoint: process.env.AWS_ENDPOINT_URL, credentials: { accessKeyId: 'test', secretAccessKey: 'test' } });
+export const clientOptions = (region = 'us-east-1') => ({
+  region,
+  endpoint: process.env.AWS_ENDPOINT_URL,
+  credentials: { accessKeyId: 'test', secretAccessKey: 'test' },
+});
 export const ec2 = (action, input) => new sdk.EC2Client(clientOptions()).send(new sdk[`${action}Command`](input));
 
-const tagged = (ResourceType, tags) => (Object.keys(tags).length ? [{ ResourceType, Tags: Object.entries(tags).map(([Key, Value]) => ({ Key, Value })) }] : undefined);
-export const karpenterTags = (infraID) => ({ [`kubernetes.io/cluster/${infraID}`]: 'owned', 'karpenter.sh/nodepool': 'general' });
-export const privateTags = (infraID) => ({ [`kubernetes.io/cluster/${infraID}`]: 'owned', 'kubernetes.io/role/internal-elb': '1' });
+const tagged = (ResourceType, tags) =>
+  Object.keys(tags).length
+    ? [{ ResourceType, Tags: Object.entries(tags).map(([Key, Value]) => ({ Key, Value })) }]
+    : undefined;
+export const karpenterTags = (infraID) => ({
+  [`kubernetes.io/cluster/${infraID}`]: 'owned',
+  'karpenter.sh/nodepool': 'general',
+});
+export const privateTags = (infraID) => ({
+  [`kubernetes.io/cluster/${infraID}`]: 'owned',
+  'kubernetes.io/role/internal-elb': '1',
+});
 
 export async function launchInstance(tags) {
-  const { Instances } = await ec2('RunInstances', { ImageId: AMIS.amd64, InstanceType: 'm5.large', MinCount: 1, MaxCount: 1, TagSpecifications: tagged('instance', tags) });
+  const { Instances } = await ec2('RunInstances', {
+    ImageId: AMIS.amd64,
+    InstanceType: 'm5.large',
+    MinCount: 1,
+    MaxCount: 1,
+    TagSpecifications: tagged('instance', tags),
+  });
   const [{ InstanceId: id, PrivateDnsName: name, PrivateIpAddress: address }] = Instances;
   return { id, name, address };
 }
 
-export const instanceState = async (id) => (await ec2('DescribeInstances', { InstanceIds: [id] })).Reservations[0].Instances[0].State.Name;
+export const instanceState = async (id) =>
+  (await ec2('DescribeInstances', { InstanceIds: [id] })).Reservations[0].Instances[0].State.Name;
 
 export async function newVpc() {
   const { VpcId } = (await ec2('CreateVpc', { CidrBlock: '10.0.0.0/16' })).Vpc;
   let subnets = 0;
   return {
     id: VpcId,
-    subnet: async (tags = {}) => (await ec2('CreateSubnet', { VpcId, CidrBlock: `10.0.${subnets++}.0/24`, TagSpecifications: tagged('subnet', tags) })).Subnet.SubnetId,
-    group: async (name) => (await ec2('CreateSecurityGroup', { VpcId, GroupName: name, Description: name, TagSpecifications: tagged('security-group', { Name: name }) })).GroupId,
+    subnet: async (tags = {}) =>
+      (
+        await ec2('CreateSubnet', {
+          VpcId,
+          CidrBlock: `10.0.${subnets++}.0/24`,
+          TagSpecifications: tagged('subnet', tags),
+        })
+      ).Subnet.SubnetId,
+    group: async (name) =>
+      (
+        await ec2('CreateSecurityGroup', {
+          VpcId,
+          GroupName: name,
+          Description: name,
+          TagSpecifications: tagged('security-group', { Name: name }),
+        })
+      ).GroupId,
   };
 }
 
 /** Answers a request at a proxy as EC2, or as STS, does when it refuses. */
 export function refuse(response, status, code, sts = false) {
   const error = `<Error><Code>${code}</Code><Message>Refused.</Message></Error>`;
-  response.writeHead(status, { 'content-type': 'text/xml' }).end(sts ? `<ErrorResponse>${error}</ErrorResponse>` : `<Response><Errors>${error}</Errors></Response>`);
+  response
+    .writeHead(status, { 'content-type': 'text/xml' })
+    .end(sts ? `<ErrorResponse>${error}</ErrorResponse>` : `<Response><Errors>${error}</Errors></Response>`);
   return true;
 }

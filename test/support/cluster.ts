@@ -14,7 +14,8 @@ export class Cluster {
   here = (kind, name = '', apiVersion) => ref(kind, `${this.namespace}/${name}`, apiVersion);
 
   async emptyGuest() {
-    for (const kind of ['NodeClaim', 'NodePool', 'EC2NodeClass', 'CertificateSigningRequest', 'Node']) await this.guest.purge(kind);
+    for (const kind of ['NodeClaim', 'NodePool', 'EC2NodeClass', 'CertificateSigningRequest', 'Node'])
+      await this.guest.purge(kind);
   }
 
   /** Renders the fleet, with these changes, and applies the cluster's directory as it is. */
@@ -25,7 +26,14 @@ export class Cluster {
     this.tree = renderDir(this.fleetDir);
     const index = Object.keys(this.tree).find((path) => path.endsWith('/kustomization.yaml'));
     this.dir = join(writeFiles(this.tree), index, '..');
-    return this.management.kubectl(['apply', '--server-side', '--force-conflicts', '--warnings-as-errors', '-k', this.dir]);
+    return this.management.kubectl([
+      'apply',
+      '--server-side',
+      '--force-conflicts',
+      '--warnings-as-errors',
+      '-k',
+      this.dir,
+    ]);
   }
 
   async startAgent(options) {
@@ -60,6 +68,17 @@ export class Cluster {
 
   /** Does what the deployment controller would, if pods ran. */
   setAvailable(name, replicas = 1) {
-    return this.management.setStatus(this.here('Deployment', name), { replicas, readyReplicas: replicas, availableReplicas: replicas });
+    return this.management.setStatus(this.here('Deployment', name), {
+      replicas,
+      readyReplicas: replicas,
+      availableReplicas: replicas,
+    });
   }
+}
+
+/** Stands for a Deployment of HyperShift's or OpenShift's own Karpenter. */
+export function builtInDeployment(cluster, name) {
+  const labels = { app: name };
+  const template = { metadata: { labels }, spec: { containers: [{ name, image: 'registry.example.com/built-in:1' }] } };
+  return { ...cluster.here('Deployment', name), spec: { selector: { matchLabels: labels }, template } };
 }

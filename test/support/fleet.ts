@@ -41,7 +41,11 @@ export const hostedCluster = (name, changes) =>
     {
       apiVersion: 'hypershift.openshift.io/v1beta1',
       kind: 'HostedCluster',
-      metadata: { name, namespace: 'clusters', annotations: { [ROLE]: `arn:aws:iam::${ACCOUNT}:role/${name}-karpenter` } },
+      metadata: {
+        name,
+        namespace: 'clusters',
+        annotations: { [ROLE]: `arn:aws:iam::${ACCOUNT}:role/${name}-karpenter` },
+      },
       spec: {
         infraID: `${name}-x1`,
         issuerURL: `https://oidc.example.com/${name}`,
@@ -67,7 +71,12 @@ export const infrastructure = (name, changes) =>
     changes,
   );
 
-export const lifecycle = (spec, metadata) => ({ apiVersion: 'autoscaling.openshift.io/v1alpha1', kind: 'Karpenter', metadata: { name: 'default', ...metadata }, spec });
+export const lifecycle = (spec, metadata) => ({
+  apiVersion: 'autoscaling.openshift.io/v1alpha1',
+  kind: 'Karpenter',
+  metadata: { name: 'default', ...metadata },
+  spec,
+});
 
 export const classRef = (name = 'default') => ({ group: 'karpenter.k8s.aws', kind: 'EC2NodeClass', name });
 
@@ -77,7 +86,14 @@ export const nodePool = (name, changes) =>
       apiVersion: 'karpenter.sh/v1',
       kind: 'NodePool',
       metadata: { name },
-      spec: { template: { spec: { nodeClassRef: classRef(), requirements: [{ key: 'kubernetes.io/arch', operator: 'In', values: ['amd64'] }] } } },
+      spec: {
+        template: {
+          spec: {
+            nodeClassRef: classRef(),
+            requirements: [{ key: 'kubernetes.io/arch', operator: 'In', values: ['amd64'] }],
+          },
+        },
+      },
     },
     changes,
   );
@@ -88,13 +104,18 @@ export const nodeClass = (name, changes) =>
       apiVersion: 'karpenter.k8s.aws/v1',
       kind: 'EC2NodeClass',
       metadata: { name },
-      spec: { instanceProfile: 'workers', subnetSelectorTerms: [{ tags: { tier: 'private' } }], securityGroupSelectorTerms: [{ name: 'workers' }] },
+      spec: {
+        instanceProfile: 'workers',
+        subnetSelectorTerms: [{ tags: { tier: 'private' } }],
+        securityGroupSelectorTerms: [{ name: 'workers' }],
+      },
     },
     changes,
   );
 
 export const picking = (selector) => ({ metadata: { annotations: { 'hcp-karpenter.dev/clusters': selector } } });
-export const yaml = (...documents) => documents.map((each) => dump(each, { noRefs: true, skipInvalid: true })).join('---\n');
+export const yaml = (...documents) =>
+  documents.map((each) => dump(each, { noRefs: true, skipInvalid: true })).join('---\n');
 
 export function writeFiles(files, dir = scratch('fleet')) {
   for (const [path, content] of Object.entries(files)) {
@@ -116,6 +137,10 @@ export function readTree(dir) {
 
 /** The objects in those files of a tree whose paths hold `part`. */
 export function objectsIn(tree, part) {
-  const all = Object.entries(tree).flatMap(([path, text]) => (path.includes(part) && path.endsWith('.yaml') ? loadAll(text) : []));
-  return Object.assign(all, { one: (kind, name) => all.find((each) => each.kind === kind && (!name || each.metadata.name === name)) });
+  const all = Object.entries(tree).flatMap(([path, text]) =>
+    path.includes(part) && path.endsWith('.yaml') ? loadAll(text) : [],
+  );
+  return Object.assign(all, {
+    one: (kind, name) => all.find((each) => each.kind === kind && (!name || each.metadata.name === name)),
+  });
 }

@@ -6,7 +6,15 @@ import { clusters } from '../rig/servers.ts';
 import { Cluster } from './cluster.ts';
 import { ACCOUNT, hostedCluster, merged, nodePool } from './fleet.ts';
 
-const ROLES = ['controlPlaneOperator', 'imageRegistry', 'ingress', 'kubeCloudController', 'network', 'nodePoolManagement', 'storage'];
+const ROLES = [
+  'controlPlaneOperator',
+  'imageRegistry',
+  'ingress',
+  'kubeCloudController',
+  'network',
+  'nodePoolManagement',
+  'storage',
+];
 
 /** The fields that HyperShift's CRDs require, and that hcp-karpenter does not read. */
 export const REQUIRED_SPEC = {
@@ -19,7 +27,9 @@ export const REQUIRED_SPEC = {
     service,
     servicePublishingStrategy: { type: service === 'APIServer' ? 'LoadBalancer' : 'Route' },
   })),
-  platform: { aws: { rolesRef: Object.fromEntries(ROLES.map((role) => [`${role}ARN`, `arn:aws:iam::${ACCOUNT}:role/${role}`])) } },
+  platform: {
+    aws: { rolesRef: Object.fromEntries(ROLES.map((role) => [`${role}ARN`, `arn:aws:iam::${ACCOUNT}:role/${role}`])) },
+  },
 };
 
 export function ignition(config, token = randomUUID()) {
@@ -27,7 +37,12 @@ export function ignition(config, token = randomUUID()) {
     { name: 'Authorization', value: `Bearer ${base64(token)}` },
     { name: 'TargetConfigVersionHash', value: config },
   ];
-  return JSON.stringify({ ignition: { config: { merge: [{ httpHeaders, source: 'https://ignition.example.com/ignition' }] }, version: '3.2.0' } });
+  return JSON.stringify({
+    ignition: {
+      config: { merge: [{ httpHeaders, source: 'https://ignition.example.com/ignition' }] },
+      version: '3.2.0',
+    },
+  });
 }
 
 export class Hosted extends Cluster {
@@ -51,11 +66,17 @@ export class Hosted extends Cluster {
   }
 
   async createControlPlane(changes) {
-    const labels = { 'pod-security.kubernetes.io/enforce': 'restricted', 'pod-security.kubernetes.io/warn': 'restricted' };
+    const labels = {
+      'pod-security.kubernetes.io/enforce': 'restricted',
+      'pod-security.kubernetes.io/warn': 'restricted',
+    };
     await this.management.apply(ref('Namespace', 'clusters'));
     await this.management.apply(merged(ref('Namespace', this.namespace), { metadata: { labels } }));
     const { release, ...spec } = this.source.spec;
-    await this.management.apply({ ...this.controlPlane, spec: merged(merged(REQUIRED_SPEC, { ...spec, releaseImage: release.image }), changes) });
+    await this.management.apply({
+      ...this.controlPlane,
+      spec: merged(merged(REQUIRED_SPEC, { ...spec, releaseImage: release.image }), changes),
+    });
     await this.management.apply({ ...this.capiCluster, spec: { paused: false } });
   }
 
@@ -64,7 +85,10 @@ export class Hosted extends Cluster {
   }
 
   writeSecret(name, value, labels) {
-    return this.management.apply({ ...merged(this.here('Secret', name), { metadata: { labels } }), data: { value: base64(value) } });
+    return this.management.apply({
+      ...merged(this.here('Secret', name), { metadata: { labels } }),
+      data: { value: base64(value) },
+    });
   }
 
   /** A new token, in the same Secret. */
@@ -83,14 +107,27 @@ export class Hosted extends Cluster {
 
   async machines(ami, version = '4.18.3', suffix = '') {
     const name = `${this.name}-karpenter${suffix}`;
-    const template = this.here('AWSMachineTemplate', `${name}-${randomBytes(3).toString('hex')}`, 'infrastructure.cluster.x-k8s.io/v1beta2');
-    await this.management.apply({ ...template, spec: { template: { spec: { instanceType: 'm5.large', ami: { id: ami } } } } });
-    const group = this.capi === 'v1beta1' ? { apiVersion: template.apiVersion } : { apiGroup: 'infrastructure.cluster.x-k8s.io' };
+    const template = this.here(
+      'AWSMachineTemplate',
+      `${name}-${randomBytes(3).toString('hex')}`,
+      'infrastructure.cluster.x-k8s.io/v1beta2',
+    );
+    await this.management.apply({
+      ...template,
+      spec: { template: { spec: { instanceType: 'm5.large', ami: { id: ami } } } },
+    });
+    const group =
+      this.capi === 'v1beta1' ? { apiVersion: template.apiVersion } : { apiGroup: 'infrastructure.cluster.x-k8s.io' };
     const infrastructureRef = { ...group, kind: template.kind, name: template.metadata.name };
     const [clusterName, bootstrap] = [this.infraID, { dataSecretName: this.secret }];
     await this.management.apply({
       ...this.here('MachineDeployment', name, this.capiCluster.apiVersion),
-      spec: { clusterName, replicas: 0, selector: { matchLabels: { name } }, template: { spec: { clusterName, version, bootstrap, infrastructureRef } } },
+      spec: {
+        clusterName,
+        replicas: 0,
+        selector: { matchLabels: { name } },
+        template: { spec: { clusterName, version, bootstrap, infrastructureRef } },
+      },
     });
   }
 

@@ -14,15 +14,32 @@ const CURRENT = 'v5';
 
 const annotationsOf = (object) => object.metadata.annotations ?? {};
 const has = (claim, type) => !!claim.status?.conditions?.some((each) => each.type === type);
-const condition = (type, more) => ({ type, status: 'True', reason: type, message: '', lastTransitionTime: '2026-01-01T00:00:00Z', ...more });
-const guarded = ({ metadata: { resourceVersion } }, patch) => ({ ...patch, metadata: { ...patch.metadata, resourceVersion } });
+const condition = (type, more) => ({
+  type,
+  status: 'True',
+  reason: type,
+  message: '',
+  lastTransitionTime: '2026-01-01T00:00:00Z',
+  ...more,
+});
+const guarded = ({ metadata: { resourceVersion } }, patch) => ({
+  ...patch,
+  metadata: { ...patch.metadata, resourceVersion },
+});
+
+/** The status of a class that Karpenter has found usable. */
+export const READY = { conditions: [condition('Ready')] };
 
 function hashOf({ spec }) {
   const hashed = Object.entries(spec).filter(([field]) => !field.endsWith('SelectorTerms'));
   return createHash('sha1').update(JSON.stringify(hashed)).digest('hex').slice(0, 12);
 }
 
-export const newClaim = (name, metadata) => ({ ...ref('NodeClaim'), metadata: { name, ...metadata }, spec: { nodeClassRef: classRef(), requirements: [] } });
+export const newClaim = (name, metadata) => ({
+  ...ref('NodeClaim'),
+  metadata: { name, ...metadata },
+  spec: { nodeClassRef: classRef(), requirements: [] },
+});
 
 export class Karpenter {
   /** How late each cache is, in milliseconds. */
@@ -42,8 +59,17 @@ export class Karpenter {
 
   /** `observes` is false for Karpenter 1.0, which writes no observedGeneration. */
   static async start(cluster, { observes = true } = {}) {
-    const karpenter = Object.assign(new Karpenter(), { api: await cluster.asKarpenter(), guest: cluster.guest, observes });
-    defer(await cluster.guest.watch(ref('NodeClaim'), (_, claim) => has(claim, 'Drifted') && karpenter.everDrifted.add(claim.metadata.name)));
+    const karpenter = Object.assign(new Karpenter(), {
+      api: await cluster.asKarpenter(),
+      guest: cluster.guest,
+      observes,
+    });
+    defer(
+      await cluster.guest.watch(
+        ref('NodeClaim'),
+        (_, claim) => has(claim, 'Drifted') && karpenter.everDrifted.add(claim.metadata.name),
+      ),
+    );
     defer(() => karpenter.stop());
     await karpenter.resume();
     await karpenter.settled();
@@ -79,7 +105,11 @@ export class Karpenter {
       const idle = !this.#pending;
       for (const [kind, cache] of Object.entries(this.#caches)) {
         const live = await this.guest.list(ref(kind));
-        if (live.length !== cache.size || live.some(({ metadata }) => cache.get(metadata.name)?.metadata.resourceVersion !== metadata.resourceVersion)) return false;
+        if (
+          live.length !== cache.size ||
+          live.some(({ metadata }) => cache.get(metadata.name)?.metadata.resourceVersion !== metadata.resourceVersion)
+        )
+          return false;
       }
       return idle && !this.#pending;
     });
@@ -88,30 +118,56 @@ export class Karpenter {
   /** Waits until every claim has the class's hash and version again, and gives the claims. */
   async restamped() {
     const claims = await until('the claims to be restamped', async () => {
-      const [nodeClass, all] = await Promise.all([this.guest.get(ref('EC2NodeClass', 'default')), this.guest.list(ref('NodeClaim'))]);
-      return all.every((claim) => annotationsOf(claim)[HASH] === hashOf(nodeClass) && annotationsOf(claim)[VERSION] === CURRENT) && all;
+      const [nodeClass, all] = await Promise.all([
+        this.guest.get(ref('EC2NodeClass', 'default')),
+        this.guest.list(ref('NodeClaim')),
+      ]);
+      return (
+        all.every(
+          (claim) => annotationsOf(claim)[HASH] === hashOf(nodeClass) && annotationsOf(claim)[VERSION] === CURRENT,
+        ) && all
+      );
     });
     await this.settled();
     return claims;
   }
 
   async drifted() {
-    return (await this.guest.list(ref('NodeClaim'))).filter((claim) => has(claim, 'Drifted')).map(({ metadata }) => metadata.name);
+    return (await this.guest.list(ref('NodeClaim')))
+      .filter((claim) => has(claim, 'Drifted'))
+      .map(({ metadata }) => metadata.name);
   }
 
   /** Makes a claim, and gives a function that finishes its launch with the spec that was read at the start. */
   async beginLaunch() {
     const pool = await this.guest.get(ref('NodePool', 'general'));
-    const ownerReferences = [{ apiVersion: pool.apiVersion, kind: pool.kind, name: 'general', uid: pool.metadata.uid, blockOwnerDeletion: true }];
+    const ownerReferences = [
+      {
+        apiVersion: pool.apiVersion,
+        kind: pool.kind,
+        name: 'general',
+        uid: pool.metadata.uid,
+        blockOwnerDeletion: true,
+      },
+    ];
     const nodeClass = await until('a class that is ready', () => {
       const cached = this.#caches.EC2NodeClass.get('default');
-      return (!this.observes || cached.status.conditions[0].observedGeneration === cached.metadata.generation) && cached;
+      return (
+        (!this.observes || cached.status.conditions[0].observedGeneration === cached.metadata.generation) && cached
+      );
     });
-    const claim = await this.api.create(newClaim(`general-${++this.#launched}`, { ownerReferences, finalizers: ['karpenter.sh/termination'] }));
+    const claim = await this.api.create(
+      newClaim(`general-${++this.#launched}`, { ownerReferences, finalizers: ['karpenter.sh/termination'] }),
+    );
     return async (instance) => {
       await this.api.patch(claim, { metadata: { annotations: { [HASH]: hashOf(nodeClass), [VERSION]: CURRENT } } });
       const providerID = instance && `aws:///us-east-1a/${instance.id}`;
-      return this.api.setStatus(claim, { providerID, imageID: nodeClass.spec.amiSelectorTerms[0].id, capacity: { cpu: '2' }, conditions: [condition('Launched')] });
+      return this.api.setStatus(claim, {
+        providerID,
+        imageID: nodeClass.spec.amiSelectorTerms[0].id,
+        capacity: { cpu: '2' },
+        conditions: [condition('Launched')],
+      });
     };
   }
 
@@ -148,7 +204,10 @@ export class Karpenter {
     while (this.#queues.get(key)) {
       this.#queues.set(key, false);
       const cached = this.#caches[kind].get(name);
-      if (cached) await reconcile(cached).catch(ignoring(404, 409)).catch((error) => this.errors.push(error));
+      if (cached)
+        await reconcile(cached)
+          .catch(ignoring(404, 409))
+          .catch((error) => this.errors.push(error));
     }
     this.#queues.delete(key);
     this.#pending--;
@@ -157,7 +216,8 @@ export class Karpenter {
   /** Sends the keys that differ from the cache, with no precondition. */
   async #annotate(object, wanted) {
     const changed = Object.entries(wanted).filter(([key, value]) => annotationsOf(object)[key] !== value);
-    if (changed.length) await this.api.patch(object, { metadata: { annotations: Object.fromEntries(changed) } }).catch(ignoring(404));
+    if (changed.length)
+      await this.api.patch(object, { metadata: { annotations: Object.fromEntries(changed) } }).catch(ignoring(404));
   }
 
   async #hash(nodeClass) {
@@ -171,18 +231,31 @@ export class Karpenter {
 
   async #status(nodeClass) {
     const { metadata, spec, status } = nodeClass;
-    if (!metadata.finalizers) return this.api.patch(nodeClass, guarded(nodeClass, { metadata: { finalizers: ['karpenter.k8s.aws/termination'] } }));
+    if (!metadata.finalizers)
+      return this.api.patch(
+        nodeClass,
+        guarded(nodeClass, { metadata: { finalizers: ['karpenter.k8s.aws/termination'] } }),
+      );
     const amis = (spec.amiSelectorTerms ?? []).map(({ id }) => ({ id, requirements: [] }));
     const observedGeneration = this.observes ? metadata.generation : undefined;
-    if (JSON.stringify(amis) === JSON.stringify(status?.amis) && status.conditions[0].observedGeneration === observedGeneration) return;
-    await this.api.patch(nodeClass, guarded(nodeClass, { status: { amis, conditions: [condition('Ready', { observedGeneration })] } }), '/status');
+    if (
+      JSON.stringify(amis) === JSON.stringify(status?.amis) &&
+      status.conditions[0].observedGeneration === observedGeneration
+    )
+      return;
+    await this.api.patch(
+      nodeClass,
+      guarded(nodeClass, { status: { amis, conditions: [condition('Ready', { observedGeneration })] } }),
+      '/status',
+    );
   }
 
   async #drift(claim) {
     const nodeClass = this.#caches.EC2NodeClass.get(claim.spec.nodeClassRef.name);
     if (!nodeClass || !has(claim, 'Launched') || claim.metadata.deletionTimestamp) return;
     const [own, theirs] = [annotationsOf(claim), annotationsOf(nodeClass)];
-    const byHash = !!(own[HASH] && theirs[HASH] && own[VERSION]) && own[VERSION] === theirs[VERSION] && own[HASH] !== theirs[HASH];
+    const byHash =
+      !!(own[HASH] && theirs[HASH] && own[VERSION]) && own[VERSION] === theirs[VERSION] && own[HASH] !== theirs[HASH];
     const drifted = byHash || nodeClass.status?.amis?.every(({ id }) => id !== claim.status.imageID) === true;
     if (drifted === has(claim, 'Drifted')) return;
     const conditions = [condition('Launched'), ...(drifted ? [condition('Drifted')] : [])];

@@ -28,7 +28,8 @@ export const servingRequest = ({ name, address }) => ({
   ],
 });
 
-export const pem = (der) => base64(`-----BEGIN CERTIFICATE REQUEST-----\n${base64(der)}\n-----END CERTIFICATE REQUEST-----\n`);
+export const pem = (der) =>
+  base64(`-----BEGIN CERTIFICATE REQUEST-----\n${base64(der)}\n-----END CERTIFICATE REQUEST-----\n`);
 
 export async function allowRequests(guest) {
   const apiGroup = 'rbac.authorization.k8s.io';
@@ -43,7 +44,10 @@ export async function allowRequests(guest) {
 /** The object for a request, and the requester's way to the server. */
 export async function prepare(guest, { user, groups, signerName, usages, subject, altNames }) {
   const spec = { signerName, usages, request: pem(await newRequest(subject, altNames)) };
-  return { requester: guest.as(user, groups), csr: { ...ref('CertificateSigningRequest'), metadata: { generateName: 'csr-' }, spec } };
+  return {
+    requester: guest.as(user, groups),
+    csr: { ...ref('CertificateSigningRequest'), metadata: { generateName: 'csr-' }, spec },
+  };
 }
 
 export async function submit(guest, request) {
@@ -51,7 +55,8 @@ export async function submit(guest, request) {
   return requester.create(csr);
 }
 
-export const isApproved = async (guest, csr) => !!(await guest.get(csr)).status.conditions?.some(({ type }) => type === 'Approved');
+export const isApproved = async (guest, csr) =>
+  !!(await guest.get(csr)).status.conditions?.some(({ type }) => type === 'Approved');
 export const issued = (guest, csr) => until('a certificate', async () => (await guest.get(csr)).status.certificate);
 
 /** An instance and its claim, with no Karpenter behind them. */
@@ -62,7 +67,8 @@ export async function claimInstance({ guest, infraID }, tags = karpenterTags(inf
   return { ...instance, claim };
 }
 
-export const register = (guest, { name }) => guest.create(merged(ref('Node', name), { metadata: { labels: { 'karpenter.sh/nodepool': 'general' } } }));
+export const register = (guest, { name }) =>
+  guest.create(merged(ref('Node', name), { metadata: { labels: { 'karpenter.sh/nodepool': 'general' } } }));
 export const link = (guest, { name, claim }) => guest.setStatus(claim, { nodeName: name });
 
 /** From the first request to a serving certificate. */

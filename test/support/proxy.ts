@@ -24,7 +24,12 @@ export async function faultyProxy(target, { tls, ca } = {}) {
     try {
       request.body = await buffer(request);
       request.forward = () =>
-        new Promise((resolve, reject) => transport.request(target + request.url, { method: request.method, headers: request.headers, agent }, resolve).on('error', reject).end(request.body));
+        new Promise((resolve, reject) =>
+          transport
+            .request(target + request.url, { method: request.method, headers: request.headers, agent }, resolve)
+            .on('error', reject)
+            .end(request.body),
+        );
       proxy.requests.push({ method: request.method, url: request.url, body: request.body.toString() });
       if (await proxy.intercept?.(request, response)) return;
       const answer = await request.forward();
@@ -50,7 +55,14 @@ export async function faultyProxy(target, { tls, ca } = {}) {
 
 export const kubeProxy = ({ server }) => faultyProxy(server.url, { tls: server.serving, ca: server.ca });
 
-export const failure = (code) => ({ kind: 'Status', apiVersion: 'v1', metadata: {}, status: 'Failure', message: 'injected', code });
+export const failure = (code) => ({
+  kind: 'Status',
+  apiVersion: 'v1',
+  metadata: {},
+  status: 'Failure',
+  message: 'injected',
+  code,
+});
 
 export function answerJson(response, status, body) {
   response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));

@@ -4,7 +4,8 @@ import { renderFleet } from '../../render/fleet.ts';
 import { fleetDir } from './fleet.ts';
 
 /** What a fleet directory renders to, by path, without the cost of a process. */
-export const renderDir = (dir) => Object.fromEntries([...unitsOf(renderFleet(loadFleet(dir)))].flatMap(({ files }) => [...files]));
+export const renderDir = (dir) =>
+  Object.fromEntries([...unitsOf(renderFleet(loadFleet(dir)))].flatMap(({ files }) => [...files]));
 export const render = (...documents) => renderDir(fleetDir(...documents));
 
 /** The errors and warnings of a fleet directory. */

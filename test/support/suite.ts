@@ -10,8 +10,10 @@ const LIMIT_MS = 240_000;
 const record = (result) => appendFileSync(process.env.TEST_RESULTS, `${JSON.stringify(result)}\n`);
 
 function lack(need) {
-  if (need === 'upstream') return !hasUpstream && { reason: "other projects' files (see docs/development.md)", optional: true };
-  if (need === 'isolation') return process.env.RIG_ENTERED !== 'isolated' && { reason: 'a network namespace (Linux, with unshare allowed)' };
+  if (need === 'upstream')
+    return !hasUpstream && { reason: "other projects' files (see docs/development.md)", optional: true };
+  if (need === 'isolation')
+    return process.env.RIG_ENTERED !== 'isolated' && { reason: 'a network namespace (Linux, with unshare allowed)' };
   return !find(need) && { reason: howToGet(need) };
 }
 
@@ -28,7 +30,10 @@ export function suite(title, needs = []) {
       let [timer, outcome] = [undefined, 'failed'];
       const began = Date.now();
       try {
-        await Promise.race([body(), new Promise((_, reject) => (timer = setTimeout(() => reject(new Error('Timed out')), LIMIT_MS)))]);
+        await Promise.race([
+          body(),
+          new Promise((_, reject) => (timer = setTimeout(() => reject(new Error('Timed out')), LIMIT_MS))),
+        ]);
         outcome = 'passed';
       } finally {
         clearTimeout(timer);
@@ -51,7 +56,13 @@ export function suite(title, needs = []) {
 
 /** The promise fails, with a message that matches. */
 export async function rejects(promise, pattern) {
-  assert.match(await promise.then(() => 'it succeeded', (error) => error.message), pattern);
+  assert.match(
+    await promise.then(
+      () => 'it succeeded',
+      (error) => error.message,
+    ),
+    pattern,
+  );
 }
 
 /** Random numbers from 0 to 1 that repeat from run to run. SEED chooses another series. */
