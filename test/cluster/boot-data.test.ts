@@ -112,11 +112,7 @@ test('carries an AMI for each architecture, once both NodePools are on one relea
 
 test('reports a token that HyperShift has stopped renewing', async () => {
   const cluster = await synced();
-  const secret = await cluster.management.get(cluster.here('Secret', cluster.secret));
-  const time = new Date(Date.now() - 8 * 3_600_000).toISOString().replace(/\.\d+/, '');
-  await cluster.management.patch(secret, {
-    metadata: { managedFields: secret.metadata.managedFields.map((each) => ({ ...each, time, manager: 'earlier' })) },
-  });
+  const time = await cluster.ageToken(8);
   const agent = await cluster.startAgent();
   await cluster.condition('Ready', 'TokenStale');
   assert.is(await agent.metric('token_issued_timestamp_seconds'), Date.parse(time) / 1000);

@@ -97,6 +97,16 @@ export class Hosted extends Cluster {
     return this.writeSecret(this.secret, this.userData);
   }
 
+  /** Makes the Secret look as if it was last written hours ago, and gives that time. */
+  async ageToken(hours) {
+    const secret = await this.management.get(this.here('Secret', this.secret));
+    const time = new Date(Date.now() - hours * 3_600_000).toISOString().replace(/\.\d+/, '');
+    // The server ignores a change of the time alone.
+    const managedFields = secret.metadata.managedFields.map((each) => ({ ...each, time, manager: 'earlier' }));
+    await this.management.patch(secret, { metadata: { managedFields } });
+    return time;
+  }
+
   /** A new release: another userData Secret, and the MachineDeployment turned to it. */
   async release(ami = AMIS.amd64, version = '4.18.3') {
     this.config = randomBytes(4).toString('hex');
