@@ -39,7 +39,7 @@ const toleration = z
 
 const spec = z.object({
   infraID: field.infraID,
-  issuerURL: field.httpsURL.optional(),
+  issuerURL: z.string().optional(),
   controlPlaneRelease: z.object({ image: field.image }).optional(),
   controlPlaneReleaseImage: field.image.optional(),
   platform: z.object({ aws: z.object({ region: field.region, resourceTags: field.resourceTags }) }),
@@ -139,7 +139,14 @@ function factsReader(
         ? origin.read(SHAPES.HostedCluster, from.rest)
         : origin.read(SHAPES.HostedControlPlane, from.rest);
     if (!read) return undefined;
-    const { infraID, issuerURL, platform, labels, nodeSelector, tolerations, ...releases } = read.spec;
+    const { infraID, platform, labels, nodeSelector, tolerations, ...releases } = read.spec;
+    const issuerURL = field.httpsURL.safeParse(read.spec.issuerURL).data;
+    if (read.spec.issuerURL && !issuerURL)
+      origin.warn(
+        ['spec', 'issuerURL'],
+        read.spec.issuerURL,
+        'This is not an https:// URL, so aws iam cannot write a trust policy. Copy it from the live cluster.',
+      );
     const desired = 'release' in releases ? releases.release.image : releases.releaseImage;
     return {
       ...identity,

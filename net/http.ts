@@ -1,7 +1,7 @@
 // HTTP for Git, the forges and AWS: proxies from the environment, a private CA, and a limit on silence.
 import http from 'node:http';
 import https from 'node:https';
-import { rootCertificates } from 'node:tls';
+import { checkServerIdentity, rootCertificates } from 'node:tls';
 import { HttpProxyAgent } from 'http-proxy-agent';
 import { HttpsProxyAgent } from 'https-proxy-agent';
 import { getProxyForUrl } from 'proxy-from-env';
@@ -34,11 +34,14 @@ export function proxyAgentFor(url: string, proxy = getProxyForUrl(url)): http.Ag
 
 function once({ url, method, headers, body }: HttpRequest, { ca, timeoutSeconds }: Transport): Promise<HttpResponse> {
   return new Promise((resolve, reject) => {
-    const options = {
+    const options: https.RequestOptions = {
       method,
       headers,
       agent: proxyAgentFor(url) ?? false,
       ca: ca ? [...rootCertificates, ca] : undefined,
+      // Through a proxy, a server that is named by its address would be checked against the name localhost.
+      checkServerIdentity: (_, certificate) =>
+        checkServerIdentity(new URL(url).hostname.replace(/[[\]]/g, ''), certificate),
     };
     const request = (url.startsWith('https:') ? https : http).request(url, options);
     const fail = (error: Error): void => {

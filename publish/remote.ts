@@ -26,7 +26,22 @@ export interface Remote extends Transport {
 
 const bodyOf = async ({ body }: GitHttpRequest): Promise<Buffer | undefined> => body && buffer(Readable.from(body));
 
-function answer(url: string, statusCode: number, type: string, body: Buffer): GitHttpResponse {
+/** isomorphic-git cannot fetch while the server's HEAD names no commit, as in a repository with only the rendered branch. */
+function withHead(advertisement: Buffer): Buffer {
+  const text = advertisement.toString('latin1');
+  const [whole, before, length = '', line = ''] = /^([^]*?\n0000)([0-9a-f]{4})([^\0\n]+\0[^\n]*)/.exec(text) ?? [];
+  if (!whole || line.includes('symref=HEAD:')) return advertisement;
+  const extra = ' symref=HEAD:refs/heads/none';
+  return Buffer.from(
+    `${before}${pktLength(parseInt(length, 16) + extra.length)}${line}${extra}${text.slice(whole.length)}`,
+    'latin1',
+  );
+}
+
+const pktLength = (length: number): string => length.toString(16).padStart(4, '0');
+
+function answer(url: string, statusCode: number, type: string, content: Buffer): GitHttpResponse {
+  const body = type.includes('upload-pack-advertisement') ? withHead(content) : content;
   return {
     url,
     statusCode,
@@ -64,7 +79,7 @@ function localClient(path: string): HttpClient {
         );
       }
       const line = `# service=git-${service}\n`;
-      const head = Buffer.from(`${(line.length + 4).toString(16).padStart(4, '0')}${line}0000`);
+      const head = Buffer.from(`${pktLength(line.length + 4)}${line}0000`);
       const refs = await runGit([service, '--stateless-rpc', '--advertise-refs', path]);
       return answer(request.url, 200, `application/x-git-${service}-advertisement`, Buffer.concat([head, refs]));
     },

@@ -42,7 +42,8 @@ export class Repository {
   /** The commit that the branch has on the server right now. */
   async head(branch: string): Promise<string | undefined> {
     const { http, url } = this.remote;
-    const refs = await this.#reach(() => git.listServerRefs({ http, url, protocolVersion: 1 }));
+    // listServerRefs takes an older Git's answer for an empty repository to be protocol 2.
+    const { refs = [] } = await this.#reach(() => git.getRemoteInfo2({ http, url, protocolVersion: 1 }));
     return refs.find(({ ref }) => ref === `refs/heads/${branch}`)?.oid;
   }
 
@@ -102,9 +103,10 @@ export class Repository {
       const remedy = /certificate/i.test(messageOf(error))
         ? 'Pass its CA with --ca-file.'
         : 'Check the address and the network, and run this again.';
-      throw new Unreachable(`Cannot use ${this.remote.name}: ${messageOf(error).split('\n')[0]}. ${remedy}`, {
-        cause: error,
-      });
+      throw new Unreachable(
+        `Cannot use ${this.remote.name}: ${messageOf(error).split('\n')[0]?.replace(/\.$/, '')}. ${remedy}`,
+        { cause: error },
+      );
     }
   }
 }

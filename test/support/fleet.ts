@@ -144,3 +144,6 @@ export function objectsIn(tree, part) {
     one: (kind, name) => all.find((each) => each.kind === kind && (!name || each.metadata.name === name)),
   });
 }
+
+export const manyClusters = (length) =>
+  Array.from({ length }, (_, i) => hostedCluster(`c${i}`, { metadata: { labels: { ring: `r${i % 5}` } } }));

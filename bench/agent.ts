@@ -1,0 +1,141 @@
+import { inParallel } from '../contract/parallel.ts';
+import { ref } from '../test/rig/api.ts';
+import { output, until } from '../test/rig/process.ts';
+import { startServers } from '../test/rig/servers.ts';
+import { ec2 } from '../test/support/aws.ts';
+import { merged, nodeClass } from '../test/support/fleet.ts';
+import { ignition, running } from '../test/support/hosted.ts';
+import { HASH, newClaim, VERSION } from '../test/support/karpenter.ts';
+import { allowRequests, claimInstance, clientRequest, prepare } from '../test/support/kubelet.ts';
+import { mebibytes, quantile, row, timed } from './measure.ts';
+
+const MIB = 2 ** 20;
+const SAMPLES = 1000;
+await startServers();
+
+const resident = ({ agent }) => agent.metric('process_resident_memory_bytes');
+const bare = `bare Node: ${mebibytes(await output(process.execPath, ['-p', 'process.memoryUsage.rss()']))}`;
+
+async function lasts(ms) {
+  const end = Date.now() + ms;
+  await until('the time to pass', () => Date.now() > end, ms);
+}
+
+/** A function that gives a promise of the next event of a kind that passes a test. */
+async function events(api, kind) {
+  let waiter;
+  const stop = await api.watch(ref(kind), (_, object) => waiter?.test(object) && waiter.resolve());
+  return Object.assign((test) => new Promise((resolve) => (waiter = { test, resolve })), { stop });
+}
+
+function latency(work, ours, name, theirs, allowed) {
+  const ms = (values) => `${quantile(values, 0.99).toFixed(1)} ms`;
+  const p99 = quantile(ours, 0.99);
+  row(
+    `${work}, p99`,
+    `${ms(ours)} (median ${quantile(ours, 0.5).toFixed(1)})`,
+    name(ms),
+    `${(p99 / theirs).toFixed(1)}x`,
+    `at most ${allowed.toFixed(1)} ms`,
+    p99 <= allowed,
+  );
+}
+
+const cluster = await running();
+const { guest, management } = cluster;
+await cluster.condition('BootDataValid', 'Verified');
+await lasts(2000);
+const logs = [management.audit(), guest.audit()];
+await lasts(60_000);
+const writes = logs.flatMap((log) => log().filter(({ verb }) => !['get', 'list', 'watch'].includes(verb))).length;
+row('Idle agent, writes in 60 s', writes, '', '', 'none', !writes);
+const idle = await resident(cluster);
+row('Agent memory, idle', mebibytes(idle), bare, '', 'at most 90 MiB', idle <= 90 * MIB);
+
+// The bare write is the same patch on a class that the agent leaves alone, because it is being deleted.
+const spare = await guest.create(nodeClass('spare', { metadata: { finalizers: ['example.com/hold'] } }));
+await guest.remove(spare);
+const [nextClass, rotations, patches, memory] = [await events(guest, 'EC2NodeClass'), [], [], []];
+for (let i = 0; i < 2 * SAMPLES; i++) {
+  patches.push(await timed(() => guest.patch(spare, { spec: { userData: ignition('spare') } })));
+  const followed = nextClass(({ spec }) => spec.userData === cluster.userData);
+  const written = cluster.rotate();
+  rotations.push(await timed(() => Promise.all([written, followed])));
+  if (i % 20 === 0) memory.push(await resident(cluster));
+}
+nextClass.stop();
+const write = quantile(patches, 0.99);
+latency('Secret changed to class patched', rotations, (ms) => `one write: ${ms(patches)}`, write, 5 * write);
+const [early, late] = [memory.slice(40, 50), memory.slice(90)].map((each) => quantile(each, 0.5));
+row(
+  'Agent memory after 2,000 rotations',
+  mebibytes(late),
+  `after 1,000: ${mebibytes(early)}`,
+  `${((late / early - 1) * 100).toFixed(1)}%`,
+  'flat, within 5%',
+  late / early < 1.05,
+);
+
+await allowRequests(guest);
+const [nextCsr, approvals, calls] = [await events(guest, 'CertificateSigningRequest'), [], []];
+const node = await claimInstance(cluster);
+for (let i = 0; i < SAMPLES / 2; i++) {
+  calls.push(await timed(() => ec2('DescribeInstances', { Filters: [{ Name: 'instance-id', Values: [node.id] }] })));
+  const { requester, csr } = await prepare(guest, clientRequest(node));
+  const approved = nextCsr(({ metadata, status }) => metadata.name === `csr-${i}` && status.conditions);
+  approvals.push(
+    await timed(() => Promise.all([requester.create({ ...csr, metadata: { name: `csr-${i}` } }), approved])),
+  );
+}
+nextCsr.stop();
+const call = quantile(calls, 0.99);
+latency(
+  'CSR created to approved',
+  approvals,
+  (ms) => `one write and EC2: ${ms(patches)} + ${ms(calls)}`,
+  write + call,
+  5 * write + call,
+);
+
+// As large as on a real cluster, where a Node lists its images and both carry some thirty labels.
+const labels = {
+  'karpenter.sh/nodepool': 'general',
+  ...Object.fromEntries(Array.from({ length: 30 }, (_, i) => [`example.com/label-${i}`, `value-${i}`])),
+};
+const images = Array.from({ length: 30 }, (_, i) => ({
+  names: [`registry.example.com/image-${i}@sha256:${'a'.repeat(64)}`],
+  sizeBytes: 1e8,
+}));
+await inParallel(
+  Array.from({ length: 2000 }, (_, i) => `node-${i}`),
+  8,
+  async (name) => {
+    await guest.create(merged(ref('Node', name), { metadata: { labels }, status: { images } }));
+    const claim = await guest.create(newClaim(name, { labels, annotations: { [HASH]: '1', [VERSION]: 'v5' } }));
+    await guest.setStatus(claim, {
+      nodeName: name,
+      providerID: `aws:///us-east-1a/i-${name.slice(5).padStart(17, '0')}`,
+      capacity: { cpu: '2' },
+    });
+  },
+);
+const counted = () =>
+  until(
+    'the nodes to be counted',
+    async () => (await cluster.agent.metric('vcpus')) === 4000 && (await cluster.agent.metric('ready')) === 1,
+  );
+await counted();
+const grown = await resident(cluster);
+await cluster.agent.stop();
+await cluster.startAgent();
+await counted();
+await cluster.agent.passes('guest');
+const most = Math.max(grown, await resident(cluster));
+row(
+  'Agent memory, 2,000 Nodes and NodeClaims',
+  `${mebibytes(grown)}; restarted, ${mebibytes(await resident(cluster))}`,
+  bare,
+  '',
+  'at most 130 MiB',
+  most <= 130 * MIB,
+);

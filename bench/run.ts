@@ -1,0 +1,15 @@
+// Measures each target beside its baseline. Arguments pick parts: render, publish, agent.
+import { cpus } from 'node:os';
+import { enter } from '../test/rig/enter.ts';
+import { cleanUp } from '../test/support/cleanup.ts';
+
+await enter();
+const PARTS = ['render', 'publish', 'agent'];
+const wanted = process.argv.slice(2);
+console.log(`Node ${process.versions.node} on ${cpus().length} cores of ${cpus()[0].model}\n`);
+console.log('| Work | hcp-karpenter | Baseline | Result | Target | Met |\n|---|---|---|---|---|---|');
+for (const part of PARTS.filter((each) => !wanted.length || wanted.includes(each))) {
+  await import(`./${part}.ts`);
+  await cleanUp();
+}
+process.exit(0);

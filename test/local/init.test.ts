@@ -1,0 +1,52 @@
+import { join } from 'node:path';
+import { load } from 'js-yaml';
+import * as assert from 'uvu/assert';
+import * as z from 'zod';
+import { run, scratch } from '../rig/process.ts';
+import { cli, fleet, hostedCluster, readTree, writeFiles, yaml } from '../support/fleet.ts';
+import { git } from '../support/git.ts';
+import { problemsOf, renderDir } from '../support/render.ts';
+import { suite } from '../support/suite.ts';
+
+const test = suite('init');
+
+test('writes a fleet that renders, and a schema that takes it and refuses a typo', async () => {
+  const dir = join(scratch(), 'fleet');
+  assert.is((await cli(['init', dir, '--ci', 'gitlab', '--image', 'registry.example.com/mine:2'])).code, 0);
+  const tree = readTree(writeFiles({ 'a.yaml': yaml(hostedCluster('a')) }, dir));
+  assert.equal(problemsOf(dir), []);
+  assert.match(renderDir(dir)['clusters/local/clusters/a/management/operator.yaml'], 'registry.example.com/mine:2');
+  const schema = z.fromJSONSchema(JSON.parse(tree[/\$schema=\.\/(.*)/.exec(tree['fleet.yaml'])[1]]));
+  assert.equal(
+    [load(tree['fleet.yaml']), fleet({ monitorin: true })].map((each) => schema.safeParse(each).success),
+    [true, false],
+  );
+  const { diff, publish } = load(tree['.gitlab-ci.yml']);
+  assert.match(
+    `${diff.rules[0].if} ${diff.script[0]} ${publish.rules[0].if} ${publish.script}`,
+    /merge_request_event.* diff .*DEFAULT_BRANCH.* publish /,
+  );
+});
+
+test(
+  "puts a workflow that actionlint accepts at the repository's root, and overwrites nothing of the user's",
+  ['git', 'actionlint'],
+  async () => {
+    const cwd = writeFiles({ 'my fleet/fleet.yaml': 'mine' });
+    await git(cwd, 'init', '-q');
+    await cli(['init', 'my fleet'], { cwd });
+    const tree = readTree(cwd);
+    assert.equal(
+      [
+        tree['my fleet/fleet.yaml'],
+        tree['my fleet/node-pools.yaml'],
+        load(tree['.github/workflows/hcp-karpenter.yml']).env.FLEET,
+      ],
+      ['mine', undefined, 'my fleet'],
+    );
+    const { code, stdout } = await run('actionlint', [], { cwd });
+    assert.is(code, 0, stdout);
+  },
+);
+
+test.run();

@@ -1,0 +1,140 @@
+import { join } from 'node:path';
+import * as assert from 'uvu/assert';
+import { output, scratch } from '../rig/process.ts';
+import {
+  cli,
+  fleet,
+  fleetDir,
+  hostedCluster,
+  infrastructure,
+  lifecycle,
+  manyClusters,
+  readTree,
+  writeFiles,
+} from '../support/fleet.ts';
+import { git, Repo } from '../support/git.ts';
+import { render } from '../support/render.ts';
+import { rejects, suite } from '../support/suite.ts';
+
+const test = suite('publish', ['git']);
+const [a, b, c] = ['a', 'b', 'c'].map((name) => hostedCluster(name));
+const setting = (name, settings) => fleet({}, { overrides: [{ match: { name }, settings }] });
+const DEBUG = { karpenter: { logLevel: 'debug' } };
+
+test("creates the branch in an empty repository, under its path, commits nothing twice, and spares others' files", async () => {
+  const repo = await Repo.local();
+  const spec = fleet({}, { gitops: { branch: 'env/prod', path: 'deep/er' } });
+  const under = (...documents) =>
+    Object.fromEntries(Object.entries(render(...documents)).map(([path, text]) => [`deep/er/${path}`, text]));
+  await repo.publish([spec, a]);
+  assert.equal(await repo.tree('env/prod'), under(spec, a));
+  const again = await repo.run('publish', [spec, a]);
+  assert.equal(
+    [again.code, again.stdout, await repo.commits('env/prod')],
+    [0, 'No changes: env/prod is up to date, and nothing was committed.\n', 1],
+  );
+
+  await repo.publish([spec, a, b], '--branch', 'rendered');
+  const foreign = {
+    'README.md': 'ours',
+    'deep/er/clusters/local/clusters/b/OWNERS': 'team',
+    'deep/er/clusters/local/x/y/z.yaml': 'a: 1',
+  };
+  await repo.commit({ ...foreign, 'deep/er/clusters/local/clusters/a/guest/crds.yaml': 'edited' });
+  await repo.publish([spec, a], '--branch', 'rendered', '--allow-remove', 'clusters/b');
+  assert.equal(await repo.tree(), { ...under(spec, a), ...foreign });
+
+  await repo.commit({ 'deep/er/clusters/local/clusters/c/kustomization.yaml': 'theirs' });
+  await rejects(repo.publish([spec, a, c], '--branch', 'rendered'), 'is in the way');
+});
+
+test('names the clusters in the message, and the source commit and its version in trailers', async () => {
+  const repo = await Repo.local();
+  await repo.publish([fleet(), a, b]);
+  const source = fleetDir(setting('a', DEBUG), a, c);
+  for (const args of [
+    ['init', '-q'],
+    ['add', '-A'],
+    ['commit', '-qm', 'Fleet'],
+  ])
+    await git(source, ...args);
+  await cli(['publish', source, '--repo', repo.url, '--allow-remove', 'clusters/b'], {
+    env: { GIT_AUTHOR_NAME: 'CI\ncommitter x' },
+  });
+  const log = (format) => git(repo.url, 'log', '-1', `--format=${format}`, 'rendered');
+  assert.equal(
+    [await log('%s'), await log('%an'), await log('%(trailers)')],
+    [
+      'Change clusters/a; remove clusters/b; add clusters/c',
+      'CIcommitter x',
+      `Source-Commit: ${await git(source, 'rev-parse', 'HEAD')}\nRendered-By: hcp-karpenter 0.1.0`,
+    ],
+  );
+});
+
+test('refuses to remove or move a cluster until the branch has it as draining', async () => {
+  const repo = await Repo.local();
+  const edge = [infrastructure('edge'), lifecycle()];
+  await repo.publish([fleet(), a, b, ...edge]);
+  const attempts = [
+    ['clusters/b', [fleet(), a, ...edge]],
+    ['clusters/b', [fleet(), a, hostedCluster('b', { metadata: { annotations: undefined } }), ...edge]],
+    ['clusters/b', [setting('b', { managementCluster: 'other', state: 'draining' }), a, b, ...edge]],
+    ['openshift-karpenter/edge', [fleet(), a, b, edge[0]]],
+  ];
+  for (const [id, documents] of attempts)
+    await rejects(repo.publish(documents, '--allow-remove', 'clusters/a'), `Exit 2: Refusing to remove or move ${id}:`);
+  assert.is(await repo.commits(), 1);
+  await repo.publish([setting('b', { state: 'draining' }), a, b, ...edge]);
+  await repo.publish([fleet(), a, ...edge]);
+  assert.equal(await repo.tree(), render(fleet(), a, ...edge));
+});
+
+test('--only changes its ring and no other cluster', async () => {
+  const [repo, clusters] = [await Repo.local(), manyClusters(6)];
+  await repo.publish([fleet(), ...clusters]);
+  const { changes } = await repo.publish([fleet(DEBUG), ...clusters.toSpliced(2, 1)], '--only', 'ring=r0');
+  assert.equal(
+    changes.map(({ subject }) => subject),
+    ['clusters/c0', 'clusters/c5'],
+  );
+  assert.equal(
+    await repo.tree(),
+    render(fleet({}, { overrides: [{ match: { labels: { ring: 'r0' } }, settings: DEBUG }] }), ...clusters),
+  );
+});
+
+test('signs with each kind of SSH key, as git verify-commit wants it', ['ssh-keygen'], async () => {
+  for (const [type, passphrase] of [
+    ['ed25519', ''],
+    ['rsa', ''],
+    ['ecdsa', 'a long phrase'],
+  ]) {
+    const [repo, dir] = [await Repo.local(), scratch()];
+    await output('ssh-keygen', ['-q', '-a', '2', '-t', type, '-N', passphrase, '-f', join(dir, 'key')]);
+    const { key, 'key.pub': publicKey } = readTree(dir);
+    if (passphrase) await rejects(repo.publish([fleet(), a], '--sign', join(dir, 'key')), 'GIT_SIGNING_PASSPHRASE');
+    repo.env = { GIT_SIGNING_KEY: key, GIT_SIGNING_PASSPHRASE: passphrase || undefined };
+    const { commit } = await repo.publish([fleet(), a], '--sign');
+    writeFiles({ signers: `* ${publicKey}` }, dir);
+    await git(repo.url, '-c', `gpg.ssh.allowedSignersFile=${join(dir, 'signers')}`, 'verify-commit', commit);
+    assert.match(await git(repo.url, 'cat-file', 'commit', commit), 'BEGIN SSH SIGNATURE');
+  }
+});
+
+test('says what to do about an SSH URL, a missing repository and a bad shard', async () => {
+  const cases = [
+    [['--repo', 'git@git.example.com:platform/fleet.git'], 'https://git.example.com/platform/fleet.git'],
+    [['--repo', 'ssh://git@git.example.com:2222/platform/fleet.git'], 'https://git.example.com/platform/fleet.git'],
+    [['--repo', join(scratch(), 'none')], 'git init --bare'],
+    [['--repo', scratch()], 'git repository'],
+    [[], 'pass --repo'],
+    [['--shard', '0/4'], 'from 1 to N'],
+  ];
+  for (const [flags, remedy] of cases) {
+    const { code, stderr } = await cli(['publish', fleetDir(fleet(), a), ...flags]);
+    assert.equal([code, stderr.includes(remedy)], [2, true], stderr);
+  }
+});
+
+test.run();

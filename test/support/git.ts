@@ -1,0 +1,54 @@
+// Repositories, read with Git itself.
+import { join } from 'node:path';
+import { output, scratch } from '../rig/process.ts';
+import { cli, cliJson, fleetDir, readTree, writeFiles } from './fleet.ts';
+
+export const git = (cwd, ...args) =>
+  output('git', ['-c', 'user.name=Test', '-c', 'user.email=test@example.com', ...args], { cwd });
+
+export class Repo {
+  /** `url` is a path or a loopback URL. */
+  constructor(url, token) {
+    Object.assign(this, { url, env: { GIT_TOKEN: token }, gitUrl: url.replace('//', `//platform:${token}@`) });
+  }
+
+  static async local() {
+    const dir = scratch('repo');
+    await git(dir, 'init', '--bare', '-q');
+    return new Repo(dir);
+  }
+
+  args = (command, documents, ...flags) => [command, fleetDir(...documents), '--repo', this.url, ...flags];
+  run = (...args) => cli(this.args(...args), { env: this.env });
+
+  async publish(...args) {
+    const { error, ...result } = await cliJson(this.args('publish', ...args), { env: this.env });
+    if (error) throw new Error(`Exit ${result.code}: ${error}`);
+    return result;
+  }
+
+  async clone(branch = 'rendered') {
+    const dir = join(scratch(), 'clone');
+    await git('/', 'clone', '-q', '--branch', branch, this.gitUrl, dir);
+    await git(dir, 'fsck', '--strict');
+    return dir;
+  }
+
+  async tree(branch) {
+    return Object.fromEntries(
+      Object.entries(readTree(await this.clone(branch))).filter(([path]) => !path.startsWith('.git/')),
+    );
+  }
+
+  async commits(branch) {
+    return Number(await git(await this.clone(branch), 'rev-list', '--count', 'HEAD'));
+  }
+
+  /** Commits files as a person would. */
+  async commit(files) {
+    const dir = writeFiles(files, await this.clone());
+    await git(dir, 'add', '-A');
+    await git(dir, 'commit', '-qm', 'By hand');
+    await git(dir, 'push', '-q');
+  }
+}
