@@ -1,38 +1,12 @@
 import { Chart } from 'cdk8s';
 import type { Construct } from 'constructs';
-import type { Manifest } from '../contract/json.ts';
 import { Ec2NodeClass } from '../imports/karpenter.k8s.aws.ts';
 import { NodePool, type NodePoolProps } from '../imports/karpenter.sh.ts';
 import type { Cluster } from '../inventory/cluster.ts';
-import { MANAGED, overlay, Part } from './part.ts';
+import { asGiven, MANAGED, Part } from './part.ts';
 import { platformOf } from './platforms.ts';
 
-// The generated serializers know one release, and would drop the fields of any other. These keep the validated spec.
-class FleetNodeClass extends Ec2NodeClass {
-  constructor(
-    scope: Construct,
-    private readonly source: Manifest,
-  ) {
-    super(scope, source.metadata.name, { metadata: source.metadata });
-  }
-
-  override toJson(): Manifest {
-    return overlay(this, this.source);
-  }
-}
-
-class FleetNodePool extends NodePool {
-  constructor(
-    scope: Construct,
-    private readonly source: Manifest,
-  ) {
-    super(scope, source.metadata.name, { metadata: source.metadata } as NodePoolProps);
-  }
-
-  override toJson(): Manifest {
-    return overlay(this, this.source);
-  }
-}
+const [FleetNodeClass, FleetNodePool] = [asGiven<object>(Ec2NodeClass), asGiven(NodePool)];
 
 export interface GuestChartProps {
   readonly cluster: Cluster;
@@ -44,9 +18,9 @@ export class GuestChart extends Chart {
     super(scope, id, { labels: MANAGED });
     platformOf(cluster).addToGuest(this);
     const classes = new Part(this, 'node-classes');
-    for (const manifest of cluster.nodeClasses) new FleetNodeClass(classes, manifest);
+    for (const manifest of cluster.nodeClasses) new FleetNodeClass(classes, manifest.metadata.name, manifest);
     if (!cluster.nodePools.length) return;
     const pools = new Part(this, 'node-pools', JSON.stringify(cluster.nodePools));
-    for (const manifest of cluster.nodePools) new FleetNodePool(pools, manifest);
+    for (const manifest of cluster.nodePools) new FleetNodePool(pools, manifest.metadata.name, manifest as unknown as NodePoolProps);
   }
 }

@@ -1,6 +1,7 @@
-import { ApiObject, type ApiObjectProps } from 'cdk8s';
+import { ApiObject, JsonPatch, type GroupVersionKind } from 'cdk8s';
+import { k8s } from 'cdk8s-plus-28';
 import { Construct } from 'constructs';
-import { canonical, type Manifest, type StringMap } from '../contract/json.ts';
+import { isObject, type JsonObject, type Manifest, type StringMap } from '../contract/json.ts';
 import { LABELS, PRODUCT } from '../contract/names.ts';
 
 export const MANAGED: StringMap = { [LABELS.managedBy]: PRODUCT };
@@ -17,24 +18,56 @@ export class Part extends Construct {
   }
 }
 
-/** An object that is rendered as it is given. Generated constructs drop the fields that their release lacks. */
-export class Verbatim extends ApiObject {
-  readonly #manifest: Manifest;
-
-  constructor(scope: Construct, manifest: Manifest) {
-    const { apiVersion, kind, metadata } = manifest;
-    super(scope, `${kind}-${metadata.name}`, { apiVersion, kind, metadata } satisfies ApiObjectProps);
-    this.#manifest = manifest;
+/** A deep copy with sorted keys, no empty ones, and quantities as their values. */
+function plain(value: unknown): unknown {
+  if (typeof value !== 'object') return value;
+  if (Array.isArray(value)) return value.map(plain);
+  if (value instanceof k8s.Quantity || value instanceof k8s.IntOrString) return value.value;
+  if (!isObject(value)) return value;
+  const copy: JsonObject = {};
+  for (const key of Object.keys(value).sort()) {
+    const each = value[key];
+    if (each === undefined || each === null) continue;
+    if (key === '__proto__') Object.defineProperty(copy, key, { value: plain(each), enumerable: true });
+    else copy[key] = plain(each);
   }
-
-  override toJson(): Manifest {
-    return overlay(this, this.#manifest);
-  }
+  return copy;
 }
 
-/** The manifest, with the labels and annotations that the construct and its chart have gained. */
-export function overlay(object: ApiObject, manifest: Manifest): Manifest {
-  return canonical({ ...manifest, metadata: { ...manifest.metadata, ...(object.metadata.toJson() as object) } });
+type Constructor<Props> = new (scope: Construct, id: string, props: Props) => ApiObject;
+
+/**
+ * A subclass that renders its props as they are given, with the labels, annotations and patches that it gains. A
+ * generated serializer drops the fields that its release lacks, and would take a third of a fleet's render time.
+ */
+export function asGiven<Props extends object>(Base: Constructor<Props>): Constructor<Props> {
+  return class extends (Base as Constructor<object>) {
+    readonly #props: { metadata?: object };
+    readonly #patches: JsonPatch[] = [];
+
+    constructor(scope: Construct, id: string, props: Props) {
+      super(scope, id, props);
+      this.#props = props;
+    }
+
+    override addJsonPatch(...patches: JsonPatch[]): void {
+      this.#patches.push(...patches);
+    }
+
+    override toJson(): unknown {
+      const { apiVersion, kind }: GroupVersionKind = this;
+      const metadata = { ...this.#props.metadata, ...(this.metadata.toJson() as object) };
+      const json = plain({ ...this.#props, apiVersion, kind, metadata });
+      return this.#patches.length ? JsonPatch.apply(json, ...this.#patches) : json;
+    }
+  };
+}
+
+/** An object of a kind that has no generated construct here. */
+export class Verbatim extends asGiven<Manifest>(ApiObject) {
+  constructor(scope: Construct, manifest: Manifest) {
+    super(scope, `${manifest.kind}-${manifest.metadata.name}`, manifest);
+  }
 }
 
 export function manifestsOf(scope: Construct): Manifest[] {

@@ -2,6 +2,10 @@ import { k8s } from 'cdk8s-plus-28';
 import type { Construct } from 'constructs';
 import type { StringMap } from '../contract/json.ts';
 import type { PolicyRule } from '../karpenter/rbac.ts';
+import { asGiven } from './part.ts';
+
+const NAMESPACED = [asGiven(k8s.KubeRole), asGiven(k8s.KubeRoleBinding)] as const;
+const CLUSTER_WIDE = [asGiven(k8s.KubeClusterRole), asGiven(k8s.KubeClusterRoleBinding)] as const;
 
 export interface Account {
   readonly namespace: string;
@@ -19,9 +23,7 @@ export interface Grant {
 
 /** A role and its binding. */
 export function grant(scope: Construct, { name, namespace, to, rules, annotations }: Grant): void {
-  const [Role, Binding] = namespace
-    ? [k8s.KubeRole, k8s.KubeRoleBinding]
-    : [k8s.KubeClusterRole, k8s.KubeClusterRoleBinding];
+  const [Role, Binding] = namespace ? NAMESPACED : CLUSTER_WIDE;
   const metadata = { name, namespace, annotations };
   const role = new Role(scope, `role-${name}-${namespace ?? ''}`, { metadata, rules });
   new Binding(scope, `binding-${name}-${namespace ?? ''}`, {

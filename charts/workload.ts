@@ -3,12 +3,14 @@ import { k8s } from 'cdk8s-plus-28';
 import { canonical, type StringMap } from '../contract/json.ts';
 import { LABELS } from '../contract/names.ts';
 import type { Cluster } from '../inventory/cluster.ts';
-import { Verbatim, type Part } from './part.ts';
+import { asGiven, Verbatim, type Part } from './part.ts';
 import type { Identity, Platform } from './platform.ts';
 import { addAccount } from './prerequisites.ts';
 
 /** Argo CD applies this wave first and deletes it last, so the agent can still release its finalizer as it stops. */
 export const EARLY: StringMap = { 'argocd.argoproj.io/sync-wave': '-1' };
+
+const Deployment = asGiven(k8s.KubeDeployment);
 
 type Amounts = Record<string, string | number | undefined>;
 
@@ -86,7 +88,7 @@ export function addWorkload(part: Part, cluster: Cluster, platform: Platform, wo
   });
   const scratch = volumes.filter((volume) => volume.emptyDir).map((volume) => volume.name);
   addAccount(part, { ...metadata, annotations: EARLY }, platform.pullSecret);
-  new k8s.KubeDeployment(part, 'deployment', {
+  new Deployment(part, 'deployment', {
     metadata: { ...metadata, labels: { ...conventions.labels, ...selector.matchLabels } },
     spec: {
       replicas: conventions.stopped ? 0 : workload.replicas,

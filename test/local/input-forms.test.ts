@@ -1,7 +1,7 @@
 // A fleet as people really save it gives the same bytes as a clean one, and a user's text stays text.
 import { posix } from 'node:path';
 import fc from 'fast-check';
-import { loadAll, YAML11_SCHEMA } from 'js-yaml';
+import { dump, loadAll, YAML11_SCHEMA } from 'js-yaml';
 import * as assert from 'uvu/assert';
 import { toYaml } from '../../contract/yaml.ts';
 import { fleet, fleetDir, hostedCluster, nodePool, objectsIn, ROLE, writeFiles, yaml } from '../support/fleet.ts';
@@ -133,6 +133,18 @@ test('any text comes back from our YAML as it went in, in YAML 1.1 and 1.2, as a
     assert.not.match(written, '+argocd:skip-file-rendering');
     for (const options of [{}, { schema: YAML11_SCHEMA }])
       assert.is(JSON.stringify(loadAll(written, options)), JSON.stringify([document, document]));
+  });
+});
+
+test("our YAML is js-yaml's, byte for byte", () => {
+  const scalar = fc.oneof(anyText, fc.stringMatching(/^[a-z][\w./-]{0,6}$/), fc.double(), fc.boolean(), fc.constant(null));
+  const { mapping } = fc.letrec((tie) => ({
+    value: fc.oneof({ maxDepth: 3 }, scalar, fc.array(tie('value'), { maxLength: 3 }), tie('mapping')),
+    mapping: fc.dictionary(anyText, tie('value'), { maxKeys: 3, noNullPrototype: true }),
+  }));
+  check(5000, mapping, (document) => {
+    fc.pre(!JSON.stringify(document).includes('+argocd'));
+    assert.is(toYaml([document]), dump(document, { lineWidth: -1, noRefs: true, quoteStyle: 'double' }));
   });
 });
 

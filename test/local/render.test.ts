@@ -1,6 +1,6 @@
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
-import { App } from 'cdk8s';
+import { ApiObject, App, JsonPatch } from 'cdk8s';
 import { load, loadAll } from 'js-yaml';
 import * as assert from 'uvu/assert';
 import * as library from '../../index.ts';
@@ -357,6 +357,15 @@ test(
     assert.equal(Object.keys(library), ['GuestChart', 'InvalidFleetError', 'ManagementChart', 'loadFleet']);
   },
 );
+
+test('every object of the charts takes a JSON patch', () => {
+  const [cluster] = library.loadFleet(fleetDir(fleet(), hostedCluster('a'), nodePool('general'))).clusters;
+  for (const Chart of [library.ManagementChart, library.GuestChart]) {
+    const chart = new Chart(new App(), 'chart', { cluster });
+    for (const object of chart.node.findAll().filter(ApiObject.isApiObject)) object.addJsonPatch(JsonPatch.add('/metadata/labels/patched', 'yes'));
+    assert.equal([...new Set(chart.toJson().map(({ metadata }) => metadata.labels.patched))], ['yes']);
+  }
+});
 
 test('the sample fleet renders', ['upstream'], () => {
   assert.equal(idsOf(renderDir(join(SHARED, 'samples/fleet'))), ['local/clusters/payments', 'local/clusters/search']);
