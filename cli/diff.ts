@@ -8,7 +8,7 @@ import { printJson } from './output.ts';
 export async function run(directory: string, options: GitOptions & { format: string }): Promise<number> {
   const job = openJob(directory, options);
   const report = await Repository.use(job.remote, async (repository) => {
-    const { tree } = await repository.fetch(job.branch);
+    const { tree } = await repository.fetch(job.branch, job.path);
     return describeChanges(tree, await planChanges(tree, job.fleet, job, job.counter.tick), options.allowRemove);
   }).finally(job.counter.done);
   const colour = !process.env.NO_COLOR && (process.stdout.isTTY || !!process.env.FORCE_COLOR);

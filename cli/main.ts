@@ -96,5 +96,5 @@ withClusters(withKube(command(program, 'doctor <dir>', 'find out why a cluster g
   .option('--target-kubeconfig <file>', "the guest's kubeconfig (default: from the control plane namespace)")
   .action(lazily(() => import('./doctor.ts')));
 
-addAgent(program);
+addAgent(program, () => import('./agent.ts'));
 await runProgram(program);

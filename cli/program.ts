@@ -28,7 +28,7 @@ export function newProgram(): Command {
     .exitOverride();
 }
 
-export function addAgent(program: Command): void {
+export function addAgent(program: Command, load: () => Promise<Runner>): void {
   program
     .command('agent')
     .description("keep one cluster's Karpenter supplied with its live state")
@@ -37,7 +37,7 @@ export function addAgent(program: Command): void {
     .option('--metrics-addr <address>', 'where to serve /metrics', ':8080')
     .option('--health-addr <address>', 'where to serve /healthz and /readyz', ':8081')
     .option('--watch-timeout <seconds>', 'how long a watch may last before it is renewed', seconds, 300)
-    .action(lazily(() => import('./agent.ts')));
+    .action(lazily(load));
 }
 
 export async function runProgram(program: Command): Promise<void> {

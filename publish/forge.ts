@@ -89,7 +89,7 @@ export class Forge {
     if (remote.local)
       throw new Failure('A local repository has no pull requests. Leave out --pull-request, or give an HTTPS URL.');
     if (!remote.token) throw new Failure('A pull request needs a token. Put one in GIT_TOKEN, or pass --token-file.');
-    const url = new URL(remote.url);
+    const url = new URL(remote.name);
     const dialect = DIALECTS[name ?? (await detect(remote, url))];
     return new Forge(
       remote,

@@ -3,7 +3,9 @@ import { Failure } from '../contract/failure.ts';
 import type { RenderedFleet } from '../contract/tree.ts';
 import { commitMessage } from './message.ts';
 import { guardRemovals, planChanges, type Target, type UnitChange } from './plan.ts';
-import { Rejected, Unreachable, type CommitOptions, type Repository, type Tip } from './repository.ts';
+import { Unreachable } from './remote.ts';
+import type { CommitOptions, Repository, Tip } from './repository.ts';
+import { Rejected } from './wire.ts';
 
 /** Each lost race means that another publisher won one, so this many can run at once. */
 const MAX_RACES = 100;
@@ -31,12 +33,12 @@ async function prepare(
   fleet: RenderedFleet,
   options: PublishOptions,
 ): Promise<Published & { over?: string }> {
-  const base = await repository.fetch(options.branch);
+  const base = await repository.fetch(options.branch, options.path);
   const changes = await planChanges(base.tree, fleet, options, options.onCluster);
   guardRemovals(changes, options.allowRemove);
   if (!changes.length) return { changes, base };
   const tree = await base.tree.edit(changes.flatMap(({ edits }) => edits));
-  const over = options.proposal ? await repository.fetch(options.proposal) : base;
+  const over = options.proposal ? await repository.fetch(options.proposal, options.path) : base;
   if (over.tree.oid === tree) return { changes, base };
   // A proposal catches up with its base by a merge, since it is never forced.
   const parents = [...new Set([over.commit, base.commit])].filter((each) => each !== undefined);
@@ -49,11 +51,14 @@ async function prepare(
 
 /** A pull request needs a branch to go into. */
 async function ensureBranch(repository: Repository, options: PublishOptions): Promise<void> {
-  if (await repository.head(options.branch)) return;
-  const { tree } = await repository.fetch(options.branch);
-  await repository.commit(await tree.edit([]), [], { ...options, message: 'Start the rendered branch\n' });
+  const { tree, commit: existing } = await repository.fetch(options.branch, options.path);
+  if (existing) return;
+  const commit = await repository.commit(await tree.edit([]), [], {
+    ...options,
+    message: 'Start the rendered branch\n',
+  });
   try {
-    await repository.push(options.branch);
+    await repository.push(options.branch, commit);
   } catch (error) {
     if (!(await repository.head(options.branch)))
       throw error instanceof Rejected
@@ -74,7 +79,7 @@ export async function publish(
     let attempt;
     try {
       attempt = await prepare(repository, fleet, options);
-      if (attempt.commit) await repository.push(branch);
+      if (attempt.commit) await repository.push(branch, attempt.commit, attempt.over);
       return attempt;
     } catch (error) {
       if (!(error instanceof Rejected || error instanceof Unreachable)) throw error;

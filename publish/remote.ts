@@ -1,12 +1,10 @@
-// How isomorphic-git reaches a repository. It speaks only HTTP, so a local path gets Git's own server programs.
+// The way to a repository's two services: over HTTP, or for a local path through Git's own server programs.
 import { spawn } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
-import type { GitHttpRequest, GitHttpResponse, HttpClient } from 'isomorphic-git';
-import { codeOf, Failure } from '../contract/failure.ts';
+import { codeOf, Failure, messageOf } from '../contract/failure.ts';
 import { send, type Transport } from '../net/http.ts';
 
 export interface RemoteOptions extends Transport {
@@ -15,100 +13,69 @@ export interface RemoteOptions extends Transport {
   readonly username?: string;
 }
 
+/** Without a request, the service's list of refs. */
+type Call = (service: 'upload-pack' | 'receive-pack', request?: Buffer) => Promise<Buffer>;
+
 export interface Remote extends Transport {
-  /** For messages: it holds no credential. */
+  /** Its URL or path, with no credential in it. */
   readonly name: string;
-  readonly url: string;
-  readonly http: HttpClient;
   readonly token?: string;
   readonly local: boolean;
+  readonly call: Call;
 }
 
-const bodyOf = async ({ body }: GitHttpRequest): Promise<Buffer | undefined> => body && buffer(Readable.from(body));
+/** A failure on the way, after which the server may or may not have acted. */
+export class Unreachable extends Error {}
 
-/** isomorphic-git cannot fetch while the server's HEAD names no commit, as in a repository with only the rendered branch. */
-function withHead(advertisement: Buffer): Buffer {
-  const text = advertisement.toString('latin1');
-  const [whole, before, length = '', line = ''] = /^([^]*?\n0000)([0-9a-f]{4})([^\0\n]+\0[^\n]*)/.exec(text) ?? [];
-  if (!whole || line.includes('symref=HEAD:')) return advertisement;
-  const extra = ' symref=HEAD:refs/heads/none';
-  return Buffer.from(
-    `${before}${pktLength(parseInt(length, 16) + extra.length)}${line}${extra}${text.slice(whole.length)}`,
-    'latin1',
-  );
-}
+/** The server answered, but not with what was asked for. */
+export class Declined extends Unreachable {}
 
-const pktLength = (length: number): string => length.toString(16).padStart(4, '0');
+const PARTIAL_FETCHES = ['-c', 'uploadpack.allowFilter=true', '-c', 'uploadpack.allowAnySHA1InWant=true'];
 
-function answer(url: string, statusCode: number, type: string, content: Buffer): GitHttpResponse {
-  const body = type.includes('upload-pack-advertisement') ? withHead(content) : content;
-  return {
-    url,
-    statusCode,
-    statusMessage: '',
-    headers: { 'content-type': type },
-    body: Readable.from([body]).iterator() as AsyncIterableIterator<Uint8Array>,
+const overPipes =
+  (path: string): Call =>
+  async (service, request) => {
+    const args = [...PARTIAL_FETCHES, service, '--stateless-rpc', ...(request ? [] : ['--advertise-refs']), path];
+    const child = spawn('git', args, { env: { ...process.env, GIT_PROTOCOL: '' } });
+    child.stdin.on('error', () => undefined).end(request);
+    const exit = new Promise((done, fail) =>
+      child
+        .on('close', done)
+        .on('error', (error) =>
+          fail(codeOf(error) === 'ENOENT' ? new Failure('A local repository needs git on PATH. Install it.') : error),
+        ),
+    );
+    const [code, output, errors] = await Promise.all([exit, buffer(child.stdout), buffer(child.stderr)]);
+    if (code !== 0 && !output.length) throw new Declined(errors.toString().trim());
+    return output;
   };
-}
 
-async function runGit(args: string[], input?: Buffer): Promise<Buffer> {
-  const child = spawn('git', args, { env: { ...process.env, GIT_PROTOCOL: '' } });
-  child.stdin.on('error', () => undefined).end(input);
-  const exit = new Promise((done, fail) =>
-    child
-      .on('close', done)
-      .on('error', (error) =>
-        fail(codeOf(error) === 'ENOENT' ? new Failure('A local repository needs git on PATH. Install it.') : error),
-      ),
-  );
-  const [code, output, errors] = await Promise.all([exit, buffer(child.stdout), buffer(child.stderr)]);
-  if (code !== 0 && !output.length) throw new Error(errors.toString().trim());
-  return output;
-}
-
-function localClient(path: string): HttpClient {
-  return {
-    async request(request) {
-      const service = request.url.endsWith('receive-pack') ? 'receive-pack' : 'upload-pack';
-      if (request.method === 'POST') {
-        return answer(
-          request.url,
-          200,
-          `application/x-git-${service}-result`,
-          await runGit([service, '--stateless-rpc', path], await bodyOf(request)),
-        );
-      }
-      const line = `# service=git-${service}\n`;
-      const head = Buffer.from(`${pktLength(line.length + 4)}${line}0000`);
-      const refs = await runGit([service, '--stateless-rpc', '--advertise-refs', path]);
-      return answer(request.url, 200, `application/x-git-${service}-advertisement`, Buffer.concat([head, refs]));
-    },
+const overHttp =
+  (name: string, transport: Transport, username: string, token?: string): Call =>
+  async (service, request) => {
+    const type = `application/x-git-${service}`;
+    const headers = {
+      'user-agent': 'git/hcp-karpenter',
+      ...(token && { authorization: `Basic ${Buffer.from(`${username}:${token}`).toString('base64')}` }),
+      ...(request && { 'content-type': `${type}-request`, accept: `${type}-result` }),
+    };
+    const url = request ? `${name}/git-${service}` : `${name}/info/refs?service=git-${service}`;
+    const response = await send({ url, headers, method: request ? 'POST' : 'GET', body: request }, transport).catch(
+      (error: unknown) => {
+        throw new Unreachable(messageOf(error), { cause: error });
+      },
+    );
+    const { status } = response;
+    const remedy = token
+      ? 'Check that the token is valid, and may read and write this repository.'
+      : 'Put a token in GIT_TOKEN, or pass --token-file.';
+    if (status === 401 || status === 403) throw new Failure(`${name} refused access (HTTP ${status}). ${remedy}`);
+    if (status === 404) throw new Failure(`${name} was not found (HTTP 404). Check the URL. ${remedy}`);
+    if (status !== 200) throw new Declined(`HTTP ${status}`);
+    if (!request && !response.headers['content-type']?.startsWith(type))
+      throw new Failure(`${name} does not answer as a Git repository. Use the URL that you would clone.`);
+    return response.body;
   };
-}
-
-function httpClient(name: string, transport: Transport, username: string, token?: string): HttpClient {
-  const credentials = token
-    ? { authorization: `Basic ${Buffer.from(`${username}:${token}`).toString('base64')}` }
-    : undefined;
-  return {
-    async request(request) {
-      const headers = { 'user-agent': 'git/hcp-karpenter', ...request.headers, ...credentials };
-      const {
-        url,
-        status,
-        body,
-        headers: got,
-      } = await send({ ...request, headers, body: await bodyOf(request) }, transport);
-      const remedy = token
-        ? 'Check that the token is valid, and may read and write this repository.'
-        : 'Put a token in GIT_TOKEN, or pass --token-file.';
-      if (status === 401 || status === 403) throw new Failure(`${name} refused access (HTTP ${status}). ${remedy}`);
-      if (status === 404) throw new Failure(`${name} was not found (HTTP 404). Check the URL. ${remedy}`);
-      if (status !== 200) throw new Error(`HTTP ${status}`);
-      return answer(url, status, got['content-type'] ?? '', body);
-    },
-  };
-}
 
 export function openRemote({ repo, token, username = 'x-access-token', ...transport }: RemoteOptions): Remote {
   if (/^https?:\/\//i.test(repo)) {
@@ -118,14 +85,8 @@ export function openRemote({ repo, token, username = 'x-access-token', ...transp
     const name = `${url.origin}${url.pathname.replace(/\/+$/, '')}`;
     const [user, password] = [decodeURIComponent(url.username), decodeURIComponent(url.password)];
     const secret = token ?? (password || user || undefined);
-    return {
-      ...transport,
-      name,
-      url: name,
-      token: secret,
-      local: false,
-      http: httpClient(name, transport, password ? user : username, secret),
-    };
+    const call = overHttp(name, transport, password ? user : username, secret);
+    return { ...transport, name, token: secret, local: false, call };
   }
   const ssh =
     /^(?:(?:git\+)?ssh|git):\/\/(?:[^@/]+@)?([^:/]+)(?::\d+)?\/(.+)$/.exec(repo) ??
@@ -136,5 +97,5 @@ export function openRemote({ repo, token, username = 'x-access-token', ...transp
     );
   const path = repo.startsWith('file://') ? fileURLToPath(repo) : resolve(repo);
   if (!existsSync(path)) throw new Failure(`There is no repository at ${repo}. Make one with: git init --bare ${repo}`);
-  return { ...transport, name: repo, url: 'http://local.invalid/repository', local: true, http: localClient(path) };
+  return { ...transport, name: repo, local: true, call: overPipes(path) };
 }

@@ -1,10 +1,13 @@
 import fs from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import git from 'isomorphic-git';
-import { codeOf, Failure, messageOf } from '../contract/failure.ts';
-import type { Remote } from './remote.ts';
-import { Snapshot, type Store } from './snapshot.ts';
+import { Failure, messageOf } from '../contract/failure.ts';
+import { Unreachable, type Remote } from './remote.ts';
+import { Snapshot } from './snapshot.ts';
+import { Store } from './store.ts';
+import { listRefs, pushPack } from './wire.ts';
+
+/** The levels of the root, `clusters`, a management cluster and a namespace. The last lists the clusters' tree ids. */
+const LEVELS_TO_CLUSTERS = 4;
 
 export interface CommitOptions {
   readonly message: string;
@@ -18,101 +21,63 @@ export interface Tip {
   readonly tree: Snapshot;
 }
 
-/** A push that the server answered, and turned down. */
-export class Rejected extends Error {}
+/** Says what went wrong with a server. Any other error stays as it is. */
+function explain(remote: Remote, error: unknown): unknown {
+  if (!(error instanceof Unreachable)) return error;
+  const cause = messageOf(error).split('\n')[0]?.replace(/\.$/, '');
+  const remedy = /certificate/i.test(messageOf(error))
+    ? 'Pass its CA with --ca-file.'
+    : 'Check the address and the network, and run this again.';
+  return new Failure(`Cannot use ${remote.name}: ${cause}. ${remedy}`, { cause: error });
+}
 
-/** A throwaway bare clone, one commit deep. */
+/** A remote repository, with as little of it here as the work needs. */
 export class Repository {
-  readonly #store: Store = { fs, gitdir: fs.mkdtempSync(join(tmpdir(), 'hcp-karpenter-')), cache: {} };
+  readonly #store: Store;
 
-  private constructor(readonly remote: Remote) {}
+  private constructor(readonly remote: Remote) {
+    this.#store = new Store(remote);
+  }
 
   static async use<T>(remote: Remote, work: (repository: Repository) => Promise<T>): Promise<T> {
     const repository = new Repository(remote);
-    const store = repository.#store;
     try {
-      await git.init({ ...store, bare: true });
-      await git.addRemote({ ...store, remote: 'origin', url: remote.url });
       return await work(repository);
+    } catch (error) {
+      throw explain(remote, error);
     } finally {
-      fs.rmSync(store.gitdir, { recursive: true, force: true });
+      repository.#store.remove();
     }
   }
 
   /** The commit that the branch has on the server right now. */
   async head(branch: string): Promise<string | undefined> {
-    const { http, url } = this.remote;
-    // listServerRefs takes an older Git's answer for an empty repository to be protocol 2.
-    const { refs = [] } = await this.#reach(() => git.getRemoteInfo2({ http, url, protocolVersion: 1 }));
-    return refs.find(({ ref }) => ref === `refs/heads/${branch}`)?.oid;
+    return (await listRefs(this.remote)).refs.get(`refs/heads/${branch}`);
   }
 
-  async fetch(branch: string): Promise<Tip> {
-    if (!(await this.head(branch))) return { tree: new Snapshot(this.#store) };
-    const ref = `refs/heads/${branch}`;
-    const { fetchHead } = await this.#reach(() =>
-      git.fetch({
-        ...this.#store,
-        http: this.remote.http,
-        remote: 'origin',
-        ref,
-        remoteRef: ref,
-        singleBranch: true,
-        depth: 1,
-        tags: false,
-      }),
-    );
-    if (!fetchHead) return { tree: new Snapshot(this.#store) };
-    const { commit } = await git.readCommit({ ...this.#store, oid: fetchHead });
-    return { commit: fetchHead, tree: new Snapshot(this.#store, commit.tree) };
+  /** Fetches down to the clusters' directories under `path`. What lies in them is fetched when it is read. */
+  async fetch(branch: string, path: string): Promise<Tip> {
+    const { refs, capabilities } = await listRefs(this.remote);
+    const commit = refs.get(`refs/heads/${branch}`);
+    if (!commit) return { tree: new Snapshot(this.#store) };
+    const depth = path.split('/').filter(Boolean).length + LEVELS_TO_CLUSTERS;
+    const filters = capabilities.includes('filter') ? [`tree:${depth}`, 'blob:none'] : [];
+    return { commit, tree: new Snapshot(this.#store, await this.#store.fetchCommit(commit, filters), commit) };
   }
 
-  async commit(tree: string, parent: string[], { message, author, sign }: CommitOptions): Promise<string> {
+  commit(tree: string, parent: string[], { message, author, sign }: CommitOptions): Promise<string> {
     const signing = sign && {
       signingKey: 'ssh',
       onSign: ({ payload }: { payload: string }) => ({ signature: sign(payload) }),
     };
-    return git.commit({ ...this.#store, tree, parent, message, author, ref: 'refs/heads/outgoing', ...signing });
+    return this.#store.writeCommit({ tree, parent, message, author, ...signing });
   }
 
-  /** Pushes the last commit. Never forces. */
-  async push(branch: string): Promise<void> {
-    const said: string[] = [];
-    await this.#reach(async () => {
-      try {
-        await git.push({
-          ...this.#store,
-          http: this.remote.http,
-          remote: 'origin',
-          ref: 'refs/heads/outgoing',
-          remoteRef: `refs/heads/${branch}`,
-          onMessage: (line) => void said.push(line.trim()),
-        });
-      } catch (error) {
-        if (!['GitPushError', 'PushRejectedError', 'NotFoundError'].includes(String(codeOf(error)))) throw error;
-        throw new Rejected([messageOf(error), ...said].join(' ').replace(/\s+/g, ' ').trim());
-      }
-    });
-  }
-
-  async #reach<T>(call: () => Promise<T>): Promise<T> {
-    try {
-      return await call();
-    } catch (error) {
-      if (error instanceof Failure || error instanceof Rejected) throw error;
-      const remedy = /certificate/i.test(messageOf(error))
-        ? 'Pass its CA with --ca-file.'
-        : 'Check the address and the network, and run this again.';
-      throw new Unreachable(
-        `Cannot use ${this.remote.name}: ${messageOf(error).split('\n')[0]?.replace(/\.$/, '')}. ${remedy}`,
-        { cause: error },
-      );
-    }
+  /** The server takes it only while the branch is at `from`, which has to be a parent of `to`. */
+  async push(branch: string, to: string, from?: string): Promise<void> {
+    await pushPack(this.remote, { ref: `refs/heads/${branch}`, from, to }, await this.#store.takePack());
   }
 }
-
-/** A failure on the way, after which the server may or may not have acted. */
-export class Unreachable extends Failure {}
 
 /** The commit that a directory's checkout is at, if it is in one. */
 export async function sourceCommit(directory: string): Promise<string | undefined> {

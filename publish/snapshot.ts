@@ -1,14 +1,9 @@
 // A commit's tree, read on demand and edited without a working copy.
 import { createHash } from 'node:crypto';
-import git, { type FsClient, type TreeEntry } from 'isomorphic-git';
+import type { TreeEntry } from 'isomorphic-git';
 import { Failure } from '../contract/failure.ts';
 import { groupBy } from '../contract/json.ts';
-
-export interface Store {
-  readonly fs: FsClient;
-  readonly gitdir: string;
-  readonly cache: object;
-}
+import type { Store } from './store.ts';
 
 /** New text by path; undefined removes the file. */
 export type Edits = readonly (readonly [string, string | undefined])[];
@@ -44,11 +39,11 @@ export function treeId(files: Edits): string {
 
 export class Snapshot {
   readonly #listings = new Map<string, Promise<Map<string, TreeEntry>>>();
-  readonly #written = new Set<string>();
 
   constructor(
     private readonly store: Store,
     readonly oid?: string,
+    private readonly commit = '',
   ) {}
 
   async entry(path: string): Promise<TreeEntry | undefined> {
@@ -66,19 +61,19 @@ export class Snapshot {
   async #read(dir: string): Promise<Map<string, TreeEntry>> {
     const entry = dir ? await this.entry(dir) : { type: 'tree', oid: this.oid };
     if (entry?.type !== 'tree' || !entry.oid) return new Map();
-    const { tree } = await git.readTree({ ...this.store, oid: entry.oid });
+    const tree = await this.store.readTree(entry.oid, this.commit);
     return new Map(tree.map((each) => [each.path, each]));
   }
 
   async text(path: string): Promise<string | undefined> {
     const entry = await this.entry(path);
     if (entry?.type !== 'blob') return undefined;
-    return Buffer.from((await git.readBlob({ ...this.store, oid: entry.oid })).blob).toString();
+    return this.store.readText(entry.oid, this.commit);
   }
 
   /** Stores the edited tree, and gives its id. */
   async edit(edits: Edits): Promise<string> {
-    return (await this.#edit('', edits)) ?? git.writeTree({ ...this.store, tree: [] });
+    return (await this.#edit('', edits)) ?? this.store.writeTree([]);
   }
 
   async #edit(dir: string, edits: Edits): Promise<string | undefined> {
@@ -95,13 +90,13 @@ export class Snapshot {
       if (oid) entries.set(name, { path: name, oid, type, mode: file ? '100644' : '040000' });
       else entries.delete(name);
     }
-    return entries.size ? git.writeTree({ ...this.store, tree: [...entries.values()] }) : undefined;
+    return entries.size ? this.store.writeTree([...entries.values()]) : undefined;
   }
 
   async #blob(text?: string): Promise<string | undefined> {
     if (text === undefined) return undefined;
     const oid = blobId(text);
-    if (!this.#written.has(oid)) this.#written.add(await git.writeBlob({ ...this.store, blob: Buffer.from(text) }));
+    await this.store.writeText(text, oid);
     return oid;
   }
 }

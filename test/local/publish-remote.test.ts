@@ -66,6 +66,26 @@ test('trusts a private CA when told to, also through a proxy', async () => {
   assert.equal([await repo.tree(), tunnels[0]], [render(fleet(), a), new URL(proxied.url).host]);
 });
 
+const SERVERS = {
+  'allows every filter': () => false,
+  'allows only the filter blob:none': ({ body }) => body.includes('filter tree'),
+  'allows filters, but no fetch of a single object': ({ body }) => body.includes('want') && !body.includes('deepen'),
+  'allows no filter': ({ body }) => body.includes('filter'),
+};
+
+for (const [name, declines] of Object.entries(SERVERS))
+  test(`works with a server that ${name}, for one change and for many`, async () => {
+    const { repo, proxied, proxy } = await open();
+    const clusters = manyClusters(15);
+    await repo.publish([fleet(), ...clusters]);
+    proxy.intercept = (request, response) => declines(request) && !!response.end('000bERR no\n');
+    const changed = [fleet({ karpenter: { logLevel: 'debug' } }), ...clusters];
+    await proxied.publish(changed, '--only', 'clusters/c3');
+    assert.is(proxy.requests.some(({ body }) => /deepen 1\n0000/.test(body)), /no (filter|fetch)/.test(name));
+    assert.is((await proxied.publish(changed)).changes.length, 14);
+    assert.equal(await repo.tree(), render(...changed));
+  });
+
 test('survives a cut before the push and a cut after it, with one commit', async () => {
   const { repo, proxied, proxy } = await open();
   let pushes = 0;
