@@ -10,11 +10,26 @@ import { allowRequests, claimInstance, clientRequest, prepare } from '../test/su
 import { mebibytes, quantile, row, timed } from './measure.ts';
 
 const MIB = 2 ** 20;
+const NODES = ['node20', 'node24'];
 const SAMPLES = 1000;
 await startServers();
 
-const resident = ({ agent }) => agent.metric('process_resident_memory_bytes');
-const bare = `bare Node: ${mebibytes(await output(process.execPath, ['-p', 'process.memoryUsage.rss()']))}`;
+const resident = (agent) => agent.metric('process_resident_memory_bytes');
+
+/** The image has Node 24, so memory is measured there too. */
+async function memoryRow(work, node, bytes, limit) {
+  const [version, bare] = (
+    await output(node, ['-p', '`${parseInt(process.versions.node)} ${process.memoryUsage.rss()}`'])
+  ).split(' ');
+  row(
+    `${work}, Node ${version}`,
+    mebibytes(bytes),
+    `bare Node: ${mebibytes(bare)}`,
+    '',
+    `at most ${limit} MiB`,
+    bytes <= limit * MIB,
+  );
+}
 
 async function lasts(ms) {
   const end = Date.now() + ms;
@@ -41,16 +56,19 @@ function latency(work, ours, name, theirs, allowed) {
   );
 }
 
-const cluster = await running();
-const { guest, management } = cluster;
+const cluster = await running({ agent: { node: NODES[0] } });
+const { guest, management, agent } = cluster;
+const second = await cluster.startAgent({ node: NODES[1] });
+await until('the second agent', () => second.metric('ready'));
 await cluster.condition('BootDataValid', 'Verified');
 await lasts(2000);
 const logs = [management.audit(), guest.audit()];
 await lasts(60_000);
 const writes = logs.flatMap((log) => log().filter(({ verb }) => !['get', 'list', 'watch'].includes(verb))).length;
 row('Idle agent, writes in 60 s', writes, '', '', 'none', !writes);
-const idle = await resident(cluster);
-row('Agent memory, idle', mebibytes(idle), bare, '', 'at most 90 MiB', idle <= 90 * MIB);
+for (const [i, each] of [agent, second].entries())
+  await memoryRow('Agent memory, idle', NODES[i], await resident(each), 90);
+await second.stop();
 
 // The bare write is the same patch on a class that the agent leaves alone, because it is being deleted.
 const spare = await guest.create(nodeClass('spare', { metadata: { finalizers: ['example.com/hold'] } }));
@@ -61,7 +79,7 @@ for (let i = 0; i < 2 * SAMPLES; i++) {
   const followed = nextClass(({ spec }) => spec.userData === cluster.userData);
   const written = cluster.rotate();
   rotations.push(await timed(() => Promise.all([written, followed])));
-  if (i % 20 === 0) memory.push(await resident(cluster));
+  if (i % 20 === 0) memory.push(await resident(agent));
 }
 nextClass.stop();
 const write = quantile(patches, 0.99);
@@ -119,23 +137,23 @@ await inParallel(
     });
   },
 );
-const counted = () =>
+const counted = (each) =>
   until(
     'the nodes to be counted',
-    async () => (await cluster.agent.metric('vcpus')) === 4000 && (await cluster.agent.metric('ready')) === 1,
+    async () => (await each.metric('vcpus')) === 4000 && (await each.metric('ready')) === 1,
   );
-await counted();
-const grown = await resident(cluster);
-await cluster.agent.stop();
-await cluster.startAgent();
-await counted();
-await cluster.agent.passes('guest');
-const most = Math.max(grown, await resident(cluster));
-row(
-  'Agent memory, 2,000 Nodes and NodeClaims',
-  `${mebibytes(grown)}; restarted, ${mebibytes(await resident(cluster))}`,
-  bare,
-  '',
-  'at most 130 MiB',
-  most <= 130 * MIB,
-);
+await counted(agent);
+const grown = await resident(agent);
+await agent.stop();
+for (const node of NODES) {
+  const fresh = await cluster.startAgent({ node });
+  await counted(fresh);
+  await fresh.passes('guest');
+  await memoryRow(
+    'Agent memory, 2,000 Nodes and NodeClaims',
+    node,
+    Math.max(await resident(fresh), node === NODES[0] ? grown : 0),
+    130,
+  );
+  await fresh.stop();
+}

@@ -21,6 +21,7 @@ export class GuestChart extends Chart {
     for (const manifest of cluster.nodeClasses) new FleetNodeClass(classes, manifest.metadata.name, manifest);
     if (!cluster.nodePools.length) return;
     const pools = new Part(this, 'node-pools', JSON.stringify(cluster.nodePools));
-    for (const manifest of cluster.nodePools) new FleetNodePool(pools, manifest.metadata.name, manifest as unknown as NodePoolProps);
+    for (const manifest of cluster.nodePools)
+      new FleetNodePool(pools, manifest.metadata.name, manifest as unknown as NodePoolProps);
   }
 }

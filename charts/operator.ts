@@ -51,7 +51,7 @@ export function addOperator(part: Part, cluster: Cluster, platform: Platform): v
       args: ['agent', '--namespace', namespace],
       resources: requests({ cpu: '10m', memory: '100Mi' }),
     },
-    // V8's default young generation would add some 30 MiB to every hosted cluster.
-    env: { NODE_OPTIONS: '--max-semi-space-size=1' },
+    // The default young generation and the allocator's arena for each thread would add some 45 MiB to every hosted cluster.
+    env: { NODE_OPTIONS: '--max-semi-space-size=1 --v8-pool-size=1', MALLOC_ARENA_MAX: '1' },
   });
 }

@@ -16,7 +16,8 @@ const spellings = new Map<unknown, string>();
 function spell(value: unknown): string {
   let text = spellings.get(value);
   if (text === undefined) {
-    text = typeof value === 'string' && NAME.test(value) ? `${value}\n` : dump({ k: value }, OPTIONS).slice('k: '.length);
+    text =
+      typeof value === 'string' && NAME.test(value) ? `${value}\n` : dump({ k: value }, OPTIONS).slice('k: '.length);
     if (/^[|>]-?[\d+]/.test(text) || !text) text = UNUSUAL;
     if (spellings.size >= MAX_SPELLINGS) spellings.clear();
     spellings.set(value, text);

@@ -14,12 +14,16 @@ const filesIn = (dir) =>
     .map((name) => `test/${dir}/${name}`)
     .filter((path) => path.endsWith('.test.ts') && (!wanted.length || wanted.some((part) => path.includes(part))));
 
+const NO_AWS = process.env.AWS_ENDPOINT_URL;
 const results = [];
 
-async function runFile(file) {
+async function runFile(file, env) {
   const [record, began] = [join(scratch(), 'results'), Date.now()];
   writeFileSync(record, '');
-  const job = await run(process.execPath, ['--import', 'tsx', file], { cwd: ROOT, env: { TEST_RESULTS: record } });
+  const job = await run(process.execPath, ['--import', 'tsx', file], {
+    cwd: ROOT,
+    env: { AWS_ENDPOINT_URL: NO_AWS, ...env, TEST_RESULTS: record },
+  });
   const own = readFileSync(record, 'utf8')
     .split('\n')
     .filter(Boolean)
@@ -35,15 +39,18 @@ async function runFile(file) {
   if (failed || !ended || process.env.TEST) console.log(job.stdout + job.stderr);
 }
 
-// The cluster tests share one guest, so they take turns. The others run beside them.
-async function lane(files, prepare) {
-  if (files.length) await prepare?.();
-  for (const file of files) await runFile(file);
+// The cluster tests of one lane share its guest, so they take turns. The longest go first.
+const SLOW = /faults|rotation|package|publish-remote/;
+const [cluster, local] = ['cluster', 'local'].map((dir) => filesIn(dir).sort((a, b) => SLOW.test(b) - SLOW.test(a)));
+
+async function clusterLane() {
+  const env = SERVER_PROGRAMS.every(find) ? await startServers() : {};
+  while (cluster.length) await runFile(cluster.shift(), env);
 }
-await Promise.all([
-  lane(filesIn('cluster'), () => SERVER_PROGRAMS.every(find) && startServers()),
-  lane(filesIn('local')),
-]);
+async function localLane() {
+  while (local.length) await runFile(local.shift());
+}
+await Promise.all([...cluster.slice(0, 2).map(clusterLane), localLane()]);
 
 const having = (outcome) => results.filter((each) => each.outcome === outcome);
 const skipped = having('skipped');

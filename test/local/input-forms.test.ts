@@ -137,7 +137,13 @@ test('any text comes back from our YAML as it went in, in YAML 1.1 and 1.2, as a
 });
 
 test("our YAML is js-yaml's, byte for byte", () => {
-  const scalar = fc.oneof(anyText, fc.stringMatching(/^[a-z][\w./-]{0,6}$/), fc.double(), fc.boolean(), fc.constant(null));
+  const scalar = fc.oneof(
+    anyText,
+    fc.stringMatching(/^[a-z][\w./-]{0,6}$/),
+    fc.double(),
+    fc.boolean(),
+    fc.constant(null),
+  );
   const { mapping } = fc.letrec((tie) => ({
     value: fc.oneof({ maxDepth: 3 }, scalar, fc.array(tie('value'), { maxLength: 3 }), tie('mapping')),
     mapping: fc.dictionary(anyText, tie('value'), { maxKeys: 3, noNullPrototype: true }),

@@ -81,7 +81,10 @@ for (const [name, declines] of Object.entries(SERVERS))
     proxy.intercept = (request, response) => declines(request) && !!response.end('000bERR no\n');
     const changed = [fleet({ karpenter: { logLevel: 'debug' } }), ...clusters];
     await proxied.publish(changed, '--only', 'clusters/c3');
-    assert.is(proxy.requests.some(({ body }) => /deepen 1\n0000/.test(body)), /no (filter|fetch)/.test(name));
+    assert.is(
+      proxy.requests.some(({ body }) => /deepen 1\n0000/.test(body)),
+      /no (filter|fetch)/.test(name),
+    );
     assert.is((await proxied.publish(changed)).changes.length, 14);
     assert.equal(await repo.tree(), render(...changed));
   });

@@ -362,7 +362,8 @@ test('every object of the charts takes a JSON patch', () => {
   const [cluster] = library.loadFleet(fleetDir(fleet(), hostedCluster('a'), nodePool('general'))).clusters;
   for (const Chart of [library.ManagementChart, library.GuestChart]) {
     const chart = new Chart(new App(), 'chart', { cluster });
-    for (const object of chart.node.findAll().filter(ApiObject.isApiObject)) object.addJsonPatch(JsonPatch.add('/metadata/labels/patched', 'yes'));
+    for (const object of chart.node.findAll().filter(ApiObject.isApiObject))
+      object.addJsonPatch(JsonPatch.add('/metadata/labels/patched', 'yes'));
     assert.equal([...new Set(chart.toJson().map(({ metadata }) => metadata.labels.patched))], ['yes']);
   }
 });

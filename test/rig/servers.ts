@@ -4,10 +4,12 @@ import { startMoto } from './moto.ts';
 
 export const SERVER_PROGRAMS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kubectl', 'moto_server'];
 
-/** Starts the servers that the cluster tests share, and names them in the environment. They end with this process. */
+/** Starts a set of servers, which end with this process. It sets, and gives, the variables that name them. */
 export async function startServers() {
   const [clusters, moto] = await Promise.all([startKubernetes(), startMoto()]);
-  Object.assign(process.env, { RIG_CLUSTERS: JSON.stringify(clusters), AWS_ENDPOINT_URL: moto });
+  const env = { RIG_CLUSTERS: JSON.stringify(clusters), AWS_ENDPOINT_URL: moto };
+  Object.assign(process.env, env);
+  return env;
 }
 
 export function clusters() {

@@ -254,7 +254,9 @@ spec:
             - clusters-shop
           env:
             - name: NODE_OPTIONS
-              value: --max-semi-space-size=1
+              value: --max-semi-space-size=1 --v8-pool-size=1
+            - name: MALLOC_ARENA_MAX
+              value: "1"
           image: registry.example.com/hcp-karpenter:0.1.0
           imagePullPolicy: IfNotPresent
           livenessProbe:
