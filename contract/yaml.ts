@@ -14,6 +14,8 @@ const spellings = new Map<unknown, string>();
 
 /** A scalar or an empty collection as js-yaml writes it under a key, with its line end. */
 function spell(value: unknown): string {
+  // A Map does not tell it from 0.
+  if (Object.is(value, -0)) return UNUSUAL;
   let text = spellings.get(value);
   if (text === undefined) {
     text =

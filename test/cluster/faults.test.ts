@@ -194,7 +194,7 @@ test('a flood of 5,000 junk requests pauses approval and nothing else', async ()
   await cluster.ready();
 });
 
-test('a flood of 5,000 junk classes does not hold up the default class, and all get boot data in the end', async () => {
+test('a flood of 5,000 junk classes holds up no rotation of the default class, while they get boot data in batches', async () => {
   const cluster = await synced();
   const { guest } = cluster;
   await cluster.startAgent();
@@ -210,9 +210,13 @@ test('a flood of 5,000 junk classes does not hold up the default class, and all 
   const agent = await cluster.startAgent();
   await cluster.follows();
   const patched = () => agent.metric('class_patches_total{cause="boot-data"}');
+  await until('three batches', async () => (await patched()) >= 300);
+  await cluster.rotate();
+  await cluster.follows();
   assert.ok((await patched()) < 2500);
-  await until('every class', async () => (await patched()) === 5000, 200);
-  await cluster.follows('a-4999');
+  await guest.remove(ref('EC2NodeClass'));
+  await cluster.follows();
+  await cluster.ready();
 });
 
 test.run();

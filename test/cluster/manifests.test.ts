@@ -25,7 +25,7 @@ const MODES = {
 
 for (const [mode, settings] of Object.entries(MODES))
   test(`in the mode ${mode} they apply, and their pods pass Pod Security restricted with no fixed user`, async () => {
-    const cluster = await synced({ settings });
+    const cluster = await synced({ settings, kubectl: true });
     const { management } = cluster;
     await management.apply({
       ...ref('PriorityClass', 'hypershift-control-plane', 'scheduling.k8s.io/v1'),
@@ -62,6 +62,7 @@ for (const [date, capi] of Object.entries(CAPI_VERSIONS))
     await guest.establish(crds);
     const cluster = await synced({
       capi,
+      kubectl: true,
       servers: { management: guest, guest },
       settings: { nodes: { architectures: ['amd64', 'arm64'] } },
     });

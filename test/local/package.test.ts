@@ -66,7 +66,9 @@ async function installAndUse(spec) {
 test('installed from npm pack, the command and the typed library work', async () => {
   const cwd = copyOfCheckout();
   symlinkSync(join(ROOT, 'node_modules'), join(cwd, 'node_modules'));
-  await installAndUse(join(cwd, (await output('npm', ['pack', '--silent'], { cwd })).split('\n').at(-1)));
+  await installAndUse(
+    join(cwd, (await output('npm', ['pack', '--silent', '--ignore-scripts'], { cwd })).split('\n').at(-1)),
+  );
 });
 
 test('so they do from a Git URL', ['git'], async () => {

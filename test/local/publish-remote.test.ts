@@ -1,6 +1,7 @@
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import * as assert from 'uvu/assert';
+import { serveGit } from '../rig/git-server.ts';
 import { startGitea } from '../rig/gitea.ts';
 import { newAuthority } from '../rig/pki.ts';
 import { start, until } from '../rig/process.ts';
@@ -10,14 +11,14 @@ import { answerJson, faultyProxy, serve } from '../support/proxy.ts';
 import { render } from '../support/render.ts';
 import { once, rejects, suite } from '../support/suite.ts';
 
-const test = suite('publish to a server', ['git', 'gitea']);
+const test = suite('publish to a server', ['git']);
 const gitea = once(startGitea);
 const [a, b] = [hostedCluster('a'), hostedCluster('b')];
 const isPush = ({ url, method }) => method === 'POST' && url.endsWith('git-receive-pack');
 
-/** A repository on Gitea, and the same one behind a proxy. */
-async function open(tls) {
-  const { url: origin, token, repository } = await gitea();
+/** A repository on Gitea or on Git's own server, and the same one behind a proxy. */
+async function open(server = serveGit, tls) {
+  const { url: origin, token, repository } = await server();
   const [{ url, api }, proxy] = [await repository(), await faultyProxy(origin, { tls })];
   return { api, proxy, token, repo: new Repo(url, token), proxied: new Repo(url.replace(origin, proxy.url), token) };
 }
@@ -35,8 +36,8 @@ test('ten publishers at once all land, and lose nothing', async () => {
   );
 });
 
-test('takes the token from a file, prints none, and explains a wrong one', async () => {
-  const { repo, token } = await open();
+test('takes the token from a file, prints none, and explains a wrong one', ['gitea'], async () => {
+  const { repo, token } = await open(gitea);
   const file = join(writeFiles({ token: `${token}\n` }), 'token');
   repo.env = { GIT_TOKEN: 'wrong-token-value', HCP_KARPENTER_DEBUG: '1' };
   const [wrong, right] = [
@@ -53,7 +54,7 @@ test('takes the token from a file, prints none, and explains a wrong one', async
 
 test('trusts a private CA when told to, also through a proxy', async () => {
   const { ca, serving } = await newAuthority('private');
-  const { repo, proxied } = await open(serving);
+  const { repo, proxied } = await open(serveGit, serving);
   await rejects(proxied.publish([fleet(), a]), '--ca-file');
   const tunnels = [];
   const tunnel = (await serve(() => {})).on('connect', ({ url }, socket) => {
@@ -120,36 +121,40 @@ test('killed in the middle of a push, it leaves the branch whole for the next ru
   assert.equal(await repo.tree(), render(fleet(), a, b));
 });
 
-test('a protected branch gets one pull request, which is updated, merged, and closed when it is no longer wanted', async () => {
-  const { repo, api } = await open();
-  await repo.publish([fleet(), a]);
-  await api('POST', 'branch_protections', { rule_name: 'rendered' });
-  await rejects(repo.publish([fleet(), a, b]), /rejected the push.*use --pull-request/);
+test(
+  'a protected branch gets one pull request, which is updated, merged, and closed when it is no longer wanted',
+  ['gitea'],
+  async () => {
+    const { repo, api } = await open(gitea);
+    await repo.publish([fleet(), a]);
+    await api('POST', 'branch_protections', { rule_name: 'rendered' });
+    await rejects(repo.publish([fleet(), a, b]), /rejected the push.*use --pull-request/);
 
-  const documents = [fleet({ nodes: { role: 'nodes' } }), a, b];
-  const [first, second] = [
-    await repo.publish([fleet(), a, b], '--pull-request'),
-    await repo.publish(documents, '--pull-request'),
-  ];
-  const pulls = await api('GET', 'pulls?state=all');
-  assert.equal(
-    [pulls.map(({ html_url }) => html_url), second.pullRequest, await repo.commits(second.branch)],
-    [[first.pullRequest], first.pullRequest, 3],
-  );
-  assert.match(pulls[0].body, /^\*\*Nodes will be replaced\*\* in `clusters\/a`/);
-  await until('the merge', () => api('POST', 'pulls/1/merge', { Do: 'squash' }).then(() => true));
-  assert.equal(await repo.tree(), render(...documents));
+    const documents = [fleet({ nodes: { role: 'nodes' } }), a, b];
+    const [first, second] = [
+      await repo.publish([fleet(), a, b], '--pull-request'),
+      await repo.publish(documents, '--pull-request'),
+    ];
+    const pulls = await api('GET', 'pulls?state=all');
+    assert.equal(
+      [pulls.map(({ html_url }) => html_url), second.pullRequest, await repo.commits(second.branch)],
+      [[first.pullRequest], first.pullRequest, 3],
+    );
+    assert.match(pulls[0].body, /^\*\*Nodes will be replaced\*\* in `clusters\/a`/);
+    await until('the merge', () => api('POST', 'pulls/1/merge', { Do: 'squash' }).then(() => true));
+    assert.equal(await repo.tree(), render(...documents));
 
-  await repo.publish([fleet(), a, b], '--pull-request');
-  assert.equal(await repo.tree(second.branch), render(fleet(), a, b));
-  await repo.publish(documents, '--pull-request');
-  assert.equal(
-    (await api('GET', 'pulls?state=all')).map(({ state }) => state),
-    ['closed', 'closed'],
-  );
-});
+    await repo.publish([fleet(), a, b], '--pull-request');
+    assert.equal(await repo.tree(second.branch), render(fleet(), a, b));
+    await repo.publish(documents, '--pull-request');
+    assert.equal(
+      (await api('GET', 'pulls?state=all')).map(({ state }) => state),
+      ['closed', 'closed'],
+    );
+  },
+);
 
-/** Stand-ins for the pull request APIs, written from their documentation. Gitea serves Git behind them. */
+/** Stand-ins for the pull request APIs, written from their documentation. Git's own server is behind them. */
 const FORGES = {
   github: {
     probe: '/api/v3/meta',

@@ -31,6 +31,8 @@ export async function enter() {
     ...Object.fromEntries(inherited),
     RIG_ENTERED: wrapper.length ? 'isolated' : 'shared',
     TMPDIR: dir,
+    // The servers are written in Go, and by default spend much of their time collecting garbage.
+    GOGC: '300',
     KUBECONFIG: `${dir}/no-kubeconfig`,
     KUBECACHEDIR: `${dir}/kubectl`,
     GIT_CONFIG_GLOBAL: '/dev/null',

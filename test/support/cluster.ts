@@ -1,9 +1,9 @@
 // What a hosted and a standalone cluster under test have in common.
-import { join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { ref } from '../rig/api.ts';
 import { until } from '../rig/process.ts';
 import { startAgent } from './agent.ts';
-import { fleet, fleetDir, merged, writeFiles } from './fleet.ts';
+import { fleet, fleetDir, merged, objectsIn, writeFiles } from './fleet.ts';
 import { renderDir } from './render.ts';
 
 export class Cluster {
@@ -18,22 +18,26 @@ export class Cluster {
       await this.guest.purge(kind);
   }
 
-  /** Renders the fleet, with these changes, and applies the cluster's directory as it is. */
-  async sync({ settings, documents = this.documents } = {}) {
+  /** Renders the fleet, with these changes, and applies the cluster's directory: by kubectl, or to save time by its objects. */
+  async sync({ settings, documents = this.documents, kubectl } = {}) {
     this.settings = merged(this.settings, settings);
     this.documents = documents;
     this.fleetDir = fleetDir(fleet(this.settings), this.source, ...documents);
     this.tree = renderDir(this.fleetDir);
-    const index = Object.keys(this.tree).find((path) => path.endsWith('/kustomization.yaml'));
-    this.dir = join(writeFiles(this.tree), index, '..');
-    return this.management.kubectl([
-      'apply',
-      '--server-side',
-      '--force-conflicts',
-      '--warnings-as-errors',
-      '-k',
-      this.dir,
-    ]);
+    const dir = dirname(Object.keys(this.tree).find((path) => path.endsWith('/kustomization.yaml')));
+    if (kubectl)
+      return this.management.kubectl([
+        'apply',
+        '--server-side',
+        '--force-conflicts',
+        '--warnings-as-errors',
+        '-k',
+        join(writeFiles(this.tree), dir),
+      ]);
+    const [{ name, files }] = objectsIn(this.tree, 'kustomization').one('Kustomization').configMapGenerator;
+    const data = Object.fromEntries(files.map((file) => [basename(file), this.tree[`${dir}/${file}`]]));
+    for (const object of [...objectsIn(this.tree, '/management/'), { ...this.here('ConfigMap', name), data }])
+      await this.management.apply(object, 'fieldManager=kubectl&force=true');
   }
 
   async startAgent(options) {

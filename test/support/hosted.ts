@@ -157,10 +157,14 @@ export class Hosted extends Cluster {
 }
 
 /** A cluster whose control plane is up and whose directory is synced, with an empty guest and no agent yet. */
-export async function synced({ settings, documents, controlPlane, boot = true, ...options } = {}) {
+export async function synced({ settings, documents, kubectl, controlPlane, boot = true, ...options } = {}) {
   const cluster = new Hosted(options);
   await Promise.all([cluster.emptyGuest(), cluster.createControlPlane(controlPlane)]);
-  await Promise.all([cluster.sync({ settings, documents }), cluster.writeKubeconfig(), boot && cluster.release()]);
+  await Promise.all([
+    cluster.sync({ settings, documents, kubectl }),
+    cluster.writeKubeconfig(),
+    boot && cluster.release(),
+  ]);
   return cluster;
 }
 

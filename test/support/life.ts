@@ -13,7 +13,7 @@ const tokenOf = ({ spec }) => `${/Bearer (.{8})/.exec(spec.userData)[1]}…`;
 
 /** `say` gets a line for each step, once that step has been checked. */
 export async function liveOneLife(say) {
-  const cluster = await synced();
+  const cluster = await synced({ kubectl: true });
   const { management, guest } = cluster;
   say(
     `Rendered ${cluster.id}, and applied its ${objectsIn(cluster.tree, '/management/').length} objects and the guest bundle to the management cluster.`,

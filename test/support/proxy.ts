@@ -6,6 +6,8 @@ import { defer } from './cleanup.ts';
 /** A server on loopback that ends with the test. */
 export async function serve(handler, tls) {
   const server = tls ? https.createServer(tls, handler) : http.createServer(handler);
+  // Closing an idle connection would race with a busy client's next request.
+  server.keepAliveTimeout = 0;
   await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
   defer(() => server.close().closeAllConnections());
   return Object.assign(server, { url: `${tls ? 'https' : 'http'}://127.0.0.1:${server.address().port}` });

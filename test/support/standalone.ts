@@ -28,7 +28,7 @@ export class Standalone extends Cluster {
     await guest.remove(ref('MachineSet', `${MACHINE_API}/`));
     await this.writeUserData('{"ignition":{"version":"3.2.0"}}');
     for (const zone of ['a', 'b']) await this.machineSet(zone);
-    await this.sync();
+    await this.sync({ kubectl: true });
     defer(async () => {
       for (const kind of ['ConfigMap', 'Deployment']) await guest.remove(this.here(kind));
       // The next hosted cluster on this server has a policy of the same name, and another user in it.
