@@ -1,3 +1,4 @@
+import { distance } from 'fastest-levenshtein';
 import { Failure } from '../contract/failure.ts';
 import { valueAt } from '../contract/json.ts';
 import { readDocuments, type Document, type Origin } from './document.ts';
@@ -55,7 +56,8 @@ const READERS = new Map<string, (contents: Contents, document: Document) => unkn
 /** Other documents are ignored, but a misspelt NodePool that was ignored would be pruned from every guest. */
 function reportNearMiss({ origin, group, kind, value }: Document): void {
   const known = [...READERS.keys()].map((key) => key.split(' '));
-  const sameKind = known.filter(([, each]) => each?.toLowerCase() === kind.toLowerCase());
+  const typed = kind.normalize('NFKC').toLowerCase();
+  const sameKind = known.filter(([its, each = '']) => distance(each.toLowerCase(), typed) <= (its === group ? 2 : 0));
   const ours = ['hcp-karpenter.dev', 'karpenter.sh', 'karpenter.k8s.aws'].includes(group);
   if (sameKind.length && (ours || !group || sameKind.some(([each]) => each === group) || kind === 'EC2NodeClass')) {
     const forms = sameKind.map(([each, name]) => `${name} of ${each}`).join(', or ');

@@ -10,19 +10,33 @@ import { running } from '../support/hosted.ts';
 import { READY } from '../support/karpenter.ts';
 import { allowRequests, claimInstance, clientRequest, submit } from '../support/kubelet.ts';
 import { faultyProxy } from '../support/proxy.ts';
-import { suite } from '../support/suite.ts';
+import { once, suite } from '../support/suite.ts';
 
 const test = suite('doctor', SERVER_PROGRAMS);
 const CLASS = ref('EC2NodeClass', 'default');
 
+const shared = once(async () => Object.assign(await running({ agent: { shared: true } }), { vpc: await newVpc() }));
+
+/** The file's one cluster, with whatever an earlier test broke mended. */
 async function healthy() {
-  const [cluster, vpc] = [await running(), await newVpc()];
-  const [subnet, group] = await Promise.all([
-    vpc.subnet(privateTags(cluster.infraID)),
-    vpc.group(`${cluster.infraID}-default-sg`),
-  ]);
+  const cluster = await shared();
+  const { management, guest, infraID, vpc } = cluster;
+  if (cluster.agent.code) await cluster.startAgent({ shared: true });
+  cluster.subnet ??= await vpc.subnet(privateTags(infraID));
+  cluster.group ??= await vpc.group(`${infraID}-default-sg`);
+  await management.remove(cluster.here('Deployment', 'karpenter'));
   await Promise.all([
-    cluster.guest.setStatus(CLASS, READY),
+    cluster.sync(),
+    cluster.writeKubeconfig(),
+    cluster.rotate(),
+    guest.purge('CertificateSigningRequest'),
+    guest.purge('NodeClaim'),
+  ]);
+  await management.patch(cluster.controlPlane, { spec: { pausedUntil: null } });
+  await cluster.follows();
+  await cluster.ready();
+  await Promise.all([
+    guest.setStatus(CLASS, READY),
     cluster.setAvailable('hcp-karpenter'),
     cluster.setAvailable('hcp-karpenter-operator'),
   ]);
@@ -37,7 +51,7 @@ async function healthy() {
       passed: having('pass').map(({ link }) => link),
     };
   };
-  return Object.assign(cluster, { subnet, group, args, examine });
+  return Object.assign(cluster, { args, examine });
 }
 
 /** How to break each link. A break may give the environment to run in. */
@@ -73,8 +87,9 @@ const BREAKS = {
     await cluster.agent.stop();
     await (await cluster.asKarpenter()).patch(CLASS, { spec: { amiSelectorTerms: [{ id: AMIS.arm64 }] } });
   },
-  subnets: ({ subnet }) => ec2('DeleteSubnet', { SubnetId: subnet }),
-  'security-groups': ({ group }) => ec2('DeleteSecurityGroup', { GroupId: group }),
+  subnets: (cluster) => ec2('DeleteSubnet', { SubnetId: cluster.subnet }).then(() => delete cluster.subnet),
+  'security-groups': (cluster) =>
+    ec2('DeleteSecurityGroup', { GroupId: cluster.group }).then(() => delete cluster.group),
   'class-ready': ({ guest }) => guest.setStatus(CLASS, { conditions: [{ ...READY.conditions[0], status: 'False' }] }),
   async csrs(cluster) {
     await allowRequests(cluster.guest);

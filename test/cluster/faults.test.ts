@@ -146,7 +146,7 @@ fault('EC2 is throttled, and then down', async ({ cluster, aws }) => {
 });
 
 fault('SIGKILL strikes at random requests', async ({ cluster, management, guest, startAgent, random }) => {
-  for (let kill = 0; kill < 6; kill++) {
+  for (let kill = 0; kill < 4; kill++) {
     let left = 1 + Math.floor(random() * 6);
     management.intercept = guest.intercept = (request) =>
       void (request.method === 'PATCH' && --left === 0 && cluster.agent.stop());

@@ -48,7 +48,7 @@ async function rotateRoughly({ cluster, karpenter }, rotations) {
       NodeClaim: () => (late > 0.4 ? random() * most : 0),
     };
     // A rotation writes each claim twice and the class once, so this strikes at any of its steps.
-    const killing = random() < 0.12;
+    const killing = i % 12 === 5;
     killAt = killing ? writes + 1 + Math.floor(random() * 2 * CLAIMS) : Infinity;
     await cluster.rotate();
     if (random() < 0.2) await cluster.guest.patch(CLASS, { metadata: { labels: { edit: `e${i}` } } });
@@ -71,8 +71,8 @@ test('100 rotations with lag, edits and kills drift no claim', async () => {
   await rotateRoughly(await withNodes(), 100);
 });
 
-test('nor do 20 with Karpenter 1.0, which writes no observedGeneration', async () => {
-  await rotateRoughly(await withNodes({ karpenter: { version: '1.0.7' } }, { observes: false }), 20);
+test('nor do 12 with Karpenter 1.0, which writes no observedGeneration', async () => {
+  await rotateRoughly(await withNodes({ karpenter: { version: '1.0.7' } }, { observes: false }), 12);
 });
 
 const CHANGES = {

@@ -64,7 +64,7 @@ test('gets its class from the worker MachineSets, its nodes approved, and a clea
   await cluster.ready();
   const kube = ['--kubeconfig', guest.kubeconfig()];
   const [status, doctor] = await Promise.all([
-    cliJson(['status', ...kube]),
+    cliJson(['status', '-l', cluster.id, ...kube]),
     cliJson(['doctor', cluster.fleetDir, ...kube]),
   ]);
   assert.equal(

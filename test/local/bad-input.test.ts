@@ -66,6 +66,12 @@ const CASES = {
     /Did you mean expireAfter/,
   ],
   'a misspelt kind': [[fleet(), a, { ...nodePool('p'), kind: 'Nodepool' }], 'apiVersion', /NodePool of karpenter.sh/],
+  'a typo in a kind': [[fleet(), { ...a, kind: 'HostedClustr' }], 'apiVersion', /HostedCluster of hypershift/],
+  'a kind in full-width letters': [
+    [fleet(), a, { ...nodePool('p'), kind: 'ＮｏｄｅＰｏｏｌ' }],
+    'apiVersion',
+    /NodePool of karpenter.sh/,
+  ],
   "a field of a newer Karpenter's": [
     [fleet({ karpenter: { version: '1.9.2' } }), a, nodeClass('c', { spec: { cpuOptions: {} } })],
     'spec.cpuOptions',

@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import * as assert from 'uvu/assert';
 import { output, ROOT, run, scratch } from '../rig/process.ts';
@@ -9,6 +9,8 @@ import { once, suite } from '../support/suite.ts';
 
 const test = suite('the package');
 const cache = once(scratch);
+/** Both installations go into one project, so that the dependencies are unpacked once. */
+const project = once(scratch);
 
 const APP = `
 import { App } from 'cdk8s';
@@ -30,7 +32,9 @@ function copyOfCheckout(...without) {
 }
 
 async function installAndUse(spec) {
-  const cwd = writeFiles({ 'package.json': '{"type":"module"}', 'app.ts': APP });
+  const cwd = writeFiles({ 'package.json': '{"type":"module"}', 'app.ts': APP }, project());
+  for (const made of ['node_modules/hcp-karpenter', 'dist', 'own'])
+    rmSync(join(cwd, made), { recursive: true, force: true });
   const inherited = Object.keys(process.env).filter((name) => /^npm_/i.test(name));
   const config = {
     registry: await startRegistry(),

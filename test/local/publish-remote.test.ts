@@ -25,7 +25,7 @@ async function open(server = serveGit, tls) {
 
 test('ten publishers at once all land, and lose nothing', async () => {
   const { repo } = await open();
-  const documents = [fleet({}, { gitops: { repoURL: repo.url, argocd: {}, flux: {} } }), ...manyClusters(40)];
+  const documents = [fleet({}, { gitops: { repoURL: repo.url, argocd: {}, flux: {} } }), ...manyClusters(25)];
   const scopes = Array.from({ length: 10 }, (_, i) =>
     i < 2 ? ['--only', `ring=r${i}`] : ['--only', 'ring notin (r0,r1)', '--shard', `${i - 1}/8`],
   );

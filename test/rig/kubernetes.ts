@@ -26,7 +26,7 @@ async function startEtcd() {
     'listen-peer-urls': peer,
     'initial-advertise-peer-urls': peer,
     'initial-cluster': `default=${peer}`,
-    'experimental-watch-progress-notify-interval': '1s',
+    'experimental-watch-progress-notify-interval': '10s',
     'unsafe-no-fsync': true,
   });
   await start('etcd', args, { log: join(dir, 'log') }).serves(async () => (await fetch(`${client}/health`)).ok);

@@ -7,9 +7,18 @@ import { IMAGE, writeFiles } from './fleet.ts';
 
 const POD_FILES = join(import.meta.dirname, 'pod-files.js');
 
-/** With `inPod` the account's token is found as a pod finds it; else in a kubeconfig. */
+/** With `inPod` the account's token is found as a pod finds it; else in a kubeconfig. A `shared` agent outlives its test. */
 export async function startAgent(api, namespace, options = {}) {
-  const { url = api.server.url, args = [], env = {}, node = process.execPath, image = IMAGE, cwd, inPod } = options;
+  const {
+    url = api.server.url,
+    args = [],
+    env = {},
+    node = process.execPath,
+    image = IMAGE,
+    cwd,
+    inPod,
+    shared,
+  } = options;
   const { spec: pod } = (await api.get(ref('Deployment', `${namespace}/hcp-karpenter-operator`))).spec.template;
   const [container] = pod.containers;
   const account = `${namespace}/${pod.serviceAccountName}`;
@@ -48,7 +57,7 @@ export async function startAgent(api, namespace, options = {}) {
   defer(async (failed) => {
     if (failed && job.code !== 'SIGKILL')
       console.log(`The agent's log ends:\n${job.stderr.split('\n').slice(-8).join('\n')}`);
-    await job.stop();
+    if (!shared) await job.stop();
   });
   const metrics = async () => (await fetch(`http://${metricsAddr}/metrics`)).text();
   const metric = async (series) => {
