@@ -1,4 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
 import { destination, pino, stdTimeFunctions } from 'pino';
 import { Failure, messageOf } from '../contract/failure.ts';
 import { VERSION } from '../contract/names.ts';
@@ -13,6 +14,8 @@ export async function run(options: AgentOptions & { metricsAddr: string; healthA
   const { namespace } = options;
   if (!/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(namespace))
     throw new Failure(`--namespace ${namespace} is not a namespace's name.`);
+  // By default V8 lets the heap grow to four times what is live. NODE_OPTIONS does not take this flag.
+  setFlagsFromString('--heap-growing-percent=30');
   const stopped = new Promise<string>((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve));
   const log = pino(
     { base: { namespace }, timestamp: stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },

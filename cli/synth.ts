@@ -10,8 +10,8 @@ export function run(directory: string, options: { out?: string; check?: boolean;
   const cdk8sOut = process.env.CDK8S_OUTDIR;
   const out = options.out ?? cdk8sOut;
   if (!out) throw new Failure('Name the output directory with --out.');
-  // By default V8 lets the heap grow to four times what is live, which for 10,000 clusters is 150 MiB more.
-  setFlagsFromString('--heap-growing-percent=60');
+  // By default V8 lets the heap grow to four times what is live, which for 10,000 clusters comes to 400 MiB.
+  setFlagsFromString('--heap-growing-percent=130');
   const fleet = openFleet(directory);
   const rendered = renderFleet(fleet);
   const counter = progress('Rendering', fleet.clusters.length);

@@ -123,7 +123,7 @@ test('lets it go at the last deadline when Karpenter and EC2 are both down, alth
   assert.match((await event(cluster, 'InstancesLeaked')).message, instance.id);
 });
 
-test("removing a cluster's objects releases the finalizer, and one command removes what Argo CD would leave", async () => {
+test("removing a cluster's objects releases the finalizer, and the documented commands remove what is left", async () => {
   const cluster = await running();
   const { management } = cluster;
   const rendered = objectsIn(cluster.tree, '/management/');
@@ -141,6 +141,11 @@ test("removing a cluster's objects releases the finalizer, and one command remov
     `hcp-karpenter.dev/infra-id=${cluster.infraID}`,
   ]);
   assert.is(await management.get(rendered.one('NodePool')), undefined);
+
+  const kinds =
+    'crd,clusterrole,clusterrolebinding,role,rolebinding,sa,validatingadmissionpolicy,validatingadmissionpolicybinding';
+  await cluster.guest.kubectl(['delete', kinds, '-A', '-l', 'app.kubernetes.io/managed-by=hcp-karpenter']);
+  for (const object of objectsIn(cluster.tree, '/guest/')) await cluster.guest.gone(object);
 });
 
 test.run();
