@@ -1,5 +1,5 @@
 import { inParallel } from '../contract/parallel.ts';
-import { ref } from '../test/rig/api.ts';
+import { isWrite, ref } from '../test/rig/api.ts';
 import { output, until } from '../test/rig/process.ts';
 import { startServers } from '../test/rig/servers.ts';
 import { ec2 } from '../test/support/aws.ts';
@@ -64,7 +64,7 @@ await cluster.condition('BootDataValid', 'Verified');
 await lasts(2000);
 const logs = [management.audit(), guest.audit()];
 await lasts(60_000);
-const writes = logs.flatMap((log) => log().filter(({ verb }) => !['get', 'list', 'watch'].includes(verb))).length;
+const writes = logs.flatMap((log) => log().filter(isWrite)).length;
 row('Idle agent, writes in 60 s', writes, '', '', 'none', !writes);
 for (const [i, each] of [agent, second].entries())
   await memoryRow('Agent memory, idle', NODES[i], await resident(each), 90);

@@ -1,7 +1,7 @@
 import { ApiObject, JsonPatch, type GroupVersionKind } from 'cdk8s';
 import { k8s } from 'cdk8s-plus-28';
 import { Construct } from 'constructs';
-import { isObject, type JsonObject, type Manifest, type StringMap } from '../contract/json.ts';
+import { canonical, type Manifest, type StringMap } from '../contract/json.ts';
 import { LABELS, PRODUCT } from '../contract/names.ts';
 
 export const MANAGED: StringMap = { [LABELS.managedBy]: PRODUCT };
@@ -18,21 +18,8 @@ export class Part extends Construct {
   }
 }
 
-/** A deep copy with sorted keys, no empty ones, and quantities as their values. */
-function plain(value: unknown): unknown {
-  if (typeof value !== 'object') return value;
-  if (Array.isArray(value)) return value.map(plain);
-  if (value instanceof k8s.Quantity || value instanceof k8s.IntOrString) return value.value;
-  if (!isObject(value)) return value;
-  const copy: JsonObject = {};
-  for (const key of Object.keys(value).sort()) {
-    const each = value[key];
-    if (each === undefined || each === null) continue;
-    if (key === '__proto__') Object.defineProperty(copy, key, { value: plain(each), enumerable: true });
-    else copy[key] = plain(each);
-  }
-  return copy;
-}
+const unwrap = (instance: object): unknown =>
+  instance instanceof k8s.Quantity || instance instanceof k8s.IntOrString ? instance.value : instance;
 
 type Constructor<Props> = new (scope: Construct, id: string, props: Props) => ApiObject;
 
@@ -57,7 +44,7 @@ export function asGiven<Props extends object>(Base: Constructor<Props>): Constru
     override toJson(): unknown {
       const { apiVersion, kind }: GroupVersionKind = this;
       const metadata = { ...this.#props.metadata, ...(this.metadata.toJson() as object) };
-      const json = plain({ ...this.#props, apiVersion, kind, metadata });
+      const json = canonical({ ...this.#props, apiVersion, kind, metadata }, unwrap);
       return this.#patches.length ? JsonPatch.apply(json, ...this.#patches) : json;
     }
   };

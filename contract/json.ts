@@ -43,12 +43,21 @@ export function omit<T>(source: Record<string, T>, drop: (key: string) => boolea
   return Object.fromEntries(Object.entries(source).filter(([key]) => !drop(key)));
 }
 
-/** A deep copy with sorted keys, and without the keys that hold null or undefined. */
-export function canonical<T>(value: T): T {
-  if (Array.isArray(value)) return value.map(canonical) as T;
-  if (!isObject(value)) return value;
-  const keys = Object.keys(value).filter((key) => value[key] !== undefined && value[key] !== null);
-  return Object.fromEntries(keys.sort().map((key) => [key, canonical(value[key])])) as T;
+/** A deep copy with sorted keys, and without the keys that hold null or undefined. `unwrap` converts class instances. */
+export function canonical<T>(value: T, unwrap?: (instance: object) => unknown): T {
+  if (typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) return value.map((item: unknown) => canonical(item, unwrap)) as T;
+  if (!isObject(value)) return unwrap ? (unwrap(value) as T) : value;
+  const copy: JsonObject = {};
+  for (const key of Object.keys(value).sort()) {
+    const each = canonical(value[key], unwrap);
+    if (each === undefined || each === null) continue;
+    // Assigning to this one key would set the prototype.
+    if (key === '__proto__')
+      Object.defineProperty(copy, key, { value: each, enumerable: true, writable: true, configurable: true });
+    else copy[key] = each;
+  }
+  return copy as T;
 }
 
 export const sameJson = (a: unknown, b: unknown): boolean =>

@@ -4,7 +4,7 @@ import { ANNOTATIONS, hypershift } from '../contract/names.ts';
 import type { ClusterFacts } from './cluster.ts';
 import type { Document, Origin } from './document.ts';
 import * as field from './fields.ts';
-import { located, tagMap, type Source } from './source.ts';
+import { located, notOnAws, tagMap, type Source } from './source.ts';
 
 const AUTO_NODE_ROLE = ['spec', 'autoNode', 'provisionerConfig', 'karpenter', 'aws', 'roleARN'];
 const POD_ANNOTATIONS = [
@@ -105,7 +105,7 @@ export function hostedSource({ origin, kind, value }: Document): Source | undefi
     kind,
     labels,
     origin,
-    unfit: typeof type === 'string' && type !== 'AWS' ? `its platform is ${type}, not AWS` : undefined,
+    unfit: notOnAws(type),
     roleAnnotation: located(origin, ['metadata', 'annotations', ANNOTATIONS.roleARN], annotations[ANNOTATIONS.roleARN]),
     autoNodeRole: located(origin, AUTO_NODE_ROLE, valueAt(value, AUTO_NODE_ROLE)),
     autoNode: valueAt(value, ['spec', 'autoNode']) !== undefined,

@@ -33,5 +33,8 @@ export interface Source {
 export const located = (origin: Origin, path: Path, value: unknown): Located | undefined =>
   value === undefined ? undefined : { origin, path, value };
 
+export const notOnAws = (platform: unknown): string | undefined =>
+  typeof platform === 'string' && platform !== 'AWS' ? `its platform is ${platform}, not AWS` : undefined;
+
 export const tagMap = (tags: readonly { key: string; value: string }[]): StringMap =>
   Object.fromEntries(tags.map(({ key, value }) => [key, value]));

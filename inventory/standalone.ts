@@ -3,7 +3,7 @@ import { valueAt } from '../contract/json.ts';
 import { ANNOTATIONS, STANDALONE_NAMESPACE } from '../contract/names.ts';
 import type { Document } from './document.ts';
 import * as field from './fields.ts';
-import { located, tagMap, type Source } from './source.ts';
+import { located, notOnAws, tagMap, type Source } from './source.ts';
 
 const identity = z.object({
   metadata: z.object({ labels: field.labels.default({}), annotations: field.annotations.default({}) }).prefault({}),
@@ -30,7 +30,7 @@ export function standaloneSource({ origin, kind, value }: Document): Source | un
     kind,
     labels,
     origin,
-    unfit: typeof type === 'string' && type !== 'AWS' ? `its platform is ${type}, not AWS` : unfit,
+    unfit: notOnAws(type) ?? unfit,
     needsLifecycleObject: true,
     roleAnnotation: located(origin, ['metadata', 'annotations', ANNOTATIONS.roleARN], annotations[ANNOTATIONS.roleARN]),
     infraIDPath: ['status', 'infrastructureName'],

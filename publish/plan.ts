@@ -12,7 +12,7 @@ import {
   type Unit,
   type UnitIndex,
 } from '../contract/tree.ts';
-import { blobId, treeId, type Snapshot } from './snapshot.ts';
+import { blobId, inTheWay, treeId, type Edits, type Snapshot } from './snapshot.ts';
 
 export interface UnitChange {
   /** A cluster's id, or a bootstrap's directory. */
@@ -20,8 +20,8 @@ export interface UnitChange {
   readonly action: 'added' | 'changed' | 'removed';
   readonly before?: ClusterEntry;
   readonly after?: ClusterEntry;
-  /** New text by path from the root of the repository; undefined removes the file. */
-  readonly edits: readonly (readonly [string, string | undefined])[];
+  /** By path from the root of the repository. */
+  readonly edits: Edits;
 }
 
 export interface Target {
@@ -72,10 +72,7 @@ class Rendered {
     for (const path of [...new Set([...owned, ...(unit?.files.keys() ?? [])])].sort()) {
       const [entry, text] = [await this.tree.entry(this.#at(path)), unit?.files.get(path)];
       if (entry?.oid === (text === undefined ? undefined : blobId(text))) continue;
-      if (entry && !owned.has(path))
-        throw new Failure(
-          `${this.#at(path)} on the branch is in the way, and hcp-karpenter did not write it. Move it, or change gitops.path.`,
-        );
+      if (entry && !owned.has(path)) throw inTheWay(this.#at(path));
       edits.push([this.#at(path), text]);
     }
     const [before, after] = [index?.cluster, unit?.cluster];

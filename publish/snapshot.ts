@@ -8,6 +8,11 @@ import type { Store } from './store.ts';
 /** New text by path; undefined removes the file. */
 export type Edits = readonly (readonly [string, string | undefined])[];
 
+export const inTheWay = (path: string): Failure =>
+  new Failure(
+    `${path} on the branch is in the way, and hcp-karpenter did not write it. Move it, or change gitops.path.`,
+  );
+
 const hash = (type: string, bytes: Buffer): string =>
   createHash('sha1').update(`${type} ${bytes.length}\0`).update(bytes).digest('hex');
 
@@ -82,10 +87,7 @@ export class Snapshot {
       const path = dir ? `${dir}/${name}` : name;
       const file = its.find(([rest]) => !rest);
       const type = file ? 'blob' : 'tree';
-      if ((entries.get(name)?.type ?? type) !== type)
-        throw new Failure(
-          `${path} on the branch is in the way, and hcp-karpenter did not write it. Move it, or change gitops.path.`,
-        );
+      if ((entries.get(name)?.type ?? type) !== type) throw inTheWay(path);
       const oid = file ? await this.#blob(file[1]) : await this.#edit(path, its);
       if (oid) entries.set(name, { path: name, oid, type, mode: file ? '100644' : '040000' });
       else entries.delete(name);

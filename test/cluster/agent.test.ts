@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as assert from 'uvu/assert';
-import { ref } from '../rig/api.ts';
+import { isWrite, ref } from '../rig/api.ts';
 import { AMIS } from '../rig/moto.ts';
 import { freePort, until } from '../rig/process.ts';
 import { SERVER_PROGRAMS } from '../rig/servers.ts';
@@ -11,7 +11,6 @@ import { claimInstance, joinNode } from '../support/kubelet.ts';
 import { rejects, suite } from '../support/suite.ts';
 
 const test = suite('the agent', SERVER_PROGRAMS);
-const isWrite = ({ verb }) => !['get', 'list', 'watch'].includes(verb);
 const claimsOf = (token) => JSON.parse(Buffer.from(token.split('.')[1], 'base64url'));
 
 test('fills a guest that has nothing, and follows a rotation on every class', async () => {

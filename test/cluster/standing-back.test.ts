@@ -1,5 +1,5 @@
 import * as assert from 'uvu/assert';
-import { ref } from '../rig/api.ts';
+import { isWrite, ref } from '../rig/api.ts';
 import { AMIS } from '../rig/moto.ts';
 import { until } from '../rig/process.ts';
 import { SERVER_PROGRAMS } from '../rig/servers.ts';
@@ -50,10 +50,7 @@ for (const name of ['karpenter-operator', 'karpenter'])
     await guest.remove(POOL);
     await cluster.rotate();
     await cluster.agent.passes('node-classes');
-    assert.equal(
-      log().filter(({ verb }) => !['get', 'list', 'watch'].includes(verb)),
-      [],
-    );
+    assert.equal(log().filter(isWrite), []);
 
     await management.remove(theirs);
     await cluster.ready();
@@ -78,10 +75,7 @@ test('writes nothing to the guest when the built-in one was there first, and a s
   await cluster.agent.stop();
   await cluster.sync();
   assert.is(await replicas(cluster), 0);
-  assert.equal(
-    log().filter(({ verb }) => !['get', 'list', 'watch'].includes(verb)),
-    [],
-  );
+  assert.equal(log().filter(isWrite), []);
 });
 
 test.run();

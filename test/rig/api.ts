@@ -177,6 +177,9 @@ export class Api {
   }
 }
 
+/** Whether an entry of the audit log is a write. */
+export const isWrite = ({ verb }) => !['get', 'list', 'watch'].includes(verb);
+
 export const ignoring =
   (...statuses) =>
   (error) => {

@@ -71,7 +71,6 @@ export async function startGitea() {
     await api('POST', 'user/repos', { name, private: true });
     return {
       url: `${url}/platform/${name}.git`,
-      gitdir: join(dir, 'data/gitea-repositories/platform', `${name}.git`),
       api: (method, path, body) => api(method, `repos/platform/${name}/${path}`, body),
     };
   }
