@@ -7,9 +7,9 @@ RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY . .
 RUN node scripts/build.js --no-library
 
-# The agent is one file. It writes nothing to disk, and runs under any user id that OpenShift assigns.
+# The agent is one file, beside its source map and licence notices. It writes nothing to disk, and runs under any user id that OpenShift assigns.
 FROM ${NODE_IMAGE}
-COPY --from=build /src/lib/image/hcp-karpenter.mjs /src/LICENSE /opt/hcp-karpenter/
+COPY --from=build /src/lib/image/ /src/LICENSE /opt/hcp-karpenter/
 USER 65532
 EXPOSE 8080 8081
 ENTRYPOINT ["node", "/opt/hcp-karpenter/hcp-karpenter.mjs"]

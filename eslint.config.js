@@ -2,47 +2,66 @@ import js from '@eslint/js';
 import globals from 'globals';
 import ts from 'typescript-eslint';
 
-/** The folders that each folder may import from. `cli` may import all. */
-const MAY_IMPORT = {
-  contract: [],
-  karpenter: [],
-  net: ['contract'],
-  kube: ['contract', 'net'],
-  aws: ['contract', 'net', 'karpenter'],
-  inventory: ['contract', 'karpenter'],
-  charts: ['contract', 'imports', 'karpenter'],
-  render: ['contract', 'charts'],
-  publish: ['contract', 'net'],
-  sync: ['contract', 'kube', 'aws'],
-  inspect: ['contract', 'kube', 'aws', 'sync', 'inventory'],
+/** A folder may import only from the rows above its own. */
+const LAYERS = [
+  ['base'],
+  ['contract', 'karpenter'],
+  ['kube', 'aws', 'git'],
+  ['inventory'],
+  ['imports'],
+  ['charts'],
+  ['render'],
+  ['publish'],
+  ['sync'],
+  ['live'],
+  ['cli'],
+];
+
+/** What a folder may not import although it stands above. */
+const ALSO_FORBIDDEN = {
+  // It knows nothing of fleets.
+  git: ['contract', 'karpenter'],
+  // They do no I/O.
+  charts: ['kube', 'aws', 'git'],
+  // The agent has to stay small.
+  sync: ['git', 'inventory', 'imports', 'charts', 'render', 'publish'],
 };
-const TYPES_ONLY = { charts: ['inventory'], render: ['inventory'] };
+
+/** The folders that may use each heavy package. */
 const PACKAGES = {
   'cdk8s|constructs': ['charts', 'render'],
-  'isomorphic-git': ['publish'],
+  'isomorphic-git': ['git'],
   '@kubernetes/client-node': ['kube'],
 };
 
-const directions = Object.entries(MAY_IMPORT).map(([folder, allowed]) => {
-  const others = [...Object.keys(MAY_IMPORT), 'cli', 'imports'].filter(
-    (each) => each !== folder && !allowed.includes(each),
-  );
-  const patterns = [
-    ...others.map((other) => ({
-      regex: `^(\\.\\./)+${other}/`,
-      allowTypeImports: TYPES_ONLY[folder]?.includes(other) ?? false,
-      message: `${folder}/ may not depend on ${other}/.`,
-    })),
-    ...Object.entries(PACKAGES)
-      .filter(([, users]) => !users.includes(folder))
-      .map(([names, users]) => ({ regex: `^(${names})`, message: `Only ${users.join(' and ')} may use this.` })),
-    ...(folder === 'charts' ? [{ regex: '^node:', message: 'Charts do no I/O.' }] : []),
-  ];
-  return { files: [`${folder}/**`], rules: { '@typescript-eslint/no-restricted-imports': ['error', { patterns }] } };
-});
+function directionsOf(folder, row) {
+  const below = LAYERS.slice(row)
+    .flat()
+    .filter((other) => other !== folder);
+  const folders = [...below, ...(ALSO_FORBIDDEN[folder] ?? [])].map((other) => ({
+    regex: `^(\\.\\./)+${other}/`,
+    message: `${folder}/ may not depend on ${other}/.`,
+  }));
+  const packages = Object.entries(PACKAGES)
+    .filter(([, users]) => !users.includes(folder))
+    .map(([names, users]) => ({ regex: `^(${names})`, message: `Only ${users.join(' and ')} may use this.` }));
+  const builtIns = folder === 'charts' ? [{ regex: '^node:', message: 'Charts do no I/O.' }] : [];
+  const patterns = [...folders, ...packages, ...builtIns];
+  return { files: [`${folder}/**`], rules: { 'no-restricted-imports': ['error', { patterns }] } };
+}
+
+const directions = LAYERS.flatMap((folders, row) => folders.map((folder) => directionsOf(folder, row)));
+
+const TUPLE_ASSIGNMENT = {
+  selector: [
+    'VariableDeclarator[id.type="ArrayPattern"][init.type="ArrayExpression"]',
+    'AssignmentExpression[left.type="ArrayPattern"][right.type="ArrayExpression"]',
+  ].join(),
+  message: 'Give each variable a statement of its own.',
+};
 
 export default ts.config(
-  { ignores: ['lib', 'dist', 'imports', '.cdk8s.out'] },
+  { ignores: ['lib', 'dist', 'imports', '.cdk8s.out', 'coverage'] },
   js.configs.recommended,
   ts.configs.recommended,
   { languageOptions: { globals: globals.node } },
@@ -54,7 +73,11 @@ export default ts.config(
     rules: {
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       '@typescript-eslint/no-non-null-assertion': 'error',
-      'max-depth': ['error', 4],
+      complexity: ['error', 10],
+      'max-depth': ['error', 3],
+      'max-params': ['error', 4],
+      'no-nested-ternary': 'error',
+      'no-restricted-syntax': ['error', TUPLE_ASSIGNMENT],
       'max-lines': ['error', 450],
     },
   },

@@ -3,3 +3,4 @@ export { ManagementChart, type ManagementChartProps } from './charts/management.
 export type { Cluster } from './inventory/cluster.ts';
 export { loadFleet, type Fleet } from './inventory/fleet.ts';
 export { InvalidFleetError, type Problem } from './inventory/problems.ts';
+export type { AgentComponent, Component, KarpenterComponent } from './charts/members.ts';

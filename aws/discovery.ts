@@ -8,7 +8,10 @@ export interface TagStep {
   readonly detail: string;
 }
 
-/** `promised` holds the values that this run has given to other clusters' resources, and gains this cluster's. */
+/**
+ * Plans one cluster's tags. Clusters may share a subnet, which can carry only one value. So `promised` records, by
+ * resource, the value that this run has already planned, and this function adds to it.
+ */
 export async function planTags(ec2: Ec2, infraID: string, promised: Map<string, string>): Promise<TagStep[]> {
   const subnets = (await ec2.subnets({ 'tag-key': [clusterTag(infraID)] })).filter(
     ({ tags }) => INTERNAL_ELB_TAG in tags,

@@ -12,11 +12,12 @@ import {
   type Tag,
 } from '@aws-sdk/client-ec2';
 import { fromWebToken } from '@aws-sdk/credential-provider-web-identity';
-import { Failure, messageOf } from '../contract/failure.ts';
-import type { StringMap } from '../contract/json.ts';
-import { clusterTag, NODE_POOL_LABEL, PRODUCT } from '../contract/names.ts';
-import { chunks } from '../contract/parallel.ts';
-import { proxyAgentFor } from '../net/http.ts';
+import { chunks } from '../base/collections.ts';
+import { Failure, messageOf } from '../base/errors.ts';
+import { proxyAgentFor } from '../base/http.ts';
+import type { StringMap } from '../base/json.ts';
+import { clusterTag, PRODUCT } from '../contract/names.ts';
+import { NODE_POOL_LABEL } from '../karpenter/names.ts';
 
 const MAX_FILTER_VALUES = 200;
 
@@ -57,7 +58,7 @@ export class AwsFailure extends Failure {
       denied: 'Check the identity and its permissions.',
       other: 'Check the network and the region.',
     }[kind];
-    // Without the encoded message and the request id, the same failure reads the same each time.
+    // Cut off the parts that differ in each request, so that a lasting failure does not rewrite the status every time.
     const text = messageOf(cause)
       .split(/\n| Encoded authorization/)[0]
       ?.replace(/\.$/, '');
@@ -68,18 +69,18 @@ export class AwsFailure extends Failure {
   }
 }
 
+function failureKindOf(error: unknown): AwsFailure['kind'] {
+  const name = error instanceof Error ? error.name : '';
+  if (name === 'CredentialsProviderError') return 'credentials';
+  return /Unauthorized|AccessDenied|AuthFailure|IdentityToken|IDPRejected|ExpiredToken/.test(name) ? 'denied' : 'other';
+}
+
 async function attempt<T>(action: string, call: () => Promise<T>): Promise<T> {
   try {
     return await call();
   } catch (error) {
     if (error instanceof Failure) throw error;
-    const name = error instanceof Error ? error.name : '';
-    const denied = /Unauthorized|AccessDenied|AuthFailure|IdentityToken|IDPRejected|ExpiredToken/.test(name);
-    throw new AwsFailure(
-      action,
-      name === 'CredentialsProviderError' ? 'credentials' : denied ? 'denied' : 'other',
-      error,
-    );
+    throw new AwsFailure(action, failureKindOf(error), error);
   }
 }
 

@@ -1,5 +1,5 @@
 // The IAM documents of one cluster's role.
-import { Failure } from '../contract/failure.ts';
+import { Failure } from '../base/errors.ts';
 import { WEB_IDENTITY_AUDIENCE } from '../contract/names.ts';
 import { INTERRUPTION_EVENTS, queueArn, statementsFor, type IamScope } from '../karpenter/iam.ts';
 
@@ -62,7 +62,7 @@ function interruptionQueue(scope: IamScope): Record<string, object> {
   ]);
   const sources = rules.map(([name]) => ({ 'Fn::GetAtt': [name, 'Arn'] }));
   const Statement = [
-    // A forged message would make Karpenter drain a node.
+    // Only the cluster's own event rules may send, because a forged message would make Karpenter drain a node.
     {
       Sid: 'FromOwnRules',
       Effect: 'Allow',

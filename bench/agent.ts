@@ -1,4 +1,4 @@
-import { inParallel } from '../contract/parallel.ts';
+import { inParallel } from '../base/parallel.ts';
 import { isWrite, ref } from '../test/rig/api.ts';
 import { output, until } from '../test/rig/process.ts';
 import { startServers } from '../test/rig/servers.ts';

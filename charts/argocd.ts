@@ -2,8 +2,9 @@ import { Chart } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { fitName, MACHINE_API_NAMESPACE, PRODUCT } from '../contract/names.ts';
 import { INDEX_FILE, type ClusterEntry } from '../contract/tree.ts';
-import type { GitOps } from '../inventory/settings.ts';
-import { MANAGED, Part, Verbatim } from './part.ts';
+import type { GitOps } from '../inventory/cluster.ts';
+import { MANAGED, Verbatim } from './api-objects.ts';
+import { ManifestFile } from './manifest-file.ts';
 
 const apiVersion = 'argoproj.io/v1alpha1';
 const server = 'https://kubernetes.default.svc';
@@ -49,7 +50,7 @@ export class ArgoCdChart extends Chart {
     const namespaces = new Set(
       clusters.flatMap(({ id, type }) => NEEDS[type].namespaces(id.slice(0, id.indexOf('/')))),
     );
-    new Verbatim(new Part(this, 'app-project'), {
+    new Verbatim(new ManifestFile(this, 'app-project'), {
       apiVersion,
       kind: 'AppProject',
       metadata,
@@ -62,7 +63,7 @@ export class ArgoCdChart extends Chart {
       },
     });
     const indexes = [path, 'clusters', managementCluster, '*/*', INDEX_FILE].filter(Boolean).join('/');
-    new Verbatim(new Part(this, 'application-set'), {
+    new Verbatim(new ManifestFile(this, 'application-set'), {
       apiVersion,
       kind: 'ApplicationSet',
       metadata,
@@ -85,7 +86,8 @@ export class ArgoCdChart extends Chart {
             syncPolicy: {
               automated: { prune: true, selfHeal: true },
               syncOptions: ['ServerSideApply=true', 'RespectIgnoreDifferences=true'],
-              // Without end, since HyperShift may not have made the namespace yet; each try takes the newest commit.
+              // Retry without limit, since HyperShift may not have made the namespace yet. `refresh` makes each retry
+              // use the newest commit.
               retry: { limit: -1, refresh: true, backoff: { duration: '5s', factor: 2, maxDuration: '3m' } },
             },
           },

@@ -1,12 +1,17 @@
 import { PRODUCT } from '../contract/names.ts';
 import { clusterDir, type ClusterEntry } from '../contract/tree.ts';
-import type { GitOps } from '../inventory/settings.ts';
-import { MANAGED, Verbatim, type Part } from './part.ts';
+import type { GitOps } from '../inventory/cluster.ts';
+import { MANAGED, Verbatim } from './api-objects.ts';
+import type { ManifestFile } from './manifest-file.ts';
 
 type Flux = NonNullable<GitOps['flux']>;
 
-export function addGitRepository(part: Part, { repoURL, branch }: GitOps, { namespace, secretRef }: Flux): void {
-  new Verbatim(part, {
+export function addGitRepository(
+  file: ManifestFile,
+  { repoURL, branch }: GitOps,
+  { namespace, secretRef }: Flux,
+): void {
+  new Verbatim(file, {
     apiVersion: 'source.toolkit.fluxcd.io/v1',
     kind: 'GitRepository',
     metadata: { name: PRODUCT, namespace, labels: MANAGED },
@@ -14,8 +19,13 @@ export function addGitRepository(part: Part, { repoURL, branch }: GitOps, { name
   });
 }
 
-export function addKustomization(part: Part, { path }: GitOps, { namespace }: Flux, cluster: ClusterEntry): void {
-  new Verbatim(part, {
+export function addKustomization(
+  file: ManifestFile,
+  { path }: GitOps,
+  { namespace }: Flux,
+  cluster: ClusterEntry,
+): void {
+  new Verbatim(file, {
     apiVersion: 'kustomize.toolkit.fluxcd.io/v1',
     kind: 'Kustomization',
     metadata: { name: cluster.application, namespace, labels: MANAGED },

@@ -1,12 +1,15 @@
 import { Chart } from 'cdk8s';
 import type { Construct } from 'constructs';
+import type { Manifest } from '../base/manifest.ts';
 import { Ec2NodeClass } from '../imports/karpenter.k8s.aws.ts';
-import { NodePool, type NodePoolProps } from '../imports/karpenter.sh.ts';
+import { NodePool } from '../imports/karpenter.sh.ts';
 import type { Cluster } from '../inventory/cluster.ts';
-import { asGiven, MANAGED, Part } from './part.ts';
-import { platformOf } from './platforms.ts';
+import { MANAGED, withoutSerializer, type ApiObjectClass } from './api-objects.ts';
+import { layoutOf } from './layout-of.ts';
+import { ManifestFile } from './manifest-file.ts';
 
-const [FleetNodeClass, FleetNodePool] = [asGiven<object>(Ec2NodeClass), asGiven(NodePool)];
+const FleetNodeClass = withoutSerializer(Ec2NodeClass);
+const FleetNodePool = withoutSerializer(NodePool);
 
 export interface GuestChartProps {
   readonly cluster: Cluster;
@@ -14,14 +17,27 @@ export interface GuestChartProps {
 
 /** What the agent applies to a guest: Karpenter's CRDs and rights, the admission policy, the classes and the NodePools. */
 export class GuestChart extends Chart {
+  /** By name. There is always one named `default`. */
+  readonly nodeClasses: ReadonlyMap<string, Ec2NodeClass>;
+  /** Karpenter's NodePools, by name. */
+  readonly nodePools: ReadonlyMap<string, NodePool>;
+
   constructor(scope: Construct, id: string, { cluster }: GuestChartProps) {
     super(scope, id, { labels: MANAGED });
-    platformOf(cluster).addToGuest(this);
-    const classes = new Part(this, 'node-classes');
-    for (const manifest of cluster.nodeClasses) new FleetNodeClass(classes, manifest.metadata.name, manifest);
-    if (!cluster.nodePools.length) return;
-    const pools = new Part(this, 'node-pools', JSON.stringify(cluster.nodePools));
-    for (const manifest of cluster.nodePools)
-      new FleetNodePool(pools, manifest.metadata.name, manifest as unknown as NodePoolProps);
+    layoutOf(cluster).addToGuest(this);
+    this.nodeClasses = addAll(new ManifestFile(this, 'node-classes'), FleetNodeClass, cluster.nodeClasses);
+    const pools = cluster.nodePools;
+    this.nodePools = pools.length
+      ? addAll(new ManifestFile(this, 'node-pools', JSON.stringify(pools)), FleetNodePool, pools)
+      : new Map();
   }
+}
+
+/** The manifests have been checked against the cluster's own CRDs, which may be newer than the generated types. */
+function addAll<Props, Instance>(
+  file: ManifestFile,
+  Kind: ApiObjectClass<Props, Instance>,
+  manifests: readonly Manifest[],
+): Map<string, Instance> {
+  return new Map(manifests.map((each) => [each.metadata.name, new Kind(file, each.metadata.name, each as Props)]));
 }

@@ -1,9 +1,9 @@
 import type { k8s } from 'cdk8s-plus-28';
-import type { StringMap } from '../contract/json.ts';
+import type { StringMap } from '../base/json.ts';
 import { hypershift } from '../contract/names.ts';
 import type { HostedPlatform } from '../inventory/cluster.ts';
 import { QUANTITY } from '../karpenter/schema.ts';
-import type { Conventions } from './platform.ts';
+import type { Conventions } from './layout.ts';
 
 const OVERRIDE = new RegExp(String.raw`^\s*(cpu|memory|ephemeral-storage)\s*=\s*(${QUANTITY})\s*$`);
 

@@ -9,12 +9,12 @@ import {
 } from '../contract/names.ts';
 import type { Cluster, HostedPlatform } from '../inventory/cluster.ts';
 import { allow, READ } from '../karpenter/rbac.ts';
+import { addBootPools, bootPoolsOf } from './boot-pools.ts';
+import { resources } from './component.ts';
 import { hostedConventions } from './hosted-conventions.ts';
-import { addNodePools, nodePoolsOf } from './hosted-node-pools.ts';
-import { Part } from './part.ts';
-import type { Identity, Platform } from './platform.ts';
+import type { Layout, PodIdentity } from './layout.ts';
+import { ManifestFile } from './manifest-file.ts';
 import { addAccount, addAdmissionPolicy, addCrds, addKarpenterRbac } from './prerequisites.ts';
-import { requests } from './workload.ts';
 
 const ENDPOINT = 'https://kube-apiserver:6443';
 const KUBECONFIG_DIR = '/etc/karpenter/guest';
@@ -24,14 +24,14 @@ const guestMount = { name: 'guest', mountPath: KUBECONFIG_DIR, readOnly: true };
 const tokenMount = { name: 'web-identity', mountPath: WEB_IDENTITY_DIR, readOnly: true };
 const common = { inCluster: false, env: { KUBECONFIG }, mounts: [guestMount, tokenMount] };
 
-function fromAgent(): Identity {
-  const volume = (name: string, keys: string[]): NonNullable<Identity['volumes']>[number] => ({
+function fromAgent(): PodIdentity {
+  const volume = (name: string, keys: string[]): NonNullable<PodIdentity['volumes']>[number] => ({
     name,
     secret: { secretName: NAMES.access, items: keys.map((key) => ({ key, path: key })) },
   });
   return {
     ...common,
-    gated: true,
+    needsAccessSecret: true,
     volumes: [
       volume('guest', [ACCESS_KEYS.kubeconfig, ACCESS_KEYS.guestToken]),
       volume('web-identity', [ACCESS_KEYS.webIdentity]),
@@ -39,12 +39,12 @@ function fromAgent(): Identity {
   };
 }
 
-function fromTokenMinter({ infraID, settings }: Cluster): Identity {
+function fromTokenMinter({ infraID, settings }: Cluster): PodIdentity {
   const tool = (name: string): { name: string; image?: string; command: string[]; resources: object } => ({
     name,
     image: settings.images.controlPlaneOperator,
     command: ['/usr/bin/control-plane-operator', name],
-    resources: requests({ cpu: '10m', memory: '30Mi' }),
+    resources: resources({ cpu: '10m', memory: '30Mi' }),
   });
   const minter = {
     ...tool('token-minter'),
@@ -73,10 +73,10 @@ function fromTokenMinter({ infraID, settings }: Cluster): Identity {
   };
 }
 
-export function hostedPlatform(cluster: Cluster, hosted: HostedPlatform): Platform {
+export function hostedLayout(cluster: Cluster, hosted: HostedPlatform): Layout {
   const { credentials, version, featureGates } = cluster.settings.karpenter;
   return {
-    config: { type: 'hosted', hostedControlPlane: cluster.name, credentials, nodePools: nodePoolsOf(cluster) },
+    config: { type: 'hosted', hostedControlPlane: cluster.name, credentials, nodePools: bootPoolsOf(cluster) },
     endpoint: ENDPOINT,
     leaseNamespace: GUEST_ACCOUNT.namespace,
     pullSecret: 'pull-secret',
@@ -93,10 +93,10 @@ export function hostedPlatform(cluster: Cluster, hosted: HostedPlatform): Platfo
       allow('infrastructure.cluster.x-k8s.io', ['awsmachinetemplates'], READ),
     ],
     conventions: (deployment) => hostedConventions(deployment, cluster.podNamespace, hosted),
-    addToManagement: (chart) => addNodePools(new Part(chart, 'node-pools'), cluster, hosted.nodeRelease),
+    addToManagement: (chart) => addBootPools(new ManifestFile(chart, 'node-pools'), cluster, hosted.nodeRelease),
     addToGuest(chart) {
-      addCrds(new Part(chart, 'crds', cluster.crds), cluster);
-      const access = new Part(chart, 'access', JSON.stringify([version, featureGates]));
+      addCrds(new ManifestFile(chart, 'crds', cluster.crds), cluster);
+      const access = new ManifestFile(chart, 'access', JSON.stringify([version, featureGates]));
       addAccount(access, GUEST_ACCOUNT);
       addKarpenterRbac(access, cluster, GUEST_ACCOUNT);
       addAdmissionPolicy(access, BOOT_USER, GUEST_ACCOUNT);

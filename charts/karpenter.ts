@@ -1,31 +1,32 @@
 import { k8s } from 'cdk8s-plus-28';
 import { NAMES, shortHash, WEB_IDENTITY_DIR } from '../contract/names.ts';
 import type { Cluster } from '../inventory/cluster.ts';
-import { controllerEnv, defaultImage } from '../karpenter/releases.ts';
-import type { Part } from './part.ts';
-import type { Platform } from './platform.ts';
-import { addWorkload, requests } from './workload.ts';
+import { controllerEnv, defaultImage } from '../karpenter/controller.ts';
+import { addComponent, resources } from './component.ts';
+import type { Layout } from './layout.ts';
+import type { ManifestFile } from './manifest-file.ts';
+import type { KarpenterComponent } from './members.ts';
 
 const AWS_DIR = '/etc/karpenter/aws';
 
 /** Karpenter's controller, with its AWS config file. That file names a role and a path, and holds nothing secret. */
-export function addKarpenter(part: Part, cluster: Cluster, platform: Platform): void {
+export function addKarpenter(file: ManifestFile, cluster: Cluster, layout: Layout): KarpenterComponent {
   const { karpenter, images } = cluster.settings;
   const { infraID, region, roleARN } = cluster;
   const credentials = `[default]\nrole_arn = ${roleARN}\nweb_identity_token_file = ${WEB_IDENTITY_DIR}/token\nsts_regional_endpoints = regional\nregion = ${region}\n`;
-  new k8s.KubeSecret(part, 'credentials', {
+  const secret = new k8s.KubeSecret(file, 'credentials', {
     metadata: { name: NAMES.credentials, namespace: cluster.podNamespace },
     type: 'Opaque',
     stringData: { credentials },
   });
-  addWorkload(part, cluster, platform, {
+  const component = addComponent(file, cluster, layout, {
     name: NAMES.karpenter,
-    identity: platform.karpenter,
-    replicas: platform.karpenter.gated ? 1 : undefined,
+    identity: layout.karpenter,
+    replicas: layout.karpenter.needsAccessSecret ? 1 : undefined,
     container: {
       name: 'karpenter',
       image: images.karpenter ?? defaultImage(karpenter.version),
-      resources: requests(karpenter.resources.requests, karpenter.resources.limits),
+      resources: resources(karpenter.resources.requests, karpenter.resources.limits),
       volumeMounts: [{ name: 'aws', mountPath: AWS_DIR, readOnly: true }],
     },
     env: {
@@ -33,8 +34,8 @@ export function addKarpenter(part: Part, cluster: Cluster, platform: Platform): 
         ...karpenter,
         region,
         clusterName: infraID,
-        endpoint: platform.endpoint,
-        leaseNamespace: platform.leaseNamespace,
+        endpoint: layout.endpoint,
+        leaseNamespace: layout.leaseNamespace,
       }),
       AWS_CONFIG_FILE: `${AWS_DIR}/credentials`,
       AWS_SHARED_CREDENTIALS_FILE: `${AWS_DIR}/credentials`,
@@ -46,4 +47,5 @@ export function addKarpenter(part: Part, cluster: Cluster, platform: Platform): 
     // The SDK reads the file once, so a new role needs a new pod.
     podAnnotations: { 'hcp-karpenter.dev/credentials-hash': shortHash(credentials) },
   });
+  return { ...component, credentials: secret };
 }

@@ -1,15 +1,17 @@
 import { Chart, Lazy } from 'cdk8s';
 import { ConfigMap } from 'cdk8s-plus-28';
 import type { Construct } from 'constructs';
-import type { StringMap } from '../contract/json.ts';
+import type { StringMap } from '../base/json.ts';
+import { toYaml } from '../base/yaml.ts';
 import { LABELS, NAMES } from '../contract/names.ts';
-import { toYaml } from '../contract/yaml.ts';
 import type { Cluster } from '../inventory/cluster.ts';
+import { addAgent } from './agent.ts';
+import { MANAGED, manifestsOf } from './api-objects.ts';
 import type { GuestChart } from './guest.ts';
 import { addKarpenter } from './karpenter.ts';
-import { addOperator } from './operator.ts';
-import { MANAGED, manifestsOf, Part } from './part.ts';
-import { platformOf } from './platforms.ts';
+import { layoutOf } from './layout-of.ts';
+import { ManifestFile } from './manifest-file.ts';
+import type { AgentComponent, KarpenterComponent } from './members.ts';
 
 export interface ManagementChartProps {
   readonly cluster: Cluster;
@@ -28,14 +30,19 @@ export const BUNDLE_ANNOTATIONS: StringMap = { 'kustomize.toolkit.fluxcd.io/subs
 
 /** What one cluster needs on its management cluster: the agent, Karpenter, and the source of their boot data. */
 export class ManagementChart extends Chart {
+  readonly agent: AgentComponent;
+  readonly karpenter: KarpenterComponent;
+  /** The ConfigMap that holds the guest's manifests. Absent unless `guest` is given. */
+  readonly bundle?: ConfigMap;
+
   constructor(scope: Construct, id: string, { cluster, guest }: ManagementChartProps) {
     super(scope, id, { labels: labelsOf(cluster) });
-    const platform = platformOf(cluster);
-    platform.addToManagement(this);
-    addOperator(new Part(this, 'operator'), cluster, platform);
-    addKarpenter(new Part(this, 'karpenter'), cluster, platform);
+    const layout = layoutOf(cluster);
+    layout.addToManagement(this);
+    this.agent = addAgent(new ManifestFile(this, 'operator'), cluster, layout);
+    this.karpenter = addKarpenter(new ManifestFile(this, 'karpenter'), cluster, layout);
     if (!guest) return;
-    new ConfigMap(this, 'bundle', {
+    this.bundle = new ConfigMap(this, 'bundle', {
       metadata: { name: NAMES.bundle, namespace: cluster.podNamespace, annotations: BUNDLE_ANNOTATIONS },
       data: { 'guest.yaml': Lazy.any({ produce: () => toYaml(manifestsOf(guest)) }) as string },
     });

@@ -1,29 +1,38 @@
 // What Karpenter needs in the cluster whose nodes it manages.
 import { k8s } from 'cdk8s-plus-28';
 import type { Construct } from 'constructs';
-import type { StringMap } from '../contract/json.ts';
+import type { StringMap } from '../base/json.ts';
 import { accountUser, NAMES } from '../contract/names.ts';
 import { OWNED_FIELDS } from '../contract/node-class.ts';
 import type { Cluster } from '../inventory/cluster.ts';
 import { clusterRules, namespaceRules } from '../karpenter/rbac.ts';
-import { Part, Verbatim } from './part.ts';
+import { Verbatim, withoutSerializer } from './api-objects.ts';
+import type { ManifestFile } from './manifest-file.ts';
 import { grant, type Account } from './rbac.ts';
 
+const CustomResourceDefinition = withoutSerializer(k8s.KubeCustomResourceDefinition);
+
 /** Removing a CRD removes every object of its kind, and with those the only record of running instances. */
-export const KEEP: StringMap = {
+export const NEVER_PRUNE: StringMap = {
   'argocd.argoproj.io/sync-options': 'Prune=false,Delete=false',
   'kustomize.toolkit.fluxcd.io/prune': 'disabled',
 };
 
-export function addCrds(part: Part, { crds }: Cluster, annotations?: StringMap): void {
-  for (const crd of crds) new Verbatim(part, { ...crd, metadata: { ...crd.metadata, annotations } });
+export function addCrds(file: ManifestFile, { crds }: Cluster, annotations?: StringMap): void {
+  for (const crd of crds) {
+    const props = {
+      metadata: { ...crd.metadata, annotations },
+      spec: crd.spec as unknown as k8s.CustomResourceDefinitionSpec,
+    };
+    new CustomResourceDefinition(file, `${crd.kind}-${crd.metadata.name}`, props);
+  }
 }
 
-export function addKarpenterRbac(part: Part, { settings }: Cluster, to: Account): void {
+export function addKarpenterRbac(file: ManifestFile, { settings }: Cluster, to: Account): void {
   const { version, featureGates } = settings.karpenter;
-  grant(part, { name: NAMES.karpenter, to, rules: clusterRules(version, featureGates) });
+  grant(file, { name: NAMES.karpenter, to, rules: clusterRules(version, featureGates) });
   for (const [namespace, rules] of Object.entries(namespaceRules(version, to.namespace))) {
-    grant(part, { name: NAMES.karpenter, namespace, to, rules });
+    grant(file, { name: NAMES.karpenter, namespace, to, rules });
   }
 }
 
@@ -31,28 +40,29 @@ export function addAccount(
   scope: Construct,
   metadata: Account & { annotations?: StringMap },
   pullSecret?: string,
-): void {
-  new k8s.KubeServiceAccount(scope, 'account', {
+): k8s.KubeServiceAccount {
+  return new k8s.KubeServiceAccount(scope, 'account', {
     metadata,
     imagePullSecrets: pullSecret ? [{ name: pullSecret }] : undefined,
   });
 }
 
 /** Refuses anyone else's change to the fields that the agent owns. */
-export function addAdmissionPolicy(part: Part, agentUser: string, karpenter: Account): void {
+export function addAdmissionPolicy(file: ManifestFile, agentUser: string, karpenter: Account): void {
+  // cdk8s-plus-28 has constructs for these kinds only in v1beta1, whose spec has the same fields as v1's.
   const apiVersion = 'admissionregistration.k8s.io/v1';
   const metadata = { name: 'hcp-karpenter-boot-data' };
   const exempt = JSON.stringify([agentUser, accountUser(karpenter.namespace, karpenter.name)]);
   const unchanged = (field: string): string =>
     `has(oldObject.spec.${field}) ? has(object.spec) && has(object.spec.${field}) && object.spec.${field} == oldObject.spec.${field} : !has(object.spec) || !has(object.spec.${field})`;
-  const rule = {
+  const rule: k8s.NamedRuleWithOperationsV1Beta1 = {
     apiGroups: ['karpenter.k8s.aws'],
     apiVersions: ['*'],
     operations: ['UPDATE'],
     resources: ['ec2nodeclasses'],
     scope: '*',
   };
-  new Verbatim(part, {
+  new Verbatim(file, {
     apiVersion,
     kind: 'ValidatingAdmissionPolicy',
     metadata,
@@ -69,12 +79,15 @@ export function addAdmissionPolicy(part: Part, agentUser: string, karpenter: Acc
         reason: 'Forbidden',
         message: `hcp-karpenter keeps spec.${field} current. Leave ${OWNED_FIELDS.join(', ')} out of your manifest, and apply it rather than replace it.`,
       })),
-    },
+    } satisfies k8s.ValidatingAdmissionPolicySpecV1Beta1,
   });
-  new Verbatim(part, {
+  new Verbatim(file, {
     apiVersion,
     kind: 'ValidatingAdmissionPolicyBinding',
     metadata,
-    spec: { policyName: metadata.name, validationActions: ['Deny'] },
+    spec: {
+      policyName: metadata.name,
+      validationActions: ['Deny'],
+    } satisfies k8s.ValidatingAdmissionPolicyBindingSpecV1Beta1,
   });
 }

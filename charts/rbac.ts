@@ -1,11 +1,13 @@
 import { k8s } from 'cdk8s-plus-28';
 import type { Construct } from 'constructs';
-import type { StringMap } from '../contract/json.ts';
+import type { StringMap } from '../base/json.ts';
 import type { PolicyRule } from '../karpenter/rbac.ts';
-import { asGiven } from './part.ts';
+import { withoutSerializer } from './api-objects.ts';
 
-const NAMESPACED = [asGiven(k8s.KubeRole), asGiven(k8s.KubeRoleBinding)] as const;
-const CLUSTER_WIDE = [asGiven(k8s.KubeClusterRole), asGiven(k8s.KubeClusterRoleBinding)] as const;
+const Role = withoutSerializer(k8s.KubeRole);
+const RoleBinding = withoutSerializer(k8s.KubeRoleBinding);
+const ClusterRole = withoutSerializer(k8s.KubeClusterRole);
+const ClusterRoleBinding = withoutSerializer(k8s.KubeClusterRoleBinding);
 
 export interface Account {
   readonly namespace: string;
@@ -21,14 +23,19 @@ export interface Grant {
   readonly annotations?: StringMap;
 }
 
-/** A role and its binding. */
-export function grant(scope: Construct, { name, namespace, to, rules, annotations }: Grant): void {
-  const [Role, Binding] = namespace ? NAMESPACED : CLUSTER_WIDE;
+/** Adds a role and its binding, and returns the role. */
+export function grant(
+  scope: Construct,
+  { name, namespace, to, rules, annotations }: Grant,
+): k8s.KubeRole | k8s.KubeClusterRole {
+  const RoleKind = namespace ? Role : ClusterRole;
+  const BindingKind = namespace ? RoleBinding : ClusterRoleBinding;
   const metadata = { name, namespace, annotations };
-  const role = new Role(scope, `role-${name}-${namespace ?? ''}`, { metadata, rules });
-  new Binding(scope, `binding-${name}-${namespace ?? ''}`, {
+  const role = new RoleKind(scope, `role-${name}-${namespace ?? ''}`, { metadata, rules });
+  new BindingKind(scope, `binding-${name}-${namespace ?? ''}`, {
     metadata,
     roleRef: { apiGroup: 'rbac.authorization.k8s.io', kind: role.kind, name },
     subjects: [{ kind: 'ServiceAccount', ...to }],
   });
+  return role;
 }

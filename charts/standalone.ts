@@ -3,18 +3,18 @@ import {
   accountUser,
   MACHINE_API_NAMESPACE,
   NAMES,
-  NODE_POOL_LABEL,
   WEB_IDENTITY_AUDIENCE,
   WEB_IDENTITY_DIR,
 } from '../contract/names.ts';
 import type { Cluster, StandalonePlatform } from '../inventory/cluster.ts';
+import { NODE_POOL_LABEL } from '../karpenter/names.ts';
 import { allow, READ } from '../karpenter/rbac.ts';
-import { Part } from './part.ts';
-import type { Conventions, Identity, Platform } from './platform.ts';
-import { addAdmissionPolicy, addCrds, addKarpenterRbac, KEEP } from './prerequisites.ts';
+import type { Conventions, Layout, PodIdentity } from './layout.ts';
+import { ManifestFile } from './manifest-file.ts';
+import { addAdmissionPolicy, addCrds, addKarpenterRbac, NEVER_PRUNE } from './prerequisites.ts';
 import { grant } from './rbac.ts';
 
-const identity: Identity = {
+const identity: PodIdentity = {
   inCluster: true,
   mounts: [{ name: 'web-identity', mountPath: WEB_IDENTITY_DIR, readOnly: true }],
   volumes: [
@@ -62,13 +62,11 @@ const AGENT_CLUSTER_RULES = [
 ];
 
 /** The GitOps engine applies CRDs and RBAC here, so that the agent needs no right to grant rights. */
-export function standalonePlatform(cluster: Cluster, { apiServerURL }: StandalonePlatform): Platform {
+export function standaloneLayout(cluster: Cluster, { apiServerURL }: StandalonePlatform): Layout {
   const namespace = cluster.podNamespace;
   const { architectures, machineSet } = cluster.settings.nodes;
-  const [agent, karpenter] = [
-    { namespace, name: NAMES.agent },
-    { namespace, name: NAMES.karpenter },
-  ];
+  const agent = { namespace, name: NAMES.agent };
+  const karpenter = { namespace, name: NAMES.karpenter };
   return {
     config: { type: 'standalone', architectures, machineSet },
     endpoint: apiServerURL,
@@ -80,17 +78,17 @@ export function standalonePlatform(cluster: Cluster, { apiServerURL }: Standalon
     conventions: () => conventions,
     addToGuest: () => undefined,
     addToManagement(chart) {
-      const base = new Part(chart, 'namespace');
-      // OpenShift's own operator uses this namespace too.
+      const base = new ManifestFile(chart, 'namespace');
+      // Never prune the namespace: OpenShift's own Karpenter operator uses it too.
       new k8s.KubeNamespace(base, 'namespace', {
         metadata: {
           name: namespace,
-          annotations: { ...KEEP, 'argocd.argoproj.io/sync-wave': '-2' },
+          annotations: { ...NEVER_PRUNE, 'argocd.argoproj.io/sync-wave': '-2' },
           labels: { 'openshift.io/cluster-monitoring': 'true' },
         },
       });
-      addCrds(new Part(chart, 'crds'), cluster, KEEP);
-      const access = new Part(chart, 'access');
+      addCrds(new ManifestFile(chart, 'crds'), cluster, NEVER_PRUNE);
+      const access = new ManifestFile(chart, 'access');
       addKarpenterRbac(access, cluster, karpenter);
       grant(access, { name: NAMES.agent, to: agent, rules: AGENT_CLUSTER_RULES });
       const boot = [allow('machine.openshift.io', ['machinesets'], READ), allow('', ['secrets'], READ)];

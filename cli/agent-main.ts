@@ -2,8 +2,8 @@
 // The entry point of the image, which holds the agent alone.
 // The import is static: behind a dynamic one, the bundler would keep every EC2 operation.
 import { run } from './agent.ts';
-import { addAgent, newProgram, runProgram } from './program.ts';
+import { addAgentCommand, newProgram, runProgram } from './program.ts';
 
 const program = newProgram();
-addAgent(program, () => Promise.resolve({ run }));
+addAgentCommand(program, () => Promise.resolve({ run }));
 await runProgram(program);

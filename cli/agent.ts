@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { destination, pino, stdTimeFunctions } from 'pino';
-import { Failure, messageOf } from '../contract/failure.ts';
+import { Failure, messageOf } from '../base/errors.ts';
 import { VERSION } from '../contract/names.ts';
 import { KubeClient } from '../kube/client.ts';
 import { fromEnvironment } from '../kube/kubeconfig.ts';
@@ -40,6 +40,6 @@ export async function run(options: AgentOptions & { metricsAddr: string; healthA
       ),
     delay(SHUTDOWN_MS),
   ]);
-  // Every write is one request, and every pass starts from what it finds, so nothing in flight has to finish.
+  // Exit without waiting for requests in flight. Each write is a single request, and the next agent starts from what it finds.
   process.exit(0);
 }

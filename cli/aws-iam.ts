@@ -1,5 +1,5 @@
 import { cloudFormation, permissionsPolicy, trustPolicy, type Role } from '../aws/iam.ts';
-import { Failure } from '../contract/failure.ts';
+import { Failure } from '../base/errors.ts';
 import { accountUser, GUEST_ACCOUNT, NAMES } from '../contract/names.ts';
 import type { Cluster } from '../inventory/cluster.ts';
 import { findCluster, openFleet } from './fleet.ts';

@@ -1,55 +1,61 @@
 import { planTags, type TagStep } from '../aws/discovery.ts';
 import { Ec2 } from '../aws/ec2.ts';
-import { count } from '../contract/failure.ts';
+import { partition } from '../base/collections.ts';
+import { count } from '../base/text.ts';
 import { DISCOVERY_TAG } from '../contract/names.ts';
+import type { Cluster } from '../inventory/cluster.ts';
 import { openFleet, pickClusters } from './fleet.ts';
 import { note, print, printJson, progress, table } from './output.ts';
 
-export async function run(
-  directory: string,
-  options: { cluster?: string; only?: string; apply?: boolean; json?: boolean },
-): Promise<number> {
+interface Options {
+  readonly cluster?: string;
+  readonly only?: string;
+  readonly apply?: boolean;
+  readonly json?: boolean;
+}
+
+type ClusterStep = TagStep & { cluster: string };
+
+async function tagClusters(
+  clusters: readonly Cluster[],
+  apply: boolean,
+  onCluster: () => void,
+): Promise<ClusterStep[]> {
+  const clients = new Map<string, Ec2>();
+  const promised = new Map<string, string>();
+  const steps: ClusterStep[] = [];
+  for (const { id, region, infraID } of clusters) {
+    const ec2 = clients.get(region) ?? new Ec2(region);
+    clients.set(region, ec2);
+    const plan = await planTags(ec2, infraID, promised);
+    const untagged = plan.filter(({ action }) => action === 'tag').map(({ resource }) => resource);
+    if (apply) await ec2.tag(untagged, DISCOVERY_TAG, infraID);
+    steps.push(...plan.map((step) => ({ cluster: id, ...step })));
+    onCluster();
+  }
+  return steps;
+}
+
+function summaryOf(changes: number, applied: boolean): string {
+  if (!changes) return 'Nothing to change.';
+  if (applied) return `Tagged ${count(changes, 'resource')}.`;
+  return `${count(changes, 'resource')} to tag. Run this again with --apply.`;
+}
+
+export async function run(directory: string, options: Options): Promise<number> {
+  const applied = !!options.apply;
   const picked = pickClusters(openFleet(directory), options);
-  const clusters = picked.filter(
-    ({ id, platform }) =>
-      platform.type === 'hosted' || note(`skipped ${id}: its MachineSets name its subnets and security groups`),
-  );
-  const [clients, promised] = [new Map<string, Ec2>(), new Map<string, string>()];
-  const steps: (TagStep & { cluster: string })[] = [];
-  const counter = progress(options.apply ? 'Tagging' : 'Looking', clusters.length);
-  try {
-    for (const { id, region, infraID } of clusters) {
-      const ec2 = clients.get(region) ?? new Ec2(region);
-      clients.set(region, ec2);
-      const plan = await planTags(ec2, infraID, promised);
-      if (options.apply)
-        await ec2.tag(
-          plan.flatMap(({ action, resource }) => (action === 'tag' ? [resource] : [])),
-          DISCOVERY_TAG,
-          infraID,
-        );
-      steps.push(...plan.map((step) => ({ cluster: id, ...step })));
-      counter.tick();
-    }
-  } finally {
-    counter.done();
-  }
+  const { passed: hosted, failed: standalone } = partition(picked, ({ platform }) => platform.type === 'hosted');
+  for (const { id } of standalone) note(`skipped ${id}: its MachineSets name its subnets and security groups`);
+  const counter = progress(applied ? 'Tagging' : 'Looking', hosted.length);
+  const steps = await tagClusters(hosted, applied, counter.tick).finally(counter.done);
   const changes = steps.filter(({ action }) => action === 'tag').length;
-  if (options.json) printJson({ applied: !!options.apply, changes, steps });
+  if (options.json) printJson({ applied, changes, steps });
   else {
-    print(
-      table([
-        ['CLUSTER', 'RESOURCE', 'ACTION', 'DETAIL'],
-        ...steps.map(({ cluster, resource, action, detail }) => [cluster, resource, action, detail]),
-      ]),
-    );
-    print(
-      !changes
-        ? 'Nothing to change.'
-        : options.apply
-          ? `Tagged ${count(changes, 'resource')}.`
-          : `${count(changes, 'resource')} to tag. Run this again with --apply.`,
-    );
+    const rows = steps.map(({ cluster, resource, action, detail }) => [cluster, resource, action, detail]);
+    print(table([['CLUSTER', 'RESOURCE', 'ACTION', 'DETAIL'], ...rows]));
+    print(summaryOf(changes, applied));
   }
-  return steps.some(({ action }) => action === 'missing') || (changes && !options.apply) ? 1 : 0;
+  const workRemains = steps.some(({ action }) => action === 'missing') || (changes > 0 && !applied);
+  return workRemains ? 1 : 0;
 }

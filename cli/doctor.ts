@@ -1,28 +1,14 @@
-import { loadAll } from 'js-yaml';
-import { Failure } from '../contract/failure.ts';
-import { isManifest } from '../contract/json.ts';
+import { Failure } from '../base/errors.ts';
+import { inParallel } from '../base/parallel.ts';
 import { NAMES } from '../contract/names.ts';
-import { inParallel } from '../contract/parallel.ts';
-import { examine, type Expected, type Finding } from '../inspect/doctor.ts';
-import { Patient } from '../inspect/patient.ts';
-import type { Cluster } from '../inventory/cluster.ts';
 import { KubeClient } from '../kube/client.ts';
 import { fromEnvironment } from '../kube/kubeconfig.ts';
-import { renderFleet } from '../render/fleet.ts';
+import { ClusterSnapshot } from '../live/doctor/cluster-snapshot.ts';
+import type { Finding } from '../live/doctor/link.ts';
+import { examine } from '../live/doctor/links.ts';
+import { expectedOf } from '../render/fleet.ts';
 import { openFleet, pickClusters } from './fleet.ts';
 import { print, printJson, progress, table } from './output.ts';
-
-function expectedOf(cluster: Cluster): Expected {
-  const files = renderFleet({ clusters: [cluster], skipped: [], warnings: [] }).clusters.flatMap((each) => [
-    ...each.render().files,
-  ]);
-  const under = (dir: string): [string, string][] =>
-    files.filter(([path]) => path.split('/').at(-2) === dir && path.split('/').length === 6);
-  return {
-    manifests: under('management').flatMap(([, text]) => loadAll(text).filter(isManifest)),
-    bundle: Object.fromEntries(under('guest').map(([path, text]) => [path.slice(path.lastIndexOf('/') + 1), text])),
-  };
-}
 
 const rowsOf = ({ result, link, detail, remedy }: Finding): string[][] => [
   [result, link, detail],
@@ -44,14 +30,14 @@ export async function run(
   if (options.targetKubeconfig && clusters.length > 1)
     throw new Failure("--target-kubeconfig is one guest's. Name its cluster with --cluster.");
   const management = new KubeClient(fromEnvironment(options));
-  const patients = clusters.map((cluster) => new Patient(cluster, management, options.targetKubeconfig));
+  const snapshots = clusters.map((cluster) => new ClusterSnapshot(cluster, management, options.targetKubeconfig));
   // Without the management cluster there is nothing to report but that.
-  await patients[0]?.deployment(NAMES.agent);
+  await snapshots[0]?.deployment(NAMES.agent);
   const counter = progress('Examining', clusters.length);
-  const reports = await inParallel(patients, 4, async (patient) => {
-    const links = await examine(patient, expectedOf(patient.cluster));
+  const reports = await inParallel(snapshots, 4, async (snapshot) => {
+    const links = await examine(snapshot, expectedOf(snapshot.cluster));
     counter.tick();
-    return { id: patient.cluster.id, links };
+    return { id: snapshot.cluster.id, links };
   }).finally(counter.done);
   if (options.json) printJson({ clusters: reports });
   else

@@ -1,4 +1,5 @@
-import { Failure, listSome } from '../contract/failure.ts';
+import { Failure } from '../base/errors.ts';
+import { listSome } from '../base/text.ts';
 import { parseSelector } from '../contract/selector.ts';
 import type { Cluster } from '../inventory/cluster.ts';
 import { loadFleet, type Fleet } from '../inventory/fleet.ts';

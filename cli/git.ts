@@ -1,9 +1,11 @@
 // The options that diff and publish share.
 import { readFileSync } from 'node:fs';
-import { Failure, messageOf } from '../contract/failure.ts';
+import { Failure, messageOf } from '../base/errors.ts';
 import type { RenderedFleet } from '../contract/tree.ts';
+import { isBranchName } from '../git/branch-name.ts';
+import { openRemote, type Remote } from '../git/remote.ts';
+import type { GitOps } from '../inventory/cluster.ts';
 import type { Target } from '../publish/plan.ts';
-import { openRemote, type Remote } from '../publish/remote.ts';
 import { scopeOf, type ScopeOptions } from '../publish/scope.ts';
 import { renderFleet } from '../render/fleet.ts';
 import { openFleet } from './fleet.ts';
@@ -35,24 +37,27 @@ export interface GitJob extends Target {
   readonly counter: ReturnType<typeof progress>;
 }
 
-export function openJob(directory: string, options: GitOptions): GitJob {
-  const scope = scopeOf(options);
-  const fleet = openFleet(directory);
-  const repo = options.repo ?? fleet.gitops?.repoURL;
+function remoteOf(options: GitOptions, gitops?: GitOps): Remote {
+  const repo = options.repo ?? gitops?.repoURL;
   if (!repo) throw new Failure('No repository is named. Set spec.gitops.repoURL in fleet.yaml, or pass --repo.');
-  const branch = options.branch ?? fleet.gitops?.branch ?? 'rendered';
-  if (!/^\w[\w.-]*(\/\w[\w.-]*)*$/.test(branch) || /\.\.|\.lock(\/|$)|\.$/.test(branch))
-    throw new Failure(`${JSON.stringify(branch)} is not a branch name. Write one such as rendered.`);
-  const token =
-    (options.tokenFile ? readOption('--token-file', options.tokenFile) : process.env.GIT_TOKEN)?.trim() || undefined;
+  const token = options.tokenFile ? readOption('--token-file', options.tokenFile) : process.env.GIT_TOKEN;
   const caFile = options.caFile ?? process.env.GIT_SSL_CAINFO;
-  const remote = openRemote({
+  return openRemote({
     repo,
-    token,
+    token: token?.trim() || undefined,
     username: options.username,
     ca: caFile && readOption('--ca-file', caFile),
     timeoutSeconds: options.timeout,
   });
+}
+
+export function openJob(directory: string, options: GitOptions): GitJob {
+  const scope = scopeOf(options);
+  const fleet = openFleet(directory);
+  const remote = remoteOf(options, fleet.gitops);
+  const branch = options.branch ?? fleet.gitops?.branch ?? 'rendered';
+  if (!isBranchName(branch))
+    throw new Failure(`${JSON.stringify(branch)} is not a branch name. Write one such as rendered.`);
   const picked = fleet.clusters.filter(scope).length;
   if (options.only && !picked) note(`warning: no cluster of the fleet matches --only ${options.only}.`);
   return {

@@ -1,10 +1,11 @@
-import { count, Failure } from '../contract/failure.ts';
-import type { JsonObject } from '../contract/json.ts';
+import { Failure } from '../base/errors.ts';
+import type { JsonObject } from '../base/json.ts';
+import { count } from '../base/text.ts';
 import { parseSelector } from '../contract/selector.ts';
-import { importClusters } from '../inspect/import.ts';
 import { KubeClient, unlessMissing } from '../kube/client.ts';
 import { fromEnvironment } from '../kube/kubeconfig.ts';
 import { HOSTED_CLUSTERS, within, type KubeObject } from '../kube/resources.ts';
+import { importClusters } from '../live/import.ts';
 import { print, printJson } from './output.ts';
 
 const NOTES: Record<string, string> = {

@@ -1,7 +1,8 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import * as z from 'zod';
-import { Failure } from '../contract/failure.ts';
+import { Failure } from '../base/errors.ts';
+import { prettyJson } from '../base/json.ts';
 import { fleetSchema } from '../inventory/settings.ts';
 import { fleetFile, githubWorkflow, gitlabWorkflow, NODE_POOLS, SCHEMA_FILE } from './init-templates.ts';
 import { note, print, printJson } from './output.ts';
@@ -12,18 +13,25 @@ function repositoryRoot(directory: string): string {
   return directory;
 }
 
-export function run(directory: string, options: { ci: string; repo?: string; image?: string; json?: boolean }): number {
+interface Options {
+  readonly ci: string;
+  readonly repo?: string;
+  readonly image?: string;
+  readonly json?: boolean;
+}
+
+/** Checks the flags by the rules of the settings that they become. */
+function checkOptions({ repo, image }: Options): void {
+  const given = { gitops: { repoURL: repo }, defaults: { images: { agent: image } } };
+  const issue = fleetSchema.shape.spec.safeParse(given).error?.issues[0];
+  if (issue) throw new Failure(`${issue.path[0] === 'gitops' ? '--repo' : '--image'}: ${issue.message}`);
+}
+
+export function run(directory: string, options: Options): number {
+  checkOptions(options);
   const dir = resolve(directory);
   const root = repositoryRoot(dir);
   const fleet = relative(root, dir) || '.';
-  const given = fleetSchema.shape.spec.safeParse({
-    gitops: { repoURL: options.repo },
-    defaults: { images: { agent: options.image } },
-  });
-  if (given.error)
-    throw new Failure(
-      `${given.error.issues[0]?.path[0] === 'gitops' ? '--repo' : '--image'}: ${given.error.issues[0]?.message}`,
-    );
   const schema = z.toJSONSchema(fleetSchema, { io: 'input', target: 'draft-7', unrepresentable: 'any' });
   const files = new Map([
     [join(dir, 'fleet.yaml'), fleetFile(options)],
@@ -32,10 +40,10 @@ export function run(directory: string, options: { ci: string; repo?: string; ima
   if (options.ci === 'github') files.set(join(root, '.github/workflows/hcp-karpenter.yml'), githubWorkflow(fleet));
   if (options.ci === 'gitlab') files.set(join(root, '.gitlab-ci.yml'), gitlabWorkflow(fleet));
   const kept = [...files.keys()].filter((path) => existsSync(path));
-  // A fleet that exists already has the pools that its owners want.
+  // Add the example pool only to a new fleet. In an existing one it would go to every cluster.
   if (existsSync(join(dir, 'fleet.yaml'))) files.delete(join(dir, 'node-pools.yaml'));
   for (const path of kept) files.delete(path);
-  files.set(join(dir, SCHEMA_FILE), `${JSON.stringify(schema, null, 2)}\n`);
+  files.set(join(dir, SCHEMA_FILE), prettyJson(schema));
   for (const [path, text] of files) {
     mkdirSync(dirname(path), { recursive: true });
     writeFileSync(path, text);

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { Option, type Command } from 'commander';
-import { addAgent, lazily, newProgram, runProgram, seconds } from './program.ts';
+import { addAgentCommand, lazily, newProgram, runProgram, seconds } from './program.ts';
 
 const program = newProgram();
 
@@ -96,5 +96,5 @@ withClusters(withKube(command(program, 'doctor <dir>', 'find out why a cluster g
   .option('--target-kubeconfig <file>', "the guest's kubeconfig (default: from the control plane namespace)")
   .action(lazily(() => import('./doctor.ts')));
 
-addAgent(program, () => import('./agent.ts'));
+addAgentCommand(program, () => import('./agent.ts'));
 await runProgram(program);

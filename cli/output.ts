@@ -1,9 +1,10 @@
 // Results go to standard output; notes and progress to standard error.
-import { printable } from '../contract/failure.ts';
+import { prettyJson } from '../base/json.ts';
+import { printable } from '../base/text.ts';
 
 export const print = (text: string): void => void process.stdout.write(`${printable(text)}\n`);
 export const note = (text: string): void => void process.stderr.write(`${printable(text)}\n`);
-export const printJson = (value: unknown): void => void process.stdout.write(`${JSON.stringify(value, null, 2)}\n`);
+export const printJson = (value: unknown): void => void process.stdout.write(prettyJson(value));
 
 export function table(rows: readonly (readonly string[])[]): string {
   const cells = rows.map((row) => row.map((cell) => printable(cell).replace(/\s+/g, ' ')));
@@ -21,12 +22,15 @@ export function table(rows: readonly (readonly string[])[]): string {
 
 /** A counter on a terminal, for a run that takes long enough to need one. */
 export function progress(label: string, total: number): { tick: () => void; done: () => void } {
-  let [seen, next, shown] = [0, Date.now() + 300, false];
+  let seen = 0;
+  let nextUpdateAt = Date.now() + 300;
+  let shown = false;
   return {
     tick() {
       seen++;
-      if (!process.stderr.isTTY || Date.now() < next) return;
-      [next, shown] = [Date.now() + 100, true];
+      if (!process.stderr.isTTY || Date.now() < nextUpdateAt) return;
+      nextUpdateAt = Date.now() + 100;
+      shown = true;
       process.stderr.write(`\r${label} ${Math.min(seen, total)}/${total}\x1b[K`);
     },
     done() {

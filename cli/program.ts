@@ -1,6 +1,6 @@
 // What the full command and the agent's image share: the frame, the exit codes, and the agent's flags.
 import { Command, CommanderError, InvalidArgumentError } from 'commander';
-import { codeOf, Failure, messageOf } from '../contract/failure.ts';
+import { codeOf, Failure, messageOf } from '../base/errors.ts';
 import { PRODUCT, VERSION } from '../contract/names.ts';
 import { note, printJson } from './output.ts';
 
@@ -28,7 +28,7 @@ export function newProgram(): Command {
     .exitOverride();
 }
 
-export function addAgent(program: Command, load: () => Promise<Runner>): void {
+export function addAgentCommand(program: Command, load: () => Promise<Runner>): void {
   program
     .command('agent')
     .description("keep one cluster's Karpenter supplied with its live state")
@@ -40,16 +40,21 @@ export function addAgent(program: Command, load: () => Promise<Runner>): void {
     .action(lazily(load));
 }
 
+function reportFailure(error: unknown): void {
+  const problems = error instanceof Failure && 'problems' in error ? error.problems : undefined;
+  if (process.argv.includes('--json')) printJson({ error: messageOf(error), problems });
+  note(problems ? messageOf(error) : `error: ${messageOf(error)}`);
+  if (process.env.HCP_KARPENTER_DEBUG) console.error(error);
+}
+
 export async function runProgram(program: Command): Promise<void> {
+  if (process.env.HCP_KARPENTER_DEBUG) process.setSourceMapsEnabled(true);
   process.stdout.on('error', (error) => process.exit(codeOf(error) === 'EPIPE' ? undefined : 2));
   try {
     await program.parseAsync();
   } catch (error) {
+    // Commander has printed its own message, and also throws after --help and --version.
+    if (!(error instanceof CommanderError)) reportFailure(error);
     process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? 0 : 2;
-    if (error instanceof CommanderError) return;
-    const problems = error instanceof Failure && 'problems' in error ? error.problems : undefined;
-    if (process.argv.includes('--json')) printJson({ error: messageOf(error), problems });
-    note(problems ? messageOf(error) : `error: ${messageOf(error)}`);
-    if (process.env.HCP_KARPENTER_DEBUG) console.error(error);
   }
 }

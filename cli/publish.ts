@@ -1,12 +1,12 @@
-import { Failure } from '../contract/failure.ts';
+import { Failure } from '../base/errors.ts';
 import { PRODUCT, shortHash } from '../contract/names.ts';
-import { formatMarkdown } from '../publish/diff-format.ts';
+import { Forge, type ForgeName, type Proposal } from '../git/forge.ts';
+import { Repository, sourceCommit } from '../git/repository.ts';
 import { describeChanges } from '../publish/diff.ts';
-import { Forge, type ForgeName } from '../publish/forge.ts';
+import { formatMarkdown } from '../publish/diff-format.ts';
 import { subjectOf } from '../publish/message.ts';
-import { publish, type PublishOptions } from '../publish/publish.ts';
-import { Repository, sourceCommit } from '../publish/repository.ts';
-import { openJob, readOption, type GitOptions } from './git.ts';
+import { publish, type Published, type PublishOptions } from '../publish/publish.ts';
+import { openJob, readOption, type GitJob, type GitOptions } from './git.ts';
 import { note, print, printJson } from './output.ts';
 
 interface Options extends GitOptions {
@@ -21,7 +21,7 @@ async function signerOf({ sign }: Options): Promise<PublishOptions['sign']> {
   if (!sign) return undefined;
   const key = sign === true ? process.env.GIT_SIGNING_KEY : readOption('--sign', sign);
   if (!key) throw new Failure('--sign needs an SSH private key. Name its file, or put the key in GIT_SIGNING_KEY.');
-  return (await import('../publish/sign.ts')).sshSigner(key, process.env.GIT_SIGNING_PASSPHRASE);
+  return (await import('../git/sign.ts')).sshSigner(key, process.env.GIT_SIGNING_PASSPHRASE);
 }
 
 function authorOf({ GIT_AUTHOR_NAME: name, GIT_AUTHOR_EMAIL: email }: NodeJS.ProcessEnv): PublishOptions['author'] {
@@ -29,45 +29,64 @@ function authorOf({ GIT_AUTHOR_NAME: name, GIT_AUTHOR_EMAIL: email }: NodeJS.Pro
   return { name: clean(name) || PRODUCT, email: clean(email) || `${PRODUCT}@localhost` };
 }
 
+/** The branch of a pull request. Each path, ring and shard has its own. */
+function proposalBranch({ branch, path }: GitJob, { only, shard }: Options): string {
+  const suffix = only || shard || path ? `-${shortHash(JSON.stringify([path, only, shard]))}` : '';
+  return `${PRODUCT}/${branch}${suffix}`;
+}
+
+/** Opens or updates the pull request, and gives its address. Closes it if the fleet no longer has any change. */
+async function updatePullRequest(
+  forge: Forge,
+  proposal: Proposal,
+  { base, changes }: Published,
+  allowRemove: string[],
+): Promise<string | undefined> {
+  if (changes.length) {
+    const body = formatMarkdown(await describeChanges(base.tree, changes, allowRemove));
+    return forge.propose(proposal, subjectOf(changes), body);
+  }
+  if (await forge.withdraw(proposal)) note('Closed the open pull request: its change is no longer wanted.');
+  return undefined;
+}
+
+interface Result extends Published {
+  /** The branch that was pushed to. */
+  readonly branch: string;
+  readonly pullRequest?: string;
+}
+
+function printResult({ changes, branch, commit, pullRequest }: Result, baseBranch: string, json?: boolean): void {
+  if (json) {
+    const summary = changes.map(({ subject, action }) => ({ subject, action }));
+    return printJson({ changed: changes.length > 0, branch, commit, pullRequest, changes: summary });
+  }
+  if (!changes.length) print(`No changes: ${baseBranch} is up to date, and nothing was committed.`);
+  if (commit) print(`Pushed ${commit.slice(0, 12)} to ${branch}: ${subjectOf(changes)}`);
+  if (pullRequest) print(`Pull request: ${pullRequest}`);
+}
+
 export async function run(directory: string, options: Options): Promise<number> {
   const job = openJob(directory, options);
-  const { branch, remote } = job;
-  const { allowRemove = [], only, shard } = options;
+  const { allowRemove = [] } = options;
   const sign = await signerOf(options);
-  const forge = options.pullRequest ? await Forge.open(remote, options.forge, options.apiUrl) : undefined;
-  // Each ring or shard has its own pull request.
-  const head = `${PRODUCT}/${branch}${only || shard || job.path ? `-${shortHash(JSON.stringify([job.path, only, shard]))}` : ''}`;
-  const source = options.sourceCommit ?? (await sourceCommit(directory));
+  const forge = options.pullRequest ? await Forge.open(job.remote, options.forge, options.apiUrl) : undefined;
+  const head = proposalBranch(job, options);
   const settings = {
     ...job,
     sign,
-    source,
+    source: options.sourceCommit ?? (await sourceCommit(directory)),
     allowRemove,
     author: authorOf(process.env),
     proposal: forge && head,
     onCluster: job.counter.tick,
   };
-  const { changes, commit, pullRequest } = await Repository.use(remote, async (repository) => {
+  const result = await Repository.use(job.remote, async (repository): Promise<Result> => {
     const published = await publish(repository, job.fleet, settings).finally(job.counter.done);
-    const proposal = { head, base: branch };
-    if (forge && !published.changes.length && (await forge.withdraw(proposal)))
-      note('Closed the open pull request: its change is no longer wanted.');
-    if (!forge || !published.changes.length) return { ...published, pullRequest: undefined };
-    const body = formatMarkdown(await describeChanges(published.base.tree, published.changes, allowRemove));
-    return { ...published, pullRequest: await forge.propose(proposal, subjectOf(published.changes), body) };
+    if (!forge) return { ...published, branch: job.branch };
+    const pullRequest = await updatePullRequest(forge, { head, base: job.branch }, published, allowRemove);
+    return { ...published, branch: head, pullRequest };
   });
-  if (options.json) {
-    printJson({
-      changed: changes.length > 0,
-      branch: forge ? head : branch,
-      commit,
-      pullRequest,
-      changes: changes.map(({ subject, action }) => ({ subject, action })),
-    });
-  } else if (!changes.length) print(`No changes: ${branch} is up to date, and nothing was committed.`);
-  else {
-    if (commit) print(`Pushed ${commit.slice(0, 12)} to ${forge ? head : branch}: ${subjectOf(changes)}`);
-    if (pullRequest) print(`Pull request: ${pullRequest}`);
-  }
+  printResult(result, job.branch, options.json);
   return 0;
 }

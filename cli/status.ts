@@ -1,15 +1,16 @@
 import { parseSelector } from '../contract/selector.ts';
-import { fleetStatus, SOURCES, type ClusterStatus } from '../inspect/status.ts';
 import { KubeClient } from '../kube/client.ts';
 import { Informers } from '../kube/informer.ts';
 import { fromEnvironment } from '../kube/kubeconfig.ts';
+import { fleetStatus, SOURCES, type ClusterStatus } from '../live/status.ts';
 import { note, print, printJson, table } from './output.ts';
 
 const HEAD = ['CLUSTER', 'READY', 'KARPENTER', 'AMI', 'NODES', 'CLAIMS', 'VCPUS', 'TOKEN AGE', 'AGENT', 'REASON'];
 
 function age(time?: string): string {
   const minutes = Math.max(0, Math.floor((Date.now() - Date.parse(time ?? '')) / 60_000));
-  return Number.isNaN(minutes) ? '-' : minutes < 60 ? `${minutes}m` : `${Math.floor(minutes / 60)}h${minutes % 60}m`;
+  if (Number.isNaN(minutes)) return '-';
+  return minutes < 60 ? `${minutes}m` : `${Math.floor(minutes / 60)}h${minutes % 60}m`;
 }
 
 function cells(row: ClusterStatus): string[] {
@@ -38,7 +39,8 @@ function watch(
   json?: boolean,
 ): void {
   let seen = new Map(first.map((row) => [row.id, JSON.stringify(row)]));
-  let [timer, lastError]: [NodeJS.Timeout?, string?] = [];
+  let timer: NodeJS.Timeout | undefined;
+  let lastError: string | undefined;
   const show = (): void => {
     timer = undefined;
     const error = informers.find((each) => each.error)?.error;
@@ -75,10 +77,14 @@ export async function run(options: {
     SOURCES.map(({ resource, name }) => client.list(resource, { fieldSelector: `metadata.name=${name}` })),
   );
   const rows = fleetStatus(lists).filter(pick);
-  if (options.json && options.watch) for (const row of rows) print(JSON.stringify(row));
-  else if (options.json) printJson({ clusters: rows });
-  else if (rows.length || options.watch) print(table([HEAD, ...rows.map(cells)]));
+  if (options.watch) {
+    if (options.json) for (const row of rows) print(JSON.stringify(row));
+    else print(table([HEAD, ...rows.map(cells)]));
+    watch(client, rows, pick, options.json);
+    return 0;
+  }
+  if (options.json) printJson({ clusters: rows });
+  else if (rows.length) print(table([HEAD, ...rows.map(cells)]));
   else note('No clusters found.');
-  if (options.watch) watch(client, rows, pick, options.json);
-  return options.watch || rows.every(({ ready }) => ready) ? 0 : 1;
+  return rows.every(({ ready }) => ready) ? 0 : 1;
 }

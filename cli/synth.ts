@@ -1,33 +1,39 @@
 import { resolve } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
-import { count, Failure } from '../contract/failure.ts';
-import { compareDirectory, writeDirectory } from '../publish/disk.ts';
+import { Failure } from '../base/errors.ts';
+import { count } from '../base/text.ts';
+import type { RenderedFleet } from '../contract/tree.ts';
+import { compareDirectory, copyRendered, writeDirectory, type FileChange } from '../publish/disk.ts';
 import { renderFleet } from '../render/fleet.ts';
 import { openFleet } from './fleet.ts';
 import { print, printJson, progress } from './output.ts';
 
-export function run(directory: string, options: { out?: string; check?: boolean; json?: boolean }): number {
+function staleReport(out: string, changes: readonly FileChange[]): string {
+  const verdict = changes.length ? `${out} is stale. Run synth without --check.` : `${out} is up to date.`;
+  return [...changes.map(({ action, path }) => `${action} ${path}`), verdict].join('\n');
+}
+
+function write(rendered: RenderedFleet, out: string): FileChange[] {
+  const counter = progress('Rendering', rendered.clusters.length);
+  const changes = writeDirectory(rendered, out, counter.tick);
+  counter.done();
+  // `cdk8s synth` looks for the manifests in a directory of its own.
   const cdk8sOut = process.env.CDK8S_OUTDIR;
-  const out = options.out ?? cdk8sOut;
+  if (cdk8sOut && resolve(cdk8sOut) !== resolve(out)) copyRendered(out, cdk8sOut);
+  return changes;
+}
+
+export function run(directory: string, options: { out?: string; check?: boolean; json?: boolean }): number {
+  const out = options.out ?? process.env.CDK8S_OUTDIR;
   if (!out) throw new Failure('Name the output directory with --out.');
   // By default V8 lets the heap grow to four times what is live, which for 10,000 clusters comes to 400 MiB.
   setFlagsFromString('--heap-growing-percent=130');
   const fleet = openFleet(directory);
   const rendered = renderFleet(fleet);
-  const counter = progress('Rendering', fleet.clusters.length);
-  const changes = options.check ? compareDirectory(rendered, out) : writeDirectory(rendered, out, counter.tick);
-  counter.done();
-  if (cdk8sOut && !options.check && resolve(cdk8sOut) !== resolve(out)) writeDirectory(rendered, cdk8sOut);
+  const changes = options.check ? compareDirectory(rendered, out) : write(rendered, out);
   const clusters = fleet.clusters.map(({ id }) => id);
   if (options.json) printJson({ clusters, skipped: fleet.skipped, warnings: fleet.warnings, changes });
-  else if (!options.check)
-    print(`Rendered ${count(clusters.length, 'cluster')} into ${out}: ${count(changes.length, 'file')} changed.`);
-  else
-    print(
-      [
-        ...changes.map(({ action, path }) => `${action} ${path}`),
-        changes.length ? `${out} is stale. Run synth without --check.` : `${out} is up to date.`,
-      ].join('\n'),
-    );
+  else if (options.check) print(staleReport(out, changes));
+  else print(`Rendered ${count(clusters.length, 'cluster')} into ${out}: ${count(changes.length, 'file')} changed.`);
   return options.check && changes.length ? 1 : 0;
 }

@@ -1,8 +1,6 @@
 import * as z from 'zod/mini';
-import { parseJson } from './json.ts';
-
-export const ARCHITECTURES = ['amd64', 'arm64'] as const;
-export type Architecture = (typeof ARCHITECTURES)[number];
+import { parseJson } from '../base/json.ts';
+import { ARCHITECTURES } from './node-class.ts';
 
 const seconds = z.number().check(z.minimum(0));
 
@@ -10,7 +8,7 @@ const hosted = z.object({
   type: z.literal('hosted'),
   hostedControlPlane: z.string(),
   credentials: z.enum(['agent', 'tokenMinter']),
-  /** The first one's userData serves every architecture. */
+  /** The boot pools, one for each architecture. The first one's userData serves every architecture. */
   nodePools: z.array(z.object({ name: z.string(), architecture: z.enum(ARCHITECTURES) })).check(z.minLength(1)),
 });
 
@@ -38,6 +36,8 @@ export const agentConfigSchema = z.object({
 
 export type AgentConfig = z.infer<typeof agentConfigSchema>;
 export type HostedConfig = z.infer<typeof hosted>;
+/** A HyperShift NodePool with no replicas, which exists so that HyperShift generates userData and names an AMI. */
+export type BootPool = HostedConfig['nodePools'][number];
 export type StandaloneConfig = z.infer<typeof standalone>;
 
 export const parseConfig = (text: string | undefined): AgentConfig | undefined =>

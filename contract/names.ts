@@ -30,7 +30,10 @@ export const ANNOTATIONS = {
   cluster: 'hcp-karpenter.dev/cluster',
   /** On a guest object: the digest of the manifest that the agent last applied. */
   applied: 'hcp-karpenter.dev/applied',
-  /** On a guest object that the agent created: its own kind and name, so that a tenant's copy does not qualify. */
+  /**
+   * Marks a guest object that the agent created. The value is the object's own kind and name, so a tenant's copy
+   * under another name is not taken for the agent's.
+   */
   created: 'hcp-karpenter.dev/created',
   /** On a class: the hashes that token rotations superseded. */
   rotation: 'hcp-karpenter.dev/rotation',
@@ -48,7 +51,10 @@ export const WEB_IDENTITY_AUDIENCE = 'openshift';
 export const WEB_IDENTITY_DIR = '/var/run/secrets/openshift/serviceaccount';
 export const ACCESS_KEYS = { kubeconfig: 'kubeconfig', guestToken: 'guest-token', webIdentity: 'token' } as const;
 
-/** Who the agent writes boot data as. Its kubeconfig says `system:admin`, and so does the tenant's. */
+/**
+ * The user that the agent impersonates to write boot data. The agent's kubeconfig and the tenant's are both for
+ * `system:admin`, so without this the admission policy could not tell them apart.
+ */
 export const BOOT_USER = 'hcp-karpenter:agent';
 
 export const STANDALONE_NAMESPACE = 'openshift-karpenter';
@@ -56,7 +62,6 @@ export const MACHINE_API_NAMESPACE = 'openshift-machine-api';
 
 export const DISCOVERY_TAG = 'karpenter.sh/discovery';
 export const INTERNAL_ELB_TAG = 'kubernetes.io/role/internal-elb';
-export const NODE_POOL_LABEL = 'karpenter.sh/nodepool';
 
 export const clusterTag = (infraID: string): string => `kubernetes.io/cluster/${infraID}`;
 export const hypershift = (key: string): string => `hypershift.openshift.io/${key}`;
@@ -65,7 +70,7 @@ export const accountUser = (namespace: string, name: string): string => `system:
 
 export const shortHash = (text: string): string => createHash('sha256').update(text).digest('hex').slice(0, 8);
 
-/** `base + suffix`; past the limit, the end of the base gives way to a hash of it. */
+/** `base + suffix`. If that is longer than the limit, the end of the base is replaced by a hash of the whole base. */
 export function fitName(base: string, suffix = '', limit = 63): string {
   if (base.length + suffix.length <= limit) return base + suffix;
   return `${base.slice(0, limit - suffix.length - 9).replace(/[-.]+$/, '')}-${shortHash(base)}${suffix}`;

@@ -1,3 +1,6 @@
+export const ARCHITECTURES = ['amd64', 'arm64'] as const;
+export type Architecture = (typeof ARCHITECTURES)[number];
+
 /** The EC2NodeClass fields that the agent owns. They are never in Git. */
 export const OWNED_FIELDS = ['userData', 'amiFamily', 'amiSelectorTerms'] as const;
 
@@ -6,5 +9,4 @@ export const PLACEMENT_FIELDS = ['instanceProfile', 'subnetSelectorTerms', 'secu
 
 export const DEFAULT_CLASS = 'default';
 
-/** Whether Karpenter hashes this field of a class's spec, and so replaces every node when it changes. */
-export const isHashedField = (field: string): boolean => !field.endsWith('SelectorTerms') && field !== 'ipPrefixCount';
+export const isOwnedField = (field: string): boolean => OWNED_FIELDS.some((owned) => owned === field);

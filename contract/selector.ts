@@ -1,5 +1,5 @@
-import { Failure } from './failure.ts';
-import { valueAt, type StringMap } from './json.ts';
+import { Failure } from '../base/errors.ts';
+import { valueAt, type StringMap } from '../base/json.ts';
 
 export interface Selectable {
   readonly id: string;

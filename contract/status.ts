@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { parseJson } from './json.ts';
+import { parseJson } from '../base/json.ts';
 
 /** In the order of the chain: the first that is not True is the reason why a cluster is not Ready. */
 export const CONDITION_TYPES = [
@@ -51,6 +51,7 @@ const statusSchema = z.object({
 export type Condition = z.infer<typeof condition>;
 /** `status.json` in the ConfigMap `hcp-karpenter-status`. */
 export type AgentStatus = z.infer<typeof statusSchema>;
+export type TeardownProgress = NonNullable<AgentStatus['teardown']>;
 
 export const parseStatus = (text: string | undefined): AgentStatus | undefined =>
   statusSchema.safeParse(parseJson(text)).data;

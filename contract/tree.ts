@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
-import { Failure } from './failure.ts';
-import { parseJson } from './json.ts';
+import { Failure } from '../base/errors.ts';
+import { parseJson, prettyJson } from '../base/json.ts';
 
 export const INDEX_FILE = 'hcp-karpenter.json';
 
@@ -46,9 +46,10 @@ export const bootstrapDir = (managementCluster: string): string => `bootstrap/${
 export const fluxFile = (entry: ClusterEntry): string =>
   `${bootstrapDir(entry.managementCluster)}/flux/${entry.id.replace('/', '.')}.yaml`;
 
-export function sealUnit(dir: string, files: Map<string, string>, cluster?: ClusterEntry): Unit {
+/** Makes a unit of these files, and adds the index that lists them. */
+export function withIndex(dir: string, files: Map<string, string>, cluster?: ClusterEntry): Unit {
   const index: UnitIndex = { format: 1, cluster, files: [...files.keys()].sort() };
-  files.set(`${dir}/${INDEX_FILE}`, `${JSON.stringify(index, null, 2)}\n`);
+  files.set(`${dir}/${INDEX_FILE}`, prettyJson(index));
   return { dir, cluster, files };
 }
 

@@ -1,6 +1,51 @@
-import type { JsonObject, Manifest, StringMap } from '../contract/json.ts';
+import type { JsonObject, JsonValue, StringMap } from '../base/json.ts';
+import type { Manifest } from '../base/manifest.ts';
+import type { Architecture } from '../contract/node-class.ts';
 import type { Crd } from '../karpenter/crds.ts';
-import type { Settings } from './settings.ts';
+
+type Amounts = { cpu?: string | number; memory?: string | number; 'ephemeral-storage'?: string | number };
+
+/**
+ * A cluster's settings with their defaults filled in. docs/settings.md describes each. The type is written out rather
+ * than inferred from the schema, so that users of the package's types do not need zod.
+ */
+export interface Settings {
+  readonly managementCluster: string;
+  readonly state: 'active' | 'draining';
+  readonly images: { agent: string; karpenter?: string; controlPlaneOperator?: string };
+  readonly karpenter: {
+    version: string;
+    roleARN?: string;
+    logLevel: 'debug' | 'info' | 'error';
+    interruptionQueue?: string;
+    featureGates: Record<string, boolean>;
+    resources: { requests?: Amounts; limits?: Amounts };
+    credentials: 'agent' | 'tokenMinter';
+    crdDir?: string;
+  };
+  readonly nodes: {
+    architectures: Architecture[];
+    instanceProfile?: string;
+    role?: string;
+    release?: string;
+    kubelet?: Record<string, JsonValue>;
+    machineSet?: string;
+  };
+  readonly proxy?: { httpProxy?: string; httpsProxy?: string; noProxy?: string };
+  readonly monitoring: boolean;
+  readonly issuerURL?: string;
+  readonly rotation: { preserveNodes: boolean; maxWaitSeconds: number };
+  readonly teardown: { gracefulSeconds: number; unreachableSeconds: number; deadlineSeconds: number };
+}
+
+/** `spec.gitops` of a Fleet, with its defaults filled in. */
+export interface GitOps {
+  repoURL?: string;
+  branch: string;
+  path: string;
+  argocd?: { namespace: string };
+  flux?: { namespace: string; secretRef?: string };
+}
 
 export interface HostedPlatform {
   readonly type: 'hosted';
@@ -41,5 +86,6 @@ export interface Cluster extends ClusterFacts {
   readonly crds: readonly Crd[];
   /** The first is `default`. */
   readonly nodeClasses: readonly Manifest[];
+  /** Karpenter's NodePools, for the guest. */
   readonly nodePools: readonly Manifest[];
 }

@@ -1,7 +1,7 @@
 import { relative, resolve } from 'node:path';
 import * as z from 'zod';
-import { Failure } from '../contract/failure.ts';
-import { byText } from '../contract/json.ts';
+import { Failure } from '../base/errors.ts';
+import { byText } from '../base/text.ts';
 import { adaptCrd, type Crd } from '../karpenter/crds.ts';
 import { readDocuments } from './document.ts';
 import { listFiles } from './files.ts';

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { closest, distance } from 'fastest-levenshtein';
 import * as z from 'zod';
-import { messageOf } from '../contract/failure.ts';
-import { formatPath, isObject, valueAt, type JsonObject, type Path } from '../contract/json.ts';
+import { messageOf } from '../base/errors.ts';
+import { formatPath, isObject, valueAt, type JsonObject, type Path } from '../base/json.ts';
 import { readText } from './files.ts';
 import { AmbiguousNumber, lineFinder, parseDocuments, SyntaxFailure } from './parse.ts';
 import type { Problem, Problems } from './problems.ts';

@@ -63,5 +63,7 @@ export const quantity = z.union(
 export const logLevel = z.enum(['debug', 'info', 'error']);
 export const resourceTags = z.array(z.object({ key: z.string().min(1), value: z.string().default('') })).default([]);
 
-export const partitionOf = (name: string): string =>
-  name.startsWith('cn-') ? 'aws-cn' : name.startsWith('us-gov-') ? 'aws-us-gov' : 'aws';
+export function partitionOf(regionName: string): string {
+  if (regionName.startsWith('cn-')) return 'aws-cn';
+  return regionName.startsWith('us-gov-') ? 'aws-us-gov' : 'aws';
+}

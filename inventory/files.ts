@@ -1,44 +1,56 @@
-import { readdirSync, readFileSync, realpathSync, statSync, existsSync } from 'node:fs';
+import { readdirSync, readFileSync, realpathSync, statSync, existsSync, type Dirent } from 'node:fs';
 import { join } from 'node:path';
-import { Failure, messageOf } from '../contract/failure.ts';
-import { byText } from '../contract/json.ts';
+import { Failure, messageOf } from '../base/errors.ts';
+import { byText } from '../base/text.ts';
 import { INDEX_FILE } from '../contract/tree.ts';
 import type { Problems } from './problems.ts';
 
 const MAX_FILE_BYTES = 64 * 2 ** 20;
 const MANIFEST = /\.(ya?ml|json)$/i;
 
+const isIgnored = (name: string): boolean => name.startsWith('.') || name === 'node_modules';
+
 /** The manifest files under `root`, in one order everywhere. Dot files, node_modules and rendered output are passed over. */
 export function listFiles(root: string, problems: Problems): string[] {
-  const found: string[] = [];
-  const visited = new Set<string>();
-  const firstVisit = (path: string): boolean => visited.size < visited.add(path).size;
-  const walk = (relative: string): void => {
-    const dir = realpathSync.native(join(root, relative));
-    if (!firstVisit(dir) || existsSync(join(dir, INDEX_FILE))) return;
-    for (const entry of readdirSync(dir, { withFileTypes: true }).sort((a, b) => byText(a.name, b.name))) {
-      if (entry.name.startsWith('.') || entry.name === 'node_modules') continue;
-      const file = relative ? `${relative}/${entry.name}` : entry.name;
-      try {
-        const linked = entry.isSymbolicLink();
-        const path = linked ? realpathSync.native(join(dir, entry.name)) : join(dir, entry.name);
-        const type = linked ? statSync(path) : entry;
-        if (type.isDirectory()) walk(file);
-        else if (type.isFile() && MANIFEST.test(file) && firstVisit(path)) found.push(file);
-      } catch (error) {
-        problems.add({ severity: 'error', file, message: `Cannot read it (${messageOf(error)}). Mend or remove it.` });
-      }
-    }
-  };
   if (!statSync(root, { throwIfNoEntry: false })?.isDirectory()) {
     throw new Failure(
       `${root} is not a directory. Name the fleet directory, or start one with: hcp-karpenter init DIR`,
     );
   }
-  walk('');
+  const found: string[] = [];
+  // Real paths, so that a symbolic link neither loops nor brings the same file in twice.
+  const visited = new Set<string>();
+
+  function visitEntry(entry: Dirent, realDir: string, file: string): void {
+    const linked = entry.isSymbolicLink();
+    const path = linked ? realpathSync.native(join(realDir, entry.name)) : join(realDir, entry.name);
+    if (visited.has(path)) return;
+    const type = linked ? statSync(path) : entry;
+    if (type.isDirectory()) visitDirectory(path, `${file}/`);
+    if (!type.isFile() || !MANIFEST.test(file)) return;
+    visited.add(path);
+    found.push(file);
+  }
+
+  function visitDirectory(realDir: string, prefix: string): void {
+    visited.add(realDir);
+    if (existsSync(join(realDir, INDEX_FILE))) return;
+    const entries = readdirSync(realDir, { withFileTypes: true }).filter(({ name }) => !isIgnored(name));
+    for (const entry of entries.sort((a, b) => byText(a.name, b.name))) {
+      const file = prefix + entry.name;
+      try {
+        visitEntry(entry, realDir, file);
+      } catch (error) {
+        problems.add({ severity: 'error', file, message: `Cannot read it (${messageOf(error)}). Mend or remove it.` });
+      }
+    }
+  }
+
+  visitDirectory(realpathSync.native(root), '');
   return found;
 }
 
+/** The rule of YAML 1.2, section 5.2: a byte order mark, or else the zero byte of an ASCII first character. */
 function encodingOf(bytes: Buffer): string {
   if ((bytes[0] === 0xfe && bytes[1] === 0xff) || (bytes[0] === 0 && bytes[1])) return 'utf-16be';
   return (bytes[0] === 0xff && bytes[1] === 0xfe) || (bytes[0] && bytes[1] === 0) ? 'utf-16le' : 'utf-8';

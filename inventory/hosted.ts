@@ -1,9 +1,9 @@
 import * as z from 'zod';
-import { isObject, omit, valueAt, type JsonObject, type Path } from '../contract/json.ts';
+import * as field from './fields.ts';
+import { isObject, omit, valueAt, type JsonObject, type Path, type StringMap } from '../base/json.ts';
 import { ANNOTATIONS, hypershift } from '../contract/names.ts';
 import type { ClusterFacts } from './cluster.ts';
 import type { Document, Origin } from './document.ts';
-import * as field from './fields.ts';
 import { located, notOnAws, tagMap, type Source } from './source.ts';
 
 const AUTO_NODE_ROLE = ['spec', 'autoNode', 'provisionerConfig', 'karpenter', 'aws', 'roleARN'];
@@ -120,53 +120,70 @@ export function hostedSource({ origin, kind, value }: Document): Source | undefi
   };
 }
 
-function factsReader(
-  from: { origin: Origin; kind: string; rest: JsonObject; completed?: string; annotations: Record<string, string> },
-  identity: Pick<ClusterFacts, 'id' | 'namespace' | 'name' | 'labels'>,
-): Source['facts'] {
-  return () => {
-    const { origin, annotations } = from;
-    const podNamespace = controlPlaneNamespace(identity.namespace, identity.name);
-    if (podNamespace.length > 63) {
-      origin.error(
-        ['metadata', 'name'],
-        identity.name,
-        `Its control plane namespace, ${podNamespace}, would pass 63 characters. Shorten the name.`,
-      );
-    }
-    const read =
-      from.kind === 'HostedCluster'
-        ? origin.read(SHAPES.HostedCluster, from.rest)
-        : origin.read(SHAPES.HostedControlPlane, from.rest);
-    if (!read) return undefined;
-    const { infraID, platform, labels, nodeSelector, tolerations, ...releases } = read.spec;
-    const issuerURL = field.httpsURL.safeParse(read.spec.issuerURL).data;
-    if (read.spec.issuerURL && !issuerURL)
-      origin.warn(
-        ['spec', 'issuerURL'],
-        read.spec.issuerURL,
-        'This is not an https:// URL, so aws iam cannot write a trust policy. Copy it from the live cluster.',
-      );
-    const desired = 'release' in releases ? releases.release.image : releases.releaseImage;
-    return {
-      ...identity,
-      podNamespace,
-      infraID,
-      issuerURL,
-      region: platform.aws.region,
-      resourceTags: tagMap(platform.aws.resourceTags),
-      platform: {
-        type: 'hosted',
-        nodeRelease: from.completed ?? desired,
-        controlPlaneRelease: releases.controlPlaneRelease?.image ?? releases.controlPlaneReleaseImage ?? desired,
-        annotations,
-        podLabels: labels,
-        nodeSelector,
-        tolerations,
-      },
-    };
+/** What is kept of a cluster's document until it is known whether the cluster takes part. */
+interface KeptDocument {
+  readonly origin: Origin;
+  readonly kind: string;
+  readonly rest: JsonObject;
+  readonly completed?: string;
+  readonly annotations: StringMap;
+}
+
+type ClusterIdentity = Pick<ClusterFacts, 'id' | 'namespace' | 'name' | 'labels'>;
+
+function checkedIssuer(origin: Origin, text: string | undefined): string | undefined {
+  const issuerURL = field.httpsURL.safeParse(text).data;
+  if (text && !issuerURL) {
+    origin.warn(
+      ['spec', 'issuerURL'],
+      text,
+      'This is not an https:// URL, so aws iam cannot write a trust policy. Copy it from the live cluster.',
+    );
+  }
+  return issuerURL;
+}
+
+function readFacts(
+  { origin, kind, rest, completed, annotations }: KeptDocument,
+  identity: ClusterIdentity,
+): ClusterFacts | undefined {
+  const podNamespace = controlPlaneNamespace(identity.namespace, identity.name);
+  if (podNamespace.length > 63) {
+    origin.error(
+      ['metadata', 'name'],
+      identity.name,
+      `Its control plane namespace, ${podNamespace}, would pass 63 characters. Shorten the name.`,
+    );
+  }
+  const read =
+    kind === 'HostedCluster' ? origin.read(SHAPES.HostedCluster, rest) : origin.read(SHAPES.HostedControlPlane, rest);
+  if (!read) return undefined;
+  const { infraID, platform, labels, nodeSelector, tolerations, ...releases } = read.spec;
+  const desired = 'release' in releases ? releases.release.image : releases.releaseImage;
+  return {
+    ...identity,
+    podNamespace,
+    infraID,
+    issuerURL: checkedIssuer(origin, read.spec.issuerURL),
+    region: platform.aws.region,
+    resourceTags: tagMap(platform.aws.resourceTags),
+    platform: {
+      type: 'hosted',
+      nodeRelease: completed ?? desired,
+      controlPlaneRelease: releases.controlPlaneRelease?.image ?? releases.controlPlaneReleaseImage ?? desired,
+      annotations,
+      podLabels: labels,
+      nodeSelector,
+      tolerations,
+    },
   };
 }
+
+/** A function of its own, so that the closure keeps only these arguments alive, and not the whole document. */
+const factsReader =
+  (kept: KeptDocument, identity: ClusterIdentity): Source['facts'] =>
+  () =>
+    readFacts(kept, identity);
 
 /** A HostedCluster and its HostedControlPlane are one cluster. The HostedCluster has the last word. */
 export function joinSources(a: Source, b: Source): Source {
@@ -190,11 +207,9 @@ export function joinSources(a: Source, b: Source): Source {
 
 /** The instance profile that a HyperShift NodePool lends to its cluster. */
 export function lentProfile({ value }: Document): { id: string; pool: string; profile: string } | undefined {
-  const [namespace, pool, name] = [
-    ['metadata', 'namespace'],
-    ['metadata', 'name'],
-    ['spec', 'clusterName'],
-  ].map((path) => String(valueAt(value, path)));
+  const namespace = String(valueAt(value, ['metadata', 'namespace']));
+  const pool = String(valueAt(value, ['metadata', 'name']));
+  const name = String(valueAt(value, ['spec', 'clusterName']));
   const profile = field.iamName.safeParse(valueAt(value, ['spec', 'platform', 'aws', 'instanceProfile'])).data;
   return profile && pool ? { id: `${namespace}/${name}`, pool, profile } : undefined;
 }

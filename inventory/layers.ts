@@ -1,4 +1,4 @@
-import { valueAt, type Path } from '../contract/json.ts';
+import { valueAt, type Path } from '../base/json.ts';
 import type { Selectable } from '../contract/selector.ts';
 import type { Origin } from './document.ts';
 import { merge, type FleetSpec, type Layer } from './settings.ts';

@@ -1,6 +1,6 @@
 import * as yaml from 'js-yaml';
-import { Failure } from '../contract/failure.ts';
-import type { Path } from '../contract/json.ts';
+import { Failure } from '../base/errors.ts';
+import type { Path } from '../base/json.ts';
 
 const MAX_DEPTH = 64;
 const MAX_EXPANSION = 1_000_000;
@@ -34,34 +34,39 @@ export class SyntaxFailure extends Failure {
 
 const lineAt = (text: string, offset: number): number => text.slice(0, offset).split('\n').length;
 
+function anchorOf(text: string, event: yaml.Event): string {
+  return 'anchorStart' in event && event.anchorStart >= 0 ? text.slice(event.anchorStart, event.anchorEnd) : '';
+}
+
 /** Refuses aliases that loop or multiply, before anything walks the values. */
 function checkAliases(text: string, events: yaml.Event[]): void {
+  // How many values each anchor stands for. A collection that is still open counts as infinite, which catches a loop.
+  // Values without an anchor are filed under the empty name, which no alias can have.
   const sizes = new Map<string, number>();
-  const open: { anchor?: string; from: number }[] = [];
-  let nodes = 0;
-  let added = 0;
+  const open: { anchor: string; valuesBefore: number }[] = [];
+  let values = 0;
+  let valuesFromAliases = 0;
   for (const event of events) {
-    const anchor =
-      'anchorStart' in event && event.anchorStart >= 0 ? text.slice(event.anchorStart, event.anchorEnd) : undefined;
+    const anchor = anchorOf(text, event);
     if (event.type === yaml.EVENT_ID.ALIAS) {
-      const size = sizes.get(anchor ?? '') ?? 0;
-      nodes += size;
-      added += size;
-      if (added > MAX_EXPANSION) {
-        const message =
-          'Aliases refer to themselves, or expand past the limit of 1,000,000 values. Write the values out.';
-        throw new SyntaxFailure(message, lineAt(text, event.anchorStart));
-      }
+      const size = sizes.get(anchor) ?? 0;
+      values += size;
+      valuesFromAliases += size;
+      if (valuesFromAliases <= MAX_EXPANSION) continue;
+      const message =
+        'Aliases refer to themselves, or expand past the limit of 1,000,000 values. Write the values out.';
+      throw new SyntaxFailure(message, lineAt(text, event.anchorStart));
     } else if (event.type === yaml.EVENT_ID.POP) {
       const closed = open.pop();
-      if (closed?.anchor) sizes.set(closed.anchor, nodes - closed.from);
+      if (closed) sizes.set(closed.anchor, values - closed.valuesBefore);
     } else if (event.type === yaml.EVENT_ID.SCALAR) {
+      // A long text counts as several values, since repeating it costs as much.
       const size = 1 + Math.floor((event.valueEnd - event.valueStart) / 64);
-      if (anchor) sizes.set(anchor, size);
-      nodes += size;
+      sizes.set(anchor, size);
+      values += size;
     } else {
-      if (anchor) sizes.set(anchor, Infinity);
-      open.push({ anchor, from: nodes++ });
+      sizes.set(anchor, Infinity);
+      open.push({ anchor, valuesBefore: values++ });
     }
   }
 }
@@ -76,13 +81,15 @@ function explain(text: string, error: yaml.YAMLException): SyntaxFailure {
   }
   const line = error.mark && error.mark.line + 1;
   const source = text.split('\n')[(line ?? 0) - 1] ?? '';
-  const causes: [boolean, string][] = [
-    [/^ *\t/.test(source), 'The line is indented with a tab. Use spaces.'],
-    [/^(<{7}|={7}|>{7})/m.test(text), 'The file holds merge conflict markers. Resolve the conflict.'],
-    [error.reason.includes('duplicate'), 'This key appears twice. Keep one, or put --- between two documents.'],
-    [/depth/i.test(error.reason), `Values nest past the limit of ${MAX_DEPTH} levels. Flatten them.`],
-  ];
-  return new SyntaxFailure(causes.find(([applies]) => applies)?.[1] ?? `Not valid YAML: ${error.reason}.`, line);
+  return new SyntaxFailure(causeOf(error.reason, text, source), line);
+}
+
+function causeOf(reason: string, text: string, faultyLine: string): string {
+  if (/^ *\t/.test(faultyLine)) return 'The line is indented with a tab. Use spaces.';
+  if (/^(<{7}|={7}|>{7})/m.test(text)) return 'The file holds merge conflict markers. Resolve the conflict.';
+  if (reason.includes('duplicate')) return 'This key appears twice. Keep one, or put --- between two documents.';
+  if (/depth/i.test(reason)) return `Values nest past the limit of ${MAX_DEPTH} levels. Flatten them.`;
+  return `Not valid YAML: ${reason}.`;
 }
 
 /** Every document of a YAML or JSON text, the empty ones too. */
@@ -124,20 +131,26 @@ function places(text: string): Place[] {
   return stack[0]?.children ?? [];
 }
 
+/** Where a field or item is written, and its value. The children of a mapping are its keys and values in turn. */
+function childOf({ isMap, children }: Place, key: Path[number]): { offset: number; value?: Place } | undefined {
+  const at = isMap ? children.findIndex((child, i) => i % 2 === 0 && child.text === key) : Number(key);
+  const written = children[at];
+  return written && { offset: written.offset, value: isMap ? children[at + 1] : written };
+}
+
 /** Finds the line of a field, or of its nearest parent that is written down. */
 export function lineFinder(text: string): (document: number, path: Path) => number {
   const documents = places(text);
-  const ends = [...text.matchAll(/\n/g)].map((match) => match.index);
+  const lineEnds = [...text.matchAll(/\n/g)].map((match) => match.index);
   return (document, path) => {
     let place = documents[document]?.children[0];
     let offset = place?.offset ?? 0;
     for (const key of path) {
-      const children = place?.children ?? [];
-      const at = place?.isMap ? children.findIndex((child, i) => i % 2 === 0 && child.text === key) : Number(key);
-      if (!children[at]) break;
-      offset = Math.max(offset, children[at].offset);
-      place = children[place?.isMap ? at + 1 : at];
+      const child = place && childOf(place, key);
+      if (!child) break;
+      offset = Math.max(offset, child.offset);
+      place = child.value;
     }
-    return ends.findLastIndex((end) => end < offset) + 2;
+    return lineEnds.findLastIndex((end) => end < offset) + 2;
   };
 }

@@ -1,4 +1,5 @@
-import { count, Failure, printable } from '../contract/failure.ts';
+import { Failure } from '../base/errors.ts';
+import { count, printable } from '../base/text.ts';
 
 export interface Problem {
   readonly severity: 'error' | 'warning';

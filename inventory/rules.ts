@@ -1,13 +1,12 @@
 // What must hold between a cluster's settings, and between clusters.
-import { groupBy } from '../contract/json.ts';
+import { groupBy } from '../base/collections.ts';
 import { kubelet } from '../karpenter/instance.ts';
-import { needsUnregisteredTaint, newestOpenShift, oldestOpenShift } from '../karpenter/releases.ts';
-import type { Cluster, ClusterFacts } from './cluster.ts';
+import { capabilitiesOf, SUPPORTED_VERSIONS } from '../karpenter/releases.ts';
+import { schedulingKubelet } from './classes-and-pools.ts';
+import type { Cluster, ClusterFacts, Settings } from './cluster.ts';
 import type { Layers } from './layers.ts';
-import type { Settings } from './settings.ts';
 import type { Source } from './source.ts';
 import { validate } from './validate.ts';
-import { schedulingKubelet } from './workloads.ts';
 
 function checkHosted(release: string, { images, karpenter }: Settings, layers: Layers): void {
   if (karpenter.credentials === 'tokenMinter' && !images.controlPlaneOperator) {
@@ -18,7 +17,7 @@ function checkHosted(release: string, { images, karpenter }: Settings, layers: L
     );
   }
   const minor = Number(/:4\.(\d+)\./.exec(release)?.[1]);
-  const [oldest, newest] = [oldestOpenShift(karpenter.version), newestOpenShift(karpenter.version)];
+  const { oldestOpenShift: oldest, newestOpenShift: newest } = capabilitiesOf(karpenter.version);
   if (minor > newest) {
     layers.report(
       'warn',
@@ -35,11 +34,12 @@ function checkHosted(release: string, { images, karpenter }: Settings, layers: L
 }
 
 function checkStandalone(id: string, { karpenter, nodes }: Settings, layers: Layers): void {
-  if (needsUnregisteredTaint(karpenter.version)) {
+  if (capabilitiesOf(karpenter.version).needsUnregisteredTaint) {
+    const usable = SUPPORTED_VERSIONS.find((version) => !capabilitiesOf(version).needsUnregisteredTaint);
     layers.report(
       'error',
       ['karpenter', 'version'],
-      `This release deletes nodes that lack its registration taint, which standalone cluster ${id} cannot give them. Use 1.9.2 or later.`,
+      `This release deletes nodes that lack its registration taint, which standalone cluster ${id} cannot give them. Use ${usable} or later.`,
     );
   }
   for (const key of ['kubelet', 'release'] as const) {
@@ -72,39 +72,45 @@ export function checkSettings({ id, platform }: ClusterFacts, settings: Settings
   else checkStandalone(id, settings, layers);
 }
 
-export function checkDistinct(all: readonly { cluster: Cluster; source: Source }[]): void {
-  const clashes = (keyOf: (cluster: Cluster) => string): [Cluster, Source, Cluster, Source][] =>
-    [...groupBy(all, ({ cluster }) => keyOf(cluster) || cluster.id).values()].flatMap(([first, ...rest]) =>
-      rest.map(({ cluster, source }): [Cluster, Source, Cluster, Source] => [
-        cluster,
-        source,
-        first.cluster,
-        first.source,
-      ]),
-    );
-  for (const [cluster, source, other, { origin }] of clashes(({ infraID }) => infraID)) {
+interface Resolved {
+  readonly cluster: Cluster;
+  readonly source: Source;
+}
+
+/** Each cluster that has the same key as an earlier one, with that earlier one. An empty key clashes with nothing. */
+function clashes(all: readonly Resolved[], keyOf: (cluster: Cluster) => string): (Resolved & { other: Resolved })[] {
+  const groups = groupBy(all, ({ cluster }) => keyOf(cluster) || cluster.id);
+  return [...groups.values()].flatMap(([other, ...rest]) => rest.map((each) => ({ ...each, other })));
+}
+
+const placeOf = ({ cluster, source }: Resolved): string => `${cluster.id} in ${source.origin.file}`;
+
+function queueOf({ settings: { karpenter }, region, roleARN }: Cluster): string {
+  const account = roleARN.split(':')[4];
+  return karpenter.interruptionQueue ? [account, region, karpenter.interruptionQueue].join() : '';
+}
+
+export function checkDistinct(all: readonly Resolved[]): void {
+  for (const { cluster, source, other } of clashes(all, ({ infraID }) => infraID)) {
     source.origin.error(
       source.infraIDPath,
       cluster.infraID,
-      `${other.id} in ${origin.file} has the same infraID, and each Karpenter would terminate the other's instances. Correct one.`,
+      `${placeOf(other)} has the same infraID, and each Karpenter would terminate the other's instances. Correct one.`,
     );
   }
-  for (const [cluster, source, other, { origin }] of clashes(
-    ({ settings, podNamespace }) => `${settings.managementCluster} ${podNamespace}`,
-  )) {
+  const namespaceOf = ({ settings, podNamespace }: Cluster): string => `${settings.managementCluster} ${podNamespace}`;
+  for (const { cluster, source, other } of clashes(all, namespaceOf)) {
     source.origin.error(
       ['metadata', 'name'],
       cluster.name,
-      `${other.id} in ${origin.file} has the same control plane namespace, ${cluster.podNamespace}. Rename one, or set its managementCluster.`,
+      `${placeOf(other)} has the same control plane namespace, ${cluster.podNamespace}. Rename one, or set its managementCluster.`,
     );
   }
-  const queue = ({ settings: { karpenter }, region, roleARN }: Cluster): string =>
-    karpenter.interruptionQueue ? [roleARN.split(':')[4], region, karpenter.interruptionQueue].join() : '';
-  for (const [cluster, source, other] of clashes(queue)) {
+  for (const { cluster, source, other } of clashes(all, queueOf)) {
     source.origin.warn(
       [],
       undefined,
-      `It shares the interruption queue ${cluster.settings.karpenter.interruptionQueue} with ${other.id}, so each would take the other's messages. Put \${CLUSTER_NAME} in the queue's name.`,
+      `It shares the interruption queue ${cluster.settings.karpenter.interruptionQueue} with ${other.cluster.id}, so each would take the other's messages. Put \${CLUSTER_NAME} in the queue's name.`,
     );
   }
 }

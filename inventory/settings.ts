@@ -1,9 +1,10 @@
 import * as z from 'zod';
-import { ARCHITECTURES, type AgentConfig, type Architecture } from '../contract/config.ts';
-import { isObject, type JsonObject } from '../contract/json.ts';
-import { FLEET_API_VERSION } from '../contract/names.ts';
-import { DEFAULT_VERSION } from '../karpenter/releases.ts';
 import * as field from './fields.ts';
+import { isObject, type JsonObject } from '../base/json.ts';
+import { FLEET_API_VERSION } from '../contract/names.ts';
+import { ARCHITECTURES } from '../contract/node-class.ts';
+import { isBranchName } from '../git/branch-name.ts';
+import { DEFAULT_VERSION } from '../karpenter/releases.ts';
 
 type Section<T extends z.ZodRawShape> = z.ZodObject<{ -readonly [K in keyof T]: z.ZodOptional<T[K]> }, z.core.$strict>;
 const section = <T extends z.ZodRawShape>(shape: T): Section<T> => z.strictObject(shape).partial();
@@ -78,7 +79,7 @@ const gitopsSchema = z.strictObject({
   branch: z
     .string()
     .regex(PATH, 'Write a branch name such as rendered.')
-    .refine((name) => !/\.\.|\.lock(\/|$)|\.$/.test(name), 'Git does not allow this branch name.')
+    .refine((name) => !PATH.test(name) || isBranchName(name), 'Git does not allow this branch name.')
     .default('rendered'),
   path: z
     .string()
@@ -117,25 +118,8 @@ export const fleetSchema = z.strictObject({
 });
 
 export type FleetSpec = z.infer<typeof fleetSchema>['spec'];
-export type GitOps = z.infer<typeof gitopsSchema>;
 /** Settings as a user writes them. */
 export type Layer = z.infer<typeof settingsSchema>;
-type Part<K extends keyof Layer> = NonNullable<Layer[K]>;
-type Filled<T, K extends keyof T> = T & Required<Pick<T, K>>;
-
-/** Settings with their defaults filled in. */
-export interface Settings {
-  readonly managementCluster: string;
-  readonly state: AgentConfig['state'];
-  readonly images: Filled<Part<'images'>, 'agent'>;
-  readonly karpenter: Filled<Part<'karpenter'>, 'version' | 'logLevel' | 'featureGates' | 'resources' | 'credentials'>;
-  readonly nodes: Part<'nodes'> & { architectures: Architecture[] };
-  readonly proxy?: Part<'proxy'>;
-  readonly monitoring: boolean;
-  readonly issuerURL?: string;
-  readonly rotation: AgentConfig['rotation'];
-  readonly teardown: AgentConfig['teardown'];
-}
 
 export const BUILT_IN: Layer = {
   managementCluster: 'local',

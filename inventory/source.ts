@@ -1,4 +1,4 @@
-import type { Path, StringMap } from '../contract/json.ts';
+import type { Path, StringMap } from '../base/json.ts';
 import type { ClusterFacts } from './cluster.ts';
 import type { Origin } from './document.ts';
 import type { Layer } from './settings.ts';
@@ -23,8 +23,9 @@ export interface Source {
   readonly autoNode?: boolean;
   readonly infraIDPath: Path;
   readonly infraID: unknown;
-  /** Settings under the fleet's defaults, and over them. */
+  /** Settings from the cluster's own object that the fleet's defaults override. */
   readonly under?: Layer;
+  /** Settings from the cluster's own object that override the fleet's defaults. */
   readonly over?: Layer;
   /** Reads the rest, and reports what is wrong with it. Clusters that are skipped are never read this far. */
   facts(): ClusterFacts | undefined;

@@ -1,8 +1,8 @@
 import * as z from 'zod';
-import { valueAt } from '../contract/json.ts';
+import * as field from './fields.ts';
+import { valueAt } from '../base/json.ts';
 import { ANNOTATIONS, STANDALONE_NAMESPACE } from '../contract/names.ts';
 import type { Document } from './document.ts';
-import * as field from './fields.ts';
 import { located, notOnAws, tagMap, type Source } from './source.ts';
 
 const identity = z.object({

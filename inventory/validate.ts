@@ -1,5 +1,5 @@
 import { Environment } from '@marcbachmann/cel-js';
-import { isObject, valueAt, type JsonObject, type Path } from '../contract/json.ts';
+import { isObject, valueAt, type JsonObject, type Path } from '../base/json.ts';
 import type { Schema } from '../karpenter/schema.ts';
 import { unknownKey, wrongType } from './document.ts';
 import { AmbiguousNumber } from './parse.ts';
@@ -32,47 +32,67 @@ function hasType(schema: Schema, value: unknown): boolean {
   return schema.type ? typeof value === schema.type : !(value instanceof AmbiguousNumber);
 }
 
-function limits(schema: Schema, value: unknown): (string | false)[] {
-  const range = (n: number, low = -Infinity, high = Infinity, unit = ''): string | false =>
-    (n < low && `This must be at least ${low}${unit}.`) || (n > high && `This must be at most ${high}${unit}.`);
-  const found = [!!schema.enum && !schema.enum.includes(value) && `This must be one of ${schema.enum.join(', ')}.`];
-  if (typeof value === 'number') return [...found, range(value, schema.minimum, schema.maximum)];
-  if (Array.isArray(value)) return [range(value.length, schema.minItems, schema.maxItems, ' items')];
-  if (isObject(value)) return [range(Object.keys(value).length, 0, schema.maxProperties, ' keys')];
-  if (typeof value !== 'string') return found;
-  const length = range(Array.from(value).length, schema.minLength, schema.maxLength, ' characters');
-  const mismatch = !length && !!schema.pattern && !new RegExp(schema.pattern).test(value);
-  return [...found, length, mismatch && `This must match the pattern ${schema.pattern}`];
+function outOfRange(amount: number, low = -Infinity, high = Infinity, unit = ''): string[] {
+  if (amount < low) return [`This must be at least ${low}${unit}.`];
+  return amount > high ? [`This must be at most ${high}${unit}.`] : [];
 }
 
-/** Checks a value, and gives it back as CEL sees it: with defaults, and with integers as BigInt. */
+function textFaults({ minLength, maxLength, pattern }: Schema, text: string): string[] {
+  const wrongLength = outOfRange(Array.from(text).length, minLength, maxLength, ' characters');
+  if (wrongLength.length) return wrongLength;
+  return pattern && !new RegExp(pattern).test(text) ? [`This must match the pattern ${pattern}`] : [];
+}
+
+/** The enum, range, size and pattern that a value of the right type breaks. */
+function brokenLimits(schema: Schema, value: unknown): string[] {
+  if (Array.isArray(value)) return outOfRange(value.length, schema.minItems, schema.maxItems, ' items');
+  if (isObject(value)) return outOfRange(Object.keys(value).length, 0, schema.maxProperties, ' keys');
+  const faults = schema.enum && !schema.enum.includes(value) ? [`This must be one of ${schema.enum.join(', ')}.`] : [];
+  if (typeof value === 'number') faults.push(...outOfRange(value, schema.minimum, schema.maximum));
+  if (typeof value === 'string') faults.push(...textFaults(schema, value));
+  return faults;
+}
+
+/** Checks what is inside a value, and gives the value back as CEL sees it: with defaults, and with integers as BigInt. */
+function walkChildren(schema: Schema, value: unknown, path: Path, found: Violation[]): unknown {
+  if (Array.isArray(value)) return value.map((item, i) => walk(schema.items ?? {}, item, [...path, i], found));
+  if (isObject(value)) return walkFields(schema, value, path, found);
+  return Number.isSafeInteger(value) && schema.type !== 'number' ? BigInt(value as number) : value;
+}
+
 function walk(schema: Schema, value: unknown, path: Path, found: Violation[]): unknown {
   const before = found.length;
-  const report = (message: string): number => found.push({ path, value, message });
-  if (!hasType(schema, value)) return report(wrongType(schema.type ?? 'string', value));
-  for (const message of limits(schema, value)) if (message) report(message);
-  let self = Number.isSafeInteger(value) && schema.type !== 'number' ? BigInt(value as number) : value;
-  if (Array.isArray(value)) self = value.map((item, i) => walk(schema.items ?? {}, item, [...path, i], found));
-  else if (isObject(value)) self = walkFields(schema, value, path, found);
+  if (!hasType(schema, value)) {
+    found.push({ path, value, message: wrongType(schema.type ?? 'string', value) });
+    return undefined;
+  }
+  for (const message of brokenLimits(schema, value)) found.push({ path, value, message });
+  const self = walkChildren(schema, value, path, found);
+  // As on an API server, the CEL rules run only on a value whose structure is right.
   if (found.length > before) return self;
   for (const { rule, message = rule } of schema['x-kubernetes-validations'] ?? []) {
-    if (!holds(rule, self)) report(`Karpenter refuses this: ${message}.`);
+    if (!holds(rule, self)) found.push({ path, value, message: `Karpenter refuses this: ${message}.` });
   }
   return self;
 }
 
+/** The schema of one field of an object; undefined if an API server would drop the field. */
+function fieldSchema(schema: Schema, key: string): Schema | undefined {
+  const declared = (valueAt(schema.properties, [key]) as Schema | undefined) ?? schema.additionalProperties;
+  const takesAnything = schema['x-kubernetes-preserve-unknown-fields'] ?? !schema.properties;
+  return declared ?? (takesAnything ? {} : undefined);
+}
+
 function walkFields(schema: Schema, value: JsonObject, path: Path, found: Violation[]): Map<string, unknown> {
-  const { properties = {}, required = [] } = schema;
-  const open = schema['x-kubernetes-preserve-unknown-fields'] ?? !schema.properties;
+  const known = Object.keys(schema.properties ?? {});
   const self = new Map<string, unknown>();
-  for (const key of new Set([...Object.keys(value), ...Object.keys(properties)])) {
-    const child =
-      (valueAt(properties, [key]) as Schema | undefined) ?? schema.additionalProperties ?? (open ? {} : undefined);
+  for (const key of new Set([...Object.keys(value), ...known])) {
+    const child = fieldSchema(schema, key);
     const each = valueAt(value, [key]) ?? child?.default;
     const at = [...path, key];
-    if (!child) found.push({ path: at, value: each, message: unknownKey(key, Object.keys(properties)) });
+    if (!child) found.push({ path: at, value: each, message: unknownKey(key, known) });
     else if (each !== undefined) self.set(key, walk(child, each, at, found));
-    else if (required.includes(key)) found.push({ path: at, value: each, message: wrongType('', undefined) });
+    else if (schema.required?.includes(key)) found.push({ path: at, value: each, message: wrongType('', undefined) });
   }
   return self;
 }

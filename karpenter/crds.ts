@@ -1,7 +1,7 @@
 import { capacityBuffer, nodeOverlay } from './gated.ts';
 import { nodeClass } from './node-class.ts';
 import { nodeClaim, nodePool } from './node-pool.ts';
-import { minorOf } from './releases.ts';
+import { capabilitiesOf, type Capabilities } from './releases.ts';
 import { object, text, type Api, type Schema } from './schema.ts';
 
 export interface CrdVersion {
@@ -55,23 +55,20 @@ function toCrd(api: Api): Crd {
   return JSON.parse(JSON.stringify(crd)) as Crd;
 }
 
+const GATED_APIS: Record<string, (release: Capabilities) => Api> = {
+  NodeOverlay: nodeOverlay,
+  CapacityBuffer: capacityBuffer,
+};
+
 const built = new Map<string, readonly Crd[]>();
 
 /** A release's CRDs: three, and one more for each feature gate that needs one. Equal arguments give the same array. */
 export function crdsFor(version: string, gates: Record<string, boolean> = {}): readonly Crd[] {
-  const minor = minorOf(version);
-  const overlay = minor >= 9 && gates.NodeOverlay === true;
-  const buffer = minor >= 14 && gates.CapacityBuffer === true;
-  const key = [minor, overlay, buffer].join();
-  const crds =
-    built.get(key) ??
-    [
-      nodeClass(minor),
-      nodeClaim(minor),
-      nodePool(minor),
-      ...(overlay ? [nodeOverlay(minor)] : []),
-      ...(buffer ? [capacityBuffer()] : []),
-    ].map(toCrd);
+  const release = capabilitiesOf(version);
+  const enabled = release.gatesWithCrds.filter((gate) => gates[gate]);
+  const key = [version, ...enabled].join();
+  const apis = [nodeClass, nodeClaim, nodePool, ...enabled.flatMap((gate) => GATED_APIS[gate] ?? [])];
+  const crds = built.get(key) ?? apis.map((api) => toCrd(api(release)));
   built.set(key, crds);
   return crds;
 }

@@ -1,3 +1,4 @@
+import type { Capabilities } from './releases.ts';
 import { requirements } from './scheduling.ts';
 import {
   AGE,
@@ -16,7 +17,7 @@ import {
   type Api,
 } from './schema.ts';
 
-export function nodeOverlay(minor: number): Api {
+export function nodeOverlay(release: Capabilities): Api {
   const adjustments = [
     String.raw`([+-]{1}(\d*\.?\d+))`,
     String.raw`(\+{1}\d*\.?\d+%)`,
@@ -41,12 +42,12 @@ export function nodeOverlay(minor: number): Api {
         ),
         price: matching(String.raw`^\d+(\.\d+)?$`),
         priceAdjustment: matching(`^(${adjustments.join('|')})$`),
-        'requirements!': requirements(minor, 'overlay'),
+        'requirements!': requirements(release, 'overlay'),
         weight: int32(1, 10000),
       }),
       rule('!(has(self.priceAdjustment) && has(self.price))', 'set price or priceAdjustment, not both'),
     ),
-    status: object({ conditions: conditions({ keyed: minor >= 14 }) }),
+    status: object({ conditions: conditions({ keyed: release.schema.serverSideApplyMarkers }) }),
     columns: [conditionColumn('Ready'), AGE, wide(column('Weight', '.spec.weight', 'integer'))],
   };
 }

@@ -1,5 +1,6 @@
 // What Karpenter and the agent need in AWS, held to one cluster, one region, its node roles and its queue.
-import { minorOf } from './releases.ts';
+import { NODE_POOL_LABEL } from './names.ts';
+import { capabilitiesOf } from './releases.ts';
 
 export interface Statement {
   Sid: string;
@@ -21,19 +22,11 @@ export interface IamScope {
 
 type Condition = Statement['Condition'];
 
-const allow = (
-  Sid: string,
-  service: string,
-  actions: string[],
-  Resource: string[],
-  Condition?: Condition,
-): Statement => ({
-  Sid,
-  Effect: 'Allow',
-  Action: actions.map((action) => `${service}:${action}`),
-  Resource,
-  Condition,
-});
+const actions = (service: string, names: readonly string[]): string[] => names.map((name) => `${service}:${name}`);
+
+function allow(Sid: string, Action: string[], Resource: string[], Condition?: Condition): Statement {
+  return { Sid, Effect: 'Allow', Action, Resource, Condition };
+}
 
 /** The resource, or the request, has this cluster's tag and one of Karpenter's. */
 function tagged(clusterName: string, where: ('Resource' | 'Request')[], key: string): NonNullable<Condition> {
@@ -43,18 +36,16 @@ function tagged(clusterName: string, where: ('Resource' | 'Request')[], key: str
 }
 
 function compute({ version, partition, region, clusterName }: IamScope): Statement[] {
-  const minor = minorOf(version);
-  // Any account: a shared VPC's subnets belong to another, and images and snapshots name none.
+  const { ec2Reads, launchResources } = capabilitiesOf(version);
+  // The ARNs allow any account, because a shared VPC's subnets belong to another one. The ARNs of images and snapshots
+  // have no account at all.
   const arns = (...types: string[]): string[] =>
     types.map((type) => `arn:${partition}:ec2:${region}:${/^(image|snapshot)$/.test(type) ? '' : '*'}:${type}/*`);
-  const [own, asked] = [
-    tagged(clusterName, ['Resource'], 'karpenter.sh/nodepool'),
-    tagged(clusterName, ['Request'], 'karpenter.sh/nodepool'),
-  ];
+  const own = tagged(clusterName, ['Resource'], NODE_POOL_LABEL);
+  const asked = tagged(clusterName, ['Request'], NODE_POOL_LABEL);
   const launch = ['RunInstances', 'CreateFleet'];
   const create = [...launch, 'CreateLaunchTemplate'];
   const made = arns('fleet', 'instance', 'volume', 'network-interface', 'launch-template', 'spot-instances-request');
-  const since = (first: number, ...names: string[]): string[] => (minor >= first ? names : []);
   const reads = [
     'Images',
     'Instances',
@@ -65,46 +56,42 @@ function compute({ version, partition, region, clusterName }: IamScope): Stateme
     'SpotPriceHistory',
     'Subnets',
   ];
-  const newer = [
-    ...(minor === 0 ? ['AvailabilityZones'] : []),
-    ...since(3, 'CapacityReservations'),
-    ...since(10, 'InstanceStatus', 'PlacementGroups'),
-  ];
   return [
     allow(
       'LaunchFrom',
-      'ec2',
-      launch,
-      arns(
-        'image',
-        'snapshot',
-        'security-group',
-        'subnet',
-        ...since(3, 'capacity-reservation'),
-        ...since(10, 'placement-group'),
-      ),
+      actions('ec2', launch),
+      arns('image', 'snapshot', 'security-group', 'subnet', ...launchResources),
     ),
-    allow('LaunchFromOwnTemplates', 'ec2', launch, arns('launch-template'), own),
-    allow('CreateTagged', 'ec2', create, made, asked),
-    allow('TagAtCreation', 'ec2', ['CreateTags'], made, {
+    allow('LaunchFromOwnTemplates', actions('ec2', launch), arns('launch-template'), own),
+    allow('CreateTagged', actions('ec2', create), made, asked),
+    allow('TagAtCreation', actions('ec2', ['CreateTags']), made, {
       ...asked,
       StringEquals: { ...asked.StringEquals, 'ec2:CreateAction': create },
     }),
-    allow('TagOwnInstances', 'ec2', ['CreateTags'], arns('instance'), {
+    allow('TagOwnInstances', actions('ec2', ['CreateTags']), arns('instance'), {
       ...own,
       StringEqualsIfExists: { 'aws:RequestTag/eks:eks-cluster-name': clusterName },
       'ForAllValues:StringEquals': { 'aws:TagKeys': ['eks:eks-cluster-name', 'karpenter.sh/nodeclaim', 'Name'] },
     }),
-    allow('DeleteOwn', 'ec2', ['TerminateInstances', 'DeleteLaunchTemplate'], arns('instance', 'launch-template'), own),
+    allow(
+      'DeleteOwn',
+      actions('ec2', ['TerminateInstances', 'DeleteLaunchTemplate']),
+      arns('instance', 'launch-template'),
+      own,
+    ),
     allow(
       'ReadRegion',
-      'ec2',
-      [...reads, ...newer].sort().map((name) => `Describe${name}`),
+      actions(
+        'ec2',
+        [...reads, ...ec2Reads].sort().map((name) => `Describe${name}`),
+      ),
       ['*'],
       { StringEquals: { 'aws:RequestedRegion': region } },
     ),
-    allow('ReadPublicParameters', 'ssm', ['GetParameter'], [`arn:${partition}:ssm:${region}::parameter/aws/service/*`]),
-    allow('ReadPrices', 'pricing', ['GetProducts'], ['*']),
+    allow('ReadPublicParameters', actions('ssm', ['GetParameter']), [
+      `arn:${partition}:ssm:${region}::parameter/aws/service/*`,
+    ]),
+    allow('ReadPrices', actions('pricing', ['GetProducts']), ['*']),
   ];
 }
 
@@ -117,23 +104,24 @@ function identity({ version, partition, account, clusterName, nodeRoles }: IamSc
   return [
     allow(
       'PassNodeRole',
-      'iam',
-      ['PassRole'],
+      actions('iam', ['PassRole']),
       nodeRoles.map((role) => `${iam}:role/${role}`),
       { StringEquals: { 'iam:PassedToService': services } },
     ),
-    allow('CreateProfiles', 'iam', ['CreateInstanceProfile'], profiles, profile('Request')),
-    allow('TagOwnProfiles', 'iam', ['TagInstanceProfile'], profiles, profile('Resource', 'Request')),
+    allow('CreateProfiles', actions('iam', ['CreateInstanceProfile']), profiles, profile('Request')),
+    allow('TagOwnProfiles', actions('iam', ['TagInstanceProfile']), profiles, profile('Resource', 'Request')),
     allow(
       'ChangeOwnProfiles',
-      'iam',
-      ['AddRoleToInstanceProfile', 'RemoveRoleFromInstanceProfile', 'DeleteInstanceProfile'],
+      actions('iam', ['AddRoleToInstanceProfile', 'RemoveRoleFromInstanceProfile', 'DeleteInstanceProfile']),
       profiles,
       profile('Resource'),
     ),
-    // Without these two, deleting a class hangs, also one that names its own profile.
-    allow('ReadProfiles', 'iam', ['GetInstanceProfile'], profiles),
-    ...(minorOf(version) >= 7 ? [allow('ListProfiles', 'iam', ['ListInstanceProfiles'], ['*'])] : []),
+    // Karpenter cannot finish deleting a class without GetInstanceProfile and, in the releases that call it,
+    // ListInstanceProfiles. That holds even for a class that names an existing profile.
+    allow('ReadProfiles', actions('iam', ['GetInstanceProfile']), profiles),
+    ...(capabilitiesOf(version).listsInstanceProfiles
+      ? [allow('ListProfiles', actions('iam', ['ListInstanceProfiles']), ['*'])]
+      : []),
   ];
 }
 
@@ -142,7 +130,11 @@ export const queueArn = ({ partition, region, account, queue }: IamScope): strin
 
 export function statementsFor(scope: IamScope): Statement[] {
   const queue = scope.queue
-    ? [allow('ReadInterruptions', 'sqs', ['DeleteMessage', 'GetQueueUrl', 'ReceiveMessage'], [queueArn(scope)])]
+    ? [
+        allow('ReadInterruptions', actions('sqs', ['DeleteMessage', 'GetQueueUrl', 'ReceiveMessage']), [
+          queueArn(scope),
+        ]),
+      ]
     : [];
   return [...compute(scope), ...identity(scope), ...queue];
 }

@@ -1,3 +1,4 @@
+import type { Capabilities } from './releases.ts';
 import {
   bool,
   celList,
@@ -70,7 +71,7 @@ const VOLUME_SIZES = [
   '([1-9]||[1-5][0-9]|6[0-3]|64)T',
 ];
 
-export function blockDevices(minor: number): Schema {
+export function blockDevices(release: Capabilities): Schema {
   const ebs = checked(
     object({
       deleteOnTermination: bool,
@@ -79,12 +80,12 @@ export function blockDevices(minor: number): Schema {
       kmsKeyID: text(),
       snapshotID: text(),
       throughput: int64(),
-      volumeInitializationRate: minor >= 9 && int32(100, 300),
+      volumeInitializationRate: release.schema.volumeInitializationRate && int32(100, 300),
       volumeSize: matching(`^(${VOLUME_SIZES.join('|')})$`),
       volumeType: oneOf(['standard', 'io1', 'io2', 'gp2', 'sc1', 'st1', 'gp3']),
     }),
     rule('has(self.volumeSize) || has(self.snapshotID)', 'a volume needs a volumeSize or a snapshotID'),
-    minor >= 9 &&
+    release.schema.volumeInitializationRate &&
       rule(
         'has(self.volumeInitializationRate) ? has(self.snapshotID) && size(self.snapshotID) > 0 : true',
         'volumeInitializationRate needs a snapshotID',

@@ -6,6 +6,7 @@ import {
   networkInterfaces,
   placementGroup,
 } from './instance.ts';
+import type { Capabilities } from './releases.ts';
 import {
   about,
   AGE,
@@ -61,30 +62,30 @@ const tags = checked(
   ),
 );
 
-function spec(minor: number): Schema {
+function spec(release: Capabilities): Schema {
   const filled = rule('size(self) > 0', 'must not be empty');
   const agent = (schema: Schema): Schema => about('Kept current by the hcp-karpenter agent. Leave it out.', schema);
   const fields = object({
-    amiFamily: agent(oneOf([...aliasFamilies(minor), 'Custom'].sort())),
-    amiSelectorTerms: agent(amiTerms(minor)),
+    amiFamily: agent(oneOf([...aliasFamilies(release), 'Custom'].sort())),
+    amiSelectorTerms: agent(amiTerms(release)),
     associatePublicIPAddress: bool,
-    blockDeviceMappings: about('The disks of an instance.', blockDevices(minor)),
+    blockDeviceMappings: about('The disks of an instance.', blockDevices(release)),
     capacityReservationSelectorTerms:
-      minor >= 9 && about('The capacity reservations to launch into.', reservationTerms),
-    connectionTracking: minor >= 14 && connectionTracking,
+      release.schema.capacityReservations && about('The capacity reservations to launch into.', reservationTerms),
+    connectionTracking: release.schema.connectionTracking && connectionTracking,
     context: text(),
-    cpuOptions: minor >= 14 && object({ nestedVirtualization: oneOf(['enabled', 'disabled']) }),
+    cpuOptions: release.schema.cpuOptions && object({ nestedVirtualization: oneOf(['enabled', 'disabled']) }),
     detailedMonitoring: bool,
     instanceProfile: about('An existing instance profile. Set this or role.', checked(text(), filled)),
     instanceStorePolicy: oneOf(['RAID0']),
-    ipPrefixCount: minor >= 9 && int32(0),
+    ipPrefixCount: release.schema.ipPrefixCount && int32(0),
     kubelet: about('What the scheduler assumes of the kubelet. It does not configure the node.', kubelet),
     metadataOptions,
-    networkInterfaces: minor >= 14 && networkInterfaces,
-    placementGroupSelector: minor >= 14 && placementGroup,
+    networkInterfaces: release.schema.networkInterfaces && networkInterfaces,
+    placementGroupSelector: release.schema.placementGroups && placementGroup,
     role: about(
       'A role for which Karpenter makes an instance profile.',
-      checked(text(), filled, minor < 9 && rule('oldSelf == self', 'role cannot change')),
+      checked(text(), filled, !release.schema.mutableRole && rule('oldSelf == self', 'role cannot change')),
     ),
     'securityGroupSelectorTerms!': about('An instance gets every group that a term matches.', securityGroupTerms),
     'subnetSelectorTerms!': about('An instance goes into one subnet that a term matches.', subnetTerms),
@@ -94,7 +95,8 @@ function spec(minor: number): Schema {
   return checked(
     fields,
     rule('has(self.role) != has(self.instanceProfile)', 'set either role or instanceProfile'),
-    minor < 9 && rule('has(self.role) == has(oldSelf.role)', 'a class cannot switch between role and instanceProfile'),
+    !release.schema.mutableRole &&
+      rule('has(self.role) == has(oldSelf.role)', 'a class cannot switch between role and instanceProfile'),
     rule(
       'has(self.amiFamily) || !has(self.amiSelectorTerms) || self.amiSelectorTerms.exists(t, has(t.alias))',
       'terms without an alias need an amiFamily',
@@ -106,7 +108,7 @@ function spec(minor: number): Schema {
   );
 }
 
-function status(minor: number): Schema {
+function status(release: Capabilities): Schema {
   const requirement = object({
     'key!': text(),
     'operator!': text(),
@@ -118,16 +120,21 @@ function status(minor: number): Schema {
     'id!': reservationFields.id,
     'instanceMatchCriteria!': reservationFields.criteria,
     'instanceType!': text(),
-    interruptible: minor >= 14 && bool,
+    interruptible: release.schema.interruptibleReservations && bool,
     'ownerID!': reservationFields.owner,
     reservationType: oneOf(['default', 'capacity-block'], 'default'),
     state: oneOf(['active', 'expiring'], 'active'),
   });
   return object({
     amis: list(
-      object({ deprecated: minor >= 9 && bool, 'id!': text(), name: text(), 'requirements!': list(requirement) }),
+      object({
+        deprecated: release.schema.deprecatedAmis && bool,
+        'id!': text(),
+        name: text(),
+        'requirements!': list(requirement),
+      }),
     ),
-    capacityReservations: minor >= 9 && list(reservation),
+    capacityReservations: release.schema.capacityReservations && list(reservation),
     conditions: conditions(),
     instanceProfile: text(),
     securityGroups: list(object({ 'id!': text(), name: text() })),
@@ -136,16 +143,16 @@ function status(minor: number): Schema {
 }
 
 /** Unlike upstream's, this class may omit its AMI terms, family and userData: the agent fills them in. */
-export function nodeClass(minor: number): Api {
+export function nodeClass(release: Capabilities): Api {
   return {
     group: 'karpenter.k8s.aws',
     kind: 'EC2NodeClass',
     plural: 'ec2nodeclasses',
     shortNames: ['ec2nc', 'ec2ncs'],
     description: 'How Karpenter launches an EC2 instance.',
-    spec: spec(minor),
+    spec: spec(release),
     specOptional: true,
-    status: status(minor),
+    status: status(release),
     columns: [conditionColumn('Ready'), AGE, wide(column('Role', '.spec.role'))],
   };
 }

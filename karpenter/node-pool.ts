@@ -1,3 +1,4 @@
+import type { Capabilities } from './releases.ts';
 import { durationOrNever, LABEL_VALUE, labelRules, nodeFields } from './scheduling.ts';
 import {
   about,
@@ -24,31 +25,35 @@ import {
   type Schema,
 } from './schema.ts';
 
-function disruption(minor: number): Schema {
+function disruption(release: Capabilities): Schema {
   const budget = object({
     duration: matching('^((([0-9]+(h|m))|([0-9]+h[0-9]+m))(0s)?)$'),
     'nodes!': matching('^((100|[0-9]{1,2})%|[0-9]+)$', { default: '10%' }),
     reasons: list(oneOf(['Underutilized', 'Empty', 'Drifted']), {
-      maxItems: minor >= 9 ? 50 : undefined,
-      ...listType(minor, 'set'),
+      maxItems: release.schema.boundedBudgetReasons ? 50 : undefined,
+      ...listType(release, 'set'),
     }),
     schedule: matching(
       `^(@(annually|yearly|monthly|weekly|daily|midnight|hourly))|(${Array(5).fill('(.+)').join('\\s')})$`,
     ),
   });
-  const policies = ['WhenEmpty', 'WhenEmptyOrUnderutilized', ...(minor >= 14 ? ['Balanced'] : [])];
+  const policies = [
+    'WhenEmpty',
+    'WhenEmptyOrUnderutilized',
+    ...(release.schema.balancedConsolidation ? ['Balanced'] : []),
+  ];
   return object(
     {
       budgets: checked(
         about(
           'How many nodes may be disrupted at once.',
-          list(budget, { default: [{ nodes: '10%' }], maxItems: 50, ...listType(minor) }),
+          list(budget, { default: [{ nodes: '10%' }], maxItems: 50, ...listType(release) }),
         ),
         rule('!self.exists(b, has(b.duration) != has(b.schedule))', 'schedule and duration go together'),
       ),
       'consolidateAfter!': about(
         'How long a node must be quiet before it is consolidated.',
-        matching(durationOrNever(minor)),
+        matching(durationOrNever(release)),
       ),
       consolidationPolicy: oneOf(policies, 'WhenEmptyOrUnderutilized'),
     },
@@ -56,18 +61,19 @@ function disruption(minor: number): Schema {
   );
 }
 
-function template(minor: number): Schema {
-  const mapType = (type: string): Schema => (minor >= 14 ? { 'x-kubernetes-map-type': type } : {});
-  const rules = labelRules(minor, 'pool', 'k').map((each) => ({ ...each, rule: `self.all(k, ${each.rule})` }));
+function template(release: Capabilities): Schema {
+  const mapType = (type: string): Schema =>
+    release.schema.serverSideApplyMarkers ? { 'x-kubernetes-map-type': type } : {};
+  const rules = labelRules(release, 'pool', 'k').map((each) => ({ ...each, rule: `self.all(k, ${each.rule})` }));
   const labels = checked(map(text(LABEL_VALUE), { maxProperties: 100, ...mapType('atomic') }), ...rules);
   return object({
     metadata: object({ annotations: map(text(), mapType('granular')), labels }),
-    'spec!': object(nodeFields(minor, 'pool')),
+    'spec!': object(nodeFields(release, 'pool')),
   });
 }
 
-export function nodePool(minor: number): Api {
-  const scalable = minor >= 9;
+export function nodePool(release: Capabilities): Api {
+  const scalable = release.schema.staticPools;
   return {
     group: 'karpenter.sh',
     kind: 'NodePool',
@@ -75,10 +81,10 @@ export function nodePool(minor: number): Api {
     description: 'A set of nodes that Karpenter may launch, and the terms on which it removes them.',
     spec: checked(
       object({
-        disruption: disruption(minor),
+        disruption: disruption(release),
         limits: about('The most that the nodes of this pool may add up to.', quantities),
         replicas: scalable && about('Makes the pool static, with this many nodes.', int64(0)),
-        'template!': template(minor),
+        'template!': template(release),
         weight: about('Pools with a higher weight are tried first.', int32(1, 100)),
       }),
       scalable &&
@@ -94,8 +100,8 @@ export function nodePool(minor: number): Api {
       scalable && rule('!(has(self.weight) && has(self.replicas))', 'a pool with replicas takes no weight'),
     ),
     status: object({
-      conditions: conditions({ keyed: minor >= 14 }),
-      nodeClassObservedGeneration: scalable && int64(),
+      conditions: conditions({ keyed: release.schema.serverSideApplyMarkers }),
+      nodeClassObservedGeneration: release.schema.nodeClassGeneration && int64(),
       nodes: scalable && { ...int64(), default: 0 },
       resources: quantities,
     }),
@@ -112,7 +118,7 @@ export function nodePool(minor: number): Api {
   };
 }
 
-export function nodeClaim(minor: number): Api {
+export function nodeClaim(release: Capabilities): Api {
   const label = (name: string, key: string): Column => column(name, `.metadata.labels.${key.replaceAll('.', '\\.')}`);
   return {
     group: 'karpenter.sh',
@@ -120,13 +126,13 @@ export function nodeClaim(minor: number): Api {
     plural: 'nodeclaims',
     description: 'One instance that Karpenter has asked for.',
     spec: checked(
-      object({ ...nodeFields(minor, 'claim'), resources: object({ requests: quantities }) }),
+      object({ ...nodeFields(release, 'claim'), resources: object({ requests: quantities }) }),
       rule('oldSelf == self', 'the spec of a NodeClaim cannot change'),
     ),
     status: object({
       allocatable: quantities,
       capacity: quantities,
-      conditions: conditions({ keyed: minor >= 14, terse: true }),
+      conditions: conditions({ keyed: release.schema.serverSideApplyMarkers, terse: true }),
       imageID: text(),
       lastPodEventTime: time,
       nodeName: text(),
@@ -139,11 +145,11 @@ export function nodeClaim(minor: number): Api {
       column('Node', '.status.nodeName'),
       conditionColumn('Ready'),
       AGE,
-      ...(minor >= 9 ? [wide(column('ImageID', '.status.imageID'))] : []),
+      ...(release.schema.driftColumns ? [wide(column('ImageID', '.status.imageID'))] : []),
       wide(column('ID', '.status.providerID')),
       wide(label('NodePool', 'karpenter.sh/nodepool')),
       wide(column('NodeClass', '.spec.nodeClassRef.name')),
-      ...(minor >= 9 ? [wide(conditionColumn('Drifted'))] : []),
+      ...(release.schema.driftColumns ? [wide(conditionColumn('Drifted'))] : []),
     ],
   };
 }

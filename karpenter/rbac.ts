@@ -1,4 +1,5 @@
-import { minorOf } from './releases.ts';
+import { LEADER_LEASE } from './names.ts';
+import { capabilitiesOf } from './releases.ts';
 
 export interface PolicyRule {
   apiGroups: string[];
@@ -16,7 +17,7 @@ export function allow(group: string, resources: string[], verbs: string[], resou
 
 /** What the controller needs across the cluster. */
 export function clusterRules(version: string, gates: Record<string, boolean>): PolicyRule[] {
-  const minor = minorOf(version);
+  const release = capabilitiesOf(version);
   const rules = [
     allow('karpenter.sh', ['nodepools', 'nodepools/status', 'nodeclaims', 'nodeclaims/status'], [...READ, ...EDIT]),
     allow('karpenter.sh', ['nodeclaims'], ['create', 'delete']),
@@ -31,13 +32,15 @@ export function clusterRules(version: string, gates: Record<string, boolean>): P
     allow('', ['nodes'], [...EDIT, 'delete']),
     allow('', ['pods'], ['delete']),
     allow('', ['pods/eviction'], ['create']),
-    allow('', ['events'], ['create', 'patch', ...(minor > 0 ? READ : [])]),
+    allow('', ['events'], ['create', 'patch', ...(release.readsEvents ? READ : [])]),
     allow('storage.k8s.io', ['storageclasses', 'csinodes', 'volumeattachments'], READ),
     allow('policy', ['poddisruptionbudgets'], READ),
     allow('apps', ['daemonsets', 'deployments', 'replicasets', 'statefulsets'], READ),
   ];
-  if (minor === 0) rules.push(allow('coordination.k8s.io', ['leases'], READ));
-  else rules.push(allow('karpenter.sh', ['nodeoverlays'], READ), allow('karpenter.sh', ['nodeoverlays/status'], EDIT));
+  if (release.collectsNodeLeases) rules.push(allow('coordination.k8s.io', ['leases'], READ));
+  if (release.readsNodeOverlays) {
+    rules.push(allow('karpenter.sh', ['nodeoverlays'], READ), allow('karpenter.sh', ['nodeoverlays/status'], EDIT));
+  }
   if (gates.CapacityBuffer) {
     rules.push(
       allow('', ['podtemplates'], READ),
@@ -53,7 +56,7 @@ export function namespaceRules(version: string, leaseNamespace: string): Record<
   const leases = (verbs: string[], names?: string[]): PolicyRule =>
     allow('coordination.k8s.io', ['leases'], verbs, names);
   return {
-    [leaseNamespace]: [leases(['get', 'watch', 'create']), leases(EDIT, ['karpenter-leader-election'])],
-    ...(minorOf(version) === 0 && { 'kube-node-lease': [leases([...READ, 'delete'])] }),
+    [leaseNamespace]: [leases(['get', 'watch', 'create']), leases(EDIT, [LEADER_LEASE])],
+    ...(capabilitiesOf(version).collectsNodeLeases && { 'kube-node-lease': [leases([...READ, 'delete'])] }),
   };
 }

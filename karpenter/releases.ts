@@ -1,59 +1,178 @@
+// What differs between Karpenter's releases. No other file compares versions: it asks for a capability.
+
 /** The releases whose CRDs are defined here. Any other needs `karpenter.crdDir`. */
 export const SUPPORTED_VERSIONS = ['1.0.7', '1.9.2', '1.14.1'];
 export const DEFAULT_VERSION = '1.14.1';
 
-export const minorOf = (version: string): number => Number(version.split('.')[1]);
-export const defaultImage = (version: string): string => `public.ecr.aws/karpenter/controller:${version}`;
+/** The fields and rules that the CRDs of some built-in releases have, and those of others lack. */
+export type SchemaFeature =
+  | 'anchoredDurations'
+  | 'balancedConsolidation'
+  | 'boundedBudgetReasons'
+  | 'capacityReservations'
+  | 'checkedClassReference'
+  | 'connectionTracking'
+  | 'cpuOptions'
+  | 'deprecatedAmis'
+  | 'driftColumns'
+  | 'inclusiveOperators'
+  | 'interruptibleReservations'
+  | 'ipPrefixCount'
+  | 'mutableRole'
+  | 'networkInterfaces'
+  | 'nodeClassGeneration'
+  | 'openKubernetesLabels'
+  | 'placementGroups'
+  | 'serverSideApplyMarkers'
+  | 'ssmParameter'
+  | 'staticPools'
+  | 'volumeInitializationRate'
+  | 'windows2025';
 
-/** The first Karpenter minor that supports each OpenShift 4 minor. */
-const FIRST_SUPPORT = new Map([
-  [18, 0],
-  [19, 2],
-  [20, 5],
-  [21, 6],
-  [22, 9],
-  [23, 13],
-]);
-
-/** The newest OpenShift 4 minor that a release supports. */
-export const newestOpenShift = (version: string): number =>
-  Math.max(...[...FIRST_SUPPORT].filter(([, first]) => first <= minorOf(version)).map(([openshift]) => openshift));
-
-/** The oldest OpenShift 4 minor whose API server takes a release's CRDs. */
-export const oldestOpenShift = (version: string): number => (minorOf(version) < 5 ? 12 : 13);
-
-/** Early 1.0 deletes a node that registers without the `karpenter.sh/unregistered` taint. */
-export const needsUnregisteredTaint = (version: string): boolean =>
-  minorOf(version) === 0 && Number(version.split('.')[2]) < 14;
-
-export interface ControllerOptions {
-  readonly version: string;
-  readonly clusterName: string;
-  readonly endpoint: string;
-  readonly region: string;
-  readonly leaseNamespace: string;
-  readonly logLevel: string;
-  readonly interruptionQueue?: string;
-  readonly featureGates: Record<string, boolean>;
+export interface Capabilities {
+  /** The OpenShift 4 minors that the release works on. */
+  readonly oldestOpenShift: number;
+  readonly newestOpenShift: number;
+  /** Whether the cluster's CA bundle is part of a class's hash. Nodes may drift in an upgrade that changes this. */
+  readonly hashesCa: boolean;
+  /** Whether a class's Ready condition says which generation of the spec Karpenter has seen. */
+  readonly writesObservedGeneration: boolean;
+  /** Whether it deletes a node that registers without the taint `karpenter.sh/unregistered`. */
+  readonly needsUnregisteredTaint: boolean;
+  /** Whether it serves a conversion webhook unless told not to. */
+  readonly hasWebhook: boolean;
+  /** The environment variable that names the namespace of its leader election Lease. */
+  readonly leaseNamespaceVariable: string;
+  /** Whether it deletes the Leases of departed nodes, and so needs rights in `kube-node-lease`. */
+  readonly collectsNodeLeases: boolean;
+  readonly readsEvents: boolean;
+  readonly readsNodeOverlays: boolean;
+  /** Whether it calls `iam:ListInstanceProfiles`. */
+  readonly listsInstanceProfiles: boolean;
+  /** What it calls `ec2:Describe…` for, beyond what every release does. */
+  readonly ec2Reads: readonly string[];
+  /** The EC2 resource types that a launch may name, beyond images, snapshots, security groups and subnets. */
+  readonly launchResources: readonly string[];
+  /** The feature gates that need a CRD of their own. */
+  readonly gatesWithCrds: readonly string[];
+  /** Well-known labels under karpenter.k8s.aws, beyond those of the first release. */
+  readonly instanceLabels: readonly string[];
+  /** The same, for labels that describe where an instance runs. A NodeOverlay may not use these. */
+  readonly placementLabels: readonly string[];
+  readonly schema: Readonly<Partial<Record<SchemaFeature, true>>>;
 }
 
-export function controllerEnv(options: ControllerOptions): Record<string, string | undefined> {
-  const gates = Object.entries(options.featureGates).map(([gate, on]) => `${gate}=${on}`);
-  const lease =
-    minorOf(options.version) === 0
-      ? { SYSTEM_NAMESPACE: options.leaseNamespace, DISABLE_WEBHOOK: 'true' }
-      : { LEADER_ELECTION_NAMESPACE: options.leaseNamespace };
-  return {
-    CLUSTER_NAME: options.clusterName,
-    CLUSTER_ENDPOINT: options.endpoint,
-    // Custom userData never uses this bundle, but 1.12 and later hash it: a constant keeps a CA rotation from replacing nodes.
-    CLUSTER_CA_BUNDLE: btoa('unused'),
-    AWS_REGION: options.region,
-    LOG_LEVEL: options.logLevel,
-    METRICS_PORT: '8080',
-    HEALTH_PROBE_PORT: '8081',
-    INTERRUPTION_QUEUE: options.interruptionQueue,
-    FEATURE_GATES: gates.sort().join(',') || undefined,
-    ...lease,
-  };
+const FIRST_RELEASE: Capabilities = {
+  oldestOpenShift: 12,
+  newestOpenShift: 18,
+  hashesCa: false,
+  writesObservedGeneration: false,
+  needsUnregisteredTaint: true,
+  hasWebhook: true,
+  leaseNamespaceVariable: 'SYSTEM_NAMESPACE',
+  collectsNodeLeases: true,
+  readsEvents: false,
+  readsNodeOverlays: false,
+  listsInstanceProfiles: false,
+  ec2Reads: ['AvailabilityZones'],
+  launchResources: [],
+  gatesWithCrds: [],
+  instanceLabels: [],
+  placementLabels: [],
+  schema: {},
+};
+
+/** What each release changed, oldest first. A value replaces the earlier one, except that `schema` adds to it. */
+const CHANGES: Record<string, Partial<Capabilities>> = {
+  '1.0.14': { needsUnregisteredTaint: false },
+  '1.1': {
+    writesObservedGeneration: true,
+    hasWebhook: false,
+    leaseNamespaceVariable: 'LEADER_ELECTION_NAMESPACE',
+    collectsNodeLeases: false,
+    readsEvents: true,
+    readsNodeOverlays: true,
+    ec2Reads: [],
+  },
+  '1.2': { newestOpenShift: 19 },
+  '1.3': { ec2Reads: ['CapacityReservations'], launchResources: ['capacity-reservation'] },
+  '1.5': { oldestOpenShift: 13, newestOpenShift: 20 },
+  '1.6': { newestOpenShift: 21 },
+  '1.7': { listsInstanceProfiles: true },
+  '1.9': {
+    newestOpenShift: 22,
+    gatesWithCrds: ['NodeOverlay'],
+    instanceLabels: ['ec2nodeclass', 'instance-cpu-sustained-clock-speed-mhz', 'instance-capability-flex'],
+    placementLabels: ['instance-tenancy', 'capacity-reservation-type', 'capacity-reservation-id'],
+    schema: {
+      anchoredDurations: true,
+      boundedBudgetReasons: true,
+      capacityReservations: true,
+      checkedClassReference: true,
+      deprecatedAmis: true,
+      driftColumns: true,
+      inclusiveOperators: true,
+      ipPrefixCount: true,
+      mutableRole: true,
+      nodeClassGeneration: true,
+      openKubernetesLabels: true,
+      ssmParameter: true,
+      staticPools: true,
+      volumeInitializationRate: true,
+      windows2025: true,
+    },
+  },
+  '1.10': {
+    ec2Reads: ['CapacityReservations', 'InstanceStatus', 'PlacementGroups'],
+    launchResources: ['capacity-reservation', 'placement-group'],
+  },
+  '1.12': { hashesCa: true },
+  '1.13': { newestOpenShift: 23 },
+  '1.14': {
+    gatesWithCrds: ['NodeOverlay', 'CapacityBuffer'],
+    placementLabels: [
+      'instance-tenancy',
+      'capacity-reservation-type',
+      'capacity-reservation-id',
+      'capacity-reservation-interruptible',
+      'placement-group-id',
+      'placement-group-partition',
+    ],
+    schema: {
+      balancedConsolidation: true,
+      connectionTracking: true,
+      cpuOptions: true,
+      interruptibleReservations: true,
+      networkInterfaces: true,
+      placementGroups: true,
+      serverSideApplyMarkers: true,
+    },
+  },
+};
+
+/** A number that orders 1.x versions. A missing patch counts as 0. */
+function rankOf(version: string): number {
+  const [, minor = 0, patch = 0] = version.split('.').map(Number);
+  return minor * 10_000 + patch;
 }
+
+export const isOlderRelease = (version: string, other: string): boolean => rankOf(version) < rankOf(other);
+
+const known = new Map<string, Capabilities>();
+
+/** The capabilities of any 1.x release. One that is newer than the table counts as the table's last. */
+export function capabilitiesOf(version: string): Capabilities {
+  const cached = known.get(version);
+  if (cached) return cached;
+  let capabilities = FIRST_RELEASE;
+  for (const [since, change] of Object.entries(CHANGES)) {
+    if (isOlderRelease(version, since)) break;
+    capabilities = { ...capabilities, ...change, schema: { ...capabilities.schema, ...change.schema } };
+  }
+  known.set(version, capabilities);
+  return capabilities;
+}
+
+/** The release in which a capability first changed, for messages. */
+export const releaseThatChanged = (capability: keyof Capabilities): string | undefined =>
+  Object.keys(CHANGES).find((version) => CHANGES[version]?.[capability] !== undefined);

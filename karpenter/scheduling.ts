@@ -1,3 +1,4 @@
+import type { Capabilities } from './releases.ts';
 import {
   about,
   celList,
@@ -12,6 +13,7 @@ import {
   rule,
   text,
   time,
+  type Maybe,
   type Rule,
   type Schema,
 } from './schema.ts';
@@ -22,7 +24,7 @@ const QUALIFIED_NAME = String.raw`^(${DNS_NAME}(\/))?${LABEL_TEXT}$`;
 export const LABEL_VALUE = { maxLength: 63, pattern: `^(${LABEL_TEXT})?$` };
 
 /** The labels under karpenter.k8s.aws that a user may name. */
-function awsLabels(minor: number, holder: Holder): string[] {
+function awsLabels(release: Capabilities, holder: Holder): string[] {
   const instance = [
     'category',
     'hypervisor',
@@ -38,11 +40,8 @@ function awsLabels(minor: number, holder: Holder): string[] {
   for (const device of ['gpu', 'accelerator'])
     instance.push(`${device}-name`, `${device}-manufacturer`, `${device}-count`);
   const names = instance.map((name) => `instance-${name}`);
-  if (minor >= 9) names.push('ec2nodeclass', 'instance-cpu-sustained-clock-speed-mhz', 'instance-capability-flex');
-  if (minor >= 9 && holder !== 'overlay')
-    names.push('instance-tenancy', 'capacity-reservation-type', 'capacity-reservation-id');
-  if (minor >= 14 && holder !== 'overlay')
-    names.push('capacity-reservation-interruptible', 'placement-group-id', 'placement-group-partition');
+  names.push(...release.instanceLabels);
+  if (holder !== 'overlay') names.push(...release.placementLabels);
   return names.map((name) => `karpenter.k8s.aws/${name}`);
 }
 
@@ -57,7 +56,7 @@ const KUBERNETES_LABELS = [
 ];
 
 /** Rules that keep users out of reserved label domains. `key` is the CEL name of the label key under test. */
-export function labelRules(minor: number, holder: Holder, key: string): Rule[] {
+export function labelRules(release: Capabilities, holder: Holder, key: string): Rule[] {
   const within = (domain: string): string => `${key}.matches('^/*[^/]*${domain.replaceAll('.', '[.]')}(/|$)')`;
   const reserved = (domain: string, open: string[], openDomains: string[] = []): Rule =>
     rule(
@@ -69,9 +68,9 @@ export function labelRules(minor: number, holder: Holder, key: string): Rule[] {
   const own = holder === 'pool' ? [] : ['karpenter.sh/nodepool'];
   const rules = [
     reserved('karpenter.sh', ['karpenter.sh/capacity-type', ...own]),
-    reserved('karpenter.k8s.aws', awsLabels(minor, holder)),
+    reserved('karpenter.k8s.aws', awsLabels(release, holder)),
   ];
-  if (minor >= 9)
+  if (release.schema.openKubernetesLabels)
     return [...rules, rule(`${key} != 'kubernetes.io/hostname'`, 'kubernetes.io/hostname is set by the kubelet')];
   return [
     ...rules,
@@ -80,10 +79,10 @@ export function labelRules(minor: number, holder: Holder, key: string): Rule[] {
   ];
 }
 
-export function requirements(minor: number, holder: Holder): Schema {
-  const inclusive = minor >= 9 ? ['Gte', 'Lte'] : [];
+export function requirements(release: Capabilities, holder: Holder): Schema {
+  const inclusive = release.schema.inclusiveOperators ? ['Gte', 'Lte'] : [];
   const item = object({
-    'key!': checked(matching(QUALIFIED_NAME, { maxLength: 316 }), ...labelRules(minor, holder, 'self')),
+    'key!': checked(matching(QUALIFIED_NAME, { maxLength: 316 }), ...labelRules(release, holder, 'self')),
     minValues: holder !== 'overlay' && { type: 'integer', minimum: 1, maximum: 50 },
     'operator!': oneOf([...inclusive, 'In', 'NotIn', 'Exists', 'DoesNotExist', 'Gt', 'Lt']),
     values: list(text(), { 'x-kubernetes-list-type': 'atomic', ...LABEL_VALUE }),
@@ -95,7 +94,7 @@ export function requirements(minor: number, holder: Holder): Schema {
     );
   const comparisons = ['Gt', 'Lt', ...inclusive];
   return checked(
-    about('Constraints on the labels of a node.', list(item, { maxItems: 100, ...listType(minor) })),
+    about('Constraints on the labels of a node.', list(item, { maxItems: 100, ...listType(release) })),
     needsValues('In'),
     holder === 'overlay' && needsValues('NotIn'),
     rule(
@@ -111,15 +110,18 @@ export function requirements(minor: number, holder: Holder): Schema {
 }
 
 const DURATION = '([0-9]+(s|m|h))+';
-export const durationOrNever = (minor: number): string =>
-  minor >= 9 ? `^(${DURATION}|Never)$` : `^(${DURATION})|(Never)$`;
+export const durationOrNever = (release: Capabilities): string =>
+  release.schema.anchoredDurations ? `^(${DURATION}|Never)$` : `^(${DURATION})|(Never)$`;
 
 /** What a NodePool's template and a NodeClaim's spec share. */
-export function nodeFields(minor: number, holder: Holder): Record<string, Schema> {
-  const filled = (schema: Schema): Schema => checked(schema, minor >= 9 && rule('size(self) > 0', 'must not be empty'));
+export function nodeFields(release: Capabilities, holder: Holder): Record<string, Schema> {
+  const filled = (schema: Schema): Schema =>
+    checked(schema, release.schema.checkedClassReference && rule('size(self) > 0', 'must not be empty'));
   const reference = object({ 'group!': filled(matching('^[^/]*$')), 'kind!': filled(text()), 'name!': filled(text()) });
-  const fixed = (field: string): Rule | false =>
-    minor >= 9 && holder === 'pool' && rule(`oldSelf.${field} == self.${field}`, `${field} cannot change`);
+  const fixed = (field: string): Maybe<Rule> =>
+    release.schema.checkedClassReference &&
+    holder === 'pool' &&
+    rule(`oldSelf.${field} == self.${field}`, `${field} cannot change`);
   const taint = object({
     'effect!': oneOf(['NoSchedule', 'PreferNoSchedule', 'NoExecute']),
     'key!': matching(QUALIFIED_NAME, { minLength: 1 }),
@@ -127,11 +129,14 @@ export function nodeFields(minor: number, holder: Holder): Record<string, Schema
     value: matching(QUALIFIED_NAME),
   });
   return {
-    expireAfter: about('The age at which a node is replaced.', matching(durationOrNever(minor), { default: '720h' })),
+    expireAfter: about('The age at which a node is replaced.', matching(durationOrNever(release), { default: '720h' })),
     'nodeClassRef!': about('The EC2NodeClass to launch from.', checked(reference, fixed('group'), fixed('kind'))),
-    'requirements!': requirements(minor, holder),
-    startupTaints: about('Taints that something on the node removes once it is set up.', list(taint, listType(minor))),
-    taints: about('Taints that stay on the node.', list(taint, listType(minor))),
+    'requirements!': requirements(release, holder),
+    startupTaints: about(
+      'Taints that something on the node removes once it is set up.',
+      list(taint, listType(release)),
+    ),
+    taints: about('Taints that stay on the node.', list(taint, listType(release))),
     terminationGracePeriod: about('How long a drain may take before pods are forced off.', matching(`^${DURATION}$`)),
   };
 }

@@ -1,3 +1,5 @@
+import type { Capabilities } from './releases.ts';
+
 /** The part of OpenAPI that Kubernetes CRDs use, and short ways to write it. */
 export interface Schema {
   type?: string;
@@ -31,8 +33,8 @@ export interface Rule {
   message?: string;
 }
 
-/** `false` stands for a field or rule that this release lacks. */
-type Maybe<T> = T | false;
+/** `false` and `undefined` stand for a field or rule that this release lacks. */
+export type Maybe<T> = T | false | undefined;
 
 export const bool: Schema = { type: 'boolean' };
 export const text = (extra: Schema = {}): Schema => ({ type: 'string', ...extra });
@@ -58,20 +60,20 @@ export const celList = (values: readonly string[]): string => `[${values.map((va
 
 /** A key that ends in `!` is required. */
 export function object(fields: Record<string, Maybe<Schema>>, extra: Schema = {}): Schema {
-  const present = Object.entries(fields).filter((entry): entry is [string, Schema] => entry[1] !== false);
+  const present = Object.entries(fields).filter((entry): entry is [string, Schema] => !!entry[1]);
   const required = present.filter(([key]) => key.endsWith('!')).map(([key]) => key.slice(0, -1));
   const properties = Object.fromEntries(present.map(([key, schema]) => [key.replace('!', ''), schema]));
   return { type: 'object', properties, required: required.length ? required.sort() : undefined, ...extra };
 }
 
 export function checked(schema: Schema, ...rules: Maybe<Rule>[]): Schema {
-  const present = rules.filter((item) => item !== false);
+  const present = rules.filter((item): item is Rule => !!item);
   return present.length ? { ...schema, 'x-kubernetes-validations': present } : schema;
 }
 
-/** Server-side apply markers arrived in 1.14. */
-export const listType = (minor: number, type = 'atomic'): Schema =>
-  minor >= 14 ? { 'x-kubernetes-list-type': type } : {};
+/** How server-side apply merges a list, in the releases whose CRDs say so. */
+export const listType = (release: Capabilities, type = 'atomic'): Schema =>
+  release.schema.serverSideApplyMarkers ? { 'x-kubernetes-list-type': type } : {};
 
 const DECIMAL = String.raw`(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))`;
 export const QUANTITY = `${DECIMAL}(([KMGTPE]i)|[numkMGTPE]|([eE]${DECIMAL}))?`;

@@ -1,3 +1,4 @@
+import type { Capabilities } from './releases.ts';
 import { celList, checked, list, map, matching, object, oneOf, rule, text, type Rule, type Schema } from './schema.ts';
 
 const tags = checked(
@@ -52,17 +53,17 @@ export const reservationTerms = terms(
 );
 
 /** The families that an alias can name, in lower case. */
-export const aliasFamilies = (minor: number): string[] => [
+export const aliasFamilies = (release: Capabilities): string[] => [
   'AL2',
   'AL2023',
   'Bottlerocket',
   'Windows2019',
   'Windows2022',
-  ...(minor >= 9 ? ['Windows2025'] : []),
+  ...(release.schema.windows2025 ? ['Windows2025'] : []),
 ];
 
-export function amiTerms(minor: number): Schema {
-  const families = aliasFamilies(minor).map((family) => family.toLowerCase());
+export function amiTerms(release: Capabilities): Schema {
+  const families = aliasFamilies(release).map((family) => family.toLowerCase());
   const alias = checked(
     text({ maxLength: 30 }),
     rule(
@@ -79,13 +80,13 @@ export function amiTerms(minor: number): Schema {
     id: matching('ami-[0-9a-z]+'),
     name: text(),
     owner: text(),
-    ssmParameter: minor >= 9 && text(),
+    ssmParameter: release.schema.ssmParameter && text(),
     tags,
   });
   return {
     ...terms(
       item,
-      needsOneOf('tags', 'id', 'name', 'alias', ...(minor >= 9 ? ['ssmParameter'] : [])),
+      needsOneOf('tags', 'id', 'name', 'alias', ...(release.schema.ssmParameter ? ['ssmParameter'] : [])),
       standsAlone('all', 'id', 'alias', 'tags', 'name', 'owner'),
       standsAlone('all', 'alias', 'id', 'tags', 'name', 'owner'),
       rule('size(self) == 1 || self.all(t, !has(t.alias))', 'an alias must be the only term'),

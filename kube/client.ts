@@ -2,10 +2,10 @@
 import http from 'node:http';
 import https from 'node:https';
 import { text as readAll } from 'node:stream/consumers';
-import { codeOf, Failure, messageOf } from '../contract/failure.ts';
-import { canonical, parseJson, valueAt, type StringMap } from '../contract/json.ts';
+import { codeOf, Failure, messageOf } from '../base/errors.ts';
+import { canonical, parseJson, valueAt, type StringMap } from '../base/json.ts';
 import { PRODUCT, VERSION } from '../contract/names.ts';
-import type { Connector } from './kubeconfig.ts';
+import type { Connection, Connector } from './kubeconfig.ts';
 import { pathOf, type KubeObject, type Metadata, type Resource } from './resources.ts';
 
 const REQUEST_TIMEOUT_MS = 15_000;
@@ -16,7 +16,7 @@ export class ApiError extends Failure {
     readonly status: number,
     message: string,
   ) {
-    // A refusal may quote the value that was sent.
+    // An API server's refusal may quote the value that was sent, such as userData with its token.
     super(message.replace(/Bearer [\w+/=.-]+|eyJ[\w.-]{20,}/g, '[redacted]').slice(0, 600));
   }
 }
@@ -53,43 +53,40 @@ export class KubeClient {
   constructor(readonly connect: Connector) {}
 
   /** The response, once it has begun with a success. A watch takes a connection of its own. */
-  async open(
-    { method = 'GET', path, query = {}, body, headers, signal }: Call,
-    pooled = true,
-  ): Promise<http.IncomingMessage> {
-    const { server, options } = await this.connect();
+  async open(call: Call, pooled = true): Promise<http.IncomingMessage> {
+    const response = await this.#send(await this.connect(), call, pooled);
+    const status = response.statusCode ?? 0;
+    if (status < 300) return response;
+    const message = valueAt(parseJson(await readAll(response)), ['message']);
+    const detail = typeof message === 'string' ? message : response.statusMessage;
+    throw new ApiError(status, `${call.method ?? 'GET'} ${call.path} gave ${status}: ${detail}`);
+  }
+
+  async #send({ server, options }: Connection, call: Call, pooled: boolean): Promise<http.IncomingMessage> {
+    const { method, path, query = {}, body, signal } = call;
     const url = new URL(`${server}${path}`);
     url.search = new URLSearchParams(canonical(query) as StringMap).toString();
     const secure = url.protocol === 'https:';
     const payload = body === undefined ? undefined : Buffer.from(JSON.stringify(body));
-    const all = {
+    const headers = {
       accept: 'application/json',
       'user-agent': `${PRODUCT}/${VERSION}`,
       ...(payload && { 'content-type': 'application/json', 'content-length': payload.length }),
       ...(options.headers as StringMap),
-      ...headers,
+      ...call.headers,
     };
     const agent = (options.agent as http.Agent | undefined) ?? (pooled && this.#pools[secure ? 'https:' : 'http:']);
-    const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
+    return new Promise<http.IncomingMessage>((resolve, reject) => {
       (secure ? https : http)
-        .request(url, { ...options, method, agent, signal, headers: all }, resolve)
+        .request(url, { ...options, method, agent, signal, headers }, resolve)
         .on('error', reject)
         .end(payload);
     }).catch((error: unknown) => {
-      // The idle connections of a server that went silent are dead too.
+      // Close the idle connections too. If the server has gone silent, each would cost another request its deadline.
       for (const socket of agent ? Object.values(agent.freeSockets).flat() : []) socket?.destroy();
-      throw new Failure(
-        `Cannot reach ${server}: ${codeOf(error) === 'ABORT_ERR' ? 'no answer in time' : messageOf(error)}.`,
-        { cause: error },
-      );
+      const cause = codeOf(error) === 'ABORT_ERR' ? 'no answer in time' : messageOf(error);
+      throw new Failure(`Cannot reach ${server}: ${cause}.`, { cause: error });
     });
-    const status = response.statusCode ?? 0;
-    if (status < 300) return response;
-    const message = valueAt(parseJson(await readAll(response)), ['message']);
-    throw new ApiError(
-      status,
-      `${method} ${path} gave ${status}: ${typeof message === 'string' ? message : response.statusMessage}`,
-    );
   }
 
   async request<T>(call: Call): Promise<T> {
@@ -138,7 +135,7 @@ export class KubeClient {
     options: WriteOptions = {},
   ): Promise<T> {
     const body = { apiVersion: resource.apiVersion, kind: resource.kind, ...object };
-    return this.#patch('application/apply-patch+yaml', resource, object.metadata.name, body, options, 'true');
+    return this.#patch(resource, object.metadata.name, body, { ...options, type: 'apply' });
   }
 
   /** A merge patch that fails with 409 if the object has changed since it was read. */
@@ -148,13 +145,8 @@ export class KubeClient {
     patch: { metadata?: object; spec?: object },
     options: WriteOptions = {},
   ): Promise<T> {
-    return this.#patch(
-      'application/merge-patch+json',
-      resource,
-      name,
-      { ...patch, metadata: { ...patch.metadata, resourceVersion } },
-      options,
-    );
+    const body = { ...patch, metadata: { ...patch.metadata, resourceVersion } };
+    return this.#patch(resource, name, body, { ...options, type: 'merge' });
   }
 
   /** Deletes this very object, and not a newer one of its name. */
@@ -169,19 +161,19 @@ export class KubeClient {
   }
 
   #patch<T>(
-    type: string,
     resource: Resource,
     name: string,
     body: object,
-    { manager = PRODUCT, subresource, headers }: WriteOptions,
-    force?: string,
+    options: WriteOptions & { type: 'apply' | 'merge' },
   ): Promise<T> {
+    const { manager = PRODUCT, subresource, headers, type } = options;
+    const contentType = type === 'apply' ? 'application/apply-patch+yaml' : 'application/merge-patch+json';
     return this.request({
       method: 'PATCH',
       path: pathOf(resource, name, subresource),
-      query: { fieldManager: manager, force },
+      query: { fieldManager: manager, force: type === 'apply' ? 'true' : undefined },
       body,
-      headers: { ...headers, 'content-type': type },
+      headers: { ...headers, 'content-type': contentType },
     });
   }
 }

@@ -1,11 +1,13 @@
 // A cache of one kind, kept by list-then-watch.
-import { messageOf } from '../contract/failure.ts';
-import { ApiError, hasStatus, type KubeClient } from './client.ts';
+import type { IncomingMessage } from 'node:http';
+import { backoffDelay, type BackoffPolicy } from '../base/backoff.ts';
+import { messageOf } from '../base/errors.ts';
+import { ApiError, hasStatus, unlessMissing, type KubeClient } from './client.ts';
 import { pathOf, within, type KubeObject, type Resource } from './resources.ts';
 
 /** A server sends a bookmark about once a minute. */
 const MAX_SILENCE_SECONDS = 90;
-const MAX_BACKOFF_MS = 10_000;
+const BACKOFF: BackoffPolicy = { firstMs: 50, maxMs: 10_000, jitter: true };
 
 export interface Query<T, Raw = T> {
   readonly namespace?: string;
@@ -14,6 +16,8 @@ export interface Query<T, Raw = T> {
   readonly metadataOnly?: boolean;
   /** What to keep of an object; undefined keeps it out of the cache. The default drops `managedFields`. */
   readonly trim?: (raw: Raw) => T | undefined;
+  /** Called when this cache changes, before the hook that all informers share. */
+  readonly onChange?: () => void;
 }
 
 export interface Hooks {
@@ -24,6 +28,13 @@ export interface Hooks {
 interface WatchEvent {
   type: string;
   object: KubeObject & { code?: number; message?: string };
+}
+
+interface Listing<T> {
+  readonly resource: Resource;
+  readonly items: Map<string, T>;
+  /** The resourceVersion from which a watch continues. */
+  readonly position: string;
 }
 
 const version = (object?: KubeObject): number => Number(object?.metadata.resourceVersion ?? 0);
@@ -37,7 +48,7 @@ export class Informer<T extends KubeObject = KubeObject> {
   #position = '';
   #stopped = false;
   #interrupt?: () => void;
-  #nudge?: () => void;
+  #endBackoff?: () => void;
   readonly #versions: Resource[];
   #tried?: () => void;
   /** Settles when the first list has ended, in success or failure. */
@@ -45,6 +56,7 @@ export class Informer<T extends KubeObject = KubeObject> {
   resource: Resource;
   /** Whether a list has succeeded, or shown that the server lacks this kind. */
   listed = false;
+  /** Whether the server has this kind. */
   served = false;
   /** Why the cache may be out of date. */
   error?: string;
@@ -82,8 +94,8 @@ export class Informer<T extends KubeObject = KubeObject> {
     if (version(raw) > Number(this.#position)) this.#store(raw);
   }
 
-  /** Asks the server whether the cache has this object as it is. If not, the cache catches up. */
-  async confirm(name = this.query.name ?? ''): Promise<boolean> {
+  /** Brings one object up to date from the server. Returns whether the cache had it right already. */
+  async refresh(name = this.query.name ?? ''): Promise<boolean> {
     const cached = this.get(name);
     const live = await this.client.get(this.resource, name);
     if (version(live) === version(cached)) return true;
@@ -93,14 +105,14 @@ export class Informer<T extends KubeObject = KubeObject> {
   }
 
   /** Cuts a backoff short. */
-  poke(): void {
-    this.#nudge?.();
+  retryNow(): void {
+    this.#endBackoff?.();
   }
 
   relist(): void {
     this.#position = '';
     this.#interrupt?.();
-    this.poke();
+    this.retryNow();
   }
 
   stop(): void {
@@ -109,25 +121,32 @@ export class Informer<T extends KubeObject = KubeObject> {
   }
 
   async #run(): Promise<void> {
-    for (let failures = 0; !this.#stopped;) {
+    let failures = 0;
+    while (!this.#stopped) {
       const began = Date.now();
-      try {
-        if (!this.#position) await this.#list().finally(this.#tried);
-        if (this.served && !this.#stopped) await this.#watch();
-      } catch (error) {
-        this.#position = '';
-        if (!hasStatus(error, 404, 410)) this.#setError(messageOf(error));
-      }
+      await this.#listAndWatch();
+      // A round that ends within a second counts as failed too. Otherwise a kind that is not served, or a server that
+      // closes each watch at once, would be asked again without a pause.
       failures = Date.now() - began > 1000 && !this.error ? 0 : failures + 1;
-      if (failures && !this.#stopped)
-        await this.#pause(Math.min(25 * 2 ** failures, MAX_BACKOFF_MS) * (0.5 + Math.random() / 2));
+      if (failures && !this.#stopped) await this.#pause(backoffDelay(BACKOFF, failures));
+    }
+  }
+
+  async #listAndWatch(): Promise<void> {
+    try {
+      if (!this.#position) await this.#list().finally(this.#tried);
+      if (this.served && !this.#stopped) await this.#watch();
+    } catch (error) {
+      this.#position = '';
+      // 404 means that the kind has gone, and 410 that the watch's position is too old. The next list settles both.
+      if (!hasStatus(error, 404, 410)) this.#setError(messageOf(error));
     }
   }
 
   #pause(ms: number): Promise<void> {
     return new Promise((resolve) => {
       const timer = setTimeout(resolve, ms);
-      this.#nudge = () => {
+      this.#endBackoff = () => {
         clearTimeout(timer);
         resolve();
       };
@@ -137,6 +156,11 @@ export class Informer<T extends KubeObject = KubeObject> {
   #setError(error?: string): void {
     if (error === this.error) return;
     this.error = error;
+    this.#notify();
+  }
+
+  #notify(): void {
+    this.query.onChange?.();
     this.hooks.onChange();
   }
 
@@ -157,35 +181,34 @@ export class Informer<T extends KubeObject = KubeObject> {
       : ({ ...raw, metadata: { ...raw.metadata, managedFields: undefined } } as T);
   }
 
-  async #list(): Promise<void> {
+  async #listVersion(resource: Resource): Promise<Listing<T>> {
     const items = new Map<string, T>();
     let position = '';
-    for (const resource of this.#versions) {
-      try {
-        for await (const page of this.client.pages<KubeObject>(
-          resource,
-          this.#selectors(),
-          this.#accept('PartialObjectMetadataList'),
-        )) {
-          position = page.metadata.resourceVersion ?? '';
-          const kept = page.items.flatMap((raw) => this.#trim(raw) ?? []);
-          for (const item of kept) items.set(keyOf(item), item);
-        }
-        this.resource = resource;
-        break;
-      } catch (error) {
-        if (!hasStatus(error, 404)) throw error;
-      }
+    const pages = this.client.pages<KubeObject>(resource, this.#selectors(), this.#accept('PartialObjectMetadataList'));
+    for await (const page of pages) {
+      position = page.metadata.resourceVersion ?? '';
+      for (const item of page.items.flatMap((raw) => this.#trim(raw) ?? [])) items.set(keyOf(item), item);
     }
-    const quiet = this.current && !this.served && !position;
-    [this.#items, this.#position, this.served, this.listed, this.error] = [
-      items,
-      position,
-      !!position,
-      true,
-      undefined,
-    ];
-    if (!quiet) this.hooks.onChange();
+    return { resource, items, position };
+  }
+
+  /** Fills the cache from the first version of the kind that the server has. */
+  async #list(): Promise<void> {
+    let listing: Listing<T> | undefined;
+    for (const resource of this.#versions) listing ??= await unlessMissing(this.#listVersion(resource));
+    const stillNotServed = this.current && !this.served && !listing;
+    const { resource, items, position } = listing ?? {
+      resource: this.resource,
+      items: new Map<string, T>(),
+      position: '',
+    };
+    this.resource = resource;
+    this.#items = items;
+    this.#position = position;
+    this.served = !!listing;
+    this.listed = true;
+    this.error = undefined;
+    if (!stillNotServed) this.#notify();
   }
 
   /** Ends when the server closes the watch, or has been silent for too long. The next one resumes from the same place. */
@@ -208,20 +231,26 @@ export class Informer<T extends KubeObject = KubeObject> {
         false,
       );
       opened = true;
-      let rest = '';
-      for await (const chunk of response.setEncoding('utf8')) {
-        silence.refresh();
-        const lines = (rest + (chunk as string)).split('\n');
-        rest = lines.pop() ?? '';
-        for (const line of lines) if (line && this.#position) this.#handle(JSON.parse(line) as WatchEvent);
-      }
+      await this.#readEvents(response, () => silence.refresh());
     } catch (error) {
       if (error instanceof ApiError || (!opened && this.#position)) throw error;
-      // A parser's message would quote the line, which may be a Secret's.
+      // List again after a line that does not parse, but do not report the error: its message quotes the line, which
+      // may hold a Secret.
       if (error instanceof SyntaxError) this.#position = '';
     } finally {
       clearTimeout(silence);
       abort.abort();
+    }
+  }
+
+  async #readEvents(response: IncomingMessage, onData: () => void): Promise<void> {
+    let unfinishedLine = '';
+    for await (const chunk of response.setEncoding('utf8')) {
+      onData();
+      const lines = (unfinishedLine + (chunk as string)).split('\n');
+      unfinishedLine = lines.pop() ?? '';
+      // `relist` clears the position. Events that are still in the buffer then belong to a watch that has ended.
+      for (const line of lines) if (line && this.#position) this.#handle(JSON.parse(line) as WatchEvent);
     }
   }
 
@@ -239,7 +268,7 @@ export class Informer<T extends KubeObject = KubeObject> {
     const item = deleted ? undefined : this.#trim(raw);
     if (item) this.#items.set(key, item);
     else this.#items.delete(key);
-    if (content(before) !== content(item)) this.hooks.onChange();
+    if (content(before) !== content(item)) this.#notify();
   }
 }
 

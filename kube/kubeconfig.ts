@@ -4,8 +4,8 @@ import type { RequestOptions } from 'node:https';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-import { Failure } from '../contract/failure.ts';
-import { proxyAgentFor } from '../net/http.ts';
+import { Failure } from '../base/errors.ts';
+import { proxyAgentFor } from '../base/http.ts';
 
 export interface Connection {
   readonly server: string;
@@ -28,7 +28,7 @@ async function connect(config: KubeConfig): Promise<Connection> {
   };
 }
 
-/** The parser's own message would quote the file, keys and all. */
+/** Hides the parser's own message, which would quote the file with its private keys. */
 function load(source: string, fill: (config: KubeConfig) => void): KubeConfig {
   const config = new KubeConfig();
   try {

@@ -1,4 +1,4 @@
-import type { JsonObject, StringMap } from '../contract/json.ts';
+import type { JsonObject, StringMap } from '../base/json.ts';
 
 export interface Resource {
   readonly apiVersion: string;

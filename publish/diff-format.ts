@@ -1,5 +1,5 @@
 import picocolors from 'picocolors';
-import { count, listSome, printable } from '../contract/failure.ts';
+import { count, listSome, printable } from '../base/text.ts';
 import type { ChangeGroup, Report } from './diff.ts';
 
 /** GitHub's limit for a comment is 65,536 characters, the lowest of the three forges. */

@@ -1,12 +1,15 @@
 // A plan as a reviewer reads it: by object, with clusters that change alike put together.
 import { structuredPatch } from 'diff';
 import { loadAll } from 'js-yaml';
-import { digest, groupBy, isManifest, sameJson, type Manifest } from '../contract/json.ts';
+import { groupBy } from '../base/collections.ts';
+import { digest, sameJson } from '../base/json.ts';
+import { isManifest, type Manifest } from '../base/manifest.ts';
+import { toYaml } from '../base/yaml.ts';
 import { INDEX_FILE } from '../contract/tree.ts';
-import { toYaml } from '../contract/yaml.ts';
+import type { Snapshot } from '../git/snapshot.ts';
+import { unsafeRemovals } from './guards.ts';
 import { impactsOf, type Impact } from './impact.ts';
-import { isCluster, unsafeRemovals, type UnitChange } from './plan.ts';
-import type { Snapshot } from './snapshot.ts';
+import { isCluster, type UnitChange } from './plan.ts';
 
 export interface ObjectChange {
   readonly object: string;
@@ -62,23 +65,35 @@ function itemsOf(name: string, text?: string): Map<string, Item> {
   );
 }
 
+function isUnchanged(old?: Item, now?: Item): boolean {
+  if (!old || !now) return false;
+  return old.text === now.text || (!!old.manifest && sameJson(old.manifest, now.manifest));
+}
+
+function changeOf(object: string, oldText?: string, newText?: string): ObjectChange {
+  const patch = patchOf(oldText ?? '', newText ?? '');
+  if (newText === undefined) return { object, action: 'removed', patch };
+  return { object, action: oldText === undefined ? 'added' : 'changed', patch };
+}
+
 function compareFile(name: string, oldText?: string, newText?: string): Compared {
-  const [before, after] = [itemsOf(name, oldText), itemsOf(name, newText)];
+  const before = itemsOf(name, oldText);
+  const after = itemsOf(name, newText);
   const compared: Compared = { objects: [], impacts: [] };
   for (const object of new Set([...after.keys(), ...before.keys()])) {
-    const [old, now] = [before.get(object), after.get(object)];
-    if (old?.text === now?.text || (old?.manifest && sameJson(old.manifest, now?.manifest))) continue;
-    compared.objects.push({
-      object,
-      action: !now ? 'removed' : old ? 'changed' : 'added',
-      patch: patchOf(old?.text ?? '', now?.text ?? ''),
-    });
+    const old = before.get(object);
+    const now = after.get(object);
+    if (isUnchanged(old, now)) continue;
+    compared.objects.push(changeOf(object, old?.text, now?.text));
     compared.impacts.push(...impactsOf(object, old?.manifest, now?.manifest));
   }
-  if (!compared.objects.length)
-    compared.objects.push({ object: name, action: 'changed', patch: patchOf(oldText ?? '', newText ?? '') });
+  // The objects are equal, so only comments or layout differ.
+  if (!compared.objects.length) compared.objects.push(changeOf(name, oldText, newText));
   return compared;
 }
+
+/** A file's name as the report shows it: with `guest/` or `management/`, and without the cluster's directory. */
+const shortName = (path: string): string => /(?:(?:guest|management)\/)?[^/]+$/.exec(path)?.[0] ?? path;
 
 /** Takes a cluster's own names out of a text, so that like changes compare equal. */
 function anonymous(text: string, { before, after }: UnitChange): string {
@@ -91,12 +106,15 @@ function anonymous(text: string, { before, after }: UnitChange): string {
     .replaceAll(entry.application, '<application>');
 }
 
-async function compareUnit(tree: Snapshot, change: UnitChange, memo: Map<string, Compared>): Promise<Compared> {
+type BranchFiles = Pick<Snapshot, 'entry' | 'text'>;
+
+/** `memo` holds each comparison by its two sides, since many clusters usually have the same change. */
+async function compareUnit(tree: BranchFiles, change: UnitChange, memo: Map<string, Compared>): Promise<Compared> {
   const whole: Compared = { objects: [], impacts: [] };
   if (isCluster(change) && change.action !== 'changed') return whole;
   for (const [path, text] of change.edits) {
     if (path.endsWith(INDEX_FILE) && change.edits.length > 1) continue;
-    const name = /(?:(?:guest|management)\/)?[^/]+$/.exec(path)?.[0] ?? path;
+    const name = shortName(path);
     const key = `${name} ${(await tree.entry(path))?.oid} ${digest(text ?? '')}`;
     const compared = memo.get(key) ?? compareFile(name, await tree.text(path), text);
     memo.set(key, compared);
@@ -107,7 +125,7 @@ async function compareUnit(tree: Snapshot, change: UnitChange, memo: Map<string,
 }
 
 export async function describeChanges(
-  tree: Snapshot,
+  tree: BranchFiles,
   changes: readonly UnitChange[],
   allowRemove: readonly string[] = [],
 ): Promise<Report> {

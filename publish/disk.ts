@@ -1,8 +1,8 @@
 // Writes a rendered fleet to a directory. The new tree is built beside the old one, and takes its place by renames.
 import * as fs from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { codeOf, Failure, messageOf } from '../contract/failure.ts';
-import { groupBy } from '../contract/json.ts';
+import { groupBy } from '../base/collections.ts';
+import { codeOf, Failure, messageOf } from '../base/errors.ts';
 import { INDEX_FILE, parseIndex, type RenderedFleet, type Unit } from '../contract/tree.ts';
 
 const ROOTS = ['clusters', 'bootstrap'];
@@ -22,29 +22,40 @@ export function* unitsOf(fleet: RenderedFleet): Generator<Unit> {
   }
 }
 
-/** What a directory holds now: the files that an index lists, and everybody else's files, links and empty directories. */
-function survey(out: string): { ours: Set<string>; foreign: Map<string, fs.Dirent> } {
-  const foreign = new Map<string, fs.Dirent>();
-  const walk = (dir: string): number => {
+/** Every file, link and empty directory under the roots of a rendered tree, by path. */
+function entriesUnder(out: string): Map<string, fs.Dirent> {
+  const found = new Map<string, fs.Dirent>();
+  const walk = (dir: string): { empty: boolean } => {
     const entries = fs.readdirSync(join(out, dir), { withFileTypes: true });
     for (const entry of entries) {
-      if (!entry.isDirectory() || !walk(`${dir}/${entry.name}`)) foreign.set(`${dir}/${entry.name}`, entry);
+      const path = `${dir}/${entry.name}`;
+      if (!entry.isDirectory() || walk(path).empty) found.set(path, entry);
     }
-    return entries.length;
+    return { empty: !entries.length };
   };
   for (const root of ROOTS) {
     const stats = fs.lstatSync(join(out, root), { throwIfNoEntry: false });
     if (stats?.isDirectory()) walk(root);
     else if (stats) throw new Failure(`${join(out, root)} is not a directory. Move it away, or choose another --out.`);
   }
-  const ours = new Set<string>();
-  for (const path of [...foreign.keys()]) {
+  return found;
+}
+
+/** What a directory holds now: the files that an index lists, and everybody else's files, links and empty directories. */
+function survey(out: string): { ours: Set<string>; foreign: Map<string, fs.Dirent> } {
+  const foreign = entriesUnder(out);
+  const listed = [...foreign.keys()].flatMap((path) => {
     const dir = UNIT_INDEX.exec(path)?.[1];
-    for (const file of dir ? parseIndex(dir, fs.readFileSync(join(out, path), 'utf8')).files : []) {
-      if (foreign.get(file)?.isFile() && foreign.delete(file)) ours.add(file);
-    }
-  }
+    return dir ? parseIndex(dir, fs.readFileSync(join(out, path), 'utf8')).files : [];
+  });
+  const ours = new Set(listed.filter((path) => foreign.get(path)?.isFile()));
+  for (const path of ours) foreign.delete(path);
   return { ours, foreign };
+}
+
+/** Copies the files that hcp-karpenter wrote in one directory to another. */
+export function copyRendered(out: string, to: string): void {
+  for (const path of survey(out).ours) fs.cpSync(join(out, path), join(to, path));
 }
 
 const holds = (file: string, text: string): boolean => fs.readFileSync(file, 'utf8') === text;
@@ -80,23 +91,26 @@ function clear(staging: string, out: string): void {
   fs.rmSync(staging, { recursive: true, force: true });
 }
 
-/** Beside the output where a rename can reach it from there, else inside it. */
-function makeStaging(out: string): string {
+/** Clears what killed runs left in `parent`, and makes a staging directory there. */
+function makeStagingIn(parent: string, out: string): string {
   const prefix = `.${basename(out)}.staging-`;
-  for (const parent of [dirname(out), out]) {
-    try {
-      if (fs.statSync(parent).dev !== fs.statSync(out).dev) continue;
-      for (const name of fs.readdirSync(parent)) {
-        if (name.startsWith(prefix) && !isRunning(parseInt(name.slice(prefix.length)))) clear(join(parent, name), out);
-      }
-      return fs.mkdtempSync(join(parent, `${prefix}${process.pid}-`));
-    } catch (error) {
-      if (parent === out) throw error;
-    }
+  for (const name of fs.readdirSync(parent)) {
+    if (name.startsWith(prefix) && !isRunning(parseInt(name.slice(prefix.length)))) clear(join(parent, name), out);
   }
-  throw new Failure(`Cannot write in ${out}.`);
+  return fs.mkdtempSync(join(parent, `${prefix}${process.pid}-`));
 }
 
+/** A rename works only within one file system. Stage beside the output if that is possible, else inside it. */
+function makeStaging(out: string): string {
+  try {
+    if (fs.statSync(dirname(out)).dev === fs.statSync(out).dev) return makeStagingIn(dirname(out), out);
+  } catch {
+    // The parent is not writable.
+  }
+  return makeStagingIn(out, out);
+}
+
+/** Puts an existing file into the new tree, by a hard link where the file system has them. */
 function carry(from: string, to: string): void {
   try {
     fs.linkSync(from, to);
@@ -119,15 +133,16 @@ function stage(fleet: RenderedFleet, out: string, staging: string, onUnit: () =>
     new Failure(
       `${join(out, path)} is in the way, and hcp-karpenter did not write it. Move it, or choose another --out.`,
     );
+  const stageFile = (path: string, text: string): void => {
+    const existed = ours.delete(path);
+    const unchanged = (existed || !!foreign.get(path)?.isFile()) && holds(join(out, path), text);
+    if (foreign.delete(path) && !unchanged) throw inTheWay(path);
+    if (unchanged) return carry(join(out, path), place(path));
+    fs.writeFileSync(place(path), text);
+    changes.push({ path, action: existed ? 'changed' : 'added' });
+  };
   for (const { files } of unitsOf(fleet)) {
-    for (const [path, text] of files) {
-      const existed = ours.delete(path);
-      const same = (existed || !!foreign.get(path)?.isFile()) && holds(join(out, path), text);
-      if (foreign.delete(path) && !same) throw inTheWay(path);
-      if (same) carry(join(out, path), place(path));
-      else fs.writeFileSync(place(path), text);
-      if (!same) changes.push({ path, action: existed ? 'changed' : 'added' });
-    }
+    for (const [path, text] of files) stageFile(path, text);
     onUnit();
   }
   for (const [path, entry] of foreign) {

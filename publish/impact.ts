@@ -1,8 +1,10 @@
 // Which changes make Karpenter replace or remove nodes.
-import { agentConfigSchema } from '../contract/config.ts';
-import { formatPath, isObject, parseJson, sameJson, valueAt, type Manifest, type Path } from '../contract/json.ts';
+import { formatPath, isObject, sameJson, valueAt, type Path } from '../base/json.ts';
+import type { Manifest } from '../base/manifest.ts';
+import { parseConfig, type AgentConfig } from '../contract/config.ts';
 import { CONFIG_KEY } from '../contract/names.ts';
-import { isHashedField } from '../contract/node-class.ts';
+import { isHashedField } from '../karpenter/names.ts';
+import { capabilitiesOf, releaseThatChanged } from '../karpenter/releases.ts';
 
 export interface Impact {
   readonly object: string;
@@ -13,8 +15,10 @@ export interface Impact {
 
 type Found = Omit<Impact, 'object'>[];
 
+/** The paths under `at` whose values differ, followed down for at most `depth` more levels. */
 function changedPaths(before: unknown, after: unknown, at: Path, depth: number): Path[] {
-  const [old, now] = [valueAt(before, at), valueAt(after, at)];
+  const old = valueAt(before, at);
+  const now = valueAt(after, at);
   if (sameJson(old, now)) return [];
   if (!depth || ![old, now].every((side) => side === undefined || isObject(side))) return [at];
   return Object.keys({ ...(old as object), ...(now as object) })
@@ -36,32 +40,36 @@ const ofPool = (before: Manifest, after: Manifest): Found =>
     found(path, path[3] === 'requirements' ? 'may be replaced' : 'replaced'),
   );
 
+/** What a cluster's userData comes from: its first boot pool, or the MachineSet that a setting names. */
+const bootSourceOf = ({ platform }: AgentConfig): string | undefined =>
+  platform.type === 'hosted' ? platform.nodePools[0]?.name : platform.machineSet;
+
+function ofAgentConfig(old: AgentConfig, now: AgentConfig): Found {
+  const impacts: Found = [];
+  if (old.state === 'active' && now.state === 'draining') impacts.push({ field: 'state: draining', nodes: 'removed' });
+  if (old.infraID !== now.infraID) impacts.push({ field: 'infraID', nodes: 'replaced' });
+  if (capabilitiesOf(old.karpenterVersion).hashesCa !== capabilitiesOf(now.karpenterVersion).hashesCa) {
+    impacts.push({ field: `karpenter.version, across ${releaseThatChanged('hashesCa')}`, nodes: 'may be replaced' });
+  }
+  if (old.rotation.preserveNodes && !now.rotation.preserveNodes) {
+    impacts.push({ field: 'rotation.preserveNodes, with a stock Karpenter', nodes: 'may be replaced' });
+  }
+  if (bootSourceOf(old) !== bootSourceOf(now)) {
+    const field = now.platform.type === 'hosted' ? 'nodes.architectures' : 'nodes.machineSet';
+    impacts.push({ field, nodes: 'may be replaced' });
+  }
+  return impacts;
+}
+
+const agentConfigIn = (configMap: Manifest): AgentConfig | undefined =>
+  parseConfig(valueAt(configMap, ['data', CONFIG_KEY]) as string | undefined);
+
 function ofConfigMap(before: Manifest, after: Manifest): Found {
   if (changedPaths(before, after, ['data', 'config'], 0).length)
     return [{ field: 'kubelet config (nodes.kubelet)', nodes: 'replaced' }];
-  const [old, now] = [before, after].map(
-    (each) => agentConfigSchema.safeParse(parseJson(valueAt(each, ['data', CONFIG_KEY]) as string)).data,
-  );
-  if (!old || !now) return [];
-  const hashesCa = ({ karpenterVersion }: typeof old): boolean => Number(karpenterVersion.split('.')[1]) >= 12;
-  const source = ({ platform }: typeof old): unknown =>
-    platform.type === 'hosted' ? platform.nodePools[0]?.name : platform.machineSet;
-  const checks: [boolean, string, Impact['nodes']][] = [
-    [old.state === 'active' && now.state === 'draining', 'state: draining', 'removed'],
-    [old.infraID !== now.infraID, 'infraID', 'replaced'],
-    [hashesCa(old) !== hashesCa(now), 'karpenter.version, across 1.12', 'may be replaced'],
-    [
-      old.rotation.preserveNodes && !now.rotation.preserveNodes,
-      'rotation.preserveNodes, with a stock Karpenter',
-      'may be replaced',
-    ],
-    [
-      source(old) !== source(now),
-      now.platform.type === 'hosted' ? 'nodes.architectures' : 'nodes.machineSet',
-      'may be replaced',
-    ],
-  ];
-  return checks.filter(([applies]) => applies).map(([, field, nodes]) => ({ field, nodes }));
+  const old = agentConfigIn(before);
+  const now = agentConfigIn(after);
+  return old && now ? ofAgentConfig(old, now) : [];
 }
 
 const RULES: Record<string, (before: Manifest, after: Manifest) => Found> = {

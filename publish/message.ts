@@ -1,5 +1,5 @@
-import { count, listSome } from '../contract/failure.ts';
-import { groupBy } from '../contract/json.ts';
+import { groupBy } from '../base/collections.ts';
+import { count, listSome } from '../base/text.ts';
 import { VERSION } from '../contract/names.ts';
 import { isCluster, type UnitChange } from './plan.ts';
 

@@ -1,6 +1,6 @@
 // What has to change on a branch for it to match a fleet.
-import { Failure, listSome } from '../contract/failure.ts';
-import { byText } from '../contract/json.ts';
+import { partition } from '../base/collections.ts';
+import { byText } from '../base/text.ts';
 import type { Selector } from '../contract/selector.ts';
 import {
   bootstrapDir,
@@ -12,7 +12,8 @@ import {
   type Unit,
   type UnitIndex,
 } from '../contract/tree.ts';
-import { blobId, inTheWay, treeId, type Edits, type Snapshot } from './snapshot.ts';
+import type { Repository, Tip } from '../git/repository.ts';
+import { blobId, PathConflict, treeId, type Edits, type Snapshot } from '../git/snapshot.ts';
 
 export interface UnitChange {
   /** A cluster's id, or a bootstrap's directory. */
@@ -33,7 +34,7 @@ export interface Target {
 export const isCluster = (change: UnitChange): boolean => !!(change.before ?? change.after);
 
 /** The rendered part of a branch. */
-class Rendered {
+class RenderedBranch {
   constructor(
     private readonly tree: Snapshot,
     private readonly root: string,
@@ -54,7 +55,7 @@ class Rendered {
     return text === undefined ? undefined : parseIndex(dir, text);
   }
 
-  /** Decides from ids alone, without opening the unit's directory. */
+  /** Whether the branch has exactly this unit. Comparing Git's ids spares fetching the unit's directory. */
   async #holds({ dir, files }: Unit): Promise<boolean> {
     const inside: [string, string][] = [];
     for (const [path, text] of files) {
@@ -64,21 +65,66 @@ class Rendered {
     return (await this.tree.entry(this.#at(dir)))?.oid === treeId(inside);
   }
 
-  async change(dir: string, unit?: Unit): Promise<UnitChange[]> {
-    if (unit && (await this.#holds(unit))) return [];
-    const index = await this.index(dir);
-    const owned = new Set(index?.files);
+  /** The edits that turn the files which the branch's index lists into the wanted ones. */
+  async #edits(listed: readonly string[], wanted: Unit['files']): Promise<Edits> {
     const edits: [string, string | undefined][] = [];
-    for (const path of [...new Set([...owned, ...(unit?.files.keys() ?? [])])].sort()) {
-      const [entry, text] = [await this.tree.entry(this.#at(path)), unit?.files.get(path)];
+    for (const path of [...new Set([...listed, ...wanted.keys()])].sort()) {
+      const entry = await this.tree.entry(this.#at(path));
+      const text = wanted.get(path);
       if (entry?.oid === (text === undefined ? undefined : blobId(text))) continue;
-      if (entry && !owned.has(path)) throw inTheWay(this.#at(path));
+      if (entry && !listed.includes(path)) throw new PathConflict(this.#at(path));
       edits.push([this.#at(path), text]);
     }
-    const [before, after] = [index?.cluster, unit?.cluster];
-    const action = !unit ? 'removed' : index ? 'changed' : 'added';
-    return edits.length ? [{ subject: (after ?? before)?.id ?? dir, action, before, after, edits }] : [];
+    return edits;
   }
+
+  /** The change that gives the branch this unit; none if it has it already. */
+  async write(unit: Unit): Promise<UnitChange[]> {
+    if (await this.#holds(unit)) return [];
+    const index = await this.index(unit.dir);
+    const edits = await this.#edits(index?.files ?? [], unit.files);
+    if (!edits.length) return [];
+    const subject = unit.cluster?.id ?? unit.dir;
+    return [{ subject, action: index ? 'changed' : 'added', before: index?.cluster, after: unit.cluster, edits }];
+  }
+
+  /** The change that takes the unit at `dir` off the branch; none if it is not there. */
+  async remove(dir: string): Promise<UnitChange[]> {
+    const index = await this.index(dir);
+    if (!index) return [];
+    const edits = await this.#edits(index.files, new Map());
+    return [{ subject: index.cluster?.id ?? dir, action: 'removed', before: index.cluster, edits }];
+  }
+
+  /** The clusters that the branch has outside these directories. */
+  async clustersOutside(dirs: ReadonlySet<string>): Promise<ClusterEntry[]> {
+    const entries: ClusterEntry[] = [];
+    for (const dir of await this.dirs('clusters', 3)) {
+      const entry = dirs.has(dir) ? undefined : (await this.index(dir))?.cluster;
+      if (entry) entries.push(entry);
+    }
+    return entries;
+  }
+}
+
+/** The levels of the root, `clusters`, a management cluster and a namespace. The last lists the clusters' tree ids. */
+const LEVELS_TO_CLUSTERS = 4;
+
+/** Fetches as much of a branch as a plan reads when nothing has changed. */
+export const fetchRendered = (repository: Repository, branch: string, path: string): Promise<Tip> =>
+  repository.fetch(branch, path.split('/').filter(Boolean).length + LEVELS_TO_CLUSTERS);
+
+async function planBootstrap(
+  branch: RenderedBranch,
+  fleet: RenderedFleet,
+  name: string,
+  all: readonly ClusterEntry[],
+): Promise<UnitChange[]> {
+  const entries = all.filter((entry) => entry.managementCluster === name);
+  // Keep the bootstrap after its last cluster has gone: the engine needs its project and source to prune that cluster.
+  if (!entries.length) return [];
+  const unit = fleet.bootstrap(name, entries);
+  return unit ? branch.write(unit) : branch.remove(bootstrapDir(name));
 }
 
 export async function planChanges(
@@ -87,44 +133,22 @@ export async function planChanges(
   { path, scope }: Target,
   onCluster?: () => void,
 ): Promise<UnitChange[]> {
-  const branch = new Rendered(tree, path);
+  const branch = new RenderedBranch(tree, path);
   const wanted = new Map(fleet.clusters.map(({ entry }) => [entry.id, entry]));
-  const wantedDirs = new Set([...wanted.values()].map(clusterDir));
+  const inScope = fleet.clusters.filter(({ entry }) => scope(entry));
   const changes: UnitChange[] = [];
-  const staying = [...wanted.values()];
-  const touched = new Set<string>();
-  for (const cluster of fleet.clusters.filter(({ entry }) => scope(entry))) {
-    changes.push(...(await branch.change(clusterDir(cluster.entry), cluster.render())));
-    touched.add(cluster.entry.managementCluster);
+  for (const cluster of inScope) {
+    changes.push(...(await branch.write(cluster.render())));
     onCluster?.();
   }
-  for (const dir of (await branch.dirs('clusters', 3)).filter((each) => !wantedDirs.has(each))) {
-    const departed = (await branch.index(dir))?.cluster;
-    // A cluster that moves leaves its old place in the run that gives it the new one.
-    if (departed && scope(wanted.get(departed.id) ?? departed)) {
-      changes.push(...(await branch.change(dir)));
-      touched.add(departed.managementCluster);
-    } else if (departed) staying.push(departed);
-  }
+  const departed = await branch.clustersOutside(new Set([...wanted.values()].map(clusterDir)));
+  // A cluster that has moved is judged by its new entry, so that one run both removes it here and adds it there.
+  const { passed: leaving, failed: outOfScope } = partition(departed, (entry) => scope(wanted.get(entry.id) ?? entry));
+  for (const entry of leaving) changes.push(...(await branch.remove(clusterDir(entry))));
   changes.sort((a, b) => byText(a.subject, b.subject));
-  for (const name of [...touched].sort()) {
-    const entries = staying.filter((entry) => entry.managementCluster === name);
-    // The bootstrap outlives its last cluster: the engine needs its project and its source in order to prune that cluster.
-    if (entries.length) changes.push(...(await branch.change(bootstrapDir(name), fleet.bootstrap(name, entries))));
+  const touched = [...inScope.map(({ entry }) => entry), ...leaving].map((entry) => entry.managementCluster);
+  for (const name of [...new Set(touched)].sort()) {
+    changes.push(...(await planBootstrap(branch, fleet, name, [...wanted.values(), ...outOfScope])));
   }
   return changes;
-}
-
-/** The clusters that would leave their directory while they may still have nodes. */
-export const unsafeRemovals = (changes: readonly UnitChange[], allowed: readonly string[] = []): string[] =>
-  changes
-    .filter(({ action, before }) => action === 'removed' && before?.state === 'active' && !allowed.includes(before.id))
-    .map(({ subject }) => subject);
-
-export function guardRemovals(changes: readonly UnitChange[], allowed: readonly string[]): void {
-  const unsafe = unsafeRemovals(changes, allowed);
-  if (!unsafe.length) return;
-  throw new Failure(
-    `Refusing to remove or move ${listSome(unsafe, 20)}: that deletes Karpenter there and strands its EC2 instances. Publish it with state: draining first, and wait for its nodes to go; or pass --allow-remove ${unsafe[0]}.`,
-  );
 }

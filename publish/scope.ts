@@ -1,4 +1,4 @@
-import { Failure } from '../contract/failure.ts';
+import { Failure } from '../base/errors.ts';
 import { shortHash } from '../contract/names.ts';
 import { parseSelector, type Selector } from '../contract/selector.ts';
 

@@ -1,49 +1,22 @@
-// Turns a fleet's charts into files. Each cluster has an App of its own, since cdk8s's cost per chart grows with the App.
-import { App, Chart } from 'cdk8s';
-import { addAlerts } from '../charts/alerts.ts';
-import { ArgoCdChart } from '../charts/argocd.ts';
-import { addGitRepository, addKustomization } from '../charts/flux.ts';
-import { GuestChart } from '../charts/guest.ts';
-import { BUNDLE_ANNOTATIONS, labelsOf, ManagementChart } from '../charts/management.ts';
-import { manifestsOf, Part } from '../charts/part.ts';
-import { Failure } from '../contract/failure.ts';
-import { fitName, NAMES, shortHash } from '../contract/names.ts';
+// Renders a fleet in four stages: charts, manifests, validation, text.
+import { canonical, type StringMap } from '../base/json.ts';
+import type { Manifest } from '../base/manifest.ts';
+import { fitName, shortHash } from '../contract/names.ts';
 import {
   bootstrapDir,
   clusterDir,
   fluxFile,
-  sealUnit,
+  withIndex,
   type ClusterEntry,
   type RenderedFleet,
   type Unit,
 } from '../contract/tree.ts';
-import { canonical } from '../contract/json.ts';
-import { toYaml } from '../contract/yaml.ts';
-import type { Cluster } from '../inventory/cluster.ts';
+import type { Cluster, GitOps } from '../inventory/cluster.ts';
 import type { Fleet } from '../inventory/fleet.ts';
-import type { GitOps } from '../inventory/settings.ts';
-
-const CONFIG_MAP_LIMIT = 2 ** 20;
-const MEMO_LIMIT = 64;
-const memo = new Map<unknown, string>();
-
-function textOf(part: Part): string {
-  const text = memo.get(part.identity) ?? toYaml(manifestsOf(part));
-  if (memo.size > MEMO_LIMIT) memo.clear();
-  if (part.identity !== undefined) memo.set(part.identity, text);
-  return text;
-}
-
-const filesOf = (chart: Chart, dir: string): [string, string][] =>
-  chart.node.children
-    .filter((child) => child instanceof Part)
-    .map((part) => [`${dir}/${part.node.id}.yaml`, textOf(part)]);
-
-function loosePart(app: App, id: string, fill: (part: Part) => void): string {
-  const part = new Part(new Chart(app, id), id);
-  fill(part);
-  return textOf(part);
-}
+import { bootstrapCharts, clusterCharts } from './charts.ts';
+import { clusterManifests, manifestFilesOf } from './manifests.ts';
+import { textFiles, textOf } from './text.ts';
+import { validateCluster } from './validate.ts';
 
 function entryOf({ id, name, podNamespace, labels, platform, settings }: Cluster): ClusterEntry {
   const { managementCluster, state, monitoring } = settings;
@@ -61,38 +34,13 @@ function entryOf({ id, name, podNamespace, labels, platform, settings }: Cluster
 }
 
 function renderCluster(cluster: Cluster, entry: ClusterEntry, gitops?: GitOps): Unit {
-  const app = new App();
-  const management = filesOf(new ManagementChart(app, 'management', { cluster }), 'management');
-  const guest = filesOf(new GuestChart(app, 'guest', { cluster }), 'guest');
-  const size = guest.reduce((sum, [, text]) => sum + Buffer.byteLength(text), 0);
-  if (size > CONFIG_MAP_LIMIT) {
-    throw new Failure(
-      `The guest manifests of ${cluster.id} take ${size} bytes, and a ConfigMap holds 1 MiB. Deliver fewer NodePools and classes to it.`,
-    );
-  }
-  const kustomization = {
-    apiVersion: 'kustomize.config.k8s.io/v1beta1',
-    kind: 'Kustomization',
-    resources: management.map(([path]) => path),
-    configMapGenerator: [
-      {
-        name: NAMES.bundle,
-        namespace: cluster.podNamespace,
-        files: guest.map(([path]) => path),
-        options: { disableNameSuffixHash: true, labels: labelsOf(cluster), annotations: BUNDLE_ANNOTATIONS },
-      },
-    ],
-  };
+  const charts = clusterCharts(cluster, entry, gitops);
+  const manifests = clusterManifests(cluster, charts);
+  validateCluster(cluster, manifests);
   const dir = clusterDir(entry);
-  const own: [string, string][] = [['kustomization.yaml', toYaml([kustomization])], ...management, ...guest];
-  const files = new Map(own.map(([path, text]) => [`${dir}/${path}`, text]));
-  const flux = gitops?.flux;
-  if (flux)
-    files.set(
-      fluxFile(entry),
-      loosePart(app, 'flux', (part) => addKustomization(part, gitops, flux, entry)),
-    );
-  return sealUnit(dir, files, entry);
+  const files = textFiles(dir, [manifests.kustomization, ...manifests.management, ...manifests.guest]);
+  if (manifests.flux) files.set(fluxFile(entry), textOf(manifests.flux));
+  return withIndex(dir, files, entry);
 }
 
 function renderBootstrap(
@@ -100,36 +48,26 @@ function renderBootstrap(
   clusters: readonly ClusterEntry[],
   gitops?: GitOps,
 ): Unit | undefined {
-  const app = new App();
+  const manifests = bootstrapCharts(managementCluster, clusters, gitops).flatMap(manifestFilesOf);
   const dir = bootstrapDir(managementCluster);
-  const { argocd, flux } = gitops ?? {};
-  const files = new Map(
-    gitops && argocd
-      ? filesOf(new ArgoCdChart(app, 'argocd', { gitops, ...argocd, managementCluster, clusters }), `${dir}/argocd`)
-      : [],
-  );
-  if (gitops && flux)
-    files.set(
-      `${dir}/flux/git-repository.yaml`,
-      loosePart(app, 'flux', (part) => addGitRepository(part, gitops, flux)),
-    );
-  const monitored = clusters.filter((each) => each.monitored);
-  if (monitored[0]) {
-    const namespace = monitored.some(({ type }) => type === 'hosted') ? 'hypershift' : monitored[0].namespace;
-    files.set(
-      `${dir}/monitoring/alerts.yaml`,
-      loosePart(app, 'alerts', (part) => addAlerts(part, namespace)),
-    );
-  }
-  return files.size ? sealUnit(dir, files) : undefined;
+  return manifests.length ? withIndex(dir, textFiles(dir, manifests)) : undefined;
 }
 
-export function renderFleet({ clusters, gitops }: Fleet): RenderedFleet {
+export function renderFleet({ clusters, gitops }: Pick<Fleet, 'clusters' | 'gitops'>): RenderedFleet {
   return {
     clusters: clusters.map((cluster) => {
       const entry = entryOf(cluster);
       return { entry, render: () => renderCluster(cluster, entry, gitops) };
     }),
     bootstrap: (managementCluster, entries) => renderBootstrap(managementCluster, entries, gitops),
+  };
+}
+
+/** What the management cluster should hold for a cluster: its objects, and the files of its guest bundle by name. */
+export function expectedOf(cluster: Cluster): { manifests: Manifest[]; bundle: StringMap } {
+  const { management, guest } = clusterManifests(cluster, clusterCharts(cluster, entryOf(cluster)));
+  return {
+    manifests: management.flatMap(({ documents }) => documents),
+    bundle: Object.fromEntries(guest.map(({ path, documents }) => [path.replace('guest/', ''), textOf(documents)])),
   };
 }

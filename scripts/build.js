@@ -1,7 +1,9 @@
-// Builds lib/: the typed library by tsc, and the command and the agent as bundles, which start faster and use less memory.
+// Builds lib/: the library and the command, which share their code, and the agent's image as one file. Each package is
+// either bundled or installed: those that package.json has users install stay outside, and all others go in.
 import { execFileSync } from 'node:child_process';
-import { chmodSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
+import { noticesFor } from './notices.js';
 import { sourceStamp } from './stamp.js';
 
 /** client-node's kubeconfig module imports node-fetch and every generated API class, for methods that we never call. */
@@ -23,6 +25,9 @@ const common = {
   minifyWhitespace: true,
   minifySyntax: true,
   mainFields: ['module', 'main'],
+  sourcemap: true,
+  sourcesContent: false,
+  metafile: true,
   logLevel: 'warning',
   plugins: [withoutGeneratedApis],
   banner: {
@@ -30,21 +35,36 @@ const common = {
   },
 };
 
-rmSync('lib', { recursive: true, force: true });
-if (!process.argv.includes('--no-library')) {
-  execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '-p', 'tsconfig.library.json'], {
+async function bundle(options) {
+  const { metafile } = await build({ ...common, ...options });
+  writeFileSync(`${options.outdir}/THIRD-PARTY-NOTICES.txt`, noticesFor(metafile));
+}
+
+async function buildImage() {
+  await bundle({
+    entryPoints: { 'hcp-karpenter': 'cli/agent-main.ts' },
+    outdir: 'lib/image',
+    outExtension: { '.js': '.mjs' },
+  });
+  chmodSync('lib/image/hcp-karpenter.mjs', 0o755);
+}
+
+async function buildPackage() {
+  const { dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
+  await bundle({
+    entryPoints: { index: 'index.ts', 'bin/hcp-karpenter': 'cli/main.ts' },
+    outdir: 'lib',
+    chunkNames: 'chunks/[name]-[hash]',
+    splitting: true,
+    external: Object.keys({ ...dependencies, ...peerDependencies }),
+  });
+  chmodSync('lib/bin/hcp-karpenter.js', 0o755);
+  // Only the declarations are wanted here. `npm run verify` checks the types.
+  execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '-p', 'tsconfig.library.json', '--noCheck'], {
     stdio: 'inherit',
   });
+  writeFileSync('lib/.stamp', sourceStamp());
 }
-await Promise.all([
-  build({
-    ...common,
-    entryPoints: { 'hcp-karpenter': 'cli/main.ts' },
-    outdir: 'lib/bin',
-    splitting: true,
-    external: ['cdk8s', 'cdk8s-plus-28', 'constructs'],
-  }),
-  build({ ...common, entryPoints: ['cli/agent-main.ts'], outfile: 'lib/image/hcp-karpenter.mjs' }),
-]);
-for (const file of ['lib/bin/hcp-karpenter.js', 'lib/image/hcp-karpenter.mjs']) chmodSync(file, 0o755);
-if (!process.argv.includes('--no-library')) writeFileSync('lib/.stamp', sourceStamp());
+
+rmSync('lib', { recursive: true, force: true });
+await Promise.all([buildImage(), process.argv.includes('--no-library') || buildPackage()]);

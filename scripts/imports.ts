@@ -3,8 +3,8 @@ import { execFileSync } from 'node:child_process';
 import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { sameJson } from '../contract/json.ts';
-import { toYaml } from '../contract/yaml.ts';
+import { sameJson } from '../base/json.ts';
+import { toYaml } from '../base/yaml.ts';
 import { crdsFor } from '../karpenter/crds.ts';
 import { DEFAULT_VERSION } from '../karpenter/releases.ts';
 

@@ -7,5 +7,5 @@ const run = (command, ...args) => execFileSync(command, args, { stdio: ['ignore'
 
 if (!existsSync('node_modules/esbuild'))
   run('npm', 'ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund');
-if (!existsSync('lib/.stamp') || readFileSync('lib/.stamp', 'utf8') !== sourceStamp())
-  run(process.execPath, 'scripts/build.js');
+const isBuilt = () => existsSync('lib/.stamp') && readFileSync('lib/.stamp', 'utf8') === sourceStamp();
+if (!process.argv.includes('--no-build') && !isBuilt()) run(process.execPath, 'scripts/build.js');

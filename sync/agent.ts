@@ -1,14 +1,21 @@
 // Follows the config, and runs a session for it.
 import type { Logger } from 'pino';
-import { parseConfig, type AgentConfig } from '../contract/config.ts';
+import { systemClock } from '../base/clock.ts';
+import type { AgentConfig } from '../contract/config.ts';
 import { CONFIG_KEY, NAMES, VERSION } from '../contract/names.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { Informers, type Informer } from '../kube/informer.ts';
-import { CONFIG_MAPS, type DataObject } from '../kube/resources.ts';
-import { bad, good, Loop, unknown, type Observer, type Outcome } from './loop.ts';
+import { Informers } from '../kube/informer.ts';
+import { CONFIG_MAPS } from '../kube/resources.ts';
+import { toConfigObject } from './config-map.ts';
+import type { SessionBase } from './context.ts';
+import { EventSink } from './events.ts';
+import { Loop, type Observer, type Reconciler } from './loop.ts';
 import { metrics } from './metrics.ts';
-import { Reporter } from './reporter.ts';
 import { identityOf, Session } from './session.ts';
+import { Findings } from './status/findings.ts';
+import { StatusWriter, toStatusObject } from './status/writer.ts';
+import { TeardownRecord } from './teardown/record.ts';
+import { bad, good, unknown, type Verdict } from './verdict.ts';
 
 export interface AgentOptions {
   readonly namespace: string;
@@ -17,106 +24,96 @@ export interface AgentOptions {
 }
 
 export class Agent {
-  readonly #management: Informers;
-  readonly #configMap: Informer<DataObject>;
-  readonly #reporter: Reporter;
+  readonly #base: Omit<SessionBase, 'config'>;
   readonly #loops: Loop[];
-  #parsed?: { from: DataObject; config?: AgentConfig };
   #config?: AgentConfig;
   #session?: Session;
 
-  constructor(
-    client: KubeClient,
-    private readonly options: AgentOptions,
-    private readonly log: Logger,
-  ) {
-    const { namespace } = options;
+  constructor(client: KubeClient, options: AgentOptions, log: Logger, clock = systemClock) {
+    const { namespace, targetKubeconfig } = options;
     // Every change queues every reconciler. A pass with nothing to do reads only caches.
     const onChange = (): void => {
       for (const loop of this.#loops) loop.trigger();
       this.#session?.trigger();
     };
-    this.#management = new Informers(client, { onChange, watchSeconds: options.watchTimeout });
-    this.#configMap = this.#management.watch(CONFIG_MAPS, { namespace, name: NAMES.agent });
-    this.#reporter = new Reporter({
+    const management = new Informers(client, { onChange, watchSeconds: options.watchTimeout });
+    const statusMap = management.watch(CONFIG_MAPS, { namespace, name: NAMES.status, trim: toStatusObject });
+    this.#base = {
       namespace,
+      targetKubeconfig,
       log,
-      management: this.#management,
-      configMap: this.#configMap,
-      config: () => this.#config,
-    });
-    this.#loops = [
-      new Loop({ name: 'config', condition: 'ConfigValid', reconcile: () => this.#follow() }, this.#observe),
-      new Loop(this.#reporter, this.#observe),
+      clock,
+      management,
+      configMap: management.watch(CONFIG_MAPS, { namespace, name: NAMES.agent, trim: toConfigObject }),
+      findings: new Findings({ log, clock, onChange, stored: () => statusMap.get()?.status }),
+      events: new EventSink(client, namespace, log, clock),
+      teardownRecord: new TeardownRecord(statusMap, onChange),
+    };
+    const reconcilers: Reconciler[] = [
+      { name: 'config', condition: 'ConfigValid', reconcile: async () => ({ verdict: await this.#followConfig() }) },
+      new StatusWriter({ ...this.#base, config: () => this.#config }, statusMap),
     ];
+    this.#loops = reconcilers.map((reconciler) => new Loop(reconciler, this.#observe, clock));
     metrics.info.set({ version: VERSION }, 1);
   }
 
-  /** A guest that is not up yet does not make the pod unready: that would hold up the sync that it waits for. */
+  /** The pod is ready without its guest. Otherwise the engine's sync would not finish while a control plane starts. */
   get ready(): boolean {
-    return this.#configMap.current && !!this.#session;
+    return this.#base.configMap.current && !!this.#session;
   }
 
   /** If the config has gone, the agent is being removed, and nobody else would release its finalizer. */
   async stop(): Promise<void> {
+    const { client, resource } = this.#base.configMap;
     for (const loop of this.#loops) loop.stop();
     this.#session?.stop();
-    if (this.#session && !(await this.#configMap.client.get(this.#configMap.resource, NAMES.agent)))
-      await this.#session.platform.hold(false);
+    if (this.#session && !(await client.get(resource, NAMES.agent))) await this.#session.adapter.setFinalizer(false);
   }
 
   readonly #observe: Observer = ({ name, condition }, result, verdict) => {
     metrics.reconciles.inc({ reconciler: name, result });
-    if (verdict && condition) this.#reporter.set(condition, verdict);
-    else if (verdict) this.log.warn({ reconciler: name, detail: verdict.message }, 'pass failed');
+    if (verdict && condition) this.#base.findings.set(condition, verdict);
+    else if (verdict) this.#base.log.warn({ reconciler: name, detail: verdict.message }, 'pass failed');
   };
 
-  async #follow(): Promise<Outcome> {
-    const { listed, error } = this.#configMap;
-    if (!listed)
-      return {
-        verdict: error
-          ? bad('ManagementUnreachable', error, "Check the pod's network and RBAC.")
-          : unknown('Starting', 'Reading the config.'),
-      };
-    const from = this.#configMap.get();
-    if (!from) {
-      await this.#session?.platform.hold(false);
-      this.#session?.stop();
-      this.#session = undefined;
-      return {
-        verdict: bad(
-          'ConfigMissing',
-          `The ConfigMap ${NAMES.agent} does not exist in ${this.options.namespace}.`,
-          "Sync the cluster's directory.",
-        ),
-      };
+  async #followConfig(): Promise<Verdict> {
+    const { configMap, namespace } = this.#base;
+    if (!configMap.listed) {
+      if (configMap.error) return bad('ManagementUnreachable', configMap.error, "Check the pod's network and RBAC.");
+      return unknown('Starting', 'Reading the config.');
     }
-    if (this.#parsed?.from !== from) this.#parsed = { from, config: parseConfig(from.data?.[CONFIG_KEY]) };
-    const { config } = this.#parsed;
-    if (!config) {
-      return {
-        verdict: bad(
-          'ConfigInvalid',
-          `This agent cannot read ${CONFIG_KEY} in the ConfigMap ${NAMES.agent}, and keeps to the last config that it could.`,
-          'Render and sync it again, with the release that the agent runs.',
-        ),
-      };
+    const object = configMap.get();
+    if (!object) {
+      await this.#endSession();
+      return bad(
+        'ConfigMissing',
+        `The ConfigMap ${NAMES.agent} does not exist in ${namespace}.`,
+        "Sync the cluster's directory.",
+      );
     }
+    if (!object.config) {
+      return bad(
+        'ConfigInvalid',
+        `This agent cannot read ${CONFIG_KEY} in the ConfigMap ${NAMES.agent}, and keeps to the last config that it could.`,
+        'Render and sync it again, with the release that the agent runs.',
+      );
+    }
+    this.#useConfig(object.config);
+    return good('Valid', 'The config is valid.');
+  }
+
+  async #endSession(): Promise<void> {
+    await this.#session?.adapter.setFinalizer(false);
+    this.#session?.stop();
+    this.#session = undefined;
+  }
+
+  #useConfig(config: AgentConfig): void {
     const changed = config !== this.#config;
     this.#config = config;
     if (this.#session?.identity !== identityOf(config)) {
       this.#session?.stop();
-      const base = {
-        ...this.options,
-        log: this.log,
-        management: this.#management,
-        reporter: this.#reporter,
-        configMap: this.#configMap,
-        config: () => this.#config ?? config,
-      };
-      this.#session = new Session(base, this.#observe);
-    } else if (changed) this.#management.hooks.onChange();
-    return { verdict: good('Valid', 'The config is valid.') };
+      this.#session = new Session({ ...this.#base, config: () => this.#config ?? config }, this.#observe);
+    } else if (changed) this.#base.management.hooks.onChange();
   }
 }

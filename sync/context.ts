@@ -1,17 +1,23 @@
 import type { Logger } from 'pino';
 import type { Ec2 } from '../aws/ec2.ts';
+import type { Clock } from '../base/clock.ts';
+import type { StringMap } from '../base/json.ts';
+import type { Manifest } from '../base/manifest.ts';
 import type { AgentConfig } from '../contract/config.ts';
-import type { Manifest, StringMap } from '../contract/json.ts';
 import type { Informer, Informers } from '../kube/informer.ts';
-import type { DataObject, Resource } from '../kube/resources.ts';
+import type { Resource } from '../kube/resources.ts';
 import type { BootSource } from './boot/source.ts';
-import type { Guest } from './guest.ts';
-import { unknown, type Outcome, type Reconciler } from './loop.ts';
-import type { Reporter } from './reporter.ts';
-
-export type Mode = 'waiting' | 'standing-down' | 'teardown' | 'paused' | 'active';
+import type { ConfigObject } from './config-map.ts';
+import type { EventSink } from './events.ts';
+import type { GuestCache } from './guest.ts';
+import type { Reconciler } from './loop.ts';
+import type { Mode, Write } from './mode/modes.ts';
+import type { Findings } from './status/findings.ts';
+import type { TeardownRecord } from './teardown/record.ts';
+import { unknown, type Verdict } from './verdict.ts';
 
 export interface Lifecycle {
+  /** Whether the objects that the other fields come from have been read. */
   readonly known: boolean;
   readonly deleting: boolean;
   /** In milliseconds since the epoch; Infinity for no end. */
@@ -19,56 +25,64 @@ export interface Lifecycle {
 }
 
 /** All that differs between a hosted and a standalone cluster. */
-export interface Platform {
-  readonly guest: Informers;
+export interface ClusterAdapter {
+  /** The connection to the cluster whose nodes Karpenter manages. */
+  readonly guestInformers: Informers;
   readonly boot: BootSource;
   /** Sent with each write of the owned fields, for the admission policy to know the agent by. */
   readonly bootHeaders?: StringMap;
   /** What a bundle may hold besides classes and NodePools, in the order of applying. */
   readonly bundleKinds: readonly Resource[];
-  /** A bundle object as it is to be applied; or undefined while it cannot be. */
+  /** A bundle object with the fields filled in that only the live cluster knows; undefined while they are unknown. */
   complete(manifest: Manifest): Manifest | undefined;
   webIdentityToken(): Promise<string>;
   lifecycle(): Lifecycle;
-  /** Holds the cluster's deletion back, or lets it go. */
-  hold(on: boolean): Promise<void>;
+  /** Adds or removes the finalizer that holds the cluster's deletion back. */
+  setFinalizer(present: boolean): Promise<void>;
   /** Whether a Karpenter pod could start now. */
   karpenterHasAccess(): boolean;
-  withholdAccess(): Promise<void>;
+  withdrawAccess(): Promise<void>;
+  /** The reconcilers that only this kind of cluster needs. */
   reconcilers(context: Context): Reconciler[];
 }
 
-/** What a platform is made from. */
-export interface Base {
+/** What outlives a session, and what an adapter is made from. */
+export interface SessionBase {
   readonly namespace: string;
   readonly management: Informers;
-  readonly reporter: Reporter;
+  readonly findings: Findings;
+  readonly events: EventSink;
+  readonly teardownRecord: TeardownRecord;
   readonly log: Logger;
-  readonly configMap: Informer<DataObject>;
+  readonly clock: Clock;
+  readonly configMap: Informer<ConfigObject>;
   readonly targetKubeconfig?: string;
-  /** The last valid one. */
+  /** The last valid config. */
   readonly config: () => AgentConfig;
 }
 
 /** What a reconciler works with. */
-export interface Context extends Base {
-  readonly platform: Platform;
-  readonly guest: Guest;
+export interface Context extends SessionBase {
+  readonly adapter: ClusterAdapter;
+  readonly guest: GuestCache;
   readonly ec2: Ec2;
   readonly mode: () => Mode;
+  /** Whether the present mode allows this kind of write. Ask again after every wait, since the mode may have changed. */
+  readonly may: (write: Write) => boolean;
 }
 
-const RESTING: Record<Mode, [string, string]> = {
-  waiting: ['Waiting', 'Waiting for the management cluster.'],
-  'standing-down': ['StandingDown', 'Left to the built-in Karpenter.'],
-  teardown: ['TearingDown', 'Stopped for the teardown.'],
-  paused: ['Paused', 'The cluster is paused.'],
-  active: ['WaitingForGuest', 'Waiting for the guest.'],
+const WAITING_FOR_GUEST = unknown('WaitingForGuest', 'Waiting for the guest.');
+
+const IDLE_VERDICTS: Record<Mode, Verdict> = {
+  waiting: unknown('Waiting', 'Waiting for the management cluster.'),
+  'standing-down': unknown('StandingDown', 'Left to the built-in Karpenter.'),
+  teardown: unknown('TearingDown', 'Stopped for the teardown.'),
+  paused: unknown('Paused', 'The cluster is paused.'),
+  active: WAITING_FOR_GUEST,
 };
 
-/** The outcome of a pass that has to sit this one out, because of the mode or the guest; else undefined. */
-export function resting({ mode, guest }: Pick<Context, 'mode' | 'guest'>, ...worksIn: Mode[]): Outcome | undefined {
-  const now = mode();
-  if (!worksIn.includes(now)) return { verdict: unknown(...RESTING[now]) };
-  return guest.current ? undefined : { verdict: unknown(...RESTING.active) };
+/** Why a reconciler that makes this kind of write has to skip its pass: the mode, or a guest that does not answer. */
+export function reasonToSkip({ mode, may, guest }: Context, write: Write): Verdict | undefined {
+  if (!may(write)) return IDLE_VERDICTS[mode()];
+  return guest.current ? undefined : WAITING_FOR_GUEST;
 }

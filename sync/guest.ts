@@ -1,13 +1,11 @@
 // The guest's objects, cut down to what the agent reads. A tenant writes them, so every field may be missing.
-import { valueAt, type JsonObject, type StringMap } from '../contract/json.ts';
-import { NODE_POOL_LABEL, PRODUCT } from '../contract/names.ts';
+import { valueAt, type JsonObject, type StringMap } from '../base/json.ts';
+import { PRODUCT } from '../contract/names.ts';
 import { OWNED_FIELDS } from '../contract/node-class.ts';
+import { HASH, HASH_VERSION, NODE_POOL_LABEL, TERMINATION } from '../karpenter/names.ts';
 import type { Informer, Informers } from '../kube/informer.ts';
 import { NODE_CLAIMS, NODE_CLASSES, NODE_POOLS, NODES, type KubeObject } from '../kube/resources.ts';
 
-export const HASH = 'karpenter.k8s.aws/ec2nodeclass-hash';
-export const HASH_VERSION = `${HASH}-version`;
-export const TERMINATION = 'karpenter.sh/nodeclaim-termination-timestamp';
 /** The field manager of the three owned fields. The bundle has another, so that applying it leaves them alone. */
 export const BOOT_MANAGER = `${PRODUCT}-boot`;
 
@@ -23,8 +21,12 @@ export interface NodeClass extends KubeObject {
   spec?: JsonObject;
   observedGeneration?: number;
   subnets: string[];
-  /** Whether the agent manages all three fields, so that another manager's letting go cannot remove them. */
+  /**
+   * Whether the agent is a field manager of all three owned fields. If only a tenant's tool manages one, the API server
+   * removes it when that tool leaves it out.
+   */
   bootOwned: boolean;
+  /** Whether the agent has ever applied it from a bundle. */
   fromBundle: boolean;
 }
 
@@ -43,7 +45,7 @@ export interface Claim extends KubeObject {
   cpus: number;
 }
 
-export interface Node extends KubeObject {
+export interface GuestNode extends KubeObject {
   managed: boolean;
 }
 
@@ -59,28 +61,35 @@ export function toNodeClass({ metadata: { managedFields = [], ...metadata }, spe
   };
 }
 
+const instanceOf = (providerID = ''): string | undefined => /^aws:\/\/.*\/(i-[0-9a-f]{8,17})$/.exec(providerID)?.[1];
+
+/** A quantity that is absurd counts as none. */
+function cpusOf(quantity: string | number = 0): number {
+  const text = String(quantity);
+  const cpus = text.endsWith('m') ? parseFloat(text) / 1000 : Number(text);
+  return cpus > 0 && cpus < 1e6 ? cpus : 0;
+}
+
 export function toClaim({ metadata, spec, status }: RawClaim): Claim {
   const { name, uid, resourceVersion, creationTimestamp, deletionTimestamp } = metadata;
   const annotations: StringMap = metadata.annotations ?? {};
-  const cpu = String(status?.capacity?.cpu ?? 0);
-  const cpus = cpu.endsWith('m') ? parseFloat(cpu) / 1000 : Number(cpu);
   return {
     metadata: { name, uid, resourceVersion, creationTimestamp, deletionTimestamp },
     nodeClass: spec?.nodeClassRef?.name,
     hash: annotations[HASH],
     version: annotations[HASH_VERSION],
     terminating: TERMINATION in annotations,
-    instance: /^aws:\/\/.*\/(i-[0-9a-f]{8,17})$/.exec(status?.providerID ?? '')?.[1],
+    instance: instanceOf(status?.providerID),
     node: status?.nodeName || undefined,
-    cpus: cpus > 0 && cpus < 1e6 ? cpus : 0,
+    cpus: cpusOf(status?.capacity?.cpu),
   };
 }
 
-export class Guest {
+export class GuestCache {
   readonly classes: Informer<NodeClass>;
   readonly claims: Informer<Claim>;
   readonly pools: Informer;
-  readonly nodes: Informer<Node>;
+  readonly nodes: Informer<GuestNode>;
 
   constructor(readonly informers: Informers) {
     this.classes = informers.watch(NODE_CLASSES, { trim: toNodeClass });
@@ -103,7 +112,7 @@ export class Guest {
     return [this.nodes, ...this.#karpenter].every((each) => each.current);
   }
 
-  /** Whether Karpenter's three kinds are served. Until the claims are, no claims does not mean that there are none. */
+  /** Whether the guest serves Karpenter's three kinds. Until it does, an empty cache does not prove that there are none. */
   get served(): boolean {
     return this.current && this.#karpenter.every((each) => each.served);
   }

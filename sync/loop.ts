@@ -1,32 +1,14 @@
-import { messageOf } from '../contract/failure.ts';
+import { backoffDelay, type BackoffPolicy } from '../base/backoff.ts';
+import { HOUR_MS, type Clock } from '../base/clock.ts';
+import { messageOf } from '../base/errors.ts';
 import type { ConditionType } from '../contract/status.ts';
 import { hasStatus } from '../kube/client.ts';
+import { bad, type Verdict } from './verdict.ts';
 
-const MAX_BACKOFF_MS = 10_000;
-
-export interface Verdict {
-  readonly status: 'True' | 'False' | 'Unknown';
-  readonly reason: string;
-  readonly message: string;
-  readonly remedy?: string;
-}
-
-export const good = (reason: string, message: string, remedy?: string): Verdict => ({
-  status: 'True',
-  reason,
-  message,
-  remedy,
-});
-export const bad = (reason: string, message: string, remedy: string): Verdict => ({
-  status: 'False',
-  reason,
-  message,
-  remedy,
-});
-export const unknown = (reason: string, message: string): Verdict => ({ status: 'Unknown', reason, message });
-
-/** The reason of a good verdict that an answer is about to replace. */
-export const CHECKING = 'Checking';
+const ERROR_BACKOFF: BackoffPolicy = { firstMs: 100, maxMs: 10_000, jitter: true };
+/** A conflict means only that a cache was behind, so it is retried quickly, and counts as an error only if it lasts. */
+const CONFLICT_BACKOFF: BackoffPolicy = { firstMs: 20, maxMs: 10_000 };
+const MAX_CONFLICTS = 8;
 
 /** How a pass ended. Without a verdict the last one stands. A thrown error means backoff. */
 export interface Outcome {
@@ -35,7 +17,7 @@ export interface Outcome {
 }
 
 /** The cache was behind the server: decide again once it has caught up. */
-export const STALE: Outcome = { retryInMs: 50 };
+export const CACHE_BEHIND: Outcome = { retryInMs: 50 };
 
 export interface Reconciler {
   readonly name: string;
@@ -48,9 +30,9 @@ export type Observer = (reconciler: Reconciler, result: 'success' | 'conflict' |
 
 /** Runs one reconciler whenever it is triggered or due, apart from all others. */
 export class Loop {
-  #timer?: NodeJS.Timeout;
+  #cancelRetry?: () => void;
   #busy = false;
-  #again = false;
+  #triggeredWhileBusy = false;
   #stopped = false;
   #failures = 0;
   #conflicts = 0;
@@ -58,53 +40,55 @@ export class Loop {
   constructor(
     private readonly reconciler: Reconciler,
     private readonly observe: Observer,
+    private readonly clock: Clock,
   ) {
     this.trigger();
   }
 
-  /** A failing reconciler sits out its backoff, however busy the cluster is. */
+  /** Queues a pass. While the reconciler is backing off after an error, events do not cut the delay short. */
   trigger(): void {
-    if (this.#busy) this.#again = true;
+    if (this.#busy) this.#triggeredWhileBusy = true;
     else if (!this.#failures) this.#start();
   }
 
   stop(): void {
     this.#stopped = true;
-    clearTimeout(this.#timer);
+    this.#cancelRetry?.();
   }
 
   #start(): void {
-    clearTimeout(this.#timer);
+    this.#cancelRetry?.();
     this.#busy = true;
     setImmediate(() => void this.#pass());
   }
 
   async #pass(): Promise<void> {
     if (this.#stopped) return;
-    this.#again = false;
+    this.#triggeredWhileBusy = false;
     const wait = await this.#attempt();
     this.#busy = false;
     if (this.#stopped) return;
-    if (this.#again && !this.#failures) this.#start();
-    else if (wait !== undefined) this.#timer = setTimeout(() => this.#start(), Math.min(wait, 3_600_000));
+    if (this.#triggeredWhileBusy && !this.#failures) this.#start();
+    else if (wait !== undefined) this.#cancelRetry = this.clock.after(Math.min(wait, HOUR_MS), () => this.#start());
   }
 
   async #attempt(): Promise<number | undefined> {
     try {
       const { verdict, retryInMs } = await this.reconciler.reconcile();
-      this.#failures = this.#conflicts = 0;
+      this.#failures = 0;
+      this.#conflicts = 0;
       if (!this.#stopped) this.observe(this.reconciler, 'success', verdict);
       return retryInMs;
     } catch (error) {
-      if (hasStatus(error, 409) && ++this.#conflicts <= 8) {
+      if (hasStatus(error, 409) && ++this.#conflicts <= MAX_CONFLICTS) {
         this.observe(this.reconciler, 'conflict');
-        return 10 * 2 ** this.#conflicts;
+        return backoffDelay(CONFLICT_BACKOFF, this.#conflicts);
       }
       const remedy = hasStatus(error, 401, 403)
         ? 'Check that the rendered RBAC is synced, and that no admission rule is in the way.'
         : 'The agent keeps trying. If this lasts, run hcp-karpenter doctor.';
       if (!this.#stopped) this.observe(this.reconciler, 'error', bad('RequestFailed', messageOf(error), remedy));
-      return Math.min(100 * 2 ** this.#failures++, MAX_BACKOFF_MS) * (0.5 + Math.random() / 2);
+      return backoffDelay(ERROR_BACKOFF, ++this.#failures);
     }
   }
 }

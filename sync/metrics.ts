@@ -22,7 +22,7 @@ export const metrics = {
   mode: gauge('mode', '1 for the mode that the agent is in.', 'mode'),
   condition: gauge('condition', '1 if the condition is true.', 'type'),
   reconciles: counter('reconciles', 'Passes of each reconciler.', 'reconciler', 'result'),
-  bundleWrites: counter('bundle_writes', 'Guest objects applied and pruned.', 'action'),
+  bundleWrites: counter('bundle_writes', 'GuestCache objects applied and pruned.', 'action'),
   accessRenewals: counter('access_renewals', "Renewals of Karpenter's tokens."),
   classPatches: counter('class_patches', 'Writes to EC2NodeClasses.', 'cause'),
   claimPatches: counter('claim_patches', 'Writes to NodeClaims that keep a rotation from drifting them.'),
@@ -38,7 +38,7 @@ export const metrics = {
   leaked: gauge('leaked_instances', 'Instances that a teardown left running.'),
   nodes: gauge('nodes', 'Nodes that Karpenter manages.'),
   nodeClaims: gauge('node_claims', 'NodeClaims.'),
-  vcpus: gauge('vcpus', 'vCPUs of the NodeClaims that have a Node.'),
+  vcpus: gauge('vcpus', 'vCPUs of the NodeClaims that have a GuestNode.'),
 };
 
 new Gauge({

@@ -1,33 +1,31 @@
-// Runs every test file, or those whose paths hold one of the arguments. TEST=pattern picks tests by name.
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+// Runs every test file, or those whose paths hold one of the arguments. TEST=pattern picks tests by name, and --soak
+// runs the long tests instead of the others.
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { enter } from './rig/enter.ts';
 import { ROOT, run, scratch } from './rig/process.ts';
 import { SERVER_PROGRAMS, startServers } from './rig/servers.ts';
 import { find } from './rig/tools.ts';
+import { readResults, summarize, testFiles } from './support/runner.ts';
 
 await enter();
 
-const wanted = process.argv.slice(2);
-const filesIn = (dir) =>
-  readdirSync(join(ROOT, 'test', dir))
-    .map((name) => `test/${dir}/${name}`)
-    .filter((path) => path.endsWith('.test.ts') && (!wanted.length || wanted.some((part) => path.includes(part))));
+const soak = process.argv.includes('--soak');
+const wanted = process.argv.slice(2).filter((each) => each !== '--soak');
+const hasSoakTests = (file) => readFileSync(join(ROOT, file), 'utf8').includes("'soak'");
+const filesIn = (dir) => testFiles(dir, wanted).filter((file) => !soak || hasSoakTests(file));
 
 const NO_AWS = process.env.AWS_ENDPOINT_URL;
 const results = [];
 
-async function runFile(file, env) {
+async function runFile(file, env, args = []) {
   const [record, began] = [join(scratch(), 'results'), Date.now()];
   writeFileSync(record, '');
-  const job = await run(process.execPath, ['--import', 'tsx', file], {
+  const job = await run(process.execPath, ['--import', 'tsx', file, ...args], {
     cwd: ROOT,
-    env: { AWS_ENDPOINT_URL: NO_AWS, ...env, TEST_RESULTS: record },
+    env: { AWS_ENDPOINT_URL: NO_AWS, ...env, TEST_RESULTS: record, TEST_SOAK: soak ? '1' : undefined },
   });
-  const own = readFileSync(record, 'utf8')
-    .split('\n')
-    .filter(Boolean)
-    .map((line) => JSON.parse(line));
+  const own = readResults(record);
   const failed = own.some(({ outcome }) => outcome === 'failed');
   const ended = own.at(-1)?.outcome === 'ended';
   if (!ended) own.push({ name: `${file} ended early`, outcome: 'failed' });
@@ -48,17 +46,9 @@ async function clusterLane() {
   while (cluster.length) await runFile(cluster.shift(), env);
 }
 async function localLane() {
+  if (filesIn('unit').length) await runFile('test/run-unit.ts', {}, wanted);
   while (local.length) await runFile(local.shift());
 }
 await Promise.all([...cluster.slice(0, 2).map(clusterLane), localLane()]);
 
-const having = (outcome) => results.filter((each) => each.outcome === outcome);
-const skipped = having('skipped');
-for (const reason of new Set(skipped.map((each) => each.reason)))
-  console.log(`Skipped ${skipped.filter((each) => each.reason === reason).length} for want of ${reason}`);
-const strict = process.env.CI === 'true';
-const failures = [...having('failed'), ...skipped.filter(({ optional }) => strict && !optional)];
-for (const { name, outcome } of failures)
-  console.log(`${outcome === 'failed' ? 'Failed' : 'Skipped, which fails under CI'}: ${name}`);
-console.log(`${having('passed').length} passed, ${failures.length} failed`);
-process.exit(failures.length || !having('passed').length ? 1 : 0);
+process.exit(summarize(results));

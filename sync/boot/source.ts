@@ -1,8 +1,8 @@
-import type { Architecture } from '../../contract/config.ts';
-import { valueAt } from '../../contract/json.ts';
+import { valueAt } from '../../base/json.ts';
+import type { Architecture } from '../../contract/node-class.ts';
 import type { Informer, Informers } from '../../kube/informer.ts';
 import { SECRETS, secretText, type DataObject, type KubeObject } from '../../kube/resources.ts';
-import { bad, unknown, type Verdict } from '../loop.ts';
+import { bad, unknown, type Verdict } from '../verdict.ts';
 
 /** EC2's limit, before base64. */
 const MAX_USER_DATA_BYTES = 16_384;
@@ -19,9 +19,14 @@ export interface BootReading {
 }
 
 export interface BootSource {
+  /** Starts watching the Secret that holds the userData now. Call it before `read`. */
+  watchCurrentSecret(): void;
   read(): BootReading;
-  /** Asks the server whether `read` is up to date, so that a lagging watch never puts older userData on a class. */
-  confirm(): Promise<boolean>;
+  /**
+   * Brings the caches up to date from the server, and returns whether they already were. This keeps a lagging watch
+   * from putting older userData on a class.
+   */
+  refresh(): Promise<boolean>;
 }
 
 export interface BootSecret extends KubeObject {
@@ -67,14 +72,16 @@ export class NamedSecret {
     private readonly key: string,
   ) {}
 
-  follow(name: string): Informer<BootSecret> {
-    if (this.#current?.name === name) return this.#current.informer;
+  /** Undefined while no name is being watched. */
+  get informer(): Informer<BootSecret> | undefined {
+    return this.#current?.informer;
+  }
+
+  watch(name: string | undefined): void {
+    if (this.#current?.name === name) return;
     if (this.#current) this.informers.drop(this.#current.informer);
-    this.#current = {
-      name,
-      informer: this.informers.watch(SECRETS, { namespace: this.namespace, name, trim: toBootSecret(this.key) }),
-    };
-    return this.#current.informer;
+    const query = { namespace: this.namespace, name, trim: toBootSecret(this.key) };
+    this.#current = name ? { name, informer: this.informers.watch(SECRETS, query) } : undefined;
   }
 }
 
@@ -87,8 +94,8 @@ export function unreadable(...informers: Informer[]): BootReading | undefined {
     : LOADING;
 }
 
-/** Lists again, and compares with the cache. */
-export async function confirmAll(informer: Informer, labelSelector?: string): Promise<boolean> {
+/** Brings a whole cache up to date from the server, and returns whether it already was. */
+export async function refreshAll(informer: Informer, labelSelector?: string): Promise<boolean> {
   const stamp = (items: KubeObject[]): string =>
     items
       .map(({ metadata }) => metadata.resourceVersion)

@@ -1,6 +1,7 @@
-import { digest, isObject, omit, sameJson, valueAt, type JsonObject, type Manifest } from '../../contract/json.ts';
+import { digest, isObject, omit, sameJson, valueAt, type JsonObject } from '../../base/json.ts';
+import type { Manifest } from '../../base/manifest.ts';
 import { ANNOTATIONS, LABELS, PRODUCT } from '../../contract/names.ts';
-import { OWNED_FIELDS } from '../../contract/node-class.ts';
+import { isOwnedField } from '../../contract/node-class.ts';
 import type { KubeObject } from '../../kube/resources.ts';
 
 export const titleOf = (kind: string, { name, namespace }: { name: string; namespace?: string }): string =>
@@ -9,16 +10,15 @@ export const titleOf = (kind: string, { name, namespace }: { name: string; names
 export const createdByAgent = (kind: string, { metadata }: KubeObject): boolean =>
   metadata.annotations?.[ANNOTATIONS.created] === titleOf(kind, metadata);
 
-const digests = new WeakMap<Manifest, string>();
-
-/** The manifest as it is sent. Its digest shows a later pass that a field has left it. */
+/**
+ * The manifest with the agent's label and annotations. A live object that has every wanted field may still have one
+ * that Git has dropped, so the manifest's digest is recorded too: when that changes, the object is applied again.
+ */
 export function marked(manifest: Manifest, created: boolean): Manifest {
   const { metadata, kind } = manifest;
-  const applied = digests.get(manifest) ?? digest(manifest);
-  digests.set(manifest, applied);
   const annotations = {
     ...metadata.annotations,
-    [ANNOTATIONS.applied]: applied,
+    [ANNOTATIONS.applied]: digest(manifest),
     ...(created && { [ANNOTATIONS.created]: titleOf(kind, metadata) }),
   };
   return {
@@ -36,7 +36,10 @@ export function contains(live: unknown, wanted: unknown): boolean {
 export const bodyOf = (manifest: Manifest): JsonObject =>
   omit(manifest, (key) => key === 'apiVersion' || key === 'kind');
 
-/** The live values of what a manifest sets. A server may respell them, so they are compared with its answer to the last apply. */
+/**
+ * A digest of the live values of the fields that a manifest sets. An API server may normalize a value, so that it never
+ * equals the manifest's. Comparing with the digest of the server's answer to the last apply avoids applying for ever.
+ */
 export function liveDigest(live: KubeObject, wanted: Manifest): string {
   const project = (from: unknown, shape: unknown): unknown =>
     isObject(shape)
@@ -45,8 +48,6 @@ export function liveDigest(live: KubeObject, wanted: Manifest): string {
   return digest([live.metadata.uid, wanted.metadata.annotations, project(live, bodyOf(wanted))]);
 }
 
-/** A hand-made bundle must not take the agent's fields from it. */
+/** A rendered class never has the boot fields. One that was edited by hand might, and would then overwrite the live ones. */
 export const withoutOwnedFields = (manifest: Manifest): Manifest =>
-  manifest.kind === 'EC2NodeClass'
-    ? { ...manifest, spec: omit(manifest.spec ?? {}, (field) => (OWNED_FIELDS as readonly string[]).includes(field)) }
-    : manifest;
+  manifest.kind === 'EC2NodeClass' ? { ...manifest, spec: omit(manifest.spec ?? {}, isOwnedField) } : manifest;

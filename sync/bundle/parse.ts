@@ -1,13 +1,15 @@
 import { loadAll } from 'js-yaml';
-import { Failure, messageOf } from '../../contract/failure.ts';
-import { isManifest, type Manifest, type StringMap } from '../../contract/json.ts';
+import { Failure, messageOf } from '../../base/errors.ts';
+import type { StringMap } from '../../base/json.ts';
+import { isManifest, type Manifest } from '../../base/manifest.ts';
 import { DEFAULT_CLASS } from '../../contract/node-class.ts';
-import type { Resource } from '../../kube/resources.ts';
+import type { DataObject, KubeObject, Resource } from '../../kube/resources.ts';
+import { withoutOwnedFields } from './compare.ts';
 
-/** The bundle's objects in the order of `kinds`. It is taken whole or not at all, since what it lacks gets pruned. */
-export function parseBundle(files: StringMap, kinds: readonly Resource[]): Manifest[] {
-  const rank = (manifest: Manifest): number =>
-    kinds.findIndex(({ kind, apiVersion }) => kind === manifest.kind && apiVersion === manifest.apiVersion);
+/** A bundle is taken whole or not at all, since whatever it lacks gets pruned. */
+function parseBundle(files: StringMap, kinds: readonly Resource[]): Manifest[] {
+  const isKnown = (manifest: Manifest): boolean =>
+    kinds.some(({ kind, apiVersion }) => kind === manifest.kind && apiVersion === manifest.apiVersion);
   const manifests = Object.entries(files).flatMap(([file, text]) => {
     let documents: unknown[];
     try {
@@ -18,12 +20,30 @@ export function parseBundle(files: StringMap, kinds: readonly Resource[]): Manif
     if (!documents.length) throw new Failure(`${file} is empty.`);
     if (!documents.every(isManifest))
       throw new Failure(`${file} holds a document that has no apiVersion, kind or name.`);
-    const stranger = documents.find((each) => rank(each) < 0);
+    const stranger = documents.find((each) => !isKnown(each));
     if (stranger)
       throw new Failure(`${file} holds a ${stranger.kind} of ${stranger.apiVersion}, which this agent does not apply.`);
     return documents;
   });
   if (!manifests.some(({ kind, metadata }) => kind === 'EC2NodeClass' && metadata.name === DEFAULT_CLASS))
     throw new Failure('It lacks the EC2NodeClass default.');
-  return manifests.sort((a, b) => rank(a) - rank(b));
+  return manifests.map(withoutOwnedFields);
+}
+
+/** The bundle's ConfigMap as it is cached: its objects, or why it cannot be used. */
+export interface Bundle extends KubeObject {
+  readonly manifests: readonly Manifest[];
+  readonly error?: string;
+}
+
+export function toBundle(
+  { metadata: { name, namespace, resourceVersion }, data = {} }: DataObject,
+  kinds: readonly Resource[],
+): Bundle {
+  const metadata = { name, namespace, resourceVersion };
+  try {
+    return { metadata, manifests: parseBundle(data, kinds) };
+  } catch (error) {
+    return { metadata, manifests: [], error: messageOf(error) };
+  }
 }

@@ -1,8 +1,8 @@
 // The next write for one class. docs/rotation.md explains the steps; their order is what keeps nodes from drifting.
-import { digest, isObject, omit, parseJson, sameJson, valueAt, type JsonObject } from '../../contract/json.ts';
+import { digest, isObject, omit, parseJson, sameJson, valueAt, type JsonObject } from '../../base/json.ts';
 import { ANNOTATIONS } from '../../contract/names.ts';
-import { isHashedField } from '../../contract/node-class.ts';
-import { HASH, HASH_VERSION, type Claim, type NodeClass } from '../guest.ts';
+import { HASH, HASH_VERSION, isHashedField } from '../../karpenter/names.ts';
+import type { Claim, NodeClass } from '../guest.ts';
 
 const KEPT_HASHES = 3;
 type Annotations = Record<string, string | null>;
@@ -16,13 +16,17 @@ export interface Situation {
   readonly preserveNodes: boolean;
   /** Whether the rotation has waited as long as it may. */
   readonly overdue: boolean;
-  /** Karpenter 1.0 writes no observedGeneration, so its hash is removed, and its return awaited. */
+  /**
+   * Set for a Karpenter that writes no observedGeneration. To learn that it has seen the present spec, the agent then
+   * removes the class's hash and waits for Karpenter to write it again.
+   */
   readonly probes: boolean;
 }
 
 export type Step =
   | { readonly type: 'done' }
   | { readonly type: 'wait'; readonly on: 'Karpenter' | 'a launch' }
+  /** The owned fields have the right values, but the agent has yet to become their field manager. */
   | { readonly type: 'own' }
   | {
       readonly type: 'class';
@@ -50,7 +54,7 @@ export function differsOnlyInToken(held: unknown, wanted?: string): boolean {
 
 const fingerprint = (spec: JsonObject = {}): string => digest(omit(spec, (field) => !isHashedField(field)));
 
-/** The hashes that differ from the class's by a token alone. Any edit since they were recorded voids them. */
+/** The class's earlier hashes that differ from the present one only by a token. None, if the class was edited since. */
 function superseded({ metadata, spec }: NodeClass): string[] {
   const text = metadata.annotations?.[ANNOTATIONS.rotation];
   const record = text && parseJson(text);
@@ -60,6 +64,7 @@ function superseded({ metadata, spec }: NodeClass): string[] {
     : [];
 }
 
+/** Step 1: a change that is meant to replace nodes. */
 function realChange({ nodeClass: { spec = {} }, userData, amis }: Situation, rotates: boolean): Step | undefined {
   if (!amis || userData === undefined) return undefined;
   const amiSelectorTerms = amis.map((id) => ({ id }));
@@ -71,7 +76,7 @@ function realChange({ nodeClass: { spec = {} }, userData, amis }: Situation, rot
       annotations: { [ANNOTATIONS.rotation]: null },
     };
   }
-  // Selectors are not hashed. Apart from the token, a second architecture's AMI leaves the first one's nodes alone.
+  // Write the AMIs without the userData. Karpenter does not hash them, so adding an architecture replaces no node.
   return sameJson(spec.amiSelectorTerms, amiSelectorTerms)
     ? undefined
     : { type: 'class', cause: 'ami', spec: { amiSelectorTerms } };
@@ -92,50 +97,76 @@ function rotate({ nodeClass, userData, probes, claims }: Situation, hash?: strin
   };
 }
 
+/** A class's hash and hash version. */
+interface Stamp {
+  readonly hash: string;
+  readonly version: string;
+}
+
+function hasSeenSpec({ nodeClass: { metadata, observedGeneration }, probes }: Situation): boolean {
+  return probes
+    ? metadata.annotations?.[ANNOTATIONS.probe] === String(metadata.generation)
+    : observedGeneration === metadata.generation;
+}
+
+/** The class's stamp, if it is known to be that of the present spec. */
+function currentStamp(situation: Situation): Stamp | undefined {
+  const { [HASH]: hash, [HASH_VERSION]: version } = situation.nodeClass.metadata.annotations ?? {};
+  return hash && version && hasSeenSpec(situation) ? { hash, version } : undefined;
+}
+
+/** Step 2: wait for Karpenter to hash the present spec. */
+function awaitStamp(situation: Situation, rotates: boolean): Step {
+  const { nodeClass, claims, overdue, probes } = situation;
+  if (rotates && (overdue || !claims.length)) return rotate(situation);
+  if (probes && !hasSeenSpec(situation)) {
+    const annotations = { [HASH]: null, [ANNOTATIONS.probe]: String(nodeClass.metadata.generation) };
+    return { type: 'class', cause: 'probe', annotations };
+  }
+  return rotates ? { type: 'wait', on: 'Karpenter' } : { type: 'done' };
+}
+
+/** The claims that a rotation left with an earlier hash or without a version. `carried` is true for the first sort. */
+function claimsToRepair({ nodeClass, claims }: Situation): { claim: Claim; carried: boolean }[] {
+  if (!claims.length) return [];
+  const earlier = superseded(nodeClass).filter((hash) => hash !== nodeClass.metadata.annotations?.[HASH]);
+  return claims
+    .map((claim) => ({ claim, carried: earlier.includes(claim.hash ?? '') }))
+    .filter(({ claim, carried }) => claim.hash && (carried || !claim.version));
+}
+
+/** Steps 3 to 5, on a class whose stamp is current. */
+function restamp(situation: Situation, { hash, version }: Stamp, rotates: boolean): Step {
+  // Step 3. A claim that a real change has outdated gets only the version, and so shows as drifted again. Claims that
+  // step 4 has just prepared for this rotation are left as they are.
+  const repairs = claimsToRepair(situation).filter(({ claim }) => !(rotates && claim.hash === hash));
+  if (repairs.length) {
+    const patches = repairs.map(({ claim, carried }) => ({
+      claim,
+      annotations: { [HASH_VERSION]: version, ...(carried && { [HASH]: hash }) },
+    }));
+    return { type: 'claims', patches };
+  }
+  const { claims, overdue } = situation;
+  const launching = claims.some((claim) => !claim.hash && !claim.metadata.deletionTimestamp);
+  if (launching && !overdue) return { type: 'wait', on: 'a launch' };
+  // Step 4. Karpenter does not compare the hash of a claim that has no version.
+  const compared = claims.filter((claim) => claim.hash === hash && claim.version);
+  if (!compared.length) return rotate(situation, hash);
+  return { type: 'claims', patches: compared.map((claim) => ({ claim, annotations: { [HASH_VERSION]: null } })) };
+}
+
+const settle = ({ amis, nodeClass }: Situation): Step =>
+  amis && !nodeClass.bootOwned ? { type: 'own' } : { type: 'done' };
+
 export function decide(situation: Situation): Step {
-  const { nodeClass, claims, userData, overdue, probes } = situation;
-  const { annotations = {}, generation } = nodeClass.metadata;
+  const { nodeClass, userData, preserveNodes } = situation;
   const rotates = differsOnlyInToken(nodeClass.spec?.userData, userData);
   const change = realChange(situation, rotates);
   if (change) return change;
-  if (rotates && !situation.preserveNodes)
+  if (rotates && !preserveNodes)
     return { type: 'class', cause: 'token', spec: { userData }, annotations: { [ANNOTATIONS.rotation]: null } };
-
-  const [hash, version] = [annotations[HASH], annotations[HASH_VERSION]];
-  const old = claims.length ? superseded(nodeClass).filter((each) => each !== hash) : [];
-  const isOld = (claim: Claim): boolean => old.includes(claim.hash ?? '');
-  const unrepaired = claims.filter((claim) => claim.hash && (isOld(claim) || !claim.version));
-  if (!rotates && !unrepaired.length)
-    return situation.amis && !nodeClass.bootOwned ? { type: 'own' } : { type: 'done' };
-
-  // Step 2: the hash has to be that of the present spec.
-  const seen = probes
-    ? annotations[ANNOTATIONS.probe] === String(generation)
-    : nodeClass.observedGeneration === generation;
-  if (!hash || !version || !seen) {
-    if (rotates && (overdue || !claims.length)) return rotate(situation);
-    if (probes && !seen)
-      return { type: 'class', cause: 'probe', annotations: { [HASH]: null, [ANNOTATIONS.probe]: String(generation) } };
-    return rotates ? { type: 'wait', on: 'Karpenter' } : { type: 'done' };
-  }
-
-  // Step 3: a claim that a real change has outdated gets only the version, and so shows as drifted again.
-  const repairs = unrepaired.filter((claim) => !(rotates && claim.hash === hash));
-  if (repairs.length)
-    return {
-      type: 'claims',
-      patches: repairs.map((claim) => ({
-        claim,
-        annotations: { [HASH_VERSION]: version, ...(isOld(claim) && { [HASH]: hash }) },
-      })),
-    };
-
-  if (!overdue && claims.some((claim) => !claim.hash && !claim.metadata.deletionTimestamp))
-    return { type: 'wait', on: 'a launch' };
-
-  // Step 4: without a version, Karpenter does not compare a claim's hash.
-  const current = claims.filter((claim) => claim.hash === hash && claim.version);
-  return current.length
-    ? { type: 'claims', patches: current.map((claim) => ({ claim, annotations: { [HASH_VERSION]: null } })) }
-    : rotate(situation, hash);
+  if (!rotates && !claimsToRepair(situation).length) return settle(situation);
+  const stamp = currentStamp(situation);
+  return stamp ? restamp(situation, stamp, rotates) : awaitStamp(situation, rotates);
 }

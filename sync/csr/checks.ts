@@ -1,17 +1,20 @@
 // Whether a certificate request is a Karpenter node's own. Each check gives the reason for a refusal, or undefined.
 import { isIPv6, SocketAddress } from 'node:net';
 import type { Instance } from '../../aws/ec2.ts';
+import { HOUR_MS, SECOND_MS } from '../../base/clock.ts';
 import { accountUser, clusterTag } from '../../contract/names.ts';
 import type { KubeObject } from '../../kube/resources.ts';
 import type { Claim } from '../guest.ts';
-import type { Request } from './request.ts';
+import type { ParsedRequest } from './request.ts';
 
 const NODE_PREFIX = 'system:node:';
 const NODES = 'system:nodes';
 const MCO = 'openshift-machine-config-operator';
 const BOOTSTRAPPER = accountUser(MCO, 'node-bootstrapper');
 const BOOTSTRAPPER_GROUPS = ['system:serviceaccounts', `system:serviceaccounts:${MCO}`, 'system:authenticated'];
-const [EARLIEST_MS, LATEST_MS] = [-10_000, 2 * 3_600_000];
+/** A client request has to be made in this window around the creation of its claim. */
+const EARLIEST_MS = -10 * SECOND_MS;
+const LATEST_MS = 2 * HOUR_MS;
 
 export interface Csr extends KubeObject {
   spec: { request: string; signerName: string; username?: string; groups?: string[]; usages?: string[] };
@@ -24,7 +27,7 @@ export interface Applicant {
   readonly csr: Csr;
   readonly type: CsrType;
   readonly node: string;
-  readonly altNames: Request['altNames'];
+  readonly altNames: ParsedRequest['altNames'];
 }
 
 /** The type of a pending request from a node. A node's renewal of its client certificate is kube-controller-manager's. */
@@ -36,73 +39,95 @@ export function pendingType({ spec: { signerName, username }, status }: Csr): Cs
 
 const sameSet = (a: readonly string[], b: readonly string[]): boolean =>
   a.every((each) => b.includes(each)) && b.every((each) => a.includes(each));
-const firstFault = (...checks: [holds: boolean, fault: string][]): string | undefined =>
-  checks.find(([holds]) => !holds)?.[1];
 
-/** The checks that need nothing but the request. */
-export function admit(csr: Csr, request: Request): Applicant | string {
+function requesterFault(type: CsrType, groups: readonly string[]): string | undefined {
+  const right =
+    type === 'client'
+      ? sameSet(groups, BOOTSTRAPPER_GROUPS)
+      : [NODES, 'system:authenticated'].every((group) => groups.includes(group));
+  return right ? undefined : "the requester's groups are wrong";
+}
+
+function subjectFault(
+  type: CsrType,
+  username: string | undefined,
+  { commonNames, organizations }: ParsedRequest,
+): string | undefined {
+  const [name = ''] = commonNames;
+  if (commonNames.length !== 1 || !name.startsWith(NODE_PREFIX) || name === NODE_PREFIX)
+    return "the common name is not a node's";
+  if (type === 'serving' && name !== username) return "the common name is not the requester's";
+  if (organizations.length !== 1 || organizations[0] !== NODES) return `the organization is not ${NODES} alone`;
+  return undefined;
+}
+
+function usagesFault(type: CsrType, usages: readonly string[]): string | undefined {
+  const required = ['digital signature', type === 'client' ? 'client auth' : 'server auth'];
+  return sameSet(
+    usages.filter((usage) => usage !== 'key encipherment'),
+    required,
+  )
+    ? undefined
+    : 'the usages are wrong';
+}
+
+function altNamesFault(type: CsrType, { altNames }: ParsedRequest): string | undefined {
+  if (type === 'client') return altNames.length ? 'a client request has alternative names' : undefined;
+  if (!altNames.length) return 'a serving request has no alternative names';
+  const plain = altNames.every((each) => each.type === 'dns' || each.type === 'ip');
+  return plain ? undefined : 'an alternative name is neither a DNS name nor an address';
+}
+
+/** The checks that need nothing but the request. Gives who is asking, or the reason for a refusal. */
+export function checkRequest(csr: Csr, request: ParsedRequest): Applicant | string {
   const type = pendingType(csr);
   if (!type) return 'it is not a pending request from a node';
   const { username, groups = [], usages = [] } = csr.spec;
-  const { commonNames, organizations, altNames } = request;
-  const [name = ''] = commonNames;
-  const client = type === 'client';
-  const fault = firstFault(
-    [
-      client
-        ? sameSet(groups, BOOTSTRAPPER_GROUPS)
-        : [NODES, 'system:authenticated'].every((group) => groups.includes(group)),
-      "the requester's groups are wrong",
-    ],
-    [
-      commonNames.length === 1 && name.startsWith(NODE_PREFIX) && name !== NODE_PREFIX,
-      "the common name is not a node's",
-    ],
-    [client || name === username, "the common name is not the requester's"],
-    [organizations.length === 1 && organizations[0] === NODES, `the organization is not ${NODES} alone`],
-    [
-      sameSet(
-        usages.filter((usage) => usage !== 'key encipherment'),
-        ['digital signature', client ? 'client auth' : 'server auth'],
-      ),
-      'the usages are wrong',
-    ],
-    [!client || !altNames.length, 'a client request has alternative names'],
-    [client || altNames.length > 0, 'a serving request has no alternative names'],
-    [
-      altNames.every((each) => each.type === 'dns' || each.type === 'ip'),
-      'an alternative name is neither a DNS name nor an address',
-    ],
-  );
-  return fault ?? { csr, type, altNames, node: name.slice(NODE_PREFIX.length) };
+  const fault =
+    requesterFault(type, groups) ??
+    subjectFault(type, username, request) ??
+    usagesFault(type, usages) ??
+    altNamesFault(type, request);
+  const [name = ''] = request.commonNames;
+  return fault ?? { csr, type, altNames: request.altNames, node: name.slice(NODE_PREFIX.length) };
 }
 
-const address = (text: string): string =>
+/** One spelling for each IPv6 address. */
+const normalAddress = (text: string): string =>
   isIPv6(text) ? new SocketAddress({ address: text, family: 'ipv6' }).address : text;
 
+function clientFault({ csr }: Applicant, claim: Claim, nodeExists: boolean): string | undefined {
+  if (claim.node) return 'the claim has a node already';
+  if (nodeExists) return 'the node exists already';
+  const age = Date.parse(csr.metadata.creationTimestamp ?? '') - Date.parse(claim.metadata.creationTimestamp ?? '');
+  return age >= EARLIEST_MS && age <= LATEST_MS
+    ? undefined
+    : 'the request was not made within two hours after the claim';
+}
+
+function servingFault({ node, altNames }: Applicant, claim: Claim, instance: Instance): string | undefined {
+  if (claim.node !== node) return 'the claim is not linked to this node';
+  const addresses = instance.addresses.map(normalAddress);
+  const allOwn = altNames.every(({ type, value }) =>
+    type === 'dns' ? instance.dnsNames.includes(value) : addresses.includes(normalAddress(value)),
+  );
+  return allOwn ? undefined : "an alternative name is not the instance's";
+}
+
 /** The checks against the claim and the instance that the request says it comes from. */
-export function vouch(
-  { csr, type, node, altNames }: Applicant,
+export function checkAgainstInstance(
+  applicant: Applicant,
   claim: Claim,
   instance: Instance,
   cluster: { infraID: string; nodeExists: boolean },
 ): string | undefined {
-  const age = Date.parse(csr.metadata.creationTimestamp ?? '') - Date.parse(claim.metadata.creationTimestamp ?? '');
-  const owns = ({ type: kind, value }: Applicant['altNames'][number]): boolean =>
-    kind === 'dns' ? instance.dnsNames.includes(value) : instance.addresses.map(address).includes(address(value));
-  const client = type === 'client';
-  return firstFault(
-    [instance.id === claim.instance && instance.privateDnsName === node, "the name is not the instance's"],
-    [instance.tags[clusterTag(cluster.infraID)] === 'owned', 'the instance is not tagged for this cluster'],
-    [['pending', 'running'].includes(instance.state), 'the instance is not running'],
-    [
-      client ? !claim.node : claim.node === node,
-      client ? 'the claim has a node already' : 'the claim is not linked to this node',
-    ],
-    [!client || !cluster.nodeExists, 'the node exists already'],
-    [!client || (age >= EARLIEST_MS && age <= LATEST_MS), 'the request was not made within two hours after the claim'],
-    [altNames.every(owns), "an alternative name is not the instance's"],
-  );
+  if (instance.id !== claim.instance || instance.privateDnsName !== applicant.node)
+    return "the name is not the instance's";
+  if (instance.tags[clusterTag(cluster.infraID)] !== 'owned') return 'the instance is not tagged for this cluster';
+  if (!['pending', 'running'].includes(instance.state)) return 'the instance is not running';
+  return applicant.type === 'client'
+    ? clientFault(applicant, claim, cluster.nodeExists)
+    : servingFault(applicant, claim, instance);
 }
 
 /** More recent requests than the cluster could account for mean that something is wrong. */

@@ -6,14 +6,14 @@ const SUBJECT_ALT_NAME = '2.5.29.17';
 const ONE_PEM_BLOCK =
   /^\s*-----BEGIN CERTIFICATE REQUEST-----([A-Za-z0-9+/=\s]{1,16384})-----END CERTIFICATE REQUEST-----\s*$/;
 
-export interface Request {
+export interface ParsedRequest {
   readonly commonNames: string[];
   readonly organizations: string[];
   readonly altNames: { type: string; value: string }[];
 }
 
 /** The content of a signed request, or why it has none. What the signer might read differently is refused. */
-export async function parseRequest(base64Pem: string): Promise<Request | string> {
+export async function parseRequest(base64Pem: string): Promise<ParsedRequest | string> {
   try {
     const body = ONE_PEM_BLOCK.exec(Buffer.from(base64Pem, 'base64').toString())?.[1];
     if (!body) return 'the request is not one PEM block';

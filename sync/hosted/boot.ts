@@ -1,13 +1,14 @@
-// Boot data from what HyperShift makes for our zero-replica NodePools.
-import type { HostedConfig } from '../../contract/config.ts';
-import { byText, valueAt } from '../../contract/json.ts';
+// Boot data from what HyperShift makes for the boot pools.
+import { valueAt } from '../../base/json.ts';
+import { byText } from '../../base/text.ts';
+import type { BootPool } from '../../contract/config.ts';
 import { hypershift } from '../../contract/names.ts';
 import type { Informer, Informers } from '../../kube/informer.ts';
 import { MACHINE_DEPLOYMENTS, MACHINE_TEMPLATES, SECRETS, type KubeObject } from '../../kube/resources.ts';
 import {
-  confirmAll,
   isAmi,
   NamedSecret,
+  refreshAll,
   toBootSecret,
   unreadable,
   userDataOf,
@@ -16,10 +17,9 @@ import {
   type BootSecret,
   type BootSource,
 } from '../boot/source.ts';
-import { bad, unknown } from '../loop.ts';
+import { bad, unknown } from '../verdict.ts';
 
 const POOL_LABEL = hypershift('nodePool');
-type Pool = HostedConfig['nodePools'][number];
 
 interface Machines extends KubeObject {
   secret?: string;
@@ -42,14 +42,19 @@ function toMachines(raw: KubeObject): Machines {
   };
 }
 
+type WatchedPool = BootPool & { deployment: Informer<Machines> };
+
+const remedyFor = ({ name }: BootPool): string =>
+  `Check the conditions of the HyperShift NodePool ${name}. The classes keep their last good values.`;
+
 export class HostedBoot implements BootSource {
-  readonly #pools: (Pool & { deployment: Informer<Machines> })[];
+  readonly #pools: WatchedPool[];
   readonly #templates: Informer<Machines>;
   readonly #labelled: Informer<BootSecret>;
   readonly #named: NamedSecret;
   readonly #selector: string;
 
-  constructor(management: Informers, namespace: string, pools: readonly Pool[]) {
+  constructor(management: Informers, namespace: string, pools: readonly BootPool[]) {
     this.#pools = pools.map((pool) => ({
       ...pool,
       deployment: management.watch(MACHINE_DEPLOYMENTS, { namespace, name: pool.name, trim: toMachines }),
@@ -64,61 +69,59 @@ export class HostedBoot implements BootSource {
     this.#named = new NamedSecret(management, namespace, 'value');
   }
 
-  read(): BootReading {
-    const [first] = this.#pools;
-    const waiting = unreadable(...this.#pools.map(({ deployment }) => deployment), this.#templates, this.#labelled);
-    if (waiting || !first) return waiting ?? {};
-    const remedy = `Check the conditions of the HyperShift NodePool ${first.name}. The classes keep their last good values.`;
-    const name = first.deployment.get()?.secret;
-    const named = name ? this.#named.follow(name) : undefined;
-    const secret = named ? named.get() : this.#newest(first);
-    if (!named && !secret)
-      return {
-        problem: bad('UserDataMissing', `HyperShift has not made userData for the NodePool ${first.name} yet.`, remedy),
-      };
-    const reading = (named && unreadable(named)) ?? {
-      ...userDataOf(name ?? secret?.metadata.name ?? '', secret, remedy),
-      issuedAt: secret?.writtenAt,
-    };
-    if (reading.problem) return reading;
-    const amis: Amis = {};
-    for (const pool of this.#pools) {
-      const ami = this.#amiOf(pool, secret);
-      if (!isAmi(ami))
-        return {
-          ...reading,
-          problem: bad(
-            'AMIMissing',
-            `HyperShift names no ${pool.architecture} AMI for the NodePool ${pool.name}.`,
-            remedy.replace(first.name, pool.name),
-          ),
-        };
-      amis[pool.architecture] = ami;
-    }
-    // HyperShift moves one NodePool after the other. Following each would replace the other architecture's nodes twice.
-    const versions = new Set(this.#pools.flatMap(({ deployment }) => deployment.get()?.version ?? []));
-    return versions.size > 1
-      ? {
-          ...reading,
-          problem: unknown(
-            'ReleasesDiffer',
-            `Waiting for the NodePools to agree on one release: ${[...versions].join(', ')}.`,
-          ),
-        }
-      : { ...reading, amis };
+  watchCurrentSecret(): void {
+    this.#named.watch(this.#pools[0]?.deployment.get()?.secret);
   }
 
-  async confirm(): Promise<boolean> {
-    const deployment = this.#pools[0]?.deployment;
-    const name = deployment?.get()?.secret;
+  read(): BootReading {
+    const [first] = this.#pools;
+    const named = this.#named.informer;
+    const deployments = this.#pools.map(({ deployment }) => deployment);
+    const waiting = unreadable(...deployments, this.#templates, this.#labelled, ...(named ? [named] : []));
+    if (waiting || !first) return { ...waiting };
+    const secret = named ? named.get() : this.#newest(first);
+    const reading = { ...this.#userData(first, secret), issuedAt: secret?.writtenAt };
+    return reading.problem ? reading : { ...reading, ...this.#amis(secret) };
+  }
+
+  async refresh(): Promise<boolean> {
     const answers = await Promise.all([
-      deployment?.confirm(),
-      name ? this.#named.follow(name).confirm() : confirmAll(this.#labelled, this.#selector),
+      this.#pools[0]?.deployment.refresh(),
+      this.#named.informer?.refresh() ?? refreshAll(this.#labelled, this.#selector),
     ]);
     return answers.every(Boolean);
   }
 
-  #newest({ name }: Pool): BootSecret | undefined {
+  #userData(pool: WatchedPool, secret?: BootSecret): BootReading {
+    const name = pool.deployment.get()?.secret ?? secret?.metadata.name;
+    if (name) return userDataOf(name, secret, remedyFor(pool));
+    const message = `HyperShift has not made userData for the NodePool ${pool.name} yet.`;
+    return { problem: bad('UserDataMissing', message, remedyFor(pool)) };
+  }
+
+  #amis(secret?: BootSecret): BootReading {
+    const amis: Amis = {};
+    for (const pool of this.#pools) {
+      const ami = this.#amiOf(pool, secret);
+      if (!isAmi(ami)) {
+        const message = `HyperShift names no ${pool.architecture} AMI for the NodePool ${pool.name}.`;
+        return { problem: bad('AMIMissing', message, remedyFor(pool)) };
+      }
+      amis[pool.architecture] = ami;
+    }
+    // HyperShift upgrades the boot pools one after the other. Wait for all of them: the nodes of the second architecture
+    // would otherwise be replaced twice, first for the new userData and then for their own new AMI.
+    const versions = new Set(this.#pools.flatMap(({ deployment }) => deployment.get()?.version ?? []));
+    if (versions.size <= 1) return { amis };
+    return {
+      problem: unknown(
+        'ReleasesDiffer',
+        `Waiting for the NodePools to agree on one release: ${[...versions].join(', ')}.`,
+      ),
+    };
+  }
+
+  #newest({ name }: BootPool): BootSecret | undefined {
     const age = ({ metadata }: BootSecret): string => `${metadata.creationTimestamp} ${metadata.name}`;
     const own = this.#labelled
       .all()
@@ -126,7 +129,7 @@ export class HostedBoot implements BootSource {
     return own.sort((a, b) => byText(age(a), age(b))).at(-1);
   }
 
-  #amiOf(pool: Pool & { deployment: Informer<Machines> }, first?: BootSecret): string | undefined {
+  #amiOf(pool: WatchedPool, first?: BootSecret): string | undefined {
     const machines = pool.deployment.get();
     if (machines?.secret) return this.#templates.get(machines.template)?.ami;
     return (

@@ -1,11 +1,16 @@
-// Tells HyperShift which subnets a private cluster's endpoint must reach. A tenant names them, so EC2 has the last word.
-import { count, Failure, listSome } from '../../contract/failure.ts';
+// Tells HyperShift which subnets a private cluster's endpoint must reach. A tenant can write any id into a class's
+// status, so only those that EC2 shows in the cluster's VPC are passed on.
+import { partition } from '../../base/collections.ts';
+import { Failure } from '../../base/errors.ts';
+import { count, listSome } from '../../base/text.ts';
 import { hypershift, NAMES } from '../../contract/names.ts';
 import type { Informer } from '../../kube/informer.ts';
 import { CONFIG_MAPS, type DataObject } from '../../kube/resources.ts';
-import { resting, type Context } from '../context.ts';
-import { good, type Outcome, type Reconciler } from '../loop.ts';
+import { ownedMetadata } from '../config-map.ts';
+import { reasonToSkip, type Context } from '../context.ts';
+import type { Outcome, Reconciler } from '../loop.ts';
 import { metrics } from '../metrics.ts';
+import { good } from '../verdict.ts';
 import type { ControlPlane } from './control-plane.ts';
 
 const KEY = 'subnetIDs';
@@ -28,29 +33,13 @@ export class SubnetReconciler implements Reconciler {
   }
 
   async reconcile(): Promise<Outcome> {
-    const { guest, reporter } = this.context;
     if ((this.controlPlane.get()?.endpointAccess ?? 'Public') === 'Public')
       return { verdict: good('NotPrivate', 'The cluster has no private endpoint.') };
-    const rest = resting(this.context, 'active');
-    if (rest || !this.#published.current || !guest.served) return rest ?? {};
-    const named = [...new Set(guest.classes.all().flatMap(({ subnets }) => subnets))]
-      .filter((id) => /^subnet-[0-9a-f]{8,17}$/.test(id))
-      .sort()
-      .slice(0, MAX_SUBNETS);
-    await this.#learn(named);
-    const vpc = named.length ? await this.#clusterVpc() : undefined;
-    const [ids, foreign] = [
-      named.filter((id) => this.#known.get(id)?.vpc === vpc),
-      named.filter((id) => this.#known.get(id)?.vpc !== vpc),
-    ];
-    const text = JSON.stringify(ids);
-    if ((this.#published.get()?.data?.[KEY] ?? '[]') !== text && this.context.mode() === 'active') {
-      const object = {
-        metadata: reporter.ownedMetadata(NAMES.subnets, { [hypershift('managed-by')]: 'karpenter' }),
-        data: { [KEY]: text },
-      };
-      this.#published.remember(await this.#published.client.apply(this.#published.resource, object));
-    }
+    const skip = reasonToSkip(this.context, 'subnets');
+    if (skip) return { verdict: skip };
+    if (!this.#published.current || !this.context.guest.served) return {};
+    const { passed: ids, failed: foreign } = await this.#partByVpc();
+    await this.#publish(ids);
     metrics.subnets.set(ids.length);
     const message = `Published ${count(ids.length, 'subnet')}.`;
     if (!foreign.length) return { verdict: good('Published', message) };
@@ -64,13 +53,37 @@ export class SubnetReconciler implements Reconciler {
     };
   }
 
-  async #learn(ids: readonly string[]): Promise<void> {
-    const settled = (id: string): boolean =>
-      !!this.#known.get(id)?.vpc || Date.now() - (this.#known.get(id)?.at ?? 0) < RECHECK_MS;
-    const found = await this.context.ec2.subnets({ 'subnet-id': ids.filter((id) => !settled(id)) });
-    const entry = (id: string): { vpc?: string; at: number } =>
-      (settled(id) && this.#known.get(id)) || { vpc: found.find((each) => each.id === id)?.vpc, at: Date.now() };
-    this.#known = new Map(ids.map((id) => [id, entry(id)]));
+  /** The subnets that the classes name, by whether they are in the cluster's VPC. */
+  async #partByVpc(): Promise<{ passed: string[]; failed: string[] }> {
+    const named = [...new Set(this.context.guest.classes.all().flatMap(({ subnets }) => subnets))]
+      .filter((id) => /^subnet-[0-9a-f]{8,17}$/.test(id))
+      .sort()
+      .slice(0, MAX_SUBNETS);
+    await this.#lookUpVpcs(named);
+    const vpc = named.length ? await this.#clusterVpc() : undefined;
+    return partition(named, (id) => this.#known.get(id)?.vpc === vpc);
+  }
+
+  async #publish(ids: readonly string[]): Promise<void> {
+    const text = JSON.stringify(ids);
+    if ((this.#published.get()?.data?.[KEY] ?? '[]') === text || !this.context.may('subnets')) return;
+    const object = {
+      metadata: ownedMetadata(this.context, NAMES.subnets, { [hypershift('managed-by')]: 'karpenter' }),
+      data: { [KEY]: text },
+    };
+    this.#published.remember(await this.#published.client.apply(this.#published.resource, object));
+  }
+
+  async #lookUpVpcs(ids: readonly string[]): Promise<void> {
+    const now = this.context.clock.now();
+    const stillValid = [...this.#known].filter(
+      ([id, { vpc, at }]) => ids.includes(id) && (vpc ?? now - at < RECHECK_MS),
+    );
+    const known = new Map(stillValid);
+    const missing = ids.filter((id) => !known.has(id));
+    const found = await this.context.ec2.subnets({ 'subnet-id': missing });
+    for (const id of missing) known.set(id, { vpc: found.find((each) => each.id === id)?.vpc, at: now });
+    this.#known = known;
   }
 
   async #clusterVpc(): Promise<string> {

@@ -1,4 +1,4 @@
-import { parseJson, valueAt } from '../../contract/json.ts';
+import { parseJson, valueAt } from '../../base/json.ts';
 import { GUEST_ACCOUNT } from '../../contract/names.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { pathOf, SERVICE_ACCOUNTS, within } from '../../kube/resources.ts';

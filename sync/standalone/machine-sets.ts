@@ -1,10 +1,13 @@
 // What the worker MachineSets of a standalone cluster say a node needs.
-import type { Architecture, StandaloneConfig } from '../../contract/config.ts';
-import { Failure } from '../../contract/failure.ts';
-import { byText, canonical, sameJson, type JsonObject, type StringMap } from '../../contract/json.ts';
+import { partition } from '../../base/collections.ts';
+import { Failure } from '../../base/errors.ts';
+import { canonical, sameJson, type JsonObject, type StringMap } from '../../base/json.ts';
+import { byText } from '../../base/text.ts';
+import type { StandaloneConfig } from '../../contract/config.ts';
+import type { Architecture } from '../../contract/node-class.ts';
 import type { KubeObject } from '../../kube/resources.ts';
 import { isAmi, type Amis } from '../boot/source.ts';
-import { bad, type Verdict } from '../loop.ts';
+import { bad, type Verdict } from '../verdict.ts';
 
 interface Reference {
   id?: string;
@@ -35,26 +38,30 @@ export interface WorkerSettings {
   readonly placement: JsonObject;
 }
 
-export function toMachineSet({
-  metadata: { name, namespace, resourceVersion, labels: own, annotations },
-  spec,
-}: RawMachineSet): MachineSet {
-  const labels = { ...own, ...spec?.template?.metadata?.labels };
-  const { ami, userDataSecret, iamInstanceProfile, subnet, securityGroups } =
-    spec?.template?.spec?.providerSpec?.value ?? {};
+function isLinuxWorker(labels: StringMap, userDataSecret?: string): boolean {
   const windows =
-    labels['machine.openshift.io/os-id']?.toLowerCase() === 'windows' || userDataSecret?.name === 'windows-user-data';
+    labels['machine.openshift.io/os-id']?.toLowerCase() === 'windows' || userDataSecret === 'windows-user-data';
   const role =
     labels['machine.openshift.io/cluster-api-machine-role'] ??
     labels['machine.openshift.io/cluster-api-machine-type'] ??
     'worker';
-  const architecture = /kubernetes\.io\/arch=(\w+)/.exec(
-    annotations?.['capacity.cluster-autoscaler.kubernetes.io/labels'] ?? '',
-  )?.[1];
+  return role === 'worker' && !windows;
+}
+
+function declaredArchitecture(annotations: StringMap = {}): string | undefined {
+  return /kubernetes\.io\/arch=(\w+)/.exec(annotations['capacity.cluster-autoscaler.kubernetes.io/labels'] ?? '')?.[1];
+}
+
+export function toMachineSet({
+  metadata: { name, namespace, resourceVersion, labels, annotations },
+  spec,
+}: RawMachineSet): MachineSet {
+  const template = spec?.template ?? {};
+  const { ami, userDataSecret, iamInstanceProfile, subnet, securityGroups } = template.spec?.providerSpec?.value ?? {};
   return {
     metadata: { name, namespace, resourceVersion },
-    worker: role === 'worker' && !windows,
-    architecture,
+    worker: isLinuxWorker({ ...labels, ...template.metadata?.labels }, userDataSecret?.name),
+    architecture: declaredArchitecture(annotations),
     ami,
     userDataSecret,
     iamInstanceProfile,
@@ -89,52 +96,29 @@ function distinct(terms: JsonObject[]): JsonObject[] {
 const profileOf = ({ iamInstanceProfile: profile }: MachineSet): string | undefined =>
   profile?.id ?? profile?.arn?.split('/').at(-1);
 
-export function workerSettings(
-  all: readonly MachineSet[],
-  { architectures, machineSet }: StandaloneConfig,
-): WorkerSettings | Verdict {
-  const architectureOf = (set: MachineSet): string | undefined => set.architecture ?? architectures[0];
-  const workers = all
-    .filter((set) => set.worker && architectures.includes(architectureOf(set) as Architecture))
-    .sort((a, b) => byText(a.metadata.name, b.metadata.name));
-  const chosen = machineSet ? workers.find(({ metadata }) => metadata.name === machineSet) : workers[0];
-  if (!chosen) {
-    const wanted = machineSet
-      ? `Linux worker MachineSet ${machineSet}`
-      : `Linux worker MachineSet for ${architectures.join(' or ')}`;
-    return bad(
-      'NoMachineSet',
-      `There is no ${wanted}.`,
-      'Create one, with zero replicas if need be, or correct nodes.machineSet.',
-    );
-  }
-  const differences = (set: MachineSet): string[] => {
-    const peer =
-      architectureOf(set) === architectureOf(chosen)
-        ? chosen
-        : workers.find((each) => architectureOf(each) === architectureOf(set));
-    const groups = (each: MachineSet): string[] =>
-      (each.securityGroups ?? []).map((group) => JSON.stringify(canonical(group))).sort();
-    const pairs = {
-      ami: [set.ami?.id, peer?.ami?.id],
-      userDataSecret: [set.userDataSecret?.name, chosen.userDataSecret?.name],
-      iamInstanceProfile: [profileOf(set), profileOf(chosen)],
-      securityGroups: [groups(set), groups(chosen)],
-    };
-    return Object.entries(pairs).flatMap(([field, [a, b]]) => (sameJson(a, b) ? [] : [field]));
+const groupsOf = ({ securityGroups = [] }: MachineSet): string[] =>
+  securityGroups.map((group) => JSON.stringify(canonical(group))).sort();
+
+/** The fields in which a MachineSet differs from the chosen one. Its AMI is compared within its own architecture. */
+function differences(set: MachineSet, chosen: MachineSet, workers: readonly MachineSet[]): string[] {
+  const peer = [chosen, ...workers].find(({ architecture }) => architecture === set.architecture);
+  const agrees = {
+    ami: set.ami?.id === peer?.ami?.id,
+    userDataSecret: set.userDataSecret?.name === chosen.userDataSecret?.name,
+    iamInstanceProfile: profileOf(set) === profileOf(chosen),
+    securityGroups: sameJson(groupsOf(set), groupsOf(chosen)),
   };
-  const odd = workers.find((set) => differences(set).length);
-  if (odd && !machineSet) {
-    return bad(
-      'MachineSetsDisagree',
-      `The MachineSets ${chosen.metadata.name} and ${odd.metadata.name} differ in ${differences(odd).join(', ')}.`,
-      'Pick one with the setting nodes.machineSet.',
-    );
-  }
-  const agreeing = workers.filter((set) => !differences(set).length);
+  return Object.entries(agrees).flatMap(([field, same]) => (same ? [] : [field]));
+}
+
+function settingsFrom(
+  chosen: MachineSet,
+  agreeing: readonly MachineSet[],
+  architectures: readonly Architecture[],
+): WorkerSettings | Verdict {
   const amis: Amis = {};
   for (const architecture of architectures) {
-    const id = agreeing.find((set) => architectureOf(set) === architecture)?.ami?.id;
+    const id = agreeing.find((set) => set.architecture === architecture)?.ami?.id;
     if (!isAmi(id))
       return bad(
         'AMIMissing',
@@ -143,25 +127,55 @@ export function workerSettings(
       );
     amis[architecture] = id;
   }
-  const unusable = (why: string): Verdict =>
-    bad(
-      'MachineSetUnusable',
-      `The MachineSet ${chosen.metadata.name} cannot be used. ${why}`,
-      'Pick another with nodes.machineSet.',
-    );
   try {
     const subnetSelectorTerms = distinct(agreeing.flatMap((set) => termsOf(set.subnet)));
     const securityGroupSelectorTerms = distinct((chosen.securityGroups ?? []).flatMap((group) => termsOf(group)));
     const secret = chosen.userDataSecret?.name;
-    return secret
-      ? {
-          secret,
-          amis,
-          placement: { instanceProfile: profileOf(chosen), subnetSelectorTerms, securityGroupSelectorTerms },
-        }
-      : unusable('It names no userDataSecret.');
+    if (!secret) throw new Failure('It names no userDataSecret.');
+    return {
+      secret,
+      amis,
+      placement: { instanceProfile: profileOf(chosen), subnetSelectorTerms, securityGroupSelectorTerms },
+    };
   } catch (error) {
-    if (error instanceof Failure) return unusable(error.message);
-    throw error;
+    if (!(error instanceof Failure)) throw error;
+    return bad(
+      'MachineSetUnusable',
+      `The MachineSet ${chosen.metadata.name} cannot be used. ${error.message}`,
+      'Pick another with nodes.machineSet.',
+    );
   }
+}
+
+export function workerSettings(
+  all: readonly MachineSet[],
+  { architectures, machineSet }: StandaloneConfig,
+): WorkerSettings | Verdict {
+  // A MachineSet that declares no architecture is taken to have the cluster's first.
+  const workers = all
+    .map((set) => ({ ...set, architecture: set.architecture ?? architectures[0] }))
+    .filter((set) => set.worker && architectures.includes(set.architecture as Architecture))
+    .sort((a, b) => byText(a.metadata.name, b.metadata.name));
+  const chosen = machineSet ? workers.find(({ metadata }) => metadata.name === machineSet) : workers[0];
+  if (!chosen) {
+    const wanted = machineSet ?? `for ${architectures.join(' or ')}`;
+    return bad(
+      'NoMachineSet',
+      `There is no Linux worker MachineSet ${wanted}.`,
+      'Create one, with zero replicas if need be, or correct nodes.machineSet.',
+    );
+  }
+  const { passed: agreeing, failed: differing } = partition(
+    workers,
+    (set) => !differences(set, chosen, workers).length,
+  );
+  const [odd] = differing;
+  if (odd && !machineSet) {
+    return bad(
+      'MachineSetsDisagree',
+      `The MachineSets ${chosen.metadata.name} and ${odd.metadata.name} differ in ${differences(odd, chosen, workers).join(', ')}.`,
+      'Pick one with the setting nodes.machineSet.',
+    );
+  }
+  return settingsFrom(chosen, agreeing, architectures);
 }

@@ -1,6 +1,6 @@
 // Our CRDs against upstream's. A field that ours lacked would be pruned without a word.
 import * as assert from 'uvu/assert';
-import { inParallel } from '../../contract/parallel.ts';
+import { inParallel } from '../../base/parallel.ts';
 import { validate } from '../../inventory/validate.ts';
 import { adaptCrd, crdsFor } from '../../karpenter/crds.ts';
 import { SUPPORTED_VERSIONS } from '../../karpenter/releases.ts';

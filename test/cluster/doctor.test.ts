@@ -1,4 +1,5 @@
 import * as assert from 'uvu/assert';
+import { once } from '../../base/once.ts';
 import { ref } from '../rig/api.ts';
 import { AMIS } from '../rig/moto.ts';
 import { until } from '../rig/process.ts';
@@ -10,7 +11,7 @@ import { running } from '../support/hosted.ts';
 import { READY } from '../support/karpenter.ts';
 import { allowRequests, claimInstance, clientRequest, submit } from '../support/kubelet.ts';
 import { faultyProxy } from '../support/proxy.ts';
-import { once, suite } from '../support/suite.ts';
+import { suite } from '../support/suite.ts';
 
 const test = suite('doctor', SERVER_PROGRAMS);
 const CLASS = ref('EC2NodeClass', 'default');

@@ -1,6 +1,6 @@
 // After each fault the agent converges by itself, and at no time does a class hold empty or older userData.
 import * as assert from 'uvu/assert';
-import { inParallel } from '../../contract/parallel.ts';
+import { inParallel } from '../../base/parallel.ts';
 import { ref } from '../rig/api.ts';
 import { AMIS } from '../rig/moto.ts';
 import { until } from '../rig/process.ts';
@@ -48,10 +48,15 @@ function fault(name, body, args = []) {
     const { drifts } = (await body({ cluster, karpenter, management, guest, aws, startAgent, random: seeded() })) ?? {};
     await cluster.follows();
     await cluster.ready();
+    // Without this, the order below would also hold for a watch that had seen nothing.
+    await until('the watch to see the newest userData', () => held.at(-1) === cluster.issued.length - 1);
+    assert.ok(held[0] === 0 && held.at(-1) > 0, 'the fault came with new userData');
     assert.equal(
-      held,
-      held.filter((age) => age >= 0).sort((a, b) => a - b),
+      held.filter((age, i) => age < 0 || age < held[i - 1]),
+      [],
     );
+    // The status may be from before the fault, so ask the process too.
+    await until('the agent itself to be ready', () => cluster.agent.metric('ready'));
     assert.is(cluster.agent.code, undefined);
     if (drifts) return;
     await karpenter.restamped();
@@ -169,7 +174,7 @@ fault('two agents run at once, one of them with watches that are stuck', async (
   assert.is(first.code, undefined);
 });
 
-test('a flood of 5,000 junk requests pauses approval and nothing else', async () => {
+test('a flood of 5,000 junk requests pauses approval and nothing else', ['soak'], async () => {
   const cluster = await synced();
   const { guest } = cluster;
   await cluster.startAgent();
@@ -194,29 +199,33 @@ test('a flood of 5,000 junk requests pauses approval and nothing else', async ()
   await cluster.ready();
 });
 
-test('a flood of 5,000 junk classes holds up no rotation of the default class, while they get boot data in batches', async () => {
-  const cluster = await synced();
-  const { guest } = cluster;
-  await cluster.startAgent();
-  await cluster.ready();
-  await cluster.agent.stop();
-  defer(() => guest.purge('EC2NodeClass'));
-  await inParallel(
-    Array.from({ length: 5000 }, (_, i) => i),
-    16,
-    (i) => guest.create(nodeClass(`a-${i}`)),
-  );
-  await cluster.rotate();
-  const agent = await cluster.startAgent();
-  await cluster.follows();
-  const patched = () => agent.metric('class_patches_total{cause="boot-data"}');
-  await until('three batches', async () => (await patched()) >= 300);
-  await cluster.rotate();
-  await cluster.follows();
-  assert.ok((await patched()) < 2500);
-  await guest.remove(ref('EC2NodeClass'));
-  await cluster.follows();
-  await cluster.ready();
-});
+test(
+  'a flood of 5,000 junk classes holds up no rotation of the default class, while they get boot data in batches',
+  ['soak'],
+  async () => {
+    const cluster = await synced();
+    const { guest } = cluster;
+    await cluster.startAgent();
+    await cluster.ready();
+    await cluster.agent.stop();
+    defer(() => guest.purge('EC2NodeClass'));
+    await inParallel(
+      Array.from({ length: 5000 }, (_, i) => i),
+      16,
+      (i) => guest.create(nodeClass(`a-${i}`)),
+    );
+    await cluster.rotate();
+    const agent = await cluster.startAgent();
+    await cluster.follows();
+    const patched = () => agent.metric('class_patches_total{cause="boot-data"}');
+    await until('three batches', async () => (await patched()) >= 300);
+    await cluster.rotate();
+    await cluster.follows();
+    assert.ok((await patched()) < 2500);
+    await guest.remove(ref('EC2NodeClass'));
+    await cluster.follows();
+    await cluster.ready();
+  },
+);
 
 test.run();

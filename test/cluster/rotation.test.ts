@@ -1,11 +1,12 @@
+import { text } from 'node:stream/consumers';
 import * as assert from 'uvu/assert';
 import { ref } from '../rig/api.ts';
 import { AMIS } from '../rig/moto.ts';
 import { until } from '../rig/process.ts';
 import { SERVER_PROGRAMS } from '../rig/servers.ts';
-import { defer } from '../support/cleanup.ts';
 import { running } from '../support/hosted.ts';
-import { HASH, Karpenter } from '../support/karpenter.ts';
+import { HASH, Karpenter, VERSION } from '../support/karpenter.ts';
+import { answerJson, kubeProxy } from '../support/proxy.ts';
 import { seeded, suite } from '../support/suite.ts';
 
 const test = suite('token rotation', SERVER_PROGRAMS);
@@ -36,27 +37,52 @@ test('the control: with the protocol off, a plain patch drifts every claim', asy
   assert.is(await cluster.agent.metric('claim_patches_total'), 0);
 });
 
+/** Lets `count` writes to NodeClaims through, one at a time, and kills the agent before the next can leave. */
+function killAfterClaimWrites(proxy, agent, count) {
+  let left = count;
+  let line = Promise.resolve();
+  proxy.intercept = (request, response) => {
+    if (request.method !== 'PATCH' || !request.url.includes('/nodeclaims/')) return false;
+    line = line.then(async () => {
+      if (!left) return;
+      const answer = await request.forward();
+      const body = await text(answer);
+      if (answer.statusCode === 200 && --left === 0) await agent.stop();
+      else answerJson(response, answer.statusCode, JSON.parse(body));
+    });
+    return line.then(() => true);
+  };
+}
+
 async function rotateRoughly({ cluster, karpenter }, rotations) {
   const random = seeded();
-  let [writes, killAt, kills] = [0, Infinity, 0];
-  for (const kind of ['NodeClaim', 'EC2NodeClass'])
-    defer(await cluster.guest.watch(ref(kind), () => ++writes === killAt && cluster.agent.stop()));
+  const proxy = await kubeProxy(cluster.guest);
+  await cluster.writeKubeconfig({ token: cluster.guest.server.operatorToken }, proxy.url);
+  await until('the agent to use the proxy', () => proxy.requests.length);
   for (let i = 0; i < rotations; i++) {
     const [late, most] = [random(), random() < 0.2 ? 150 : 20];
     karpenter.lag = {
       EC2NodeClass: () => (late < 0.6 ? random() * most : 0),
       NodeClaim: () => (late > 0.4 ? random() * most : 0),
     };
-    // A rotation writes each claim twice and the class once, so this strikes at any of its steps.
-    const killing = i % 12 === 5;
-    killAt = killing ? writes + 1 + Math.floor(random() * 2 * CLAIMS) : Infinity;
+    const killing = i % 6 === 2;
+    if (killing) {
+      await karpenter.restamped();
+      // A rotation writes each claim twice: once before it writes the class, and once after.
+      killAfterClaimWrites(proxy, cluster.agent, 1 + Math.floor(random() * (2 * CLAIMS - 1)));
+    }
     await cluster.rotate();
     if (random() < 0.2) await cluster.guest.patch(CLASS, { metadata: { labels: { edit: `e${i}` } } });
     if (random() < 0.2)
       await cluster.guest.patch(CLASS, { spec: { subnetSelectorTerms: [{ tags: { edit: `e${i}` } }] } });
     if (killing) {
       await until('the kill', () => cluster.agent.code);
-      kills++;
+      const claims = await cluster.guest.list(ref('NodeClaim'));
+      assert.ok(
+        claims.some(({ metadata }) => !metadata.annotations[VERSION]),
+        'the kill came in the middle of the rotation',
+      );
+      proxy.intercept = undefined;
       await cluster.startAgent();
     }
     await cluster.follows();
@@ -64,16 +90,23 @@ async function rotateRoughly({ cluster, karpenter }, rotations) {
   }
   assert.is((await karpenter.restamped()).length, CLAIMS);
   assert.equal([...karpenter.everDrifted], []);
-  assert.ok(kills > 0);
 }
 
-test('100 rotations with lag, edits and kills drift no claim', async () => {
-  await rotateRoughly(await withNodes(), 100);
-});
+for (const [rotations, needs] of [
+  [9, []],
+  [100, ['soak']],
+])
+  test(`${rotations} rotations with lag, edits and kills drift no claim`, needs, async () => {
+    await rotateRoughly(await withNodes(), rotations);
+  });
 
-test('nor do 12 with Karpenter 1.0, which writes no observedGeneration', async () => {
-  await rotateRoughly(await withNodes({ karpenter: { version: '1.0.7' } }, { observes: false }), 12);
-});
+for (const [rotations, needs] of [
+  [3, []],
+  [24, ['soak']],
+])
+  test(`nor do ${rotations} with Karpenter 1.0, which writes no observedGeneration`, needs, async () => {
+    await rotateRoughly(await withNodes({ karpenter: { version: '1.0.7' } }, { observes: false }), rotations);
+  });
 
 const CHANGES = {
   'a new release': (cluster) => cluster.release(AMIS.amd64),

@@ -1,16 +1,13 @@
-import { cpSync, readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import * as assert from 'uvu/assert';
 import { output, ROOT, run, scratch } from '../rig/process.ts';
 import { startRegistry } from '../rig/registry.ts';
 import { IMAGE, readTree, writeFiles } from '../support/fleet.ts';
 import { git } from '../support/git.ts';
-import { once, suite } from '../support/suite.ts';
+import { suite } from '../support/suite.ts';
 
 const test = suite('the package');
-const cache = once(scratch);
-/** Both installations go into one project, so that the dependencies are unpacked once. */
-const project = once(scratch);
 
 const APP = `
 import { App } from 'cdk8s';
@@ -18,7 +15,10 @@ import { GuestChart, loadFleet, ManagementChart, type Cluster } from 'hcp-karpen
 
 const app = new App({ outdir: 'own' });
 const cluster: Cluster = loadFleet('fleet').clusters[0];
-new ManagementChart(app, 'management', { cluster, guest: new GuestChart(new App(), 'guest', { cluster }) });
+const chart = new ManagementChart(app, 'management', { cluster, guest: new GuestChart(new App(), 'guest', { cluster }) });
+chart.agent.deployment.metadata.addLabel('team', 'platform');
+// @ts-expect-error The settings have their types, although no schema library is installed.
+export const state: 'other' = cluster.settings.state;
 // @ts-expect-error A chart needs its cluster.
 export const wrong = () => new GuestChart(app, 'wrong', {});
 app.synth();
@@ -32,13 +32,11 @@ function copyOfCheckout(...without) {
 }
 
 async function installAndUse(spec) {
-  const cwd = writeFiles({ 'package.json': '{"type":"module"}', 'app.ts': APP }, project());
-  for (const made of ['node_modules/hcp-karpenter', 'dist', 'own'])
-    rmSync(join(cwd, made), { recursive: true, force: true });
+  const cwd = writeFiles({ 'package.json': '{"type":"module"}', 'app.ts': APP });
   const inherited = Object.keys(process.env).filter((name) => /^npm_/i.test(name));
   const config = {
     registry: await startRegistry(),
-    cache: cache(),
+    cache: scratch(),
     userconfig: '/dev/null',
     audit: 'false',
     fund: 'false',
@@ -53,11 +51,18 @@ async function installAndUse(spec) {
   cpSync(join(ROOT, 'examples/fleet'), join(cwd, 'fleet'), { recursive: true });
   await output('npx', ['--no', 'hcp-karpenter', 'synth', 'fleet', '--out', 'dist'], { cwd, env });
   assert.equal(readTree(join(cwd, 'dist')), readTree(join(ROOT, 'dist')));
-  await output(join(ROOT, 'node_modules/.bin/tsc'), ['app.ts', '--strict', '--module', 'nodenext', '--skipLibCheck'], {
-    cwd,
-  });
+  await output(join(ROOT, 'node_modules/.bin/tsc'), ['app.ts', '--strict', '--module', 'nodenext'], { cwd });
   await output(process.execPath, ['app.js'], { cwd });
   assert.match(readTree(join(cwd, 'own'))['management.k8s.yaml'], 'name: hcp-karpenter-guest');
+  const installed = readdirSync(join(cwd, 'node_modules')).filter((name) => !name.startsWith('.'));
+  assert.equal(installed, ['cdk8s', 'cdk8s-plus-28', 'constructs', 'hcp-karpenter']);
+  const lib = readTree(join(cwd, 'node_modules/hcp-karpenter/lib'));
+  assert.match(lib['THIRD-PARTY-NOTICES.txt'], /^isomorphic-git [\d.]+ \(MIT\)\n\n[^]*Permission is hereby granted/m);
+  const debug = await run('npx', ['--no', 'hcp-karpenter', 'synth', 'nowhere', '--out', 'x'], {
+    cwd,
+    env: { ...env, HCP_KARPENTER_DEBUG: '1' },
+  });
+  assert.match(debug.stderr, /inventory\/files\.ts:\d+/);
   assert.equal(readdirSync(join(cwd, 'node_modules/hcp-karpenter')), [
     'LICENSE',
     'README.md',
@@ -75,7 +80,7 @@ test('installed from npm pack, the command and the typed library work', async ()
   );
 });
 
-test('so they do from a Git URL', ['git'], async () => {
+test('installed from a Git URL, which builds the package, they work too', ['git', 'soak'], async () => {
   const dir = copyOfCheckout('lib');
   for (const args of [
     ['init', '-q'],

@@ -1,6 +1,7 @@
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import * as assert from 'uvu/assert';
+import { once } from '../../base/once.ts';
 import { serveGit } from '../rig/git-server.ts';
 import { startGitea } from '../rig/gitea.ts';
 import { newAuthority } from '../rig/pki.ts';
@@ -9,7 +10,7 @@ import { BIN, fleet, hostedCluster, manyClusters, writeFiles } from '../support/
 import { Repo } from '../support/git.ts';
 import { answerJson, faultyProxy, serve } from '../support/proxy.ts';
 import { render } from '../support/render.ts';
-import { once, rejects, suite } from '../support/suite.ts';
+import { rejects, suite } from '../support/suite.ts';
 
 const test = suite('publish to a server', ['git']);
 const gitea = once(startGitea);

@@ -27,7 +27,7 @@ test('cdk8s synth renders the example fleet to the committed dist/', async () =>
   symlinkSync(join(ROOT, 'lib'), join(cwd, 'lib'));
   const { code, stderr } = await run(join(ROOT, 'node_modules/.bin/cdk8s'), ['synth', '--no-check-upgrade'], { cwd });
   assert.is(code, 0, stderr);
-  assert.equal(readTree(join(cwd, 'dist')), readTree(join(ROOT, 'dist')));
+  for (const out of ['dist', '.cdk8s.out']) assert.equal(readTree(join(cwd, out)), readTree(join(ROOT, 'dist')));
 });
 
 test("removes its own stale files and nobody else's, and --check only tells", async () => {

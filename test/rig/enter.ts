@@ -25,7 +25,7 @@ export async function enter() {
   provideTools();
   const [wrapper, dir] = [isolation(), scratch('hcpk')];
   const inherited = Object.entries(process.env).filter(
-    ([name]) => !/^(AWS_|GIT_|KUBE|GITHUB_|CI_|CDK8S_|FORCE_COLOR|NO_COLOR)|_proxy$/i.test(name),
+    ([name]) => !/^(AWS_|GIT_|KUBE|GITHUB_(?!ACTIONS$)|CI_|CDK8S_|FORCE_COLOR|NO_COLOR)|_proxy$/i.test(name),
   );
   const env = {
     ...Object.fromEntries(inherited),

@@ -147,3 +147,5 @@ export function objectsIn(tree, part) {
 
 export const manyClusters = (length) =>
   Array.from({ length }, (_, i) => hostedCluster(`c${i}`, { metadata: { labels: { ring: `r${i % 5}` } } }));
+
+export const titles = (objects) => objects.map(({ kind, metadata }) => `${kind} ${metadata.name}`).sort();

@@ -46,18 +46,21 @@ export function ignition(config, token = randomUUID()) {
 }
 
 export class Hosted extends Cluster {
-  name = `c${randomBytes(3).toString('hex')}`;
-  id = `clusters/${this.name}`;
-  infraID = `${this.name}-x1`;
-  namespace = `clusters-${this.name}`;
   documents = [nodePool('general')];
   /** Every userData that HyperShift has issued, oldest first. */
   issued = [];
-  controlPlane = this.here('HostedControlPlane', this.name);
 
-  constructor({ servers = clusters(), capi = 'v1beta2', cluster } = {}) {
+  constructor({ servers = clusters(), capi = 'v1beta2', cluster, name = `c${randomBytes(3).toString('hex')}` } = {}) {
     super();
-    Object.assign(this, servers, { capi, source: hostedCluster(this.name, cluster) });
+    Object.assign(this, servers, {
+      capi,
+      name,
+      id: `clusters/${name}`,
+      infraID: `${name}-x1`,
+      namespace: `clusters-${name}`,
+    });
+    this.source = hostedCluster(name, cluster);
+    this.controlPlane = this.here('HostedControlPlane', name);
     this.capiCluster = this.here('Cluster', this.infraID, `cluster.x-k8s.io/${capi}`);
   }
 

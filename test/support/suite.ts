@@ -2,6 +2,7 @@
 import { appendFileSync } from 'node:fs';
 import { suite as uvuSuite } from 'uvu';
 import * as assert from 'uvu/assert';
+import { partition } from '../../base/collections.ts';
 import { find, howToGet } from '../rig/tools.ts';
 import { hasUpstream } from '../rig/upstream.ts';
 import { cleanUp } from './cleanup.ts';
@@ -10,21 +11,27 @@ const LIMIT_MS = 240_000;
 const record = (result) => appendFileSync(process.env.TEST_RESULTS, `${JSON.stringify(result)}\n`);
 
 function lack(need) {
-  if (need === 'upstream')
-    return !hasUpstream && { reason: "other projects' files (see docs/development.md)", optional: true };
+  if (need === 'upstream') return !hasUpstream && { reason: 'upstream', optional: true };
   if (need === 'isolation')
     return process.env.RIG_ENTERED !== 'isolated' && { reason: 'a network namespace (Linux, with unshare allowed)' };
   return !find(need) && { reason: howToGet(need) };
 }
 
-/** `needs` are programs, `upstream` or `isolation`. A test may name more of them before its body. */
+const SOAK = !!process.env.TEST_SOAK;
+
+/**
+ * `needs` are programs, `upstream` or `isolation`. A test may name more of them before its body. One that names `soak`
+ * runs only under `npm run test:soak`, and no other test does.
+ */
 export function suite(title, needs = []) {
   if (!process.env.TEST_RESULTS) throw new Error('Run this with: npm test -- PART-OF-ITS-PATH');
   const inner = uvuSuite(title);
   function test(name, ...rest) {
     const body = rest.pop();
     if (!new RegExp(process.env.TEST ?? '').test(name)) return;
-    const missing = [...needs, ...rest.flat()].map(lack).find(Boolean);
+    const { passed: soak, failed: wanted } = partition([...needs, ...rest.flat()], (need) => need === 'soak');
+    if (SOAK !== soak.length > 0) return;
+    const missing = wanted.map(lack).find(Boolean);
     if (missing) return record({ name, outcome: 'skipped', ...missing });
     inner(name, async () => {
       let [timer, outcome] = [undefined, 'failed'];
@@ -44,6 +51,8 @@ export function suite(title, needs = []) {
     });
   }
   test.run = () => {
+    // The unit tests share one process, which their runner ends.
+    if (globalThis.UVU_DEFER) return inner.run();
     inner.after(() => {
       record({ outcome: 'ended' });
       // After uvu has printed its failures. Open connections would keep the process alive.
@@ -69,10 +78,4 @@ export async function rejects(promise, pattern) {
 export function seeded(seed = Number(process.env.SEED ?? 1)) {
   let state = seed * 7919;
   return () => (state = (state * 48_271) % 2_147_483_647) / 2_147_483_647;
-}
-
-/** A function that makes its value on the first call, and gives the same after that. */
-export function once(make) {
-  let value;
-  return () => (value ??= make());
 }

@@ -1,0 +1,68 @@
+import { dump } from 'js-yaml';
+import { isObject } from './json.ts';
+
+// Argo CD silently drops a file that holds this text anywhere.
+const ARGO_SKIP = '+argocd:skip-file-rendering';
+const OPTIONS = { lineWidth: -1, noRefs: true, quoteStyle: 'double' } as const;
+const MAX_SPELLINGS = 4096;
+/** A name or path, which no YAML version reads as anything but text. */
+const NAME = /^[a-z]\w*[/-][\w./-]*$/;
+
+/**
+ * Marks a value whose layout depends on its surroundings, so that the whole document has to go through js-yaml. YAML
+ * never holds this character unescaped.
+ */
+const UNUSUAL = '\0';
+const spellings = new Map<unknown, string>();
+
+/** A scalar or an empty collection as js-yaml writes it under a key, with its line end. */
+function spell(value: unknown): string {
+  // A Map treats -0 and 0 as one key, so -0 cannot be cached.
+  if (Object.is(value, -0)) return UNUSUAL;
+  let text = spellings.get(value);
+  if (text === undefined) {
+    text =
+      typeof value === 'string' && NAME.test(value) ? `${value}\n` : dump({ k: value }, OPTIONS).slice('k: '.length);
+    if (/^[|>]-?[\d+]/.test(text) || !text) text = UNUSUAL;
+    if (spellings.size >= MAX_SPELLINGS) spellings.clear();
+    spellings.set(value, text);
+  }
+  return text;
+}
+
+function spellKey(key: string): string {
+  const text = spell(key);
+  return key.length > 512 || /^(---|\.\.\.)|\n/.test(key) ? UNUSUAL : text.slice(0, -1);
+}
+
+/** What follows a key's colon or a dash. Lines after the first get `indent`. */
+function nested(value: unknown, indent: string, afterDash: boolean): string {
+  const lines = block(value, `${indent}  `);
+  if (lines) return afterDash ? ` ${lines}` : `\n${indent}  ${lines}`;
+  const text = spell(value);
+  return ` ${text.startsWith('|') ? text.replace(/\n(?=[^\n])/g, `\n${indent}`) : text}`;
+}
+
+/** The entries of a collection, the first without its indentation; empty if there are none. */
+function block(value: unknown, indent: string): string {
+  let text = '';
+  if (Array.isArray(value)) for (const item of value) text += `${text && indent}-${nested(item, indent, true)}`;
+  else if (isObject(value))
+    for (const key of Object.keys(value))
+      if (value[key] !== undefined) text += `${text && indent}${spellKey(key)}:${nested(value[key], indent, false)}`;
+  return text;
+}
+
+/**
+ * Gives the same bytes as js-yaml's `dump`, but asks it only once for each distinct scalar. Choosing quotes is most of
+ * what a dump costs, and a fleet repeats its scalars. docs/performance.md has the gain.
+ */
+function toDocument(value: unknown): string {
+  const laidOut = block(value, '');
+  const text = !laidOut || laidOut.includes(UNUSUAL) ? dump(value, OPTIONS) : laidOut;
+  if (!text.includes(ARGO_SKIP)) return text;
+  return JSON.stringify(value, null, 2).replaceAll(ARGO_SKIP, `\\u002b${ARGO_SKIP.slice(1)}`) + '\n';
+}
+
+/** The one YAML writer: no folding, no aliases, and quotes on all that YAML 1.1 or 1.2 would read as another type. */
+export const toYaml = (documents: readonly unknown[]): string => documents.map(toDocument).join('---\n');

@@ -1,0 +1,64 @@
+import { k8s } from 'cdk8s-plus-28';
+import { canonical, prettyJson } from '../base/json.ts';
+import type { AgentConfig } from '../contract/config.ts';
+import { BUILT_IN_DEPLOYMENTS, CONFIG_KEY, NAMES } from '../contract/names.ts';
+import type { Cluster } from '../inventory/cluster.ts';
+import { allow, READ } from '../karpenter/rbac.ts';
+import { addComponent, EARLY_SYNC_WAVE, resources } from './component.ts';
+import type { Layout } from './layout.ts';
+import type { ManifestFile } from './manifest-file.ts';
+import type { AgentComponent } from './members.ts';
+import { grant } from './rbac.ts';
+
+const RULES = [
+  allow('', ['configmaps'], READ, [NAMES.agent, NAMES.bundle]),
+  // `delete` is needed to set an owner reference, because OpenShift enables OwnerReferencesPermissionEnforcement.
+  allow('', ['configmaps'], [...READ, 'create', 'patch', 'delete'], [NAMES.status]),
+  allow('', ['events'], ['create']),
+  allow('apps', ['deployments'], READ, [...BUILT_IN_DEPLOYMENTS, NAMES.karpenter]),
+  allow('apps', ['deployments/scale'], ['patch'], [NAMES.karpenter]),
+];
+
+/** The agent, with its config and its rights. */
+export function addAgent(file: ManifestFile, cluster: Cluster, layout: Layout): AgentComponent {
+  const { id, infraID, region, roleARN, podNamespace: namespace, settings } = cluster;
+  const { state, rotation, teardown } = settings;
+  const account = { name: NAMES.agent, namespace };
+  const config: AgentConfig = {
+    format: 1,
+    cluster: id,
+    labels: cluster.labels,
+    infraID,
+    region,
+    roleARN,
+    karpenterVersion: settings.karpenter.version,
+    state,
+    platform: layout.config,
+    rotation,
+    teardown,
+  };
+  const configMap = new k8s.KubeConfigMap(file, 'config', {
+    metadata: account,
+    data: { [CONFIG_KEY]: prettyJson(canonical(config)) },
+  });
+  const role = grant(file, {
+    ...account,
+    to: account,
+    rules: [...RULES, ...layout.agentRules],
+    annotations: EARLY_SYNC_WAVE,
+  });
+  const component = addComponent(file, cluster, layout, {
+    name: NAMES.agent,
+    identity: layout.agent,
+    replicas: 1,
+    container: {
+      name: 'agent',
+      image: settings.images.agent,
+      args: ['agent', '--namespace', namespace],
+      resources: resources({ cpu: '10m', memory: '100Mi' }),
+    },
+    // These shrink V8's young generation and glibc's per-thread memory arenas, which saves some 45 MiB in every agent.
+    env: { NODE_OPTIONS: '--max-semi-space-size=1 --v8-pool-size=1', MALLOC_ARENA_MAX: '1' },
+  });
+  return { ...component, config: configMap, role };
+}

@@ -1,0 +1,76 @@
+// Constructs that render their props unchanged. The serializers that cdk8s generates drop every field that the
+// generator's schema lacked, such as those of a newer Karpenter, and cost a third of a large fleet's render time.
+import { ApiObject, App, JsonPatch, NumberStringUnionResolver, ResolutionContext, type IResolver } from 'cdk8s';
+import { k8s } from 'cdk8s-plus-28';
+import type { Construct } from 'constructs';
+import { isObject, mapSorted, type StringMap } from '../base/json.ts';
+import type { Manifest } from '../base/manifest.ts';
+import { LABELS, PRODUCT } from '../contract/names.ts';
+
+export const MANAGED: StringMap = { [LABELS.managedBy]: PRODUCT };
+
+/**
+ * A copy with sorted keys, in which the app's resolvers have replaced tokens and `Lazy` values. cdk8s's own `resolve`
+ * would do, but it loses a user's key named `__proto__` and stops at one named `constructor`.
+ */
+function resolved(owner: ApiObject, resolvers: readonly IResolver[], value: unknown, path: string[]): unknown {
+  if (value === undefined || value === null) return value;
+  if (value instanceof k8s.Quantity || value instanceof k8s.IntOrString)
+    return resolved(owner, resolvers, value.value, path);
+  const context = new ResolutionContext(owner, path, value);
+  for (const resolver of resolvers) {
+    resolver.resolve(context);
+    if (context.replaced) return resolved(owner, resolvers, context.replacedValue, path);
+  }
+  const child = (item: unknown, key: string | number): unknown =>
+    resolved(owner, resolvers, item, [...path, String(key)]);
+  if (Array.isArray(value)) return value.map(child);
+  return isObject(value) ? mapSorted(value, child) : value;
+}
+
+export type ApiObjectClass<Props, Instance> = new (scope: Construct, id: string, props: Props) => Instance;
+
+/** A subclass of a generated construct that keeps its types, metadata, patches and resolvers, but not its serializer. */
+export function withoutSerializer<Props extends object, Instance extends ApiObject>(
+  Base: ApiObjectClass<Props, Instance>,
+): ApiObjectClass<Props, Instance> {
+  class Unserialized extends (Base as unknown as ApiObjectClass<object, ApiObject>) {
+    readonly #props: { metadata?: object };
+    readonly #patches: JsonPatch[] = [];
+
+    constructor(scope: Construct, id: string, props: Props) {
+      super(scope, id, props);
+      this.#props = props;
+    }
+
+    override addJsonPatch(...patches: JsonPatch[]): void {
+      this.#patches.push(...patches);
+    }
+
+    override toJson(): unknown {
+      const metadata = { ...this.#props.metadata, ...(this.metadata.toJson() as object) };
+      const whole = { ...this.#props, apiVersion: this.apiVersion, kind: this.kind, metadata };
+      // The resolver for number-or-string unions only prepares values for a generated serializer.
+      const resolvers = App.of(this).resolvers.filter((each) => !(each instanceof NumberStringUnionResolver));
+      const json = resolved(this, resolvers, whole, []);
+      return this.#patches.length ? JsonPatch.apply(json, ...this.#patches) : json;
+    }
+  }
+  return Unserialized as unknown as ApiObjectClass<Props, Instance>;
+}
+
+/** An object of a kind for which neither cdk8s-plus nor imports/ has a construct. */
+export class Verbatim extends withoutSerializer<Manifest, ApiObject>(ApiObject) {
+  constructor(scope: Construct, manifest: Manifest) {
+    super(scope, `${manifest.kind}-${manifest.metadata.name}`, manifest);
+  }
+}
+
+/** The manifests of every object in a scope, in the order in which they were added. */
+export function manifestsOf(scope: Construct): Manifest[] {
+  const objects = scope.node.findAll().filter((each) => ApiObject.isApiObject(each));
+  return objects.map((object) => {
+    const { apiVersion, kind, metadata, ...rest } = object.toJson() as Manifest;
+    return { apiVersion, kind, metadata, ...rest };
+  });
+}

@@ -1,0 +1,128 @@
+// What the agent's and Karpenter's pods have in common.
+import { k8s } from 'cdk8s-plus-28';
+import { canonical, type StringMap } from '../base/json.ts';
+import { LABELS } from '../contract/names.ts';
+import type { Cluster } from '../inventory/cluster.ts';
+import { Verbatim, withoutSerializer } from './api-objects.ts';
+import type { Layout, PodIdentity } from './layout.ts';
+import type { ManifestFile } from './manifest-file.ts';
+import type { Component } from './members.ts';
+import { addAccount } from './prerequisites.ts';
+
+/** Argo CD applies this wave first and deletes it last, so the agent can still release its finalizer as it stops. */
+export const EARLY_SYNC_WAVE: StringMap = { 'argocd.argoproj.io/sync-wave': '-1' };
+
+const Deployment = withoutSerializer(k8s.KubeDeployment);
+
+type Amounts = Record<string, string | number | undefined>;
+
+const quantities = (amounts: Amounts = {}): Record<string, k8s.Quantity> =>
+  Object.fromEntries(
+    Object.entries(canonical(amounts)).map(([key, value]) => [key, k8s.Quantity.fromString(String(value))]),
+  );
+
+export const resources = (amounts?: Amounts, limits?: Amounts): k8s.ResourceRequirements => ({
+  requests: quantities(amounts),
+  limits: limits && quantities(limits),
+});
+
+export interface ComponentProps {
+  readonly name: string;
+  readonly identity: PodIdentity;
+  readonly replicas?: number;
+  readonly container: Pick<k8s.Container, 'name' | 'image' | 'args' | 'resources' | 'volumeMounts'>;
+  readonly env: Record<string, string | undefined>;
+  readonly volumes?: k8s.Volume[];
+  readonly podAnnotations?: StringMap;
+}
+
+function proxyEnv({ settings: { proxy } }: Cluster, layout: Layout): ComponentProps['env'] {
+  if (!proxy?.httpProxy && !proxy?.httpsProxy) return {};
+  return {
+    HTTP_PROXY: proxy.httpProxy,
+    HTTPS_PROXY: proxy.httpsProxy,
+    NO_PROXY: [proxy.noProxy, ...layout.noProxy].filter(Boolean).join(),
+  };
+}
+
+function probe(path: string, failureThreshold: number): k8s.Probe {
+  return {
+    httpGet: { path, port: k8s.IntOrString.fromString('health') },
+    periodSeconds: 10,
+    timeoutSeconds: 5,
+    failureThreshold,
+  };
+}
+
+function mainContainer({ container, identity, env }: ComponentProps, proxy: ComponentProps['env']): k8s.Container {
+  return {
+    ...container,
+    env: Object.entries({ ...env, ...identity.env, ...proxy }).flatMap(([name, value]) =>
+      value ? [{ name, value }] : [],
+    ),
+    ports: [
+      { name: 'metrics', containerPort: 8080 },
+      { name: 'health', containerPort: 8081 },
+    ],
+    startupProbe: probe('/healthz', 30),
+    livenessProbe: probe('/healthz', 6),
+    readinessProbe: probe('/readyz', 3),
+    volumeMounts: [...(container.volumeMounts ?? []), ...(identity.mounts ?? []), { name: 'tmp', mountPath: '/tmp' }],
+  };
+}
+
+/** A Deployment with its ServiceAccount and PodMonitor. */
+export function addComponent(file: ManifestFile, cluster: Cluster, layout: Layout, props: ComponentProps): Component {
+  const { name, identity } = props;
+  const metadata = { name, namespace: cluster.podNamespace };
+  const conventions = layout.conventions(name);
+  const selector = { matchLabels: { [LABELS.name]: name } };
+  const volumes = [...(props.volumes ?? []), ...(identity.volumes ?? []), { name: 'tmp', emptyDir: {} }];
+  const hardened = (container: k8s.Container): k8s.Container => ({
+    ...container,
+    imagePullPolicy: 'IfNotPresent',
+    terminationMessagePolicy: 'FallbackToLogsOnError',
+    resources: {
+      ...container.resources,
+      requests: { ...container.resources?.requests, ...quantities(conventions.requests?.(container.name)) },
+    },
+    securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ['ALL'] } },
+  });
+  const emptyDirs = volumes.filter((volume) => volume.emptyDir).map((volume) => volume.name);
+  const serviceAccount = addAccount(file, { ...metadata, annotations: EARLY_SYNC_WAVE }, layout.pullSecret);
+  const deployment = new Deployment(file, 'deployment', {
+    metadata: { ...metadata, labels: { ...conventions.labels, ...selector.matchLabels } },
+    spec: {
+      replicas: conventions.stopped ? 0 : props.replicas,
+      revisionHistoryLimit: 2,
+      selector,
+      template: {
+        metadata: {
+          labels: { ...conventions.podLabels, ...selector.matchLabels },
+          annotations: {
+            ...conventions.podAnnotations,
+            ...props.podAnnotations,
+            'cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes': emptyDirs.join(),
+          },
+        },
+        spec: {
+          ...conventions.scheduling,
+          serviceAccountName: name,
+          automountServiceAccountToken: identity.inCluster,
+          securityContext: { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } },
+          initContainers: identity.initContainers?.map(hardened),
+          containers: [hardened(mainContainer(props, proxyEnv(cluster, layout)))],
+          volumes,
+        },
+      },
+    },
+  });
+  if (!cluster.settings.monitoring) return { deployment, serviceAccount };
+  const podMonitor = new Verbatim(file, {
+    apiVersion: 'monitoring.coreos.com/v1',
+    kind: 'PodMonitor',
+    metadata,
+    spec: { selector, podMetricsEndpoints: [{ port: 'metrics', path: '/metrics', interval: '30s' }] },
+  });
+  return { deployment, serviceAccount, podMonitor };
+}

@@ -1,0 +1,96 @@
+import { distance } from 'fastest-levenshtein';
+import { Failure } from '../base/errors.ts';
+import { valueAt } from '../base/json.ts';
+import type { ClassesAndPools } from './classes-and-pools.ts';
+import { readDocuments, type Document, type Origin } from './document.ts';
+import { listFiles } from './files.ts';
+import { hostedSource, joinSources, lentProfile } from './hosted.ts';
+import type { Problems } from './problems.ts';
+import { fleetSchema, type FleetSpec, type Layer } from './settings.ts';
+import type { Source } from './source.ts';
+import { standaloneSource } from './standalone.ts';
+import { readClassOrPool, readLifecycle, type Targeted } from './targeting.ts';
+
+/** The documents of a fleet directory, sorted by what they mean. */
+export interface FleetDocuments extends ClassesAndPools {
+  fleet?: { origin: Origin; spec?: FleetSpec };
+  readonly sources: Map<string, Source>;
+  readonly lifecycles: Targeted<Layer>[];
+  readonly profiles: Map<string, { pool: string; profile: string }>;
+}
+
+function addFleet(documents: FleetDocuments, { origin, value }: Document): void {
+  if (documents.fleet)
+    origin.error(['kind'], 'Fleet', `${documents.fleet.origin.file} already holds the Fleet. Merge the two.`);
+  else documents.fleet = { origin, spec: origin.read(fleetSchema, value)?.spec };
+}
+
+function addSource({ sources }: FleetDocuments, source: Source | undefined): void {
+  if (!source) return;
+  const other = sources.get(source.id);
+  if (!other) sources.set(source.id, source);
+  else if ([source.kind, other.kind].sort().join() === 'HostedCluster,HostedControlPlane')
+    sources.set(source.id, joinSources(other, source));
+  else source.origin.error([], undefined, `${other.origin.file} already describes the cluster ${source.id}. Keep one.`);
+}
+
+function addProfile({ profiles }: FleetDocuments, document: Document): void {
+  const lent = lentProfile(document);
+  // Of several NodePools, take the first by name, so that the choice does not depend on the order of files.
+  if (lent && lent.pool <= (profiles.get(lent.id)?.pool ?? lent.pool)) profiles.set(lent.id, lent);
+}
+
+function keep<T>(list: T[], item: T | undefined): void {
+  if (item) list.push(item);
+}
+
+const READERS = new Map<string, (documents: FleetDocuments, document: Document) => void>([
+  ['hcp-karpenter.dev Fleet', addFleet],
+  ['hypershift.openshift.io HostedCluster', (to, document) => addSource(to, hostedSource(document))],
+  ['hypershift.openshift.io HostedControlPlane', (to, document) => addSource(to, hostedSource(document))],
+  ['hypershift.openshift.io NodePool', addProfile],
+  ['config.openshift.io Infrastructure', (to, document) => addSource(to, standaloneSource(document))],
+  ['karpenter.sh NodePool', (to, document) => keep(to.pools, readClassOrPool(document))],
+  ['karpenter.k8s.aws EC2NodeClass', (to, document) => keep(to.classes, readClassOrPool(document))],
+  ['autoscaling.openshift.io Karpenter', (to, document) => keep(to.lifecycles, readLifecycle(document))],
+]);
+
+/**
+ * Reports a document whose kind or group looks like a misspelling of one that a fleet reads. Unknown documents are
+ * otherwise ignored, and a NodePool that is ignored by mistake would be deleted from every guest.
+ */
+function reportNearMiss({ origin, group, kind, value }: Document): void {
+  const known = [...READERS.keys()].map((key) => key.split(' '));
+  const typed = kind.normalize('NFKC').toLowerCase();
+  const sameKind = known.filter(([its, each = '']) => distance(each.toLowerCase(), typed) <= (its === group ? 2 : 0));
+  const ours = ['hcp-karpenter.dev', 'karpenter.sh', 'karpenter.k8s.aws'].includes(group);
+  if (sameKind.length && (ours || !group || sameKind.some(([each]) => each === group) || kind === 'EC2NodeClass')) {
+    const forms = sameKind.map(([each, name]) => `${name} of ${each}`).join(', or ');
+    origin.error(
+      ['apiVersion'],
+      valueAt(value, ['apiVersion']),
+      `This apiVersion and kind do not go together. Write ${forms}.`,
+    );
+  } else if (ours || sameKind.length) {
+    origin.warn(
+      ['kind'],
+      kind,
+      `A fleet has no kind of this name in ${group}, so the document is ignored. Correct or remove it.`,
+    );
+  }
+}
+
+export function classifyDocuments(root: string, problems: Problems): FleetDocuments {
+  const documents: FleetDocuments = { sources: new Map(), classes: [], pools: [], lifecycles: [], profiles: new Map() };
+  for (const file of listFiles(root, problems)) {
+    for (const document of readDocuments(root, file, problems)) {
+      const reader = READERS.get(`${document.group} ${document.kind}`);
+      if (reader) reader(documents, document);
+      else reportNearMiss(document);
+    }
+  }
+  return documents;
+}
+
+export const noFleet = (root: string): Failure =>
+  new Failure(`${root} has no fleet.yaml with a document of kind Fleet. Start one with: hcp-karpenter init ${root}`);

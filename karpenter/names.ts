@@ -1,0 +1,19 @@
+// The labels, annotations and taints that Karpenter itself reads and writes.
+
+/** On a NodeClaim and its Node, and as a tag on its instance. */
+export const NODE_POOL_LABEL = 'karpenter.sh/nodepool';
+
+/** On a class and its NodeClaims. A claim has drifted if the two versions are equal and the two hashes differ. */
+export const HASH = 'karpenter.k8s.aws/ec2nodeclass-hash';
+export const HASH_VERSION = `${HASH}-version`;
+
+/** On a NodeClaim: the time after which Karpenter stops waiting for disruption budgets and for pods to end. */
+export const TERMINATION = 'karpenter.sh/nodeclaim-termination-timestamp';
+
+/** A node registers with this taint, and Karpenter removes it once the node has its pool's labels and taints. */
+export const UNREGISTERED_TAINT = { key: 'karpenter.sh/unregistered', value: 'true', effect: 'NoExecute' };
+
+export const LEADER_LEASE = 'karpenter-leader-election';
+
+/** Whether Karpenter hashes this field of a class's spec, and so replaces every node when it changes. */
+export const isHashedField = (field: string): boolean => !field.endsWith('SelectorTerms') && field !== 'ipPrefixCount';

@@ -1,0 +1,38 @@
+// Whether the management cluster has what the fleet directory renders.
+import { sameJson, valueAt, type JsonObject } from '../../base/json.ts';
+import type { Manifest } from '../../base/manifest.ts';
+import { listSome } from '../../base/text.ts';
+import { NAMES } from '../../contract/names.ts';
+import type { KubeObject, Resource } from '../../kube/resources.ts';
+import { contains } from '../../sync/bundle/compare.ts';
+import { fail, pass, type Link } from './link.ts';
+
+function containersOf(deployment: unknown): unknown {
+  const containers = valueAt(deployment, ['spec', 'template', 'spec', 'containers']) as JsonObject[];
+  return containers.map(({ image, env, args }) => ({ image, env, args }));
+}
+
+/** Compares the parts that a release changes. The API server adds defaults to the rest. */
+function isUpToDate(live: KubeObject, wanted: Manifest): boolean {
+  if (wanted.kind === 'Deployment') return sameJson(containersOf(live), containersOf(wanted));
+  if (wanted.kind === 'NodePool') return contains(live, { spec: wanted.spec });
+  return !wanted.data || sameJson(valueAt(live, ['data']), wanted.data);
+}
+
+function resourceOf({ apiVersion, kind, metadata }: Manifest): Resource {
+  return { apiVersion, kind, namespace: metadata.namespace, plural: `${kind.toLowerCase()}s`.replace(/ys$/, 'ies') };
+}
+
+export const synced: Link = async ({ management, cluster }, { manifests, bundle }) => {
+  const metadata = { name: NAMES.bundle, namespace: cluster.podNamespace };
+  const stale: string[] = [];
+  for (const wanted of [...manifests, { apiVersion: 'v1', kind: 'ConfigMap', metadata, data: bundle }]) {
+    const live = await management.get(resourceOf(wanted), wanted.metadata.name);
+    const title = `${wanted.kind} ${wanted.metadata.name}`;
+    if (!live) stale.push(`${title} is missing`);
+    else if (!isUpToDate(live, wanted)) stale.push(`${title} differs`);
+  }
+  return stale.length
+    ? fail(`${listSome(stale)}.`, "Run publish, and look at the cluster's Application or Kustomization.")
+    : pass('The management cluster has what the fleet directory renders.');
+};

@@ -1,0 +1,47 @@
+// The first stage: clusters to charts. A chart's id is the directory of its files.
+import { App, Chart } from 'cdk8s';
+import { addAlerts } from '../charts/alerts.ts';
+import { ArgoCdChart } from '../charts/argocd.ts';
+import { addGitRepository, addKustomization } from '../charts/flux.ts';
+import { GuestChart } from '../charts/guest.ts';
+import { ManagementChart } from '../charts/management.ts';
+import { ManifestFile } from '../charts/manifest-file.ts';
+import type { ClusterEntry } from '../contract/tree.ts';
+import type { Cluster, GitOps } from '../inventory/cluster.ts';
+
+export interface ClusterCharts {
+  readonly management: ManagementChart;
+  readonly guest: GuestChart;
+  /** The cluster's Flux Kustomization, if the fleet uses Flux. */
+  readonly flux?: ManifestFile;
+}
+
+const newFile = (app: App, dir: string, name: string): ManifestFile => new ManifestFile(new Chart(app, dir), name);
+
+/** Each cluster has an App of its own, since cdk8s's cost for each chart grows with the size of the App. */
+export function clusterCharts(cluster: Cluster, entry: ClusterEntry, gitops?: GitOps): ClusterCharts {
+  const app = new App();
+  const management = new ManagementChart(app, 'management', { cluster });
+  const guest = new GuestChart(app, 'guest', { cluster });
+  if (!gitops?.flux) return { management, guest };
+  const flux = newFile(app, 'flux', 'kustomization');
+  addKustomization(flux, gitops, gitops.flux, entry);
+  return { management, guest, flux };
+}
+
+/** What a management cluster needs once, whatever the number of its clusters. */
+export function bootstrapCharts(
+  managementCluster: string,
+  clusters: readonly ClusterEntry[],
+  gitops?: GitOps,
+): Chart[] {
+  const app = new App();
+  if (gitops?.argocd) new ArgoCdChart(app, 'argocd', { gitops, ...gitops.argocd, managementCluster, clusters });
+  if (gitops?.flux) addGitRepository(newFile(app, 'flux', 'git-repository'), gitops, gitops.flux);
+  const monitored = clusters.filter((each) => each.monitored);
+  if (monitored[0]) {
+    const namespace = monitored.some(({ type }) => type === 'hosted') ? 'hypershift' : monitored[0].namespace;
+    addAlerts(newFile(app, 'monitoring', 'alerts'), namespace);
+  }
+  return app.node.children.filter((child) => Chart.isChart(child));
+}

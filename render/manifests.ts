@@ -1,0 +1,67 @@
+// The second stage: charts to plain objects, grouped by the file that they go into.
+import type { Chart } from 'cdk8s';
+import type { Manifest } from '../base/manifest.ts';
+import { manifestsOf } from '../charts/api-objects.ts';
+import { BUNDLE_ANNOTATIONS, labelsOf } from '../charts/management.ts';
+import { ManifestFile } from '../charts/manifest-file.ts';
+import { NAMES } from '../contract/names.ts';
+import type { Cluster } from '../inventory/cluster.ts';
+import type { ClusterCharts } from './charts.ts';
+
+/** The documents of one file. Clusters may share the array, so a later stage must copy it rather than change it. */
+export interface FileOf<Document = Manifest> {
+  /** From the directory of the cluster or the bootstrap. */
+  readonly path: string;
+  readonly documents: readonly Document[];
+}
+
+export interface ClusterManifests {
+  readonly kustomization: FileOf<object>;
+  readonly management: readonly FileOf[];
+  readonly guest: readonly FileOf[];
+  readonly flux?: readonly Manifest[];
+}
+
+const MAX_SHARED_FILES = 64;
+const shared = new Map<unknown, readonly Manifest[]>();
+
+function documentsOf(file: ManifestFile): readonly Manifest[] {
+  if (file.contentKey === undefined) return manifestsOf(file);
+  const documents = shared.get(file.contentKey) ?? manifestsOf(file);
+  if (shared.size > MAX_SHARED_FILES) shared.clear();
+  shared.set(file.contentKey, documents);
+  return documents;
+}
+
+export function manifestFilesOf(chart: Chart): FileOf[] {
+  const files = chart.node.children.filter((child) => child instanceof ManifestFile);
+  return files.map((file) => ({ path: `${chart.node.id}/${file.node.id}.yaml`, documents: documentsOf(file) }));
+}
+
+/** Lists the management files as resources, and packs the guest's files into the ConfigMap that the agent reads. */
+function kustomizationOf(cluster: Cluster, management: readonly FileOf[], guest: readonly FileOf[]): object {
+  return {
+    apiVersion: 'kustomize.config.k8s.io/v1beta1',
+    kind: 'Kustomization',
+    resources: management.map(({ path }) => path),
+    configMapGenerator: [
+      {
+        name: NAMES.bundle,
+        namespace: cluster.podNamespace,
+        files: guest.map(({ path }) => path),
+        options: { disableNameSuffixHash: true, labels: labelsOf(cluster), annotations: BUNDLE_ANNOTATIONS },
+      },
+    ],
+  };
+}
+
+export function clusterManifests(cluster: Cluster, charts: ClusterCharts): ClusterManifests {
+  const management = manifestFilesOf(charts.management);
+  const guest = manifestFilesOf(charts.guest);
+  return {
+    kustomization: { path: 'kustomization.yaml', documents: [kustomizationOf(cluster, management, guest)] },
+    management,
+    guest,
+    flux: charts.flux && manifestsOf(charts.flux),
+  };
+}

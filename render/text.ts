@@ -1,0 +1,16 @@
+// The last stage: manifests to YAML.
+import { toYaml } from '../base/yaml.ts';
+import type { FileOf } from './manifests.ts';
+
+/** Documents that many clusters share, such as the CRDs, are one array, and so are serialized once. */
+const texts = new WeakMap<readonly object[], string>();
+
+export function textOf(documents: readonly object[]): string {
+  const text = texts.get(documents) ?? toYaml(documents);
+  texts.set(documents, text);
+  return text;
+}
+
+/** The text of each file, by its path from the root of the rendered tree. */
+export const textFiles = (dir: string, files: readonly FileOf<object>[]): Map<string, string> =>
+  new Map(files.map(({ path, documents }) => [`${dir}/${path}`, textOf(documents)]));

@@ -1,0 +1,44 @@
+// The conditions TokenCurrent and NodeClassesCurrent.
+import { HOUR_MS } from '../../base/clock.ts';
+import { count, listSome } from '../../base/text.ts';
+import { bad, good, unknown, type Verdict } from '../verdict.ts';
+
+/** HyperShift issues a token every 5.5 hours, and each lives for 11. */
+const STALE_TOKEN_MS = 7 * HOUR_MS;
+
+/** `waits` names each class whose rotation is postponed, with what it waits for. */
+export function tokenVerdict(issuedAt: string | undefined, waits: readonly string[], now: number): Verdict {
+  if (issuedAt && now - Date.parse(issuedAt) > STALE_TOKEN_MS) {
+    return bad(
+      'TokenStale',
+      'The ignition token in the classes is over 7 hours old, and dies at 11.',
+      "Check that HyperShift's NodePool is not paused, and see the other conditions.",
+    );
+  }
+  if (waits.length) return good('Postponed', `A rotation is waiting: ${listSome(waits)}.`);
+  return good('Current', 'No rotation is waiting.');
+}
+
+interface ClassesState {
+  readonly classes: number;
+  /** The classes whose last write failed. One without an error has met only conflicts so far. */
+  readonly retrying: readonly { name: string; error?: string }[];
+  /** Whether the classes keep their boot data, because of a pause or because the new data is bad. */
+  readonly held: boolean;
+}
+
+/** Undefined while conflicts are being retried: the last verdict then stands. */
+export function classesVerdict({ classes, retrying, held }: ClassesState): Verdict | undefined {
+  const failed = retrying.filter(({ error }) => error);
+  if (failed[0]) {
+    return bad(
+      'PatchFailed',
+      `Cannot patch ${listSome(failed.map(({ name }) => name).sort())}: ${failed[0].error}`,
+      'Correct the class, or the admission rule that refuses the write.',
+    );
+  }
+  if (retrying.length) return undefined;
+  if (!classes) return unknown('NoClasses', 'The guest has no EC2NodeClass yet.');
+  if (held) return unknown('Held', 'The classes keep their last good values; only a token is renewed.');
+  return good('Current', `The boot data is current on ${count(classes, 'class')}.`);
+}

@@ -1,0 +1,36 @@
+import type { Logger } from 'pino';
+import { isoTime, type Clock } from '../base/clock.ts';
+import { messageOf } from '../base/errors.ts';
+import { NAMES } from '../contract/names.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { EVENTS, pathOf, within } from '../kube/resources.ts';
+
+/** Records Kubernetes Events on the agent's Deployment. */
+export class EventSink {
+  constructor(
+    private readonly client: KubeClient,
+    private readonly namespace: string,
+    private readonly log: Logger,
+    private readonly clock: Clock,
+  ) {}
+
+  /** An Event that cannot be written is logged, and holds nothing up. */
+  async record(type: 'Normal' | 'Warning', reason: string, message: string): Promise<void> {
+    const { namespace } = this;
+    const now = isoTime(this.clock.now());
+    const body = {
+      metadata: { generateName: `${NAMES.agent}.` },
+      involvedObject: { apiVersion: 'apps/v1', kind: 'Deployment', namespace, name: NAMES.agent },
+      type,
+      reason,
+      message,
+      count: 1,
+      firstTimestamp: now,
+      lastTimestamp: now,
+      source: { component: NAMES.agent },
+    };
+    await this.client
+      .request({ method: 'POST', path: pathOf(within(namespace, EVENTS)), body })
+      .catch((error: unknown) => this.log.warn({ reason, error: messageOf(error) }, 'cannot record an event'));
+  }
+}

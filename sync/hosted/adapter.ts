@@ -1,0 +1,119 @@
+import { MINUTE_MS } from '../../base/clock.ts';
+import { Failure } from '../../base/errors.ts';
+import type { HostedConfig } from '../../contract/config.ts';
+import {
+  ACCESS_KEYS,
+  BOOT_USER,
+  FINALIZER,
+  kubeconfigSecret,
+  NAMES,
+  WEB_IDENTITY_AUDIENCE,
+} from '../../contract/names.ts';
+import { KubeClient, unlessMissing } from '../../kube/client.ts';
+import { Informers, type Informer } from '../../kube/informer.ts';
+import { fromFiles, fromText } from '../../kube/kubeconfig.ts';
+import {
+  CAPI_CLUSTERS,
+  CONTROL_PLANES,
+  CRDS,
+  POLICY_KINDS,
+  RBAC_KINDS,
+  SECRETS,
+  secretText,
+  SERVICE_ACCOUNTS,
+  type DataObject,
+} from '../../kube/resources.ts';
+import type { ClusterAdapter, SessionBase } from '../context.ts';
+import { AccessReconciler } from './access.ts';
+import { HostedBoot } from './boot.ts';
+import { toControlPlane } from './control-plane.ts';
+import { SubnetReconciler } from './subnets.ts';
+import { claimsOf, mintToken } from './tokens.ts';
+
+/** The guest, by the Secret that HyperShift rotates. A new kubeconfig restarts every watch. */
+function connectGuest({ management, namespace, targetKubeconfig, config }: SessionBase): Informers {
+  if (targetKubeconfig) return new Informers(new KubeClient(fromFiles([targetKubeconfig])), management.hooks);
+  const name = kubeconfigSecret(config().infraID);
+  let lastKubeconfig: string | undefined;
+  const secret: Informer<DataObject> = management.watch<DataObject>(SECRETS, {
+    namespace,
+    name,
+    onChange() {
+      const kubeconfig = secret.get()?.data?.value;
+      if (kubeconfig !== lastKubeconfig) guest.each((informer) => informer.relist());
+      lastKubeconfig = kubeconfig;
+    },
+  });
+  const connector = fromText(`The Secret ${name}`, () => {
+    const text = secretText(secret.get(), 'value');
+    if (!text)
+      throw new Failure(secret.error ?? `HyperShift has not written the guest's kubeconfig to the Secret ${name} yet.`);
+    return text;
+  });
+  const guest = new Informers(new KubeClient(() => secret.tried.then(connector)), management.hooks);
+  return guest;
+}
+
+export function hostedAdapter(
+  base: SessionBase,
+  { hostedControlPlane, credentials, nodePools: bootPools }: HostedConfig,
+): ClusterAdapter {
+  const { management, namespace, teardownRecord, clock } = base;
+  const guestInformers = connectGuest(base);
+  const controlPlane = management.watch(CONTROL_PLANES, { namespace, name: hostedControlPlane, trim: toControlPlane });
+  const capi = management.watch(CAPI_CLUSTERS, { namespace, metadataOnly: true });
+  const access = management.watch<DataObject>(SECRETS, { namespace, name: NAMES.access });
+  return {
+    guestInformers,
+    boot: new HostedBoot(management, namespace, bootPools),
+    bootHeaders: { 'impersonate-user': BOOT_USER, 'impersonate-group': 'system:masters' },
+    bundleKinds: [CRDS, SERVICE_ACCOUNTS, ...RBAC_KINDS, ...POLICY_KINDS],
+    complete: (manifest) => manifest,
+
+    // Prefer the token in Karpenter's Secret to minting one: it still works when the guest is gone, and a teardown then
+    // needs EC2 to find leaked instances.
+    async webIdentityToken() {
+      const held = secretText(access.get(), ACCESS_KEYS.webIdentity);
+      return held && claimsOf(held).expiresAt > clock.now() + MINUTE_MS
+        ? held
+        : mintToken(guestInformers.client, WEB_IDENTITY_AUDIENCE);
+    },
+
+    lifecycle() {
+      const objects = [controlPlane.get(), capi.get(base.config().infraID) ?? capi.all()[0]];
+      // HyperShift deletes the Cluster API Cluster first and the HostedControlPlane after it. In between, the first is
+      // gone and the second has no deletionTimestamp yet, so only the record shows that a deletion has begun.
+      const begun = objects.includes(undefined) && teardownRecord.get()?.cause === 'deletion';
+      return {
+        known: controlPlane.listed && capi.listed,
+        deleting: begun || objects.some((object) => object?.metadata.deletionTimestamp),
+        pausedUntil: controlPlane.get()?.pausedUntil ?? 0,
+      };
+    },
+
+    async setFinalizer(present) {
+      const metadata = controlPlane.get()?.metadata;
+      if (!metadata || present === !!metadata.finalizers?.includes(FINALIZER)) return;
+      const finalizers = [
+        ...(metadata.finalizers ?? []).filter((each) => each !== FINALIZER),
+        ...(present ? [FINALIZER] : []),
+      ];
+      const patched = await unlessMissing(
+        management.client.merge(controlPlane.resource, metadata, { metadata: { finalizers } }),
+      );
+      if (patched) controlPlane.remember(patched);
+    },
+
+    karpenterHasAccess: () => credentials !== 'agent' || !!access.get(),
+
+    async withdrawAccess() {
+      const held = access.get();
+      if (held) await management.client.delete(access.resource, held.metadata);
+    },
+
+    reconcilers: (context) => [
+      ...(credentials === 'agent' ? [new AccessReconciler(context, access)] : []),
+      new SubnetReconciler(context, controlPlane),
+    ],
+  };
+}

@@ -1,0 +1,62 @@
+import { readFile } from 'node:fs/promises';
+import { canonical } from '../../base/json.ts';
+import type { StandaloneConfig } from '../../contract/config.ts';
+import { MACHINE_API_NAMESPACE, WEB_IDENTITY_DIR } from '../../contract/names.ts';
+import { DEFAULT_CLASS, PLACEMENT_FIELDS } from '../../contract/node-class.ts';
+import { Informers } from '../../kube/informer.ts';
+import { MACHINE_SETS, NODE_CLASSES } from '../../kube/resources.ts';
+import { LOADING, NamedSecret, refreshAll, unreadable, userDataOf } from '../boot/source.ts';
+import type { ClusterAdapter, SessionBase } from '../context.ts';
+import { toMachineSet, workerSettings, type WorkerSettings } from './machine-sets.ts';
+
+/** The cluster is its own guest. Nothing here can hold its deletion back, and its pods have their own identities. */
+export function standaloneAdapter({ management }: SessionBase, config: StandaloneConfig): ClusterAdapter {
+  const sets = management.watch(MACHINE_SETS, { namespace: MACHINE_API_NAMESPACE, trim: toMachineSet });
+  const secrets = new NamedSecret(management, MACHINE_API_NAMESPACE, 'userData');
+  const settings = (): WorkerSettings | undefined => {
+    const found = workerSettings(sets.all(), config);
+    return 'status' in found ? undefined : found;
+  };
+  return {
+    guestInformers: new Informers(management.client, management.hooks),
+    bundleKinds: [],
+    boot: {
+      watchCurrentSecret: () => secrets.watch(settings()?.secret),
+      read() {
+        const found = workerSettings(sets.all(), config);
+        if ('status' in found) return unreadable(sets) ?? { problem: found };
+        const secret = secrets.informer;
+        if (!secret) return LOADING;
+        return (
+          unreadable(secret) ?? {
+            ...userDataOf(found.secret, secret.get(), `Check the Secret in ${MACHINE_API_NAMESPACE}.`),
+            amis: found.amis,
+          }
+        );
+      },
+      async refresh() {
+        return (await Promise.all([refreshAll(sets), secrets.informer?.refresh() ?? true])).every(Boolean);
+      },
+    },
+
+    complete(manifest) {
+      const { kind, metadata, spec = {} } = manifest;
+      if (kind !== NODE_CLASSES.kind || metadata.name !== DEFAULT_CLASS) return manifest;
+      const missing = PLACEMENT_FIELDS.filter((field) => !spec[field] && !(field === 'instanceProfile' && spec.role));
+      const placement = missing.length ? settings()?.placement : {};
+      return (
+        placement && {
+          ...manifest,
+          spec: canonical({ ...spec, ...Object.fromEntries(missing.map((field) => [field, placement[field]])) }),
+        }
+      );
+    },
+
+    webIdentityToken: () => readFile(process.env.AWS_WEB_IDENTITY_TOKEN_FILE ?? `${WEB_IDENTITY_DIR}/token`, 'utf8'),
+    lifecycle: () => ({ known: true, deleting: false, pausedUntil: 0 }),
+    setFinalizer: () => Promise.resolve(),
+    karpenterHasAccess: () => true,
+    withdrawAccess: () => Promise.resolve(),
+    reconcilers: () => [],
+  };
+}

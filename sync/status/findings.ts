@@ -1,0 +1,74 @@
+import type { Logger } from 'pino';
+import type { Clock } from '../../base/clock.ts';
+import { sameJson } from '../../base/json.ts';
+import { CONDITION_TYPES, type AgentStatus, type ConditionType } from '../../contract/status.ts';
+import { unknown, type TypedVerdict, type Verdict } from '../verdict.ts';
+
+/** For this long after a start, the agent neither logs nor writes that it knows less than the agent before it. */
+export const SETTLE_MS = 10_000;
+
+/** The figures of the status. */
+export type Facts = Partial<Pick<AgentStatus, 'amis' | 'tokenIssuedAt' | 'nodes' | 'nodeClaims' | 'vcpus'>>;
+
+interface Options {
+  readonly log: Logger;
+  readonly clock: Clock;
+  /** The status that is on the server, perhaps from an earlier process. */
+  readonly stored: () => AgentStatus | undefined;
+  readonly onChange: () => void;
+}
+
+/** What the reconcilers have found, in memory. `StatusWriter` publishes it. */
+export class Findings {
+  readonly #verdicts = new Map<ConditionType, Verdict>();
+  #facts: Facts = {};
+  #types: readonly ConditionType[] = ['ConfigValid'];
+  readonly startedAt: number;
+
+  constructor(private readonly options: Options) {
+    this.startedAt = options.clock.now();
+  }
+
+  /** Names the conditions of the reconcilers that run. */
+  expect(types: readonly ConditionType[]): void {
+    this.#types = CONDITION_TYPES.filter((type) => types.includes(type));
+  }
+
+  /** In the order of the chain. */
+  verdicts(): TypedVerdict[] {
+    return this.#types.map((type) => ({
+      type,
+      ...(this.#verdicts.get(type) ?? unknown('Starting', 'The agent is starting.')),
+    }));
+  }
+
+  /** A figure that this process has not yet measured keeps the value that an earlier one stored. */
+  facts(): Facts {
+    const { amis, tokenIssuedAt, nodes, nodeClaims, vcpus } = this.options.stored() ?? {};
+    return { amis, tokenIssuedAt, nodes, nodeClaims, vcpus, ...this.#facts };
+  }
+
+  /** A fact given as undefined is cleared. */
+  note(facts: Facts): void {
+    const before = this.facts();
+    this.#facts = { ...this.#facts, ...facts };
+    if (!sameJson(before, this.facts())) this.options.onChange();
+  }
+
+  set(type: ConditionType, verdict: Verdict): void {
+    const before = this.#verdicts.get(type);
+    if (sameJson(before, verdict)) return;
+    this.#verdicts.set(type, verdict);
+    if (before?.reason !== verdict.reason || verdict.status === 'False') this.#log(type, verdict);
+    this.options.onChange();
+  }
+
+  #log(type: ConditionType, { message, ...fields }: Verdict): void {
+    const { log, clock } = this.options;
+    if (fields.status === 'Unknown' && clock.now() < this.startedAt + SETTLE_MS) return;
+    log[fields.status === 'False' ? 'warn' : 'info'](
+      { condition: type, ...fields, detail: message },
+      'condition changed',
+    );
+  }
+}

@@ -1,0 +1,26 @@
+/** What a reconciler found. It becomes a condition in the status. */
+export interface Verdict {
+  readonly status: 'True' | 'False' | 'Unknown';
+  readonly reason: string;
+  readonly message: string;
+  readonly remedy?: string;
+}
+
+export const good = (reason: string, message: string, remedy?: string): Verdict => ({
+  status: 'True',
+  reason,
+  message,
+  remedy,
+});
+export const bad = (reason: string, message: string, remedy: string): Verdict => ({
+  status: 'False',
+  reason,
+  message,
+  remedy,
+});
+export const unknown = (reason: string, message: string): Verdict => ({ status: 'Unknown', reason, message });
+
+/** The reason of a True verdict that is provisional, because a check is still under way. */
+export const CHECKING = 'Checking';
+
+export type TypedVerdict = Verdict & { readonly type: string };

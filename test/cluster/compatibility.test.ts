@@ -1,0 +1,65 @@
+import * as assert from 'uvu/assert';
+import { ref } from '../rig/api.ts';
+import { AMIS } from '../rig/moto.ts';
+import { until } from '../rig/process.ts';
+import { SERVER_PROGRAMS } from '../rig/servers.ts';
+import { nodePool, objectsIn, readTree, yaml } from '../support/fleet.ts';
+import { Hosted } from '../support/hosted.ts';
+import { claimInstance, joinNode } from '../support/kubelet.ts';
+import { released, releasedPath, releasedText } from '../support/released.ts';
+import { suite } from '../support/suite.ts';
+
+const test = suite("today's agent, under the config and Role of 0.1.0", SERVER_PROGRAMS);
+
+/** The cluster `clusters/shop` as 0.1.0 left it, with the status of this name. */
+async function upgraded(status) {
+  const cluster = new Hosted({ name: 'shop' });
+  const { management, guest } = cluster;
+  await Promise.all([cluster.emptyGuest(), cluster.createControlPlane()]);
+  const dir = releasedPath('rendered/clusters/hub/clusters/shop');
+  await management.kubectl(['apply', '--server-side', '--force-conflicts', '-k', dir]);
+  await guest.establish(objectsIn(readTree(dir), 'guest/crds'));
+  await management.apply({
+    ...cluster.here('ConfigMap', 'hcp-karpenter-status'),
+    data: { 'status.json': releasedText(`${status}.json`) },
+  });
+  await Promise.all([cluster.writeKubeconfig(), cluster.release()]);
+  await cluster.machines(AMIS.arm64, undefined, '-arm64');
+  return cluster;
+}
+
+test('takes over its objects without changing a spec, rotates a token, approves a node, and prunes its pool', async () => {
+  const cluster = await upgraded('status-ready');
+  const { management, guest } = cluster;
+  const { nodeClasses, nodePools } = released('guest-objects');
+  const objects = await Promise.all([...nodeClasses, ...nodePools].map((each) => guest.create(each)));
+  cluster.issued.push(nodeClasses[0].spec.userData);
+  cluster.config = /Hash","value":"(\w+)/.exec(cluster.userData)[1];
+  await cluster.writeSecret(cluster.secret, cluster.userData);
+  const agent = await cluster.startAgent();
+  await until('the agent to be ready', () => agent.metric('ready'));
+  for (const object of objects) assert.equal((await guest.get(object)).spec, object.spec);
+
+  await cluster.rotate();
+  await Promise.all([cluster.follows(), cluster.follows('gpu')]);
+  assert.is(await agent.metric('class_patches_total{cause="boot-data"}'), 0);
+  await joinNode(guest, await claimInstance(cluster));
+
+  await management.patch(cluster.here('ConfigMap', 'hcp-karpenter-guest'), {
+    data: { 'node-pools.yaml': yaml(nodePool('renamed')) },
+  });
+  await Promise.all([guest.gone(objects.at(-1)), guest.exists(ref('NodePool', 'renamed'))]);
+});
+
+test('goes on from the teardown that it recorded', async () => {
+  const cluster = await upgraded('status-drained');
+  const configMap = await cluster.management.get(cluster.here('ConfigMap', 'hcp-karpenter-operator'));
+  await cluster.management.patch(configMap, {
+    data: { 'config.json': configMap.data['config.json'].replace('"active"', '"draining"') },
+  });
+  await (await cluster.startAgent()).passes('teardown');
+  await cluster.condition('Ready', 'Drained');
+  assert.is((await cluster.status()).teardown.startedAt, released('status-drained').teardown.startedAt);
+});
+
+test.run();

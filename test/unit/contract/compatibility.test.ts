@@ -1,0 +1,85 @@
+import { dirname } from 'node:path';
+import * as assert from 'uvu/assert';
+import * as z from 'zod';
+import { byText } from '../../../base/text.ts';
+import { parseConfig } from '../../../contract/config.ts';
+import { parseStatus } from '../../../contract/status.ts';
+import { parseIndex } from '../../../contract/tree.ts';
+import { loadFleet } from '../../../inventory/fleet.ts';
+import { decide } from '../../../sync/classes/decide.ts';
+import { toClaim, toNodeClass } from '../../../sync/guest.ts';
+import { diffOf } from '../../support/branch.ts';
+import { objectsIn, readTree } from '../../support/fleet.ts';
+import { HASH, VERSION } from '../../support/karpenter.ts';
+import { released, releasedPath, releasedText } from '../../support/released.ts';
+import { renderDir } from '../../support/render.ts';
+import { suite } from '../../support/suite.ts';
+
+const test = suite('what 0.1.0 stored');
+const tree = readTree(releasedPath('rendered'));
+const configsIn = (files) => objectsIn(files, '/management/').flatMap(({ data }) => data?.['config.json'] ?? []);
+
+test('its fleet directory opens with every cluster, and without a warning', () => {
+  const { clusters, skipped, warnings } = loadFleet(releasedPath('fleet'));
+  assert.equal(
+    [clusters.map(({ id }) => id), skipped, warnings],
+    [['clusters/legacy', 'clusters/shop', 'openshift-karpenter/edge'], [], []],
+  );
+});
+
+test('its indexes open whole, and between them list every file', () => {
+  const listed = [];
+  for (const path of Object.keys(tree).filter((each) => each.endsWith('/hcp-karpenter.json'))) {
+    const index = parseIndex(dirname(path), tree[path]);
+    assert.equal(index.cluster, JSON.parse(tree[path]).cluster);
+    listed.push(...index.files);
+  }
+  assert.equal(listed.sort(), Object.keys(tree).sort());
+});
+
+test('its configs and statuses open whole', () => {
+  assert.is(configsIn(tree).length, 3);
+  for (const text of configsIn(tree)) assert.equal(parseConfig(text), JSON.parse(text));
+  for (const name of ['status-ready', 'status-drained'])
+    assert.equal(parseStatus(releasedText(`${name}.json`)), released(name));
+});
+
+test('diff against its tree replaces no node, and removes no cluster', async () => {
+  const { nodeImpacts, unsafeRemovals, clusters } = await diffOf(tree, releasedPath('fleet'));
+  assert.equal([nodeImpacts, unsafeRemovals, clusters.added, clusters.removed], [[], [], [], []]);
+});
+
+test("what Karpenter and HyperShift hash, and the pods' selectors, are rendered as they were", () => {
+  const lasting = (files) =>
+    objectsIn(files, 'clusters/').flatMap(({ kind, metadata, spec, data }) => {
+      if (kind === 'EC2NodeClass' || kind === 'NodePool') return [[metadata.name, spec]];
+      if (kind === 'Deployment') return [[metadata.name, spec.selector]];
+      return data?.config ? [[metadata.name, data.config]] : [];
+    });
+  const today = Object.fromEntries(Object.entries(renderDir(releasedPath('fleet'))).sort(([a], [b]) => byText(a, b)));
+  assert.equal(lasting(today), lasting(tree));
+});
+
+test("its agent's schema takes today's configs", () => {
+  const schema = z.fromJSONSchema(released('config.schema'));
+  const configs = configsIn(renderDir(releasedPath('fleet'))).map((text) => JSON.parse(text));
+  assert.equal(
+    [...configs, { ...configs[0], format: 2 }].map((config) => schema.safeParse(config).success),
+    [true, true, true, false],
+  );
+});
+
+test('its rotation record still carries a claim over to the present hash', () => {
+  const { nodeClasses, claimBeforeRotation } = released('guest-objects');
+  const nodeClass = toNodeClass(nodeClasses[0]);
+  const { userData, amiSelectorTerms } = nodeClass.spec;
+  const situation = { nodeClass, userData, amis: amiSelectorTerms.map(({ id }) => id), preserveNodes: true };
+  const { patches } = decide({ ...situation, claims: [toClaim(claimBeforeRotation)] });
+  const { [HASH]: hash, [VERSION]: version } = nodeClass.metadata.annotations;
+  assert.equal(
+    patches.map(({ annotations }) => annotations),
+    [{ [HASH]: hash, [VERSION]: version }],
+  );
+});
+
+test.run();

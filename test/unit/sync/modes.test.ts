@@ -1,0 +1,61 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import * as assert from 'uvu/assert';
+import { pauseEnd } from '../../../sync/hosted/control-plane.ts';
+import { allows, modeOf, WRITES } from '../../../sync/mode/modes.ts';
+import { ROOT } from '../../rig/process.ts';
+import { suite } from '../../support/suite.ts';
+
+const test = suite("the agent's modes");
+const NOW = 1000;
+const mode = (facts) =>
+  modeOf({ loaded: true, builtInRuns: false, deleting: false, pausedUntil: 0, state: 'active', ...facts }, NOW);
+
+test('each fact outranks those after it', () => {
+  const ranked = [
+    [{ loaded: false }, 'waiting'],
+    [{ builtInRuns: true }, 'standing-down'],
+    [{ deleting: true }, 'teardown'],
+    [{ pausedUntil: Infinity }, 'paused'],
+    [{ state: 'draining' }, 'teardown'],
+    [{}, 'active'],
+  ];
+  for (const [i, [, expected]] of ranked.entries())
+    assert.is(mode(Object.assign({}, ...ranked.slice(i).map(([facts]) => facts))), expected);
+});
+
+test('a pause ends at its time, and is spelt as HyperShift reads it', () => {
+  assert.equal([mode({ pausedUntil: NOW + 1 }), mode({ pausedUntil: NOW })], ['paused', 'active']);
+  assert.equal(['true', 'T', 'yes', 'false', undefined, '1970-01-01T01:00:01+01:00', '1970-01-02'].map(pauseEnd), [
+    Infinity,
+    Infinity,
+    0,
+    0,
+    0,
+    1000,
+    0,
+  ]);
+});
+
+test('an agent that is waiting writes nothing, and one that stands down only stands down', () => {
+  const allowed = (name) => Object.keys(WRITES).filter((write) => allows(name, write));
+  assert.equal([allowed('waiting'), allowed('standing-down')], [[], ['standDown']]);
+});
+
+test('the manual shows the table of writes as the code has it', () => {
+  const page = readFileSync(join(ROOT, 'docs/architecture.md'), 'utf8');
+  const [head, , ...rows] = /^\| Write \|.*\n(\|.*\n)+/m
+    .exec(page)[0]
+    .trim()
+    .split('\n')
+    .map((line) =>
+      line
+        .split('|')
+        .slice(1, -1)
+        .map((cell) => cell.trim()),
+    );
+  const shown = rows.map(([what, ...cells]) => ({ what, modes: head.slice(1).filter((_, i) => cells[i] === 'yes') }));
+  assert.equal(shown, Object.values(WRITES));
+});
+
+test.run();
