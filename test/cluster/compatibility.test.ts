@@ -3,6 +3,8 @@ import { ref } from '../rig/api.ts';
 import { AMIS } from '../rig/moto.ts';
 import { until } from '../rig/process.ts';
 import { SERVER_PROGRAMS } from '../rig/servers.ts';
+import { ec2 } from '../support/aws.ts';
+import { defer } from '../support/cleanup.ts';
 import { nodePool, objectsIn, readTree, yaml } from '../support/fleet.ts';
 import { Hosted } from '../support/hosted.ts';
 import { claimInstance, joinNode } from '../support/kubelet.ts';
@@ -43,7 +45,9 @@ test('takes over its objects without changing a spec, rotates a token, approves 
   await cluster.rotate();
   await Promise.all([cluster.follows(), cluster.follows('gpu')]);
   assert.is(await agent.metric('class_patches_total{cause="boot-data"}'), 0);
-  await joinNode(guest, await claimInstance(cluster));
+  const node = await claimInstance(cluster);
+  defer(() => ec2('TerminateInstances', { InstanceIds: [node.id] }));
+  await joinNode(guest, node);
 
   await management.patch(cluster.here('ConfigMap', 'hcp-karpenter-guest'), {
     data: { 'node-pools.yaml': yaml(nodePool('renamed')) },

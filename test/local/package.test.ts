@@ -1,5 +1,5 @@
 import { cpSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { dirname, join, relative } from 'node:path';
 import * as assert from 'uvu/assert';
 import { output, ROOT, run, scratch } from '../rig/process.ts';
 import { startRegistry } from '../rig/registry.ts';
@@ -95,7 +95,7 @@ test("the Containerfile runs the bundle that the tests run, on Node 24 and not a
   const text = readFileSync(join(ROOT, 'Containerfile'), 'utf8');
   assert.match(
     text.slice(text.lastIndexOf('\nFROM ')),
-    new RegExp(`COPY --from=build /src/${relative(ROOT, IMAGE)} [^]*^USER [1-9]`, 'm'),
+    new RegExp(`COPY --from=build /src/${relative(ROOT, dirname(IMAGE))}/ [^]*^USER [1-9]`, 'm'),
   );
   assert.match(text, /node:24/);
   assert.is(
