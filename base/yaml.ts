@@ -1,4 +1,4 @@
-import { dump } from 'js-yaml';
+import { dump, loadAll } from 'js-yaml';
 import { isObject } from './json.ts';
 
 // Argo CD silently drops a file that holds this text anywhere.
@@ -66,3 +66,12 @@ function toDocument(value: unknown): string {
 
 /** The one YAML writer: no folding, no aliases, and quotes on all that YAML 1.1 or 1.2 would read as another type. */
 export const toYaml = (documents: readonly unknown[]): string => documents.map(toDocument).join('---\n');
+
+/** The documents of a text, or undefined if it is not YAML. */
+export function readYaml(text: string): unknown[] | undefined {
+  try {
+    return loadAll(text);
+  } catch {
+    return undefined;
+  }
+}

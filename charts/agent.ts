@@ -15,7 +15,7 @@ const RULES = [
   // `delete` is needed to set an owner reference, because OpenShift enables OwnerReferencesPermissionEnforcement.
   allow('', ['configmaps'], [...READ, 'create', 'patch', 'delete'], [NAMES.status]),
   allow('', ['events'], ['create']),
-  allow('apps', ['deployments'], READ, [...BUILT_IN_DEPLOYMENTS, NAMES.karpenter]),
+  allow('apps', ['deployments'], READ, [...BUILT_IN_DEPLOYMENTS, NAMES.karpenter, NAMES.agent]),
   allow('apps', ['deployments/scale'], ['patch'], [NAMES.karpenter]),
 ];
 
@@ -33,6 +33,7 @@ export function addAgent(file: ManifestFile, cluster: Cluster, layout: Layout): 
     roleARN,
     karpenterVersion: settings.karpenter.version,
     state,
+    rbacVersion: 2,
     platform: layout.config,
     rotation,
     teardown,

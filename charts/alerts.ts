@@ -1,4 +1,5 @@
 import { PRODUCT } from '../contract/names.ts';
+import type { ConditionType } from '../contract/status.ts';
 import { MANAGED, Verbatim } from './api-objects.ts';
 import type { ManifestFile } from './manifest-file.ts';
 
@@ -18,7 +19,105 @@ function toRule({ severity, summary, ...rule }: Alert): object {
 const perNamespace = (series: string): string => `max by (namespace) (${series})`;
 const NAMESPACE = '{{ $labels.namespace }}';
 
+const FAILED = 'hcp_karpenter_condition_failed';
+
+/** An alert for each condition that has no alert of its own below. Each fires while its condition is False. */
+const CONDITION_ALERTS: (Omit<Alert, 'expr'> & { condition: ConditionType; reason?: string })[] = [
+  {
+    condition: 'ManagementReachable',
+    alert: 'HcpKarpenterManagementUnreachable',
+    for: '5m',
+    severity: 'critical',
+    summary: `The agent in ${NAMESPACE} cannot use the management cluster, so its status is out of date.`,
+  },
+  {
+    condition: 'ConfigValid',
+    alert: 'HcpKarpenterConfigInvalid',
+    for: '15m',
+    severity: 'warning',
+    summary: `The agent in ${NAMESPACE} cannot use its config.`,
+  },
+  {
+    condition: 'Active',
+    reason: 'BuiltInKarpenter',
+    alert: 'HcpKarpenterStandingDown',
+    for: '15m',
+    severity: 'warning',
+    summary: `The built-in Karpenter runs in ${NAMESPACE}, so ours is stopped.`,
+  },
+  {
+    condition: 'GuestReachable',
+    alert: 'HcpKarpenterGuestUnreachable',
+    for: '15m',
+    severity: 'warning',
+    summary: `The agent in ${NAMESPACE} cannot reach its guest.`,
+  },
+  {
+    condition: 'BundleApplied',
+    alert: 'HcpKarpenterBundleNotApplied',
+    for: '15m',
+    severity: 'warning',
+    summary: `The guest of ${NAMESPACE} does not have what Git says.`,
+  },
+  {
+    condition: 'AccessCurrent',
+    alert: 'HcpKarpenterAccessBroken',
+    for: '10m',
+    severity: 'critical',
+    summary: `Karpenter in ${NAMESPACE} has no working tokens.`,
+  },
+  {
+    condition: 'BootDataValid',
+    alert: 'HcpKarpenterBootDataInvalid',
+    for: '15m',
+    severity: 'warning',
+    summary: `The boot data of ${NAMESPACE} cannot be used, or is no longer renewed.`,
+  },
+  {
+    condition: 'NodeClassesCurrent',
+    alert: 'HcpKarpenterClassesNotCurrent',
+    for: '15m',
+    severity: 'warning',
+    summary: `The agent in ${NAMESPACE} cannot keep the boot data on a class.`,
+  },
+  {
+    condition: 'KarpenterAvailable',
+    alert: 'HcpKarpenterDown',
+    for: '10m',
+    severity: 'critical',
+    summary: `Karpenter in ${NAMESPACE} is not working.`,
+  },
+  {
+    condition: 'NodePoolsReady',
+    alert: 'HcpKarpenterNodePoolsNotReady',
+    for: '15m',
+    severity: 'warning',
+    summary: `A pool or class of the fleet cannot launch nodes in ${NAMESPACE}.`,
+  },
+  {
+    condition: 'SubnetsPublished',
+    alert: 'HcpKarpenterSubnetsNotPublished',
+    for: '15m',
+    severity: 'warning',
+    summary: `The agent in ${NAMESPACE} cannot publish the subnets for PrivateLink.`,
+  },
+  // A claim that cannot launch is deleted after 5 minutes, so a longer wait might never end.
+  {
+    condition: 'NodesJoining',
+    alert: 'HcpKarpenterNodesNotJoining',
+    for: '3m',
+    severity: 'critical',
+    summary: `New nodes of ${NAMESPACE} fail to launch or to join.`,
+  },
+];
+
+function conditionAlert({ condition, reason, ...alert }: (typeof CONDITION_ALERTS)[number]): Alert {
+  const matchers = reason ? `type="${condition}", reason="${reason}"` : `type="${condition}"`;
+  return { ...alert, expr: `${perNamespace(`${FAILED}{${matchers}}`)} == 1` };
+}
+
 const ALERTS: Alert[] = [
+  ...CONDITION_ALERTS.map(conditionAlert),
   // HyperShift rotates the token every 5.5 hours, and a token dies after 11.
   {
     alert: 'HcpKarpenterTokenStale',
@@ -29,14 +128,14 @@ const ALERTS: Alert[] = [
   },
   {
     alert: 'HcpKarpenterAgentNotReady',
-    expr: `${perNamespace('hcp_karpenter_ready')} == 0 unless ${perNamespace('hcp_karpenter_mode{mode=~"paused|teardown"}')} == 1 or ${perNamespace('up{container="agent", pod=~"hcp-karpenter-operator-.*"}')} == 0`,
+    expr: `${perNamespace('hcp_karpenter_ready')} == 0 unless ${perNamespace(`${FAILED}{type!="CSRsHandled"}`)} == 1 unless ${perNamespace('hcp_karpenter_csrs_waiting')} > 0 unless ${perNamespace('hcp_karpenter_mode{mode=~"paused|teardown"}')} == 1 or ${perNamespace('up{container="agent", pod=~"hcp-karpenter-operator-.*"}')} == 0`,
     for: '15m',
     severity: 'warning',
-    summary: `The agent in ${NAMESPACE} is down or not ready.`,
+    summary: `The agent in ${NAMESPACE} is down, or not ready for a reason that no other alert names.`,
   },
   {
     alert: 'HcpKarpenterCSRsWaiting',
-    expr: `${perNamespace('hcp_karpenter_csrs_waiting')} > 0`,
+    expr: `${perNamespace('hcp_karpenter_csrs_waiting')} > 0 unless ${perNamespace(`${FAILED}{type="NodesJoining"}`)} == 1`,
     for: '10m',
     severity: 'warning',
     summary: `Karpenter nodes of ${NAMESPACE} are waiting for their certificates.`,

@@ -84,8 +84,10 @@ export function hostedLayout(cluster: Cluster, hosted: HostedPlatform): Layout {
     agent: { inCluster: true },
     karpenter: credentials === 'agent' ? fromAgent() : fromTokenMinter(cluster),
     agentRules: [
-      // The userData Secret's name changes with every release, and RBAC cannot match a prefix.
-      allow('', ['secrets'], READ),
+      // The userData Secret's name changes with every release, and RBAC cannot match a prefix. So the agent may get any
+      // Secret whose name it knows, but may list and watch only two.
+      allow('', ['secrets'], ['get']),
+      allow('', ['secrets'], ['list', 'watch'], [kubeconfigSecret(cluster.infraID), NAMES.access]),
       allow('', ['secrets'], ['create', 'patch', 'delete'], [NAMES.access]),
       allow('', ['configmaps'], [...READ, 'create', 'patch', 'delete'], [NAMES.subnets]),
       allow('hypershift.openshift.io', ['hostedcontrolplanes'], [...READ, 'patch'], [cluster.name]),

@@ -3,7 +3,8 @@ import { ConfigMap } from 'cdk8s-plus-28';
 import type { Construct } from 'constructs';
 import type { StringMap } from '../base/json.ts';
 import { toYaml } from '../base/yaml.ts';
-import { LABELS, NAMES } from '../contract/names.ts';
+import { fileDigest, sealOf } from '../contract/bundle.ts';
+import { ANNOTATIONS, LABELS, NAMES } from '../contract/names.ts';
 import type { Cluster } from '../inventory/cluster.ts';
 import { addAgent } from './agent.ts';
 import { MANAGED, manifestsOf } from './api-objects.ts';
@@ -25,6 +26,8 @@ export interface ManagementChartProps {
 
 export const labelsOf = (cluster: Cluster): StringMap => ({ ...MANAGED, [LABELS.infraID]: cluster.infraID });
 
+const BUNDLE_FILE = 'guest.yaml';
+
 /** Flux must not expand `${…}` in the guest's manifests. */
 export const BUNDLE_ANNOTATIONS: StringMap = { 'kustomize.toolkit.fluxcd.io/substitute': 'disabled' };
 
@@ -42,9 +45,12 @@ export class ManagementChart extends Chart {
     this.agent = addAgent(new ManifestFile(this, 'operator'), cluster, layout);
     this.karpenter = addKarpenter(new ManifestFile(this, 'karpenter'), cluster, layout);
     if (!guest) return;
+    const text = (): string => toYaml(manifestsOf(guest));
+    const seal = (): string => sealOf([{ name: BUNDLE_FILE, digest: fileDigest(text()) }]);
+    const annotations = { ...BUNDLE_ANNOTATIONS, [ANNOTATIONS.files]: Lazy.any({ produce: seal }) as string };
     this.bundle = new ConfigMap(this, 'bundle', {
-      metadata: { name: NAMES.bundle, namespace: cluster.podNamespace, annotations: BUNDLE_ANNOTATIONS },
-      data: { 'guest.yaml': Lazy.any({ produce: () => toYaml(manifestsOf(guest)) }) as string },
+      metadata: { name: NAMES.bundle, namespace: cluster.podNamespace, annotations },
+      data: { [BUNDLE_FILE]: Lazy.any({ produce: text }) as string },
     });
   }
 }

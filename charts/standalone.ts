@@ -1,4 +1,5 @@
 import { k8s } from 'cdk8s-plus-28';
+import { drainPolicy } from '../contract/drain-policy.ts';
 import {
   accountUser,
   MACHINE_API_NAMESPACE,
@@ -7,8 +8,10 @@ import {
   WEB_IDENTITY_DIR,
 } from '../contract/names.ts';
 import type { Cluster, StandalonePlatform } from '../inventory/cluster.ts';
-import { NODE_POOL_LABEL } from '../karpenter/names.ts';
+import { LEADER_LEASE, NODE_POOL_LABEL } from '../karpenter/names.ts';
 import { allow, READ } from '../karpenter/rbac.ts';
+import { Verbatim } from './api-objects.ts';
+import { addCrdGuards } from './crd-guard.ts';
 import type { Conventions, Layout, PodIdentity } from './layout.ts';
 import { ManifestFile } from './manifest-file.ts';
 import { addAdmissionPolicy, addCrds, addKarpenterRbac, NEVER_PRUNE } from './prerequisites.ts';
@@ -49,8 +52,9 @@ const conventions: Conventions = {
 const AGENT_CLUSTER_RULES = [
   allow('karpenter.k8s.aws', ['ec2nodeclasses'], [...READ, 'create', 'patch', 'delete']),
   allow('karpenter.sh', ['nodepools'], [...READ, 'create', 'patch', 'delete']),
-  allow('karpenter.sh', ['nodeclaims'], [...READ, 'patch', 'delete']),
-  allow('', ['nodes'], READ),
+  // `create` is for a dry run, which proves that the drain's policy is in force.
+  allow('karpenter.sh', ['nodeclaims'], [...READ, 'create', 'patch', 'delete']),
+  allow('', ['nodes', 'events'], READ),
   allow('certificates.k8s.io', ['certificatesigningrequests'], READ),
   allow('certificates.k8s.io', ['certificatesigningrequests/approval'], ['update']),
   allow(
@@ -74,7 +78,7 @@ export function standaloneLayout(cluster: Cluster, { apiServerURL }: StandaloneP
     noProxy: ['.svc', '.cluster.local', '$(KUBERNETES_SERVICE_HOST)'],
     agent: { ...identity, env: { AWS_WEB_IDENTITY_TOKEN_FILE: `${WEB_IDENTITY_DIR}/token` } },
     karpenter: identity,
-    agentRules: [],
+    agentRules: [allow('coordination.k8s.io', ['leases'], ['get'], [LEADER_LEASE])],
     conventions: () => conventions,
     addToGuest: () => undefined,
     addToManagement(chart) {
@@ -91,13 +95,15 @@ export function standaloneLayout(cluster: Cluster, { apiServerURL }: StandaloneP
       const access = new ManifestFile(chart, 'access');
       addKarpenterRbac(access, cluster, karpenter);
       grant(access, { name: NAMES.agent, to: agent, rules: AGENT_CLUSTER_RULES });
-      const boot = [allow('machine.openshift.io', ['machinesets'], READ), allow('', ['secrets'], READ)];
+      const boot = [allow('machine.openshift.io', ['machinesets'], READ), allow('', ['secrets'], ['get'])];
       grant(access, { name: NAMES.agent, namespace: MACHINE_API_NAMESPACE, to: agent, rules: boot });
       if (cluster.settings.monitoring) {
         const prometheus = { namespace: 'openshift-monitoring', name: 'prometheus-k8s' };
         grant(access, { name: 'hcp-karpenter-metrics', namespace, to: prometheus, rules: [allow('', ['pods'], READ)] });
       }
       addAdmissionPolicy(access, accountUser(namespace, NAMES.agent), karpenter);
+      for (const manifest of drainPolicy(cluster.settings.state === 'draining')) new Verbatim(access, manifest);
+      addCrdGuards(access);
     },
   };
 }

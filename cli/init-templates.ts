@@ -37,7 +37,7 @@ spec:
   #   settings: { karpenter: { logLevel: debug } }
 `;
 
-export const NODE_POOLS = `\
+export const EXAMPLE_POOL_FILE = `\
 # Every cluster gets this pool. To pick clusters, add the annotation hcp-karpenter.dev/clusters with a label selector.
 apiVersion: karpenter.sh/v1
 kind: NodePool

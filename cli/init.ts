@@ -4,7 +4,7 @@ import * as z from 'zod';
 import { Failure } from '../base/errors.ts';
 import { prettyJson } from '../base/json.ts';
 import { fleetSchema } from '../inventory/settings.ts';
-import { fleetFile, githubWorkflow, gitlabWorkflow, NODE_POOLS, SCHEMA_FILE } from './init-templates.ts';
+import { EXAMPLE_POOL_FILE, fleetFile, githubWorkflow, gitlabWorkflow, SCHEMA_FILE } from './init-templates.ts';
 import { note, print, printJson } from './output.ts';
 
 /** CI systems look for workflows at the root of the repository. */
@@ -35,7 +35,7 @@ export function run(directory: string, options: Options): number {
   const schema = z.toJSONSchema(fleetSchema, { io: 'input', target: 'draft-7', unrepresentable: 'any' });
   const files = new Map([
     [join(dir, 'fleet.yaml'), fleetFile(options)],
-    [join(dir, 'node-pools.yaml'), NODE_POOLS],
+    [join(dir, 'node-pools.yaml'), EXAMPLE_POOL_FILE],
   ]);
   if (options.ci === 'github') files.set(join(root, '.github/workflows/hcp-karpenter.yml'), githubWorkflow(fleet));
   if (options.ci === 'gitlab') files.set(join(root, '.gitlab-ci.yml'), gitlabWorkflow(fleet));

@@ -59,7 +59,8 @@ withGit(command(program, 'diff <dir>', 'compare a fleet directory with the rende
   )
   .action(lazily(() => import('./diff.ts')));
 
-withGit(command(program, 'publish <dir>', 'render, commit and push to the rendered branch'))
+withKube(withGit(command(program, 'publish <dir>', 'render, commit and push to the rendered branch')))
+  .option('--require-drained', 'before removing a cluster, ask the management cluster whether it is drained')
   .option('--pull-request', 'push another branch, and open or update a pull request')
   .addOption(
     new Option('--forge <name>', 'the kind of server (default: detected)').choices(['github', 'gitlab', 'gitea']),
@@ -90,6 +91,16 @@ withClusters(command(aws, 'tag <dir>', "tag clusters' private subnets and defaul
 withKube(command(program, 'status', 'show the fleet as it runs; exit 1 if a cluster is not ready'))
   .option('-l, --selector <selector>', 'the clusters that this label selector picks')
   .option('-w, --watch', 'keep printing as clusters change')
+  .addOption(
+    new Option('--wait <seconds>', 'wait this long for every cluster to be ready')
+      .argParser(seconds)
+      .conflicts('watch'),
+  )
+  .option('--fleet <dir>', 'also show the clusters of this fleet directory that are missing or at another revision')
+  .option(
+    '--management-cluster <name>',
+    'with --fleet: which one this is (default: told by the clusters that run on it)',
+  )
   .action(lazily(() => import('./status.ts')));
 
 withClusters(withKube(command(program, 'doctor <dir>', 'find out why a cluster gets no nodes; exit 1 if a link fails')))

@@ -37,6 +37,7 @@ export function addAgentCommand(program: Command, load: () => Promise<Runner>): 
     .option('--metrics-addr <address>', 'where to serve /metrics', ':8080')
     .option('--health-addr <address>', 'where to serve /healthz and /readyz', ':8081')
     .option('--watch-timeout <seconds>', 'how long a watch may last before it is renewed', seconds, 300)
+    .option('--check-interval <seconds>', 'how often to ask for what cannot be watched', seconds, 15)
     .action(lazily(load));
 }
 

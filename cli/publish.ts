@@ -15,6 +15,9 @@ interface Options extends GitOptions {
   readonly apiUrl?: string;
   readonly sign?: string | true;
   readonly sourceCommit?: string;
+  readonly requireDrained?: boolean;
+  readonly kubeconfig?: string;
+  readonly context?: string;
 }
 
 async function signerOf({ sign }: Options): Promise<PublishOptions['sign']> {
@@ -22,6 +25,12 @@ async function signerOf({ sign }: Options): Promise<PublishOptions['sign']> {
   const key = sign === true ? process.env.GIT_SIGNING_KEY : readOption('--sign', sign);
   if (!key) throw new Failure('--sign needs an SSH private key. Name its file, or put the key in GIT_SIGNING_KEY.');
   return (await import('../git/sign.ts')).sshSigner(key, process.env.GIT_SIGNING_PASSPHRASE);
+}
+
+function drainCheckOf(options: Options): PublishOptions['checkRemovals'] {
+  if (!options.requireDrained) return undefined;
+  // Loaded only when there is a removal, so that no other publish pays for the Kubernetes client.
+  return async (clusters) => (await import('../live/drained.ts')).requireDrained(options, clusters);
 }
 
 function authorOf({ GIT_AUTHOR_NAME: name, GIT_AUTHOR_EMAIL: email }: NodeJS.ProcessEnv): PublishOptions['author'] {
@@ -77,6 +86,7 @@ export async function run(directory: string, options: Options): Promise<number> 
     sign,
     source: options.sourceCommit ?? (await sourceCommit(directory)),
     allowRemove,
+    checkRemovals: drainCheckOf(options),
     author: authorOf(process.env),
     proposal: forge && head,
     onCluster: job.counter.tick,

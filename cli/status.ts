@@ -1,8 +1,12 @@
+import { SECOND_MS } from '../base/clock.ts';
+import { Failure } from '../base/errors.ts';
 import { parseSelector } from '../contract/selector.ts';
+import { isWarning } from '../contract/status.ts';
 import { KubeClient } from '../kube/client.ts';
-import { Informers } from '../kube/informer.ts';
 import { fromEnvironment } from '../kube/kubeconfig.ts';
-import { fleetStatus, SOURCES, type ClusterStatus } from '../live/status.ts';
+import { againstFleet } from '../live/status/against-fleet.ts';
+import { fleetStatus, type ClusterStatus } from '../live/status/rows.ts';
+import { listSources, watchSources, type Sources } from '../live/status/sources.ts';
 import { note, print, printJson, table } from './output.ts';
 
 const HEAD = ['CLUSTER', 'READY', 'KARPENTER', 'AMI', 'NODES', 'CLAIMS', 'VCPUS', 'TOKEN AGE', 'AGENT', 'REASON'];
@@ -13,9 +17,22 @@ function age(time?: string): string {
   return minutes < 60 ? `${minutes}m` : `${Math.floor(minutes / 60)}h${minutes % 60}m`;
 }
 
+/** The tag of the image that runs. The agent of 0.1.0 does not report one, so for it this is the configured release. */
+function karpenterOf({ karpenterImage, karpenterVersion, conditions }: ClusterStatus): string | undefined {
+  if (!conditions?.some(({ type }) => type === 'KarpenterAvailable')) return karpenterVersion;
+  return karpenterImage && (/:([^:/@]+)(?:@.*)?$/.exec(karpenterImage)?.[1] ?? 'latest').slice(0, 20);
+}
+
+/** Why a cluster is not ready; or, for one that is, the reasons of its warnings. */
+function remarkOf({ ready, reason, message, conditions = [] }: ClusterStatus): string {
+  if (!ready) return `${reason}: ${message}`;
+  const warnings = conditions.filter(isWarning).map((each) => each.reason);
+  return warnings.length ? `warning: ${warnings.join(', ')}` : '';
+}
+
 function cells(row: ClusterStatus): string[] {
   const facts = [
-    row.karpenterVersion,
+    karpenterOf(row),
     row.amis && Object.values(row.amis).join(),
     row.nodes,
     row.nodeClaims,
@@ -27,64 +44,96 @@ function cells(row: ClusterStatus): string[] {
     ...facts,
     age(row.tokenIssuedAt),
     row.agentAlive ? 'alive' : 'down',
-    row.ready ? '' : `${row.reason}: ${row.message}`,
+    remarkOf(row),
   ];
 }
 
+interface Options {
+  readonly kubeconfig?: string;
+  readonly context?: string;
+  readonly selector?: string;
+  readonly watch?: boolean;
+  readonly wait?: number;
+  readonly fleet?: string;
+  readonly managementCluster?: string;
+  readonly json?: boolean;
+}
+
+interface View {
+  readonly client: KubeClient;
+  readonly first: Sources;
+  readonly rowsOf: (sources: Sources) => ClusterStatus[];
+}
+
+const allReady = (rows: readonly ClusterStatus[]): boolean => rows.length > 0 && rows.every(({ ready }) => ready);
+
 /** As kubectl does, prints a row again whenever it changes; with --json, one object per line. */
-function watch(
-  client: KubeClient,
-  first: ClusterStatus[],
-  pick: (row: ClusterStatus) => boolean,
-  json?: boolean,
-): void {
-  let seen = new Map(first.map((row) => [row.id, JSON.stringify(row)]));
-  let timer: NodeJS.Timeout | undefined;
+function watch({ client, first, rowsOf }: View, json?: boolean): void {
+  let seen = new Map<string, string>();
   let lastError: string | undefined;
-  const show = (): void => {
-    timer = undefined;
-    const error = informers.find((each) => each.error)?.error;
-    if (error && error !== lastError) note(`warning: ${error}`);
-    lastError = error;
-    if (!informers.every((each) => each.current)) return;
-    const rows = fleetStatus(informers.map((each) => each.all())).filter(pick);
+  const onSources = (sources: Sources): void => {
+    const rows = rowsOf(sources);
     const changed = rows.filter((row) => seen.get(row.id) !== JSON.stringify(row));
-    const now = new Map(rows.map((row) => [row.id, JSON.stringify(row)]));
+    // The unchanged rows are laid out too, so that the columns keep their widths.
+    const laidOut = table([HEAD, ...changed.map(cells), ...rows.map(cells)]).split('\n');
     const lines = json
       ? changed.map((row) => JSON.stringify(row))
-      : table([HEAD, ...changed.map(cells), ...rows.map(cells)])
-          .split('\n')
-          .slice(1, 1 + changed.length);
+      : laidOut.slice(sources === first ? 0 : 1, 1 + changed.length);
+    const now = new Map(rows.map((row) => [row.id, JSON.stringify(row)]));
     for (const id of seen.keys())
       if (!now.has(id)) lines.push(json ? JSON.stringify({ id, removed: true }) : `${id}   removed`);
     if (lines.length) print(lines.join('\n'));
     seen = now;
+    lastError = undefined;
   };
-  const group = new Informers(client, { watchSeconds: 300, onChange: () => void (timer ??= setTimeout(show, 100)) });
-  const informers = SOURCES.map(({ resource, name }) => group.watch(resource, { name }));
+  const onError = (message: string): void => {
+    if (message !== lastError) note(`warning: ${message}`);
+    lastError = message;
+  };
+  onSources(first);
+  watchSources(client, first, { onSources, onError });
 }
 
-export async function run(options: {
-  kubeconfig?: string;
-  context?: string;
-  selector?: string;
-  watch?: boolean;
-  json?: boolean;
-}): Promise<number> {
+/** The rows once all are ready, or as they are when the time is up. */
+async function waitUntilReady({ client, first, rowsOf }: View, seconds: number): Promise<ClusterStatus[]> {
+  const ready = await new Promise<ClusterStatus[] | undefined>((resolve) => {
+    const finish = (rows?: ClusterStatus[]): void => {
+      clearTimeout(timer);
+      stop();
+      resolve(rows);
+    };
+    const timer = setTimeout(finish, seconds * SECOND_MS);
+    const onSources = (sources: Sources): void => {
+      const rows = rowsOf(sources);
+      if (allReady(rows)) finish(rows);
+    };
+    // A failure that lasts is reported by the last list, below.
+    const stop = watchSources(client, first, { onSources, onError: () => undefined });
+  });
+  return ready ?? rowsOf(await listSources(client));
+}
+
+async function openView(options: Options): Promise<View> {
+  if (options.managementCluster && !options.fleet) throw new Failure('--management-cluster goes with --fleet.');
   const pick = parseSelector(options.selector ?? '');
   const client = new KubeClient(fromEnvironment(options));
-  const lists = await Promise.all(
-    SOURCES.map(({ resource, name }) => client.list(resource, { fieldSelector: `metadata.name=${name}` })),
-  );
-  const rows = fleetStatus(lists).filter(pick);
+  const first = await listSources(client);
+  const expected = options.fleet
+    ? (await import('./status-fleet.ts')).expectedClusters(options.fleet, fleetStatus(first), options.managementCluster)
+    : [];
+  return { client, first, rowsOf: (sources) => againstFleet(fleetStatus(sources), expected).filter(pick) };
+}
+
+export async function run(options: Options): Promise<number> {
+  const view = await openView(options);
   if (options.watch) {
-    if (options.json) for (const row of rows) print(JSON.stringify(row));
-    else print(table([HEAD, ...rows.map(cells)]));
-    watch(client, rows, pick, options.json);
+    watch(view, options.json);
     return 0;
   }
+  let rows = view.rowsOf(view.first);
+  if (options.wait && !allReady(rows)) rows = await waitUntilReady(view, options.wait);
   if (options.json) printJson({ clusters: rows });
   else if (rows.length) print(table([HEAD, ...rows.map(cells)]));
-  else note('No clusters found.');
-  return rows.every(({ ready }) => ready) ? 0 : 1;
+  if (!rows.length) note(options.selector ? `No cluster matches ${options.selector}.` : 'No clusters found.');
+  return allReady(rows) ? 0 : 1;
 }

@@ -29,6 +29,11 @@ export const agentConfigSchema = z.object({
   roleARN: z.string(),
   karpenterVersion: z.string(),
   state: z.enum(['active', 'draining']),
+  /**
+   * Which of the rendered Roles the agent has. Absent for that of 0.1.0. From 2 it may also read its boot pools and its
+   * own Deployment and, on a standalone cluster, Karpenter's Lease and Events.
+   */
+  rbacVersion: z.optional(z.number()),
   platform: z.discriminatedUnion('type', [hosted, standalone]),
   rotation: z.object({ preserveNodes: z.boolean(), maxWaitSeconds: seconds }),
   teardown: z.object({ gracefulSeconds: seconds, unreachableSeconds: seconds, deadlineSeconds: seconds }),
@@ -42,3 +47,6 @@ export type StandaloneConfig = z.infer<typeof standalone>;
 
 export const parseConfig = (text: string | undefined): AgentConfig | undefined =>
   agentConfigSchema.safeParse(parseJson(text)).data;
+
+/** Whether the agent's Role has the rights that came with `rbacVersion` 2. */
+export const hasHealthRights = ({ rbacVersion = 1 }: AgentConfig): boolean => rbacVersion >= 2;

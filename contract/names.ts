@@ -22,6 +22,8 @@ export const LABELS = {
   managedBy: 'app.kubernetes.io/managed-by',
   name: 'app.kubernetes.io/name',
   infraID: 'hcp-karpenter.dev/infra-id',
+  /** In a boot pool's `nodeLabels`: the digest of its kubelet configuration. */
+  kubelet: 'hcp-karpenter.dev/kubelet-config',
 } as const;
 
 export const ANNOTATIONS = {
@@ -35,6 +37,10 @@ export const ANNOTATIONS = {
    * under another name is not taken for the agent's.
    */
   created: 'hcp-karpenter.dev/created',
+  /** On every management object of a cluster: the digest of the rendered directory that it came from. */
+  revision: 'hcp-karpenter.dev/revision',
+  /** On the bundle's ConfigMap: its files with their digests, so that the agent can tell whether it is whole. */
+  files: 'hcp-karpenter.dev/files',
   /** On a class: the hashes that token rotations superseded. */
   rotation: 'hcp-karpenter.dev/rotation',
   /** On a class: the generation at which the agent removed Karpenter's hash to see it return. */

@@ -3,6 +3,7 @@ import { parseJson } from '../base/json.ts';
 
 /** In the order of the chain: the first that is not True is the reason why a cluster is not Ready. */
 export const CONDITION_TYPES = [
+  'ManagementReachable',
   'ConfigValid',
   'Active',
   'GuestReachable',
@@ -11,9 +12,13 @@ export const CONDITION_TYPES = [
   'BootDataValid',
   'NodeClassesCurrent',
   'TokenCurrent',
+  'KarpenterAvailable',
+  'NodePoolsReady',
   'CSRsHandled',
   'SubnetsPublished',
+  'NodesJoining',
   'TeardownHealthy',
+  'RevisionApplied',
 ] as const;
 export type ConditionType = (typeof CONDITION_TYPES)[number];
 
@@ -30,7 +35,12 @@ const statusSchema = z.object({
   format: z.literal(1),
   cluster: z.optional(z.string()),
   agentVersion: z.string(),
+  /** As configured. */
   karpenterVersion: z.optional(z.string()),
+  /** The image that Karpenter's available pods run. */
+  karpenterImage: z.optional(z.string()),
+  /** The last revision of the cluster's rendered directory that was applied in full. */
+  revision: z.optional(z.string()),
   conditions: z.array(condition),
   amis: z.optional(z.record(z.string(), z.string())),
   /** When HyperShift wrote the userData that the classes hold. */
@@ -38,10 +48,16 @@ const statusSchema = z.object({
   nodes: z.number(),
   nodeClaims: z.number(),
   vcpus: z.number(),
+  pools: z.optional(
+    z.array(z.object({ name: z.string(), nodes: z.number(), drifted: z.number(), launching: z.number() })),
+  ),
   teardown: z.optional(
     z.object({
       cause: z.enum(['draining', 'deletion']),
       startedAt: z.string(),
+      /** When the present pause began, and how long earlier ones lasted. Neither counts against a deadline. */
+      pausedAt: z.optional(z.string()),
+      pausedSeconds: z.optional(z.number()),
       finished: z.boolean(),
       leakedInstances: z.array(z.string()),
     }),
@@ -51,7 +67,12 @@ const statusSchema = z.object({
 export type Condition = z.infer<typeof condition>;
 /** `status.json` in the ConfigMap `hcp-karpenter-status`. */
 export type AgentStatus = z.infer<typeof statusSchema>;
+export type PoolCounts = NonNullable<AgentStatus['pools']>[number];
 export type TeardownProgress = NonNullable<AgentStatus['teardown']>;
 
 export const parseStatus = (text: string | undefined): AgentStatus | undefined =>
   statusSchema.safeParse(parseJson(text)).data;
+
+/** A condition that is True and yet has a remedy is a warning: nodes can come, but someone should look. */
+export const isWarning = ({ status, remedy }: Pick<Condition, 'status' | 'remedy'>): boolean =>
+  status === 'True' && !!remedy;

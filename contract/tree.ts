@@ -3,6 +3,8 @@ import { Failure } from '../base/errors.ts';
 import { parseJson, prettyJson } from '../base/json.ts';
 
 export const INDEX_FILE = 'hcp-karpenter.json';
+/** The directories of a rendered tree. */
+export const TREE_ROOTS = ['clusters', 'bootstrap'];
 
 const entrySchema = z.object({
   id: z.string(),
@@ -17,7 +19,13 @@ const entrySchema = z.object({
   labels: z.record(z.string(), z.string()),
 });
 
-const indexSchema = z.object({ format: z.literal(1), cluster: z.optional(entrySchema), files: z.array(z.string()) });
+const indexSchema = z.object({
+  format: z.literal(1),
+  cluster: z.optional(entrySchema),
+  /** The digest of a cluster's directory. Its agent reports the same once it has applied all of it. */
+  revision: z.optional(z.string()),
+  files: z.array(z.string()),
+});
 
 /** What a rendered tree remembers of a cluster, also after the cluster has left the fleet. */
 export type ClusterEntry = z.infer<typeof entrySchema>;
@@ -30,6 +38,7 @@ export type UnitIndex = z.infer<typeof indexSchema>;
 export interface Unit {
   readonly dir: string;
   readonly cluster?: ClusterEntry;
+  readonly revision?: string;
   /** By path from the root of the tree, the index included. */
   readonly files: ReadonlyMap<string, string>;
 }
@@ -47,10 +56,10 @@ export const fluxFile = (entry: ClusterEntry): string =>
   `${bootstrapDir(entry.managementCluster)}/flux/${entry.id.replace('/', '.')}.yaml`;
 
 /** Makes a unit of these files, and adds the index that lists them. */
-export function withIndex(dir: string, files: Map<string, string>, cluster?: ClusterEntry): Unit {
-  const index: UnitIndex = { format: 1, cluster, files: [...files.keys()].sort() };
+export function withIndex(dir: string, files: Map<string, string>, cluster?: ClusterEntry, revision?: string): Unit {
+  const index: UnitIndex = { format: 1, cluster, revision, files: [...files.keys()].sort() };
   files.set(`${dir}/${INDEX_FILE}`, prettyJson(index));
-  return { dir, cluster, files };
+  return { dir, cluster, revision, files };
 }
 
 /** Reads the index of the unit at `dir`. Its `files` include the index, and never a path that the unit cannot own. */

@@ -8,7 +8,7 @@ import { kubelet } from '../karpenter/instance.ts';
 import { isReservedTag } from '../karpenter/node-class.ts';
 import type { Cluster } from './cluster.ts';
 import { CLUSTER_NAME } from './fields.ts';
-import { merge } from './settings.ts';
+import { mergeNodeSpec } from './settings.ts';
 import { targeting, type Targeted } from './targeting.ts';
 import { validate } from './validate.ts';
 
@@ -47,7 +47,7 @@ function defaultSpec({ infraID, platform, resourceTags, settings }: ClusterSoFar
     rootVolume: true,
     ebs: { volumeSize: '120Gi', volumeType: 'gp3', encrypted: true },
   };
-  return merge(platform.type === 'hosted' ? hostedPlacement(infraID) : {}, {
+  return mergeNodeSpec(platform.type === 'hosted' ? hostedPlacement(infraID) : {}, {
     role: settings.nodes.role,
     instanceProfile: settings.nodes.instanceProfile,
     blockDeviceMappings: [root],
@@ -65,7 +65,7 @@ function checkSchema(document: Targeted<Manifest>, cluster: ClusterSoFar): void 
   checked.set(document, seen.add(cluster.crds));
   const { kind, spec = {} } = withClusterName(document.content, cluster.infraID);
   const isDefault = kind === 'EC2NodeClass' && document.name === DEFAULT_CLASS;
-  const whole = isDefault ? merge(hostedPlacement(cluster.infraID), spec) : spec;
+  const whole = isDefault ? mergeNodeSpec(hostedPlacement(cluster.infraID), spec) : spec;
   const schema = schemaOf(cluster.crds, kind)?.properties?.spec ?? {};
   const { version } = cluster.settings.karpenter;
   for (const { path, value, message } of validate(schema, whole, ['spec'])) {
@@ -107,7 +107,7 @@ export function classesAndPoolsFor(
     apiVersion: 'karpenter.k8s.aws/v1',
     kind: 'EC2NodeClass',
     metadata: own?.metadata ?? { name: DEFAULT_CLASS },
-    spec: merge(defaultSpec(cluster), own?.spec ?? {}),
+    spec: mergeNodeSpec(defaultSpec(cluster), own?.spec ?? {}),
   });
   const nodeClasses = [defaultClass, ...classes.filter((each) => each.name !== DEFAULT_CLASS).map(content)];
   for (const pool of pools) checkPool(pool, nodeClasses, cluster);

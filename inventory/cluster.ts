@@ -52,6 +52,8 @@ export interface HostedPlatform {
   /** The release that the nodes boot. */
   readonly nodeRelease: string;
   readonly controlPlaneRelease: string;
+  /** Such as `4.18.3`. Absent if neither the image's tag nor the cluster's status gives it. */
+  readonly controlPlaneVersion?: string;
   readonly annotations: StringMap;
   readonly podLabels: StringMap;
   readonly nodeSelector?: StringMap;

@@ -53,12 +53,29 @@ const SHAPES = {
   HostedControlPlane: z.object({ spec: spec.extend({ releaseImage: field.image }) }),
 };
 
-/** The newest release that the cluster finished rolling out. Nodes must not run ahead of their control plane. */
-export function completedRelease(object: JsonObject): string | undefined {
+function historyOf(object: JsonObject): unknown[] {
   const history =
     valueAt(object, ['status', 'version', 'history']) ?? valueAt(object, ['status', 'versionStatus', 'history']);
-  const entry: unknown = Array.isArray(history) && history.find((each) => valueAt(each, ['state']) === 'Completed');
+  return Array.isArray(history) ? history : [];
+}
+
+/** The newest release that the cluster finished rolling out. Nodes must not run ahead of their control plane. */
+export function completedRelease(object: JsonObject): string | undefined {
+  const entry = historyOf(object).find((each) => valueAt(each, ['state']) === 'Completed');
   return field.image.safeParse(valueAt(entry, ['image'])).data;
+}
+
+/** The OpenShift version in a release image's tag. An image that is given by digest alone has none. */
+export const versionInTag = (image: string): string | undefined => /:(\d+\.\d+\.\d+)[^/]*$/.exec(image)?.[1];
+
+/** The versions that the cluster's status records, by release image. */
+export function recordedVersions(object: JsonObject): Map<unknown, string> {
+  const versions = new Map<unknown, string>();
+  for (const entry of historyOf(object)) {
+    const version = valueAt(entry, ['version']);
+    if (typeof version === 'string' && version) versions.set(valueAt(entry, ['image']), version);
+  }
+  return versions;
 }
 
 const only = (source: unknown, keys: readonly string[]): unknown =>
@@ -116,7 +133,10 @@ export function hostedSource({ origin, kind, value }: Document): Source | undefi
         controlPlaneOperator: field.image.safeParse(annotations[hypershift('control-plane-operator-image')]).data,
       },
     },
-    facts: factsReader({ origin, kind, rest, completed, annotations }, { id, namespace, name, labels }),
+    facts: factsReader(
+      { origin, kind, rest, completed, annotations, versions: recordedVersions(value) },
+      { id, namespace, name, labels },
+    ),
   };
 }
 
@@ -126,6 +146,7 @@ interface KeptDocument {
   readonly kind: string;
   readonly rest: JsonObject;
   readonly completed?: string;
+  readonly versions: ReadonlyMap<unknown, string>;
   readonly annotations: StringMap;
 }
 
@@ -143,10 +164,20 @@ function checkedIssuer(origin: Origin, text: string | undefined): string | undef
   return issuerURL;
 }
 
-function readFacts(
-  { origin, kind, rest, completed, annotations }: KeptDocument,
-  identity: ClusterIdentity,
-): ClusterFacts | undefined {
+function checkedVersion({ origin, versions }: KeptDocument, release: string): string | undefined {
+  const version = versionInTag(release) ?? versions.get(release);
+  if (!version) {
+    origin.warn(
+      ['spec'],
+      undefined,
+      `The release ${release} does not name its version, so it is not checked against Karpenter's. Give the image a version tag, or run import, which copies the version from the cluster's status.`,
+    );
+  }
+  return version;
+}
+
+function readFacts(kept: KeptDocument, identity: ClusterIdentity): ClusterFacts | undefined {
+  const { origin, kind, rest, completed, annotations } = kept;
   const podNamespace = controlPlaneNamespace(identity.namespace, identity.name);
   if (podNamespace.length > 63) {
     origin.error(
@@ -160,6 +191,7 @@ function readFacts(
   if (!read) return undefined;
   const { infraID, platform, labels, nodeSelector, tolerations, ...releases } = read.spec;
   const desired = 'release' in releases ? releases.release.image : releases.releaseImage;
+  const controlPlaneRelease = releases.controlPlaneRelease?.image ?? releases.controlPlaneReleaseImage ?? desired;
   return {
     ...identity,
     podNamespace,
@@ -170,7 +202,8 @@ function readFacts(
     platform: {
       type: 'hosted',
       nodeRelease: completed ?? desired,
-      controlPlaneRelease: releases.controlPlaneRelease?.image ?? releases.controlPlaneReleaseImage ?? desired,
+      controlPlaneRelease,
+      controlPlaneVersion: checkedVersion(kept, controlPlaneRelease),
       annotations,
       podLabels: labels,
       nodeSelector,

@@ -1,7 +1,7 @@
 import { valueAt, type Path } from '../base/json.ts';
 import type { Selectable } from '../contract/selector.ts';
 import type { Origin } from './document.ts';
-import { merge, type FleetSpec, type Layer } from './settings.ts';
+import { mergeLayers, type FleetSpec, type Layer } from './settings.ts';
 
 export interface PlacedLayer {
   readonly settings: Layer;
@@ -17,7 +17,7 @@ export class Layers {
     private readonly layers: readonly PlacedLayer[],
     private readonly fleet: Origin,
   ) {
-    this.merged = layers.reduce<Layer>((under, { settings }) => merge(under, settings), {});
+    this.merged = layers.reduce<Layer>((under, { settings }) => mergeLayers(under, settings), {});
   }
 
   /** Reports against the layer that set the value, or against the defaults if none did. */

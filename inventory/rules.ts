@@ -3,12 +3,16 @@ import { groupBy } from '../base/collections.ts';
 import { kubelet } from '../karpenter/instance.ts';
 import { capabilitiesOf, SUPPORTED_VERSIONS } from '../karpenter/releases.ts';
 import { schedulingKubelet } from './classes-and-pools.ts';
-import type { Cluster, ClusterFacts, Settings } from './cluster.ts';
+import type { Cluster, ClusterFacts, HostedPlatform, Settings } from './cluster.ts';
 import type { Layers } from './layers.ts';
 import type { Source } from './source.ts';
 import { validate } from './validate.ts';
 
-function checkHosted(release: string, { images, karpenter }: Settings, layers: Layers): void {
+function checkHosted(
+  { controlPlaneVersion = '' }: HostedPlatform,
+  { images, karpenter }: Settings,
+  layers: Layers,
+): void {
   if (karpenter.credentials === 'tokenMinter' && !images.controlPlaneOperator) {
     layers.report(
       'error',
@@ -16,7 +20,7 @@ function checkHosted(release: string, { images, karpenter }: Settings, layers: L
       "This mode runs two containers from the control-plane-operator's image. Set images.controlPlaneOperator.",
     );
   }
-  const minor = Number(/:4\.(\d+)\./.exec(release)?.[1]);
+  const minor = Number(/^4\.(\d+)\./.exec(controlPlaneVersion)?.[1]);
   const { oldestOpenShift: oldest, newestOpenShift: newest } = capabilitiesOf(karpenter.version);
   if (minor > newest) {
     layers.report(
@@ -68,7 +72,7 @@ export function checkSettings({ id, platform }: ClusterFacts, settings: Settings
   if (!Array.isArray(nodes.kubelet?.registerWithTaints ?? [])) {
     layers.report('error', ['nodes', 'kubelet', 'registerWithTaints'], 'This must be a list.');
   }
-  if (platform.type === 'hosted') checkHosted(platform.controlPlaneRelease, settings, layers);
+  if (platform.type === 'hosted') checkHosted(platform, settings, layers);
   else checkStandalone(id, settings, layers);
 }
 

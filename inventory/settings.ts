@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import * as field from './fields.ts';
-import { isObject, type JsonObject } from '../base/json.ts';
+import { isObject, omit, type JsonObject } from '../base/json.ts';
 import { FLEET_API_VERSION } from '../contract/names.ts';
 import { ARCHITECTURES } from '../contract/node-class.ts';
 import { isBranchName } from '../git/branch-name.ts';
@@ -138,14 +138,27 @@ export const BUILT_IN: Layer = {
   teardown: { gracefulSeconds: 180, unreachableSeconds: 120, deadlineSeconds: 1800 },
 };
 
-/** Mappings merge; anything else, lists too, replaces. A role and an instance profile displace each other. */
-export function merge(under: JsonObject, over: JsonObject): JsonObject {
+/** Mappings merge; anything else, lists too, replaces. */
+function merge(under: JsonObject, over: JsonObject): JsonObject {
   const merged = new Map(Object.entries(under));
-  if (over.role) merged.delete('instanceProfile');
-  if (over.instanceProfile) merged.delete('role');
   for (const [key, value] of Object.entries(over)) {
     const before = merged.get(key);
     if (value !== undefined) merged.set(key, isObject(before) && isObject(value) ? merge(before, value) : value);
   }
   return Object.fromEntries(merged);
 }
+
+/**
+ * Merges a class's spec, or the settings under `nodes`. Nodes have either a role or an instance profile, so naming one
+ * drops the other. That holds only at this level: a tag named `role` is a tag like any other.
+ */
+export function mergeNodeSpec(under: JsonObject, over: JsonObject): JsonObject {
+  const isDisplaced = (key: string): boolean =>
+    (key === 'instanceProfile' && !!over.role) || (key === 'role' && !!over.instanceProfile);
+  return merge(omit(under, isDisplaced), over);
+}
+
+export const mergeLayers = (under: Layer, over: Layer): Layer => ({
+  ...merge(under, over),
+  nodes: mergeNodeSpec(under.nodes ?? {}, over.nodes ?? {}),
+});

@@ -1,6 +1,6 @@
 import { Environment } from '@marcbachmann/cel-js';
 import { isObject, valueAt, type JsonObject, type Path } from '../base/json.ts';
-import type { Schema } from '../karpenter/schema.ts';
+import { fieldSchema, type Schema } from '../karpenter/schema.ts';
 import { unknownKey, wrongType } from './document.ts';
 import { AmbiguousNumber } from './parse.ts';
 
@@ -74,13 +74,6 @@ function walk(schema: Schema, value: unknown, path: Path, found: Violation[]): u
     if (!holds(rule, self)) found.push({ path, value, message: `Karpenter refuses this: ${message}.` });
   }
   return self;
-}
-
-/** The schema of one field of an object; undefined if an API server would drop the field. */
-function fieldSchema(schema: Schema, key: string): Schema | undefined {
-  const declared = (valueAt(schema.properties, [key]) as Schema | undefined) ?? schema.additionalProperties;
-  const takesAnything = schema['x-kubernetes-preserve-unknown-fields'] ?? !schema.properties;
-  return declared ?? (takesAnything ? {} : undefined);
 }
 
 function walkFields(schema: Schema, value: JsonObject, path: Path, found: Violation[]): Map<string, unknown> {

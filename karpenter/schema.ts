@@ -1,3 +1,4 @@
+import { valueAt } from '../base/json.ts';
 import type { Capabilities } from './releases.ts';
 
 /** The part of OpenAPI that Kubernetes CRDs use, and short ways to write it. */
@@ -26,6 +27,13 @@ export interface Schema {
   'x-kubernetes-list-type'?: string;
   'x-kubernetes-list-map-keys'?: string[];
   'x-kubernetes-map-type'?: string;
+}
+
+/** The schema of one field of an object; undefined if an API server would drop the field. */
+export function fieldSchema(schema: Schema, key: string): Schema | undefined {
+  const declared = (valueAt(schema.properties, [key]) as Schema | undefined) ?? schema.additionalProperties;
+  const takesAnything = schema['x-kubernetes-preserve-unknown-fields'] ?? !schema.properties;
+  return declared ?? (takesAnything ? {} : undefined);
 }
 
 export interface Rule {

@@ -31,6 +31,7 @@ export interface Call {
   readonly body?: unknown;
   readonly headers?: StringMap;
   readonly signal?: AbortSignal;
+  readonly timeoutMs?: number;
 }
 
 export interface WriteOptions {
@@ -91,7 +92,7 @@ export class KubeClient {
 
   async request<T>(call: Call): Promise<T> {
     const deadline = new AbortController();
-    const timer = setTimeout(() => deadline.abort(), REQUEST_TIMEOUT_MS);
+    const timer = setTimeout(() => deadline.abort(), call.timeoutMs ?? REQUEST_TIMEOUT_MS);
     try {
       const json = parseJson(await readAll(await this.open({ ...call, signal: deadline.signal })));
       if (!json)
@@ -136,6 +137,23 @@ export class KubeClient {
   ): Promise<T> {
     const body = { apiVersion: resource.apiVersion, kind: resource.kind, ...object };
     return this.#patch(resource, object.metadata.name, body, { ...options, type: 'apply' });
+  }
+
+  /** Server-side apply that only creates. It fails with 409 if the object exists, and so never overwrites one. */
+  applyIfAbsent<T = KubeObject>(resource: Resource, object: { metadata: { name: string } }): Promise<T> {
+    // No stored object has this resourceVersion, and the API server ignores the field when it creates one.
+    const metadata = { ...object.metadata, resourceVersion: '1' };
+    return this.apply(resource, { ...object, metadata });
+  }
+
+  /** Replaces a whole object, so that fields which others have added go too. */
+  replace<T = KubeObject>(resource: Resource, object: KubeObject): Promise<T> {
+    return this.request({
+      method: 'PUT',
+      path: pathOf(resource, object.metadata.name),
+      query: { fieldManager: PRODUCT },
+      body: object,
+    });
   }
 
   /** A merge patch that fails with 409 if the object has changed since it was read. */

@@ -13,6 +13,7 @@ export interface Query<T, Raw = T> {
   readonly namespace?: string;
   readonly name?: string;
   readonly labelSelector?: string;
+  readonly fieldSelector?: string;
   readonly metadataOnly?: boolean;
   /** What to keep of an object; undefined keeps it out of the cache. The default drops `managedFields`. */
   readonly trim?: (raw: Raw) => T | undefined;
@@ -115,6 +116,12 @@ export class Informer<T extends KubeObject = KubeObject> {
     this.retryNow();
   }
 
+  /** Marks the cache as out of date until it has listed again. For when its watch may be dead without knowing it. */
+  distrust(reason: string): void {
+    this.#setError(reason);
+    this.relist();
+  }
+
   stop(): void {
     this.#stopped = true;
     this.relist();
@@ -167,7 +174,7 @@ export class Informer<T extends KubeObject = KubeObject> {
   #selectors(): Record<string, string | undefined> {
     return {
       labelSelector: this.query.labelSelector,
-      fieldSelector: this.query.name && `metadata.name=${this.query.name}`,
+      fieldSelector: this.query.name ? `metadata.name=${this.query.name}` : this.query.fieldSelector,
     };
   }
 
@@ -290,12 +297,20 @@ export class Informers {
     return informer;
   }
 
-  drop(informer: Informer): void {
-    informer.stop();
-    this.#all.delete(informer);
+  all(): Informer[] {
+    return [...this.#all];
   }
+}
 
-  each(act: (informer: Informer) => void): void {
-    this.#all.forEach(act);
-  }
+/** Brings a whole cache up to date from the server, and returns whether it already was. */
+export async function refreshAll(informer: Informer): Promise<boolean> {
+  const stamp = (items: KubeObject[]): string =>
+    items
+      .map(({ metadata }) => metadata.resourceVersion)
+      .sort()
+      .join();
+  const cached = stamp(informer.all());
+  const live = stamp(await informer.client.list(informer.resource));
+  if (live !== stamp(informer.all())) informer.relist();
+  return live === cached;
 }

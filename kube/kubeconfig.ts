@@ -4,8 +4,10 @@ import type { RequestOptions } from 'node:https';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import { CORE_SCHEMA, load as loadYaml, mergeTag } from 'js-yaml';
 import { Failure } from '../base/errors.ts';
 import { proxyAgentFor } from '../base/http.ts';
+import { valueAt } from '../base/json.ts';
 
 export interface Connection {
   readonly server: string;
@@ -29,21 +31,51 @@ async function connect(config: KubeConfig): Promise<Connection> {
 }
 
 /** Hides the parser's own message, which would quote the file with its private keys. */
-function load(source: string, fill: (config: KubeConfig) => void): KubeConfig {
-  const config = new KubeConfig();
+function parsing<T>(source: string, parse: () => T): T {
   try {
-    fill(config);
+    return parse();
   } catch {
     throw new Failure(`${source} is not a valid kubeconfig. Check it with: kubectl config view`);
   }
+}
+
+function load(source: string, fill: (config: KubeConfig) => void): KubeConfig {
+  const config = new KubeConfig();
+  parsing(source, () => fill(config));
   return config;
 }
 
-export function fromText(source: string, text: () => string): Connector {
+/** The keys with which a kubeconfig runs a program, or reads a local file and sends it to the server. */
+const UNSAFE_KEYS = {
+  user: ['exec', 'auth-provider', 'client-certificate', 'client-key', 'tokenFile', 'token-file'],
+  cluster: ['certificate-authority'],
+};
+
+function unsafeKeysIn(kubeconfig: unknown): string[] {
+  return Object.entries(UNSAFE_KEYS).flatMap(([section, keys]) => {
+    const entries = Object.values(valueAt(kubeconfig, [`${section}s`]) ?? []);
+    return keys.filter((key) => entries.some((entry) => valueAt(entry, [section, key])));
+  });
+}
+
+function loadUntrusted(source: string, text: string): KubeConfig {
+  const parsed = parsing(source, () => loadYaml(text, { schema: CORE_SCHEMA.withTags(mergeTag) }));
+  const unsafe = unsafeKeysIn(parsed);
+  if (unsafe.length) {
+    throw new Failure(
+      `${source} holds a kubeconfig with ${unsafe.join(', ')}, which would run a program or read a file here. Only embedded credentials are accepted.`,
+    );
+  }
+  // Hand on what was checked, and not the text: client-node has a YAML parser of its own, which might read it otherwise.
+  return load(source, (config) => config.loadFromString(JSON.stringify(parsed)));
+}
+
+/** A kubeconfig from a Secret. Whoever can write that Secret must not gain a way to run programs or read files here. */
+export function fromSecret(source: string, text: () => string): Connector {
   let loaded: { text: string; config: KubeConfig } | undefined;
   return async () => {
     const now = text();
-    if (loaded?.text !== now) loaded = { text: now, config: load(source, (config) => config.loadFromString(now)) };
+    if (loaded?.text !== now) loaded = { text: now, config: loadUntrusted(source, now) };
     return connect(loaded.config);
   };
 }

@@ -18,7 +18,7 @@ export interface Metadata {
   labels?: StringMap;
   annotations?: StringMap;
   finalizers?: string[];
-  managedFields?: { manager?: string; time?: string; fieldsV1?: JsonObject }[];
+  managedFields?: { manager?: string; subresource?: string; time?: string; fieldsV1?: JsonObject }[];
 }
 
 export interface KubeObject {
@@ -30,9 +30,29 @@ export interface DataObject extends KubeObject {
 }
 
 export interface Deployment extends KubeObject {
-  spec?: { replicas?: number };
-  status?: { availableReplicas?: number };
+  spec?: { replicas?: number; template?: { spec?: { containers?: { name: string; image?: string }[] } } };
+  status?: {
+    observedGeneration?: number;
+    replicas?: number;
+    updatedReplicas?: number;
+    availableReplicas?: number;
+    conditions?: ObjectCondition[];
+  };
 }
+
+export interface ObjectCondition {
+  type: string;
+  status: string;
+  reason?: string;
+  message?: string;
+  observedGeneration?: number;
+  lastTransitionTime?: string;
+}
+
+export const conditionOf = (
+  conditions: readonly ObjectCondition[] | undefined,
+  type: string,
+): ObjectCondition | undefined => conditions?.find((each) => each.type === type);
 
 const kind = (apiVersion: string, name: string, plural = `${name.toLowerCase()}s`): Resource => ({
   apiVersion,
@@ -50,7 +70,15 @@ export const SERVICE_ACCOUNTS = kind('v1', 'ServiceAccount');
 export const DEPLOYMENTS = kind('apps/v1', 'Deployment');
 export const CRDS = kind('apiextensions.k8s.io/v1', 'CustomResourceDefinition');
 export const CSRS = kind('certificates.k8s.io/v1', 'CertificateSigningRequest');
-export const RBAC_KINDS = ['ClusterRole', 'ClusterRoleBinding', 'Role', 'RoleBinding'].map((name) => kind(RBAC, name));
+export const LEASES = kind('coordination.k8s.io/v1', 'Lease');
+export const ROLE_BINDINGS = kind(RBAC, 'RoleBinding');
+export const RBAC_KINDS = [
+  kind(RBAC, 'ClusterRole'),
+  kind(RBAC, 'ClusterRoleBinding'),
+  kind(RBAC, 'Role'),
+  ROLE_BINDINGS,
+];
+export const WEBHOOK_CONFIGURATIONS = kind(ADMISSION, 'ValidatingWebhookConfiguration');
 export const POLICY_KINDS = [
   kind(ADMISSION, 'ValidatingAdmissionPolicy', 'validatingadmissionpolicies'),
   kind(ADMISSION, 'ValidatingAdmissionPolicyBinding'),
@@ -60,6 +88,7 @@ export const NODE_POOLS = kind('karpenter.sh/v1', 'NodePool');
 export const NODE_CLAIMS = kind('karpenter.sh/v1', 'NodeClaim');
 export const HOSTED_CLUSTERS = kind('hypershift.openshift.io/v1beta1', 'HostedCluster');
 export const CONTROL_PLANES = kind('hypershift.openshift.io/v1beta1', 'HostedControlPlane');
+export const BOOT_POOLS = kind('hypershift.openshift.io/v1beta1', 'NodePool');
 export const MACHINE_SETS = kind('machine.openshift.io/v1beta1', 'MachineSet');
 
 /** Cluster API kinds, in the versions to try. */

@@ -15,7 +15,14 @@ import { toYaml } from '../base/yaml.ts';
 import type { Selector } from '../contract/selector.ts';
 import { readDocuments } from '../inventory/document.ts';
 import { listFiles, readText } from '../inventory/files.ts';
-import { completedRelease, hostedSource, isReadAnnotation, readSpec } from '../inventory/hosted.ts';
+import {
+  completedRelease,
+  hostedSource,
+  isReadAnnotation,
+  readSpec,
+  recordedVersions,
+  versionInTag,
+} from '../inventory/hosted.ts';
 import { parseDocuments } from '../inventory/parse.ts';
 import { Problems } from '../inventory/problems.ts';
 import { HOSTED_CLUSTERS, type KubeObject } from '../kube/resources.ts';
@@ -48,6 +55,18 @@ function storedClusters(root: string): Map<string, Stored> {
   return found;
 }
 
+/** The status is kept only where it says more than the spec: during an upgrade, and for a release without a version tag. */
+function reducedStatus(live: JsonObject): JsonObject | undefined {
+  const completed = completedRelease(live);
+  const desired = valueAt(live, ['spec', 'release', 'image']);
+  const controlPlane = (valueAt(live, ['spec', 'controlPlaneRelease', 'image']) ?? desired) as string;
+  const version = versionInTag(controlPlane) ? undefined : recordedVersions(live).get(controlPlane);
+  const history: JsonObject[] = [];
+  if (version) history.push({ image: controlPlane, version });
+  if (completed && completed !== desired) history.push({ state: 'Completed', image: completed });
+  return history.length ? { version: { history } } : undefined;
+}
+
 /**
  * The live object, cut down to the fields that a fleet reads. Annotations in the stored file are kept, since the user
  * may have added them, except for HyperShift's own, which follow the live object.
@@ -60,17 +79,14 @@ function reduced(live: KubeObject & JsonObject, stored?: JsonObject): JsonObject
     (key) => isReadAnnotation(key) && key.includes('hypershift.openshift.io/'),
   );
   const merged = { ...omit(annotations, (key) => !isReadAnnotation(key)), ...own };
-  const completed = completedRelease(live);
   const spec = readSpec(live);
-  const upgrading = completed && completed !== valueAt(spec, ['release', 'image']);
   const metadata = { name, namespace, labels, annotations: Object.keys(merged).length ? merged : undefined };
-  const status = upgrading ? { version: { history: [{ state: 'Completed', image: completed }] } } : undefined;
   return canonical({
     apiVersion: HOSTED_CLUSTERS.apiVersion,
     kind: HOSTED_CLUSTERS.kind,
     metadata,
     spec: { ...spec, autoNode: valueAt(live, ['spec', 'autoNode']) },
-    status,
+    status: reducedStatus(live),
   });
 }
 

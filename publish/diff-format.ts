@@ -6,7 +6,10 @@ import type { ChangeGroup, Report } from './diff.ts';
 const MARKDOWN_LIMIT = 60_000;
 const NO_CHANGES = 'No changes.';
 const NO_IMPACT = 'No nodes will be replaced.';
-const UNSAFE = 'Removed while active, which would strand their nodes. publish refuses this until they are draining';
+const UNSAFE =
+  'Removed, or dropped by their GitOps engine, while active, which would strand their nodes. publish refuses this until they are draining';
+const DOWNGRADE_RISK =
+  'A cluster keeps its newer CRDs, and is not Ready, while a class or pool uses a field that the older ones lack.';
 const HEADINGS = {
   replaced: 'Nodes will be replaced',
   'may be replaced': 'Nodes may be replaced',
@@ -26,6 +29,10 @@ export function formatText(report: Report, colour: boolean): string {
   );
   if (!lines.length) lines.push(NO_IMPACT);
   if (report.unsafeRemovals.length) lines.push(red(printable(`${UNSAFE}: ${report.unsafeRemovals.join(', ')}`)));
+  for (const { from, to, clusters } of report.downgrades)
+    lines.push(
+      yellow(printable(`Karpenter goes back from ${from} to ${to} in ${clusters.join(', ')}\n  ${DOWNGRADE_RISK}`)),
+    );
   lines.push(totals(report));
   for (const { action, subjects, objects } of report.groups) {
     lines.push('', bold(printable(`${action}: ${subjects.join(', ')}`)));
@@ -72,6 +79,10 @@ export function formatMarkdown(report: Report): string {
   const blocks = [
     ...(impacts.length ? impacts : [NO_IMPACT]),
     ...unsafe,
+    ...report.downgrades.map(
+      ({ from, to, clusters }) =>
+        `**Karpenter goes back** from ${code(from)} to ${code(to)} in ${names(clusters)}. ${DOWNGRADE_RISK}`,
+    ),
     totals(report),
     ...report.groups.flatMap(groupBlocks),
   ];

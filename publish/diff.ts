@@ -1,14 +1,14 @@
 // A plan as a reviewer reads it: by object, with clusters that change alike put together.
 import { structuredPatch } from 'diff';
-import { loadAll } from 'js-yaml';
 import { groupBy } from '../base/collections.ts';
 import { digest, sameJson } from '../base/json.ts';
 import { isManifest, type Manifest } from '../base/manifest.ts';
-import { toYaml } from '../base/yaml.ts';
+import { readYaml, toYaml } from '../base/yaml.ts';
+import { ANNOTATIONS } from '../contract/names.ts';
 import { INDEX_FILE } from '../contract/tree.ts';
-import type { Snapshot } from '../git/snapshot.ts';
+import type { Edits, Snapshot } from '../git/snapshot.ts';
 import { unsafeRemovals } from './guards.ts';
-import { impactsOf, type Impact } from './impact.ts';
+import { downgradesOf, impactsOf, type Downgrade, type Impact } from './impact.ts';
 import { isCluster, type UnitChange } from './plan.ts';
 
 export interface ObjectChange {
@@ -31,10 +31,12 @@ export interface Report {
   readonly nodeImpacts: (Impact & { clusters: string[] })[];
   /** The clusters that `publish` would refuse to remove. */
   readonly unsafeRemovals: string[];
+  /** The clusters that go back to an older Karpenter, whose CRDs may lack fields that are in use. */
+  readonly downgrades: (Downgrade & { clusters: string[] })[];
   readonly groups: ChangeGroup[];
 }
 
-type Compared = { objects: ObjectChange[]; impacts: Impact[] };
+type Compared = { objects: ObjectChange[]; impacts: Impact[]; downgrades: Downgrade[] };
 type Item = { text: string; manifest?: Manifest };
 
 function patchOf(before: string, after: string): string[] {
@@ -47,12 +49,8 @@ function patchOf(before: string, after: string): string[] {
 /** A file's objects by title; or the file as one item, if it holds anything else. */
 function itemsOf(name: string, text?: string): Map<string, Item> {
   if (text === undefined) return new Map();
-  let documents: unknown[] = [];
-  try {
-    documents = loadAll(text);
-  } catch {
-    // A file that was broken by hand on the branch is compared as text.
-  }
+  // A file that was broken by hand on the branch is compared as text.
+  const documents = readYaml(text) ?? [];
   if (!documents.length || !documents.every(isManifest)) return new Map([[name, { text }]]);
   const side = name.startsWith('guest/') ? 'guest ' : '';
   const namespace = ({ kind, metadata }: Manifest): string =>
@@ -65,11 +63,6 @@ function itemsOf(name: string, text?: string): Map<string, Item> {
   );
 }
 
-function isUnchanged(old?: Item, now?: Item): boolean {
-  if (!old || !now) return false;
-  return old.text === now.text || (!!old.manifest && sameJson(old.manifest, now.manifest));
-}
-
 function changeOf(object: string, oldText?: string, newText?: string): ObjectChange {
   const patch = patchOf(oldText ?? '', newText ?? '');
   if (newText === undefined) return { object, action: 'removed', patch };
@@ -79,13 +72,14 @@ function changeOf(object: string, oldText?: string, newText?: string): ObjectCha
 function compareFile(name: string, oldText?: string, newText?: string): Compared {
   const before = itemsOf(name, oldText);
   const after = itemsOf(name, newText);
-  const compared: Compared = { objects: [], impacts: [] };
+  const compared: Compared = { objects: [], impacts: [], downgrades: [] };
   for (const object of new Set([...after.keys(), ...before.keys()])) {
-    const old = before.get(object);
-    const now = after.get(object);
-    if (isUnchanged(old, now)) continue;
-    compared.objects.push(changeOf(object, old?.text, now?.text));
-    compared.impacts.push(...impactsOf(object, old?.manifest, now?.manifest));
+    const old: Partial<Item> = before.get(object) ?? {};
+    const now: Partial<Item> = after.get(object) ?? {};
+    if (old.text === now.text || (old.manifest && sameJson(old.manifest, now.manifest))) continue;
+    compared.objects.push(changeOf(object, old.text, now.text));
+    compared.impacts.push(...impactsOf(object, old.manifest, now.manifest));
+    compared.downgrades.push(...downgradesOf(old.manifest, now.manifest));
   }
   // The objects are equal, so only comments or layout differ.
   if (!compared.objects.length) compared.objects.push(changeOf(name, oldText, newText));
@@ -108,18 +102,41 @@ function anonymous(text: string, { before, after }: UnitChange): string {
 
 type BranchFiles = Pick<Snapshot, 'entry' | 'text'>;
 
+/** Whether a line of kustomization.yaml only repeats, as a digest, that other files have changed. */
+const isDigestLine = (line: string): boolean =>
+  line.includes(`${ANNOTATIONS.revision}:`) || line.includes(`${ANNOTATIONS.files}:`);
+
+const withoutDigests = (text = ''): string =>
+  text
+    .split('\n')
+    .filter((line) => !isDigestLine(line))
+    .join('\n');
+
+/** Leaves out the index and a mere change of digests, unless nothing else has changed. */
+async function editsToShow(tree: BranchFiles, { edits }: UnitChange): Promise<Edits> {
+  const shown = [];
+  for (const edit of edits) {
+    const [path, text] = edit;
+    const name = shortName(path);
+    if (name === INDEX_FILE) continue;
+    if (name === 'kustomization.yaml' && withoutDigests(await tree.text(path)) === withoutDigests(text)) continue;
+    shown.push(edit);
+  }
+  return shown.length ? shown : edits;
+}
+
 /** `memo` holds each comparison by its two sides, since many clusters usually have the same change. */
 async function compareUnit(tree: BranchFiles, change: UnitChange, memo: Map<string, Compared>): Promise<Compared> {
-  const whole: Compared = { objects: [], impacts: [] };
+  const whole: Compared = { objects: [], impacts: [], downgrades: [] };
   if (isCluster(change) && change.action !== 'changed') return whole;
-  for (const [path, text] of change.edits) {
-    if (path.endsWith(INDEX_FILE) && change.edits.length > 1) continue;
+  for (const [path, text] of await editsToShow(tree, change)) {
     const name = shortName(path);
     const key = `${name} ${(await tree.entry(path))?.oid} ${digest(text ?? '')}`;
     const compared = memo.get(key) ?? compareFile(name, await tree.text(path), text);
     memo.set(key, compared);
     whole.objects.push(...compared.objects);
     whole.impacts.push(...compared.impacts);
+    whole.downgrades.push(...compared.downgrades);
   }
   return whole;
 }
@@ -135,10 +152,13 @@ export async function describeChanges(
   const ids = (action: string): string[] =>
     changes.filter((change) => isCluster(change) && change.action === action).map(({ subject }) => subject);
   const impacts = units.flatMap(({ change, impacts }) => impacts.map((impact) => ({ change, impact })));
+  const downgrades = units.flatMap((unit) =>
+    unit.downgrades.map((each) => ({ ...each, cluster: unit.change.subject })),
+  );
   const essence = ({ object, action, patch }: ObjectChange): unknown => [
     object,
     action,
-    patch.filter((line) => !line.startsWith(' ')),
+    patch.filter((line) => !line.startsWith(' ') && !isDigestLine(line)),
   ];
   const alike = groupBy(units, ({ change, objects }) =>
     anonymous(JSON.stringify([change.action, isCluster(change), objects.map(essence)]), change),
@@ -153,6 +173,11 @@ export async function describeChanges(
       }),
     ),
     unsafeRemovals: unsafeRemovals(changes, allowRemove),
+    downgrades: [...groupBy(downgrades, ({ from, to }) => `${from} ${to}`).values()].map((its) => ({
+      from: its[0].from,
+      to: its[0].to,
+      clusters: its.map(({ cluster }) => cluster),
+    })),
     groups: [...alike.values()].map((its) => ({
       action: its[0].change.action,
       subjects: its.map(({ change }) => change.subject),

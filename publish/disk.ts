@@ -1,11 +1,11 @@
-// Writes a rendered fleet to a directory. The new tree is built beside the old one, and takes its place by renames.
+// Compares a rendered fleet with a directory, and writes it there. Only the files that differ are touched.
 import * as fs from 'node:fs';
-import { basename, dirname, join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { groupBy } from '../base/collections.ts';
 import { codeOf, Failure, messageOf } from '../base/errors.ts';
-import { INDEX_FILE, parseIndex, type RenderedFleet, type Unit } from '../contract/tree.ts';
+import { INDEX_FILE, parseIndex, TREE_ROOTS, type RenderedFleet, type Unit } from '../contract/tree.ts';
+import { clearStaging, makeStaging } from './staging.ts';
 
-const ROOTS = ['clusters', 'bootstrap'];
 const UNIT_INDEX = new RegExp(`^(clusters(?:/[^/]+){3}|bootstrap/[^/]+)/${INDEX_FILE}$`);
 
 export interface FileChange {
@@ -33,7 +33,7 @@ function entriesUnder(out: string): Map<string, fs.Dirent> {
     }
     return { empty: !entries.length };
   };
-  for (const root of ROOTS) {
+  for (const root of TREE_ROOTS) {
     const stats = fs.lstatSync(join(out, root), { throwIfNoEntry: false });
     if (stats?.isDirectory()) walk(root);
     else if (stats) throw new Failure(`${join(out, root)} is not a directory. Move it away, or choose another --out.`);
@@ -73,87 +73,72 @@ export function compareDirectory(fleet: RenderedFleet, out: string): FileChange[
   return [...changes, ...[...ours].map((path) => ({ path, action: 'removed' as const }))];
 }
 
-function isRunning(pid: number): boolean {
-  try {
-    return pid !== process.pid && process.kill(pid, 0);
-  } catch (error) {
-    return codeOf(error) === 'EPERM';
-  }
-}
+const inTheWay = (path: string): Failure =>
+  new Failure(`${path} is in the way, and hcp-karpenter did not write it. Move it, or choose another --out.`);
 
-/** Puts back what an interrupted swap had moved aside, and drops the rest. */
-function clear(staging: string, out: string): void {
-  for (const root of ROOTS) {
-    const aside = join(staging, `${root}.old`);
-    if (fs.existsSync(aside) && !fs.existsSync(join(staging, 'done')) && !fs.existsSync(join(out, root)))
-      fs.renameSync(aside, join(out, root));
-  }
-  fs.rmSync(staging, { recursive: true, force: true });
-}
-
-/** Clears what killed runs left in `parent`, and makes a staging directory there. */
-function makeStagingIn(parent: string, out: string): string {
-  const prefix = `.${basename(out)}.staging-`;
-  for (const name of fs.readdirSync(parent)) {
-    if (name.startsWith(prefix) && !isRunning(parseInt(name.slice(prefix.length)))) clear(join(parent, name), out);
-  }
-  return fs.mkdtempSync(join(parent, `${prefix}${process.pid}-`));
-}
-
-/** A rename works only within one file system. Stage beside the output if that is possible, else inside it. */
-function makeStaging(out: string): string {
-  try {
-    if (fs.statSync(dirname(out)).dev === fs.statSync(out).dev) return makeStagingIn(dirname(out), out);
-  } catch {
-    // The parent is not writable.
-  }
-  return makeStagingIn(out, out);
-}
-
-/** Puts an existing file into the new tree, by a hard link where the file system has them. */
-function carry(from: string, to: string): void {
-  try {
-    fs.linkSync(from, to);
-  } catch {
-    fs.cpSync(from, to, { preserveTimestamps: true, verbatimSymlinks: true, errorOnExist: true, force: false });
-  }
-}
-
+/** Writes the files that are new or differ into `staging`. Nothing in `out` changes. */
 function stage(fleet: RenderedFleet, out: string, staging: string, onUnit: () => void): FileChange[] {
   const { ours, foreign } = survey(out);
   const changes: FileChange[] = [];
-  const made = new Set<string>();
-  const place = (path: string): string => {
-    const dir = path.slice(0, path.lastIndexOf('/'));
-    if (!made.has(dir)) fs.mkdirSync(`${staging}/${dir}`, { recursive: true });
-    made.add(dir);
-    return `${staging}/${path}`;
-  };
-  const inTheWay = (path: string): Failure =>
-    new Failure(
-      `${join(out, path)} is in the way, and hcp-karpenter did not write it. Move it, or choose another --out.`,
-    );
+  const madeDirs = new Set<string>();
   const stageFile = (path: string, text: string): void => {
     const existed = ours.delete(path);
-    const unchanged = (existed || !!foreign.get(path)?.isFile()) && holds(join(out, path), text);
-    if (foreign.delete(path) && !unchanged) throw inTheWay(path);
-    if (unchanged) return carry(join(out, path), place(path));
-    fs.writeFileSync(place(path), text);
+    if ((existed || foreign.get(path)?.isFile()) && holds(join(out, path), text)) return;
+    if (!madeDirs.has(dirname(path))) fs.mkdirSync(join(staging, dirname(path)), { recursive: true });
+    madeDirs.add(dirname(path));
+    fs.writeFileSync(`${staging}/${path}`, text);
+    if (existed) fs.chmodSync(`${staging}/${path}`, fs.statSync(join(out, path)).mode);
     changes.push({ path, action: existed ? 'changed' : 'added' });
   };
   for (const { files } of unitsOf(fleet)) {
     for (const [path, text] of files) stageFile(path, text);
     onUnit();
   }
-  for (const [path, entry] of foreign) {
-    if (entry.isDirectory()) fs.mkdirSync(place(path), { recursive: true });
-    else if (fs.existsSync(place(path))) throw inTheWay(path);
-    else carry(join(out, path), place(path));
-  }
   return [...changes, ...[...ours].map((path) => ({ path, action: 'removed' as const }))];
 }
 
-/** Makes the directory match the fleet. Files that no index lists stay, and after a failure so does everything. */
+/**
+ * What to rename from `staging` into `out`, under `dir`: each changed file, and each new directory as a whole. It looks
+ * at `out` anew, since somebody may have put a file there while the fleet was rendered.
+ */
+function movesUnder(dir: string, out: string, staging: string, replaced: ReadonlySet<string>): string[] {
+  return fs.readdirSync(join(staging, dir), { withFileTypes: true }).flatMap((entry) => {
+    const path = join(dir, entry.name);
+    const existing = fs.lstatSync(join(out, path), { throwIfNoEntry: false });
+    if (!existing || replaced.has(path)) return [path];
+    if (entry.isDirectory() && existing.isDirectory()) return movesUnder(path, out, staging, replaced);
+    throw inTheWay(join(out, path));
+  });
+}
+
+function removeEmptyParents(out: string, path: string): void {
+  try {
+    for (let dir = dirname(path); dir !== '.'; dir = dirname(dir)) fs.rmdirSync(join(out, dir));
+  } catch {
+    // This directory holds something else, or has gone already.
+  }
+}
+
+/**
+ * Moves the staged files into place, and removes the stale ones. At every moment each file of ours is listed by an
+ * index, so the next run can finish the work if this one is killed: a file is removed before its index stops listing
+ * it, and added after.
+ */
+function commit(changes: readonly FileChange[], out: string, staging: string): void {
+  const pathsOf = (action: FileChange['action']): string[] =>
+    changes.filter((each) => each.action === action).map(({ path }) => path);
+  const isIndex = (path: string): boolean => UNIT_INDEX.test(path);
+  const moves = movesUnder('', out, staging, new Set(pathsOf('changed')));
+  const removed = pathsOf('removed').sort((a, b) => Number(isIndex(a)) - Number(isIndex(b)));
+  // Indexes and whole directories, which bring their own index, go before single manifests.
+  const isManifest = (path: string): boolean => path.endsWith('.yaml');
+  for (const path of removed) fs.rmSync(join(out, path), { force: true });
+  for (const path of moves.sort((a, b) => Number(isManifest(a)) - Number(isManifest(b))))
+    fs.renameSync(join(staging, path), join(out, path));
+  for (const path of removed) removeEmptyParents(out, path);
+}
+
+/** Makes the directory match the fleet. Files that no index lists stay, and after a failure to render so does everything. */
 export function writeDirectory(
   fleet: RenderedFleet,
   directory: string,
@@ -166,18 +151,12 @@ export function writeDirectory(
     out = fs.realpathSync(out);
     staging = makeStaging(out);
     const changes = stage(fleet, out, staging, onUnit);
-    for (const root of ROOTS.filter((each) => changes.some(({ path }) => path.startsWith(`${each}/`)))) {
-      const fresh = fs.existsSync(join(staging, root));
-      if (fs.existsSync(join(out, root))) fs.renameSync(join(out, root), join(staging, `${root}.old`));
-      if (fresh) fs.renameSync(join(staging, root), join(out, root));
-    }
-    fs.mkdirSync(join(staging, 'done'));
+    commit(changes, out, staging);
     return changes;
   } catch (error) {
-    throw error instanceof Failure || !codeOf(error)
-      ? error
-      : new Failure(`Cannot write ${directory}: ${messageOf(error)}.`, { cause: error });
+    if (error instanceof Failure || !codeOf(error)) throw error;
+    throw new Failure(`Cannot write ${directory}: ${messageOf(error)}.`, { cause: error });
   } finally {
-    if (staging) clear(staging, out);
+    if (staging) clearStaging(staging, out);
   }
 }

@@ -1,18 +1,27 @@
 // Refuses a plan that would strand nodes.
 import { Failure } from '../base/errors.ts';
 import { listSome } from '../base/text.ts';
+import type { ClusterEntry } from '../contract/tree.ts';
 import type { UnitChange } from './plan.ts';
 
-/** The clusters that would leave their directory while they may still have nodes. */
+/** The clusters that would lose their Karpenter, less those that the user has allowed to. */
+export function guardedRemovals(changes: readonly UnitChange[], allowed: readonly string[]): ClusterEntry[] {
+  const pruned = changes.flatMap((change) => change.pruned).filter(({ id }) => !allowed.includes(id));
+  return [...new Map(pruned.map((entry) => [entry.id, entry])).values()];
+}
+
+/** The clusters that would lose their Karpenter while they may still have nodes. */
 export const unsafeRemovals = (changes: readonly UnitChange[], allowed: readonly string[] = []): string[] =>
-  changes
-    .filter(({ action, before }) => action === 'removed' && before?.state === 'active' && !allowed.includes(before.id))
-    .map(({ subject }) => subject);
+  guardedRemovals(changes, allowed)
+    .filter(({ state }) => state === 'active')
+    .map(({ id }) => id);
 
 export function guardRemovals(changes: readonly UnitChange[], allowed: readonly string[]): void {
   const unsafe = unsafeRemovals(changes, allowed);
   if (!unsafe.length) return;
+  const leaves = changes.some(({ action, subject }) => action === 'removed' && subject === unsafe[0]);
+  const refusal = leaves ? 'Refusing to remove or move' : 'Refusing to drop or move the Argo CD or Flux objects of';
   throw new Failure(
-    `Refusing to remove or move ${listSome(unsafe, 20)}: that deletes Karpenter there and strands its EC2 instances. Publish it with state: draining first, and wait for its nodes to go; or pass --allow-remove ${unsafe[0]}.`,
+    `${refusal} ${listSome(unsafe, 20)}: that deletes Karpenter there and strands its EC2 instances. Publish it with state: draining first, and wait for its nodes to go; or pass --allow-remove ${unsafe[0]}.`,
   );
 }

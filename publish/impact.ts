@@ -4,7 +4,7 @@ import type { Manifest } from '../base/manifest.ts';
 import { parseConfig, type AgentConfig } from '../contract/config.ts';
 import { CONFIG_KEY } from '../contract/names.ts';
 import { isHashedField } from '../karpenter/names.ts';
-import { capabilitiesOf, releaseThatChanged } from '../karpenter/releases.ts';
+import { capabilitiesOf, isOlderRelease, releaseThatChanged } from '../karpenter/releases.ts';
 
 export interface Impact {
   readonly object: string;
@@ -90,4 +90,16 @@ export function impactsOf(object: string, before?: Manifest, after?: Manifest): 
       ? { object, field: 'deleted', nodes: 'removed' }
       : { object, field: 'nodes.architectures', nodes: 'may be replaced' },
   ];
+}
+
+export interface Downgrade {
+  readonly from: string;
+  readonly to: string;
+}
+
+/** The change of Karpenter's release, if these are the agent's config and the release gets older. */
+export function downgradesOf(before?: Manifest, after?: Manifest): Downgrade[] {
+  const from = before && agentConfigIn(before)?.karpenterVersion;
+  const to = after && agentConfigIn(after)?.karpenterVersion;
+  return from && to && isOlderRelease(to, from) ? [{ from, to }] : [];
 }

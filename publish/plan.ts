@@ -1,10 +1,13 @@
 // What has to change on a branch for it to match a fleet.
 import { partition } from '../base/collections.ts';
+import { valueAt } from '../base/json.ts';
 import { byText } from '../base/text.ts';
+import { readYaml } from '../base/yaml.ts';
 import type { Selector } from '../contract/selector.ts';
 import {
   bootstrapDir,
   clusterDir,
+  fluxFile,
   INDEX_FILE,
   parseIndex,
   type ClusterEntry,
@@ -23,6 +26,8 @@ export interface UnitChange {
   readonly after?: ClusterEntry;
   /** By path from the root of the repository. */
   readonly edits: Edits;
+  /** The clusters whose objects the GitOps engine deletes because of this change, as the branch has them now. */
+  readonly pruned: readonly ClusterEntry[];
 }
 
 export interface Target {
@@ -32,6 +37,12 @@ export interface Target {
 }
 
 export const isCluster = (change: UnitChange): boolean => !!(change.before ?? change.after);
+
+/** Whether the one object of a file is deleted when the file changes so. Moving it to another namespace deletes it too. */
+function dropsObject(before: string | undefined, after: string | undefined): boolean {
+  const namespaceIn = (text: string): unknown => valueAt(readYaml(text)?.[0], ['metadata', 'namespace']);
+  return before !== undefined && (after === undefined || namespaceIn(before) !== namespaceIn(after));
+}
 
 /** The rendered part of a branch. */
 class RenderedBranch {
@@ -85,7 +96,9 @@ class RenderedBranch {
     const edits = await this.#edits(index?.files ?? [], unit.files);
     if (!edits.length) return [];
     const subject = unit.cluster?.id ?? unit.dir;
-    return [{ subject, action: index ? 'changed' : 'added', before: index?.cluster, after: unit.cluster, edits }];
+    const before = index?.cluster;
+    const pruned = await this.#pruned(unit.dir, edits, before);
+    return [{ subject, action: index ? 'changed' : 'added', before, after: unit.cluster, edits, pruned }];
   }
 
   /** The change that takes the unit at `dir` off the branch; none if it is not there. */
@@ -93,7 +106,17 @@ class RenderedBranch {
     const index = await this.index(dir);
     if (!index) return [];
     const edits = await this.#edits(index.files, new Map());
-    return [{ subject: index.cluster?.id ?? dir, action: 'removed', before: index.cluster, edits }];
+    const pruned = index.cluster ? [index.cluster] : await this.#pruned(dir, edits);
+    return [{ subject: index.cluster?.id ?? dir, action: 'removed', before: index.cluster, edits, pruned }];
+  }
+
+  /** A cluster's unit holds its own Flux Kustomization. A bootstrap holds the ApplicationSet of all its clusters. */
+  async #pruned(dir: string, edits: Edits, cluster?: ClusterEntry): Promise<ClusterEntry[]> {
+    const engineFile = this.#at(cluster ? fluxFile(cluster) : `${dir}/argocd/application-set.yaml`);
+    const edit = edits.find(([path]) => path === engineFile);
+    if (!edit || !dropsObject(await this.tree.text(engineFile), edit[1])) return [];
+    if (cluster) return [cluster];
+    return (await this.clustersOutside(new Set())).filter((entry) => bootstrapDir(entry.managementCluster) === dir);
   }
 
   /** The clusters that the branch has outside these directories. */

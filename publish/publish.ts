@@ -1,11 +1,11 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { backoffDelay, type BackoffPolicy } from '../base/backoff.ts';
 import { Failure } from '../base/errors.ts';
-import type { RenderedFleet } from '../contract/tree.ts';
+import type { ClusterEntry, RenderedFleet } from '../contract/tree.ts';
 import { Unreachable } from '../git/remote.ts';
 import type { CommitOptions, Repository, Tip } from '../git/repository.ts';
 import { Rejected } from '../git/wire.ts';
-import { guardRemovals } from './guards.ts';
+import { guardedRemovals, guardRemovals } from './guards.ts';
 import { commitMessage } from './message.ts';
 import { fetchRendered, planChanges, type Target, type UnitChange } from './plan.ts';
 
@@ -19,6 +19,8 @@ export interface PublishOptions extends Target, Omit<CommitOptions, 'message'> {
   /** Pushes to this branch instead, as a proposal for `branch`. */
   readonly proposal?: string;
   readonly allowRemove: readonly string[];
+  /** Called with the draining clusters that would lose their Karpenter. It refuses by throwing. */
+  readonly checkRemovals?: (clusters: readonly ClusterEntry[]) => Promise<void>;
   readonly source?: string;
   readonly onCluster?: () => void;
 }
@@ -39,6 +41,8 @@ async function prepare(repository: Repository, fleet: RenderedFleet, options: Pu
   const base = await fetchRendered(repository, options.branch, options.path);
   const changes = await planChanges(base.tree, fleet, options, options.onCluster);
   guardRemovals(changes, options.allowRemove);
+  const leaving = guardedRemovals(changes, options.allowRemove);
+  if (leaving.length) await options.checkRemovals?.(leaving);
   if (!changes.length) return { changes, base };
   const tree = await base.tree.edit(changes.flatMap(({ edits }) => edits));
   const target = options.proposal ? await fetchRendered(repository, options.proposal, options.path) : base;

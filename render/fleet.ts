@@ -14,6 +14,7 @@ import {
 import type { Cluster, GitOps } from '../inventory/cluster.ts';
 import type { Fleet } from '../inventory/fleet.ts';
 import { bootstrapCharts, clusterCharts } from './charts.ts';
+import { kustomizationOf } from './kustomization.ts';
 import { clusterManifests, manifestFilesOf } from './manifests.ts';
 import { textFiles, textOf } from './text.ts';
 import { validateCluster } from './validate.ts';
@@ -35,12 +36,13 @@ function entryOf({ id, name, podNamespace, labels, platform, settings }: Cluster
 
 function renderCluster(cluster: Cluster, entry: ClusterEntry, gitops?: GitOps): Unit {
   const charts = clusterCharts(cluster, entry, gitops);
-  const manifests = clusterManifests(cluster, charts);
+  const manifests = clusterManifests(charts);
   validateCluster(cluster, manifests);
   const dir = clusterDir(entry);
-  const files = textFiles(dir, [manifests.kustomization, ...manifests.management, ...manifests.guest]);
+  const { file: kustomization, revision } = kustomizationOf(cluster, manifests);
+  const files = textFiles(dir, [kustomization, ...manifests.management, ...manifests.guest]);
   if (manifests.flux) files.set(fluxFile(entry), textOf(manifests.flux));
-  return withIndex(dir, files, entry);
+  return withIndex(dir, files, entry, revision);
 }
 
 function renderBootstrap(
@@ -65,7 +67,7 @@ export function renderFleet({ clusters, gitops }: Pick<Fleet, 'clusters' | 'gito
 
 /** What the management cluster should hold for a cluster: its objects, and the files of its guest bundle by name. */
 export function expectedOf(cluster: Cluster): { manifests: Manifest[]; bundle: StringMap } {
-  const { management, guest } = clusterManifests(cluster, clusterCharts(cluster, entryOf(cluster)));
+  const { management, guest } = clusterManifests(clusterCharts(cluster, entryOf(cluster)));
   return {
     manifests: management.flatMap(({ documents }) => documents),
     bundle: Object.fromEntries(guest.map(({ path, documents }) => [path.replace('guest/', ''), textOf(documents)])),

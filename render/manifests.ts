@@ -2,10 +2,7 @@
 import type { Chart } from 'cdk8s';
 import type { Manifest } from '../base/manifest.ts';
 import { manifestsOf } from '../charts/api-objects.ts';
-import { BUNDLE_ANNOTATIONS, labelsOf } from '../charts/management.ts';
 import { ManifestFile } from '../charts/manifest-file.ts';
-import { NAMES } from '../contract/names.ts';
-import type { Cluster } from '../inventory/cluster.ts';
 import type { ClusterCharts } from './charts.ts';
 
 /** The documents of one file. Clusters may share the array, so a later stage must copy it rather than change it. */
@@ -16,7 +13,6 @@ export interface FileOf<Document = Manifest> {
 }
 
 export interface ClusterManifests {
-  readonly kustomization: FileOf<object>;
   readonly management: readonly FileOf[];
   readonly guest: readonly FileOf[];
   readonly flux?: readonly Manifest[];
@@ -38,30 +34,6 @@ export function manifestFilesOf(chart: Chart): FileOf[] {
   return files.map((file) => ({ path: `${chart.node.id}/${file.node.id}.yaml`, documents: documentsOf(file) }));
 }
 
-/** Lists the management files as resources, and packs the guest's files into the ConfigMap that the agent reads. */
-function kustomizationOf(cluster: Cluster, management: readonly FileOf[], guest: readonly FileOf[]): object {
-  return {
-    apiVersion: 'kustomize.config.k8s.io/v1beta1',
-    kind: 'Kustomization',
-    resources: management.map(({ path }) => path),
-    configMapGenerator: [
-      {
-        name: NAMES.bundle,
-        namespace: cluster.podNamespace,
-        files: guest.map(({ path }) => path),
-        options: { disableNameSuffixHash: true, labels: labelsOf(cluster), annotations: BUNDLE_ANNOTATIONS },
-      },
-    ],
-  };
-}
-
-export function clusterManifests(cluster: Cluster, charts: ClusterCharts): ClusterManifests {
-  const management = manifestFilesOf(charts.management);
-  const guest = manifestFilesOf(charts.guest);
-  return {
-    kustomization: { path: 'kustomization.yaml', documents: [kustomizationOf(cluster, management, guest)] },
-    management,
-    guest,
-    flux: charts.flux && manifestsOf(charts.flux),
-  };
+export function clusterManifests({ management, guest, flux }: ClusterCharts): ClusterManifests {
+  return { management: manifestFilesOf(management), guest: manifestFilesOf(guest), flux: flux && manifestsOf(flux) };
 }

@@ -1,12 +1,13 @@
 // Follows the config, and runs a session for it.
 import type { Logger } from 'pino';
-import { systemClock } from '../base/clock.ts';
+import { SECOND_MS, systemClock } from '../base/clock.ts';
 import type { AgentConfig } from '../contract/config.ts';
 import { CONFIG_KEY, NAMES, VERSION } from '../contract/names.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { Informers } from '../kube/informer.ts';
-import { CONFIG_MAPS } from '../kube/resources.ts';
+import { Informers, type Informer } from '../kube/informer.ts';
+import { CONFIG_MAPS, pathOf } from '../kube/resources.ts';
 import { toConfigObject } from './config-map.ts';
+import { ConnectionProbe } from './connection-probe.ts';
 import type { SessionBase } from './context.ts';
 import { EventSink } from './events.ts';
 import { Loop, type Observer, type Reconciler } from './loop.ts';
@@ -16,16 +17,20 @@ import { Findings } from './status/findings.ts';
 import { StatusWriter, toStatusObject } from './status/writer.ts';
 import { TeardownRecord } from './teardown/record.ts';
 import { bad, good, unknown, type Verdict } from './verdict.ts';
+import { WriteGuard } from './write-guard.ts';
 
 export interface AgentOptions {
   readonly namespace: string;
   readonly targetKubeconfig?: string;
+  /** In seconds. */
   readonly watchTimeout: number;
+  readonly checkInterval: number;
 }
 
 export class Agent {
   readonly #base: Omit<SessionBase, 'config'>;
   readonly #loops: Loop[];
+  readonly #statusWriter: StatusWriter;
   #config?: AgentConfig;
   #session?: Session;
 
@@ -44,22 +49,41 @@ export class Agent {
       log,
       clock,
       management,
+      writeGuard: new WriteGuard(clock),
+      checkIntervalMs: options.checkInterval * SECOND_MS,
       configMap: management.watch(CONFIG_MAPS, { namespace, name: NAMES.agent, trim: toConfigObject }),
       findings: new Findings({ log, clock, onChange, stored: () => statusMap.get()?.status }),
       events: new EventSink(client, namespace, log, clock),
       teardownRecord: new TeardownRecord(statusMap, onChange),
     };
+    this.#statusWriter = new StatusWriter({ ...this.#base, config: () => this.#config }, statusMap, onChange);
     const reconcilers: Reconciler[] = [
+      new ConnectionProbe({
+        name: 'management-probe',
+        client,
+        path: pathOf(this.#base.configMap.resource, NAMES.agent),
+        informers: () => this.#managementInformers(),
+        clock,
+        intervalMs: this.#base.checkIntervalMs,
+      }),
+      {
+        name: 'management',
+        condition: 'ManagementReachable',
+        reconcile: () => Promise.resolve({ verdict: this.#managementVerdict() }),
+      },
       { name: 'config', condition: 'ConfigValid', reconcile: async () => ({ verdict: await this.#followConfig() }) },
-      new StatusWriter({ ...this.#base, config: () => this.#config }, statusMap),
+      this.#statusWriter,
     ];
     this.#loops = reconcilers.map((reconciler) => new Loop(reconciler, this.#observe, clock));
     metrics.info.set({ version: VERSION }, 1);
   }
 
-  /** The pod is ready without its guest. Otherwise the engine's sync would not finish while a control plane starts. */
+  /**
+   * Readers trust the status only while the pod is ready, so it is unready whenever the stored status may be out of
+   * date. It does not need its guest: otherwise the engine's sync would not finish while a control plane starts.
+   */
   get ready(): boolean {
-    return this.#base.configMap.current && !!this.#session;
+    return this.#base.configMap.current && !!this.#session && this.#statusWriter.published;
   }
 
   /** If the config has gone, the agent is being removed, and nobody else would release its finalizer. */
@@ -67,7 +91,7 @@ export class Agent {
     const { client, resource } = this.#base.configMap;
     for (const loop of this.#loops) loop.stop();
     this.#session?.stop();
-    if (this.#session && !(await client.get(resource, NAMES.agent))) await this.#session.adapter.setFinalizer(false);
+    if (this.#session && !(await client.get(resource, NAMES.agent))) await this.#session.release();
   }
 
   readonly #observe: Observer = ({ name, condition }, result, verdict) => {
@@ -76,12 +100,22 @@ export class Agent {
     else if (verdict) this.#base.log.warn({ reconciler: name, detail: verdict.message }, 'pass failed');
   };
 
+  #managementInformers(): Informer[] {
+    return [...this.#base.management.all(), ...(this.#session?.managementInformers ?? [])];
+  }
+
+  #managementVerdict(): Verdict {
+    const informers = this.#managementInformers();
+    const error = informers.find((each) => each.error)?.error ?? this.#statusWriter.error;
+    if (error)
+      return bad('ManagementUnreachable', error, "Check the pod's network, and that the rendered RBAC is synced.");
+    if (!informers.every((each) => each.listed)) return unknown('Starting', 'Reading the management cluster.');
+    return good('Reachable', 'The management cluster answers.');
+  }
+
   async #followConfig(): Promise<Verdict> {
     const { configMap, namespace } = this.#base;
-    if (!configMap.listed) {
-      if (configMap.error) return bad('ManagementUnreachable', configMap.error, "Check the pod's network and RBAC.");
-      return unknown('Starting', 'Reading the config.');
-    }
+    if (!configMap.listed) return unknown('Starting', 'Reading the config.');
     const object = configMap.get();
     if (!object) {
       await this.#endSession();
@@ -103,7 +137,7 @@ export class Agent {
   }
 
   async #endSession(): Promise<void> {
-    await this.#session?.adapter.setFinalizer(false);
+    await this.#session?.release();
     this.#session?.stop();
     this.#session = undefined;
   }

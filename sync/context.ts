@@ -3,18 +3,20 @@ import type { Ec2 } from '../aws/ec2.ts';
 import type { Clock } from '../base/clock.ts';
 import type { StringMap } from '../base/json.ts';
 import type { Manifest } from '../base/manifest.ts';
-import type { AgentConfig } from '../contract/config.ts';
+import { hasHealthRights, type AgentConfig } from '../contract/config.ts';
 import type { Informer, Informers } from '../kube/informer.ts';
 import type { Resource } from '../kube/resources.ts';
 import type { BootSource } from './boot/source.ts';
 import type { ConfigObject } from './config-map.ts';
+import type { Deployments } from './deployments.ts';
 import type { EventSink } from './events.ts';
-import type { GuestCache } from './guest.ts';
+import type { GuestCache } from './guest-cache.ts';
 import type { Reconciler } from './loop.ts';
 import type { Mode, Write } from './mode/modes.ts';
 import type { Findings } from './status/findings.ts';
 import type { TeardownRecord } from './teardown/record.ts';
 import { unknown, type Verdict } from './verdict.ts';
+import type { WriteGuard } from './write-guard.ts';
 
 export interface Lifecycle {
   /** Whether the objects that the other fields come from have been read. */
@@ -29,6 +31,10 @@ export interface ClusterAdapter {
   /** The connection to the cluster whose nodes Karpenter manages. */
   readonly guestInformers: Informers;
   readonly boot: BootSource;
+  /** The guest's namespace in which Karpenter keeps its Lease. */
+  readonly leaseNamespace: string;
+  /** Whether the agent is admin in the guest. If not, it has only the rights of its rendered Roles. */
+  readonly isGuestAdmin: boolean;
   /** Sent with each write of the owned fields, for the admission policy to know the agent by. */
   readonly bootHeaders?: StringMap;
   /** What a bundle may hold besides classes and NodePools, in the order of applying. */
@@ -55,6 +61,9 @@ export interface SessionBase {
   readonly teardownRecord: TeardownRecord;
   readonly log: Logger;
   readonly clock: Clock;
+  readonly writeGuard: WriteGuard;
+  /** How often to ask for what cannot be watched. */
+  readonly checkIntervalMs: number;
   readonly configMap: Informer<ConfigObject>;
   readonly targetKubeconfig?: string;
   /** The last valid config. */
@@ -65,6 +74,7 @@ export interface SessionBase {
 export interface Context extends SessionBase {
   readonly adapter: ClusterAdapter;
   readonly guest: GuestCache;
+  readonly deployments: Deployments;
   readonly ec2: Ec2;
   readonly mode: () => Mode;
   /** Whether the present mode allows this kind of write. Ask again after every wait, since the mode may have changed. */
@@ -73,10 +83,13 @@ export interface Context extends SessionBase {
 
 const WAITING_FOR_GUEST = unknown('WaitingForGuest', 'Waiting for the guest.');
 
+const TEARING_DOWN = unknown('TearingDown', 'Stopped for the teardown.');
+
 const IDLE_VERDICTS: Record<Mode, Verdict> = {
   waiting: unknown('Waiting', 'Waiting for the management cluster.'),
   'standing-down': unknown('StandingDown', 'Left to the built-in Karpenter.'),
-  teardown: unknown('TearingDown', 'Stopped for the teardown.'),
+  draining: TEARING_DOWN,
+  deleting: TEARING_DOWN,
   paused: unknown('Paused', 'The cluster is paused.'),
   active: WAITING_FOR_GUEST,
 };
@@ -86,3 +99,13 @@ export function reasonToSkip({ mode, may, guest }: Context, write: Write): Verdi
   if (!may(write)) return IDLE_VERDICTS[mode()];
   return guest.current ? undefined : WAITING_FOR_GUEST;
 }
+
+/** The same, for a reconciler that writes nothing and only reports whether the cluster can get nodes. */
+export function reasonNotToAssess({ mode, guest }: Context): Verdict | undefined {
+  if (mode() !== 'active' && mode() !== 'paused') return IDLE_VERDICTS[mode()];
+  return guest.served ? undefined : WAITING_FOR_GUEST;
+}
+
+/** Whether the agent may read Karpenter's Lease and Events, and try out the creation of a claim. */
+export const mayInspectGuest = ({ adapter, config }: Context): boolean =>
+  adapter.isGuestAdmin || hasHealthRights(config());

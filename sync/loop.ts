@@ -4,6 +4,7 @@ import { messageOf } from '../base/errors.ts';
 import type { ConditionType } from '../contract/status.ts';
 import { hasStatus } from '../kube/client.ts';
 import { bad, type Verdict } from './verdict.ts';
+import { Contested, CONTESTED_REMEDY } from './write-guard.ts';
 
 const ERROR_BACKOFF: BackoffPolicy = { firstMs: 100, maxMs: 10_000, jitter: true };
 /** A conflict means only that a cache was behind, so it is retried quickly, and counts as an error only if it lasts. */
@@ -27,6 +28,14 @@ export interface Reconciler {
 }
 
 export type Observer = (reconciler: Reconciler, result: 'success' | 'conflict' | 'error', verdict?: Verdict) => void;
+
+function verdictOfError(error: unknown): Verdict {
+  if (error instanceof Contested) return bad('FieldContested', error.message, CONTESTED_REMEDY);
+  const remedy = hasStatus(error, 401, 403)
+    ? 'Check that the rendered RBAC is synced, and that no admission rule is in the way.'
+    : 'The agent keeps trying. If this lasts, run hcp-karpenter doctor.';
+  return bad('RequestFailed', messageOf(error), remedy);
+}
 
 /** Runs one reconciler whenever it is triggered or due, apart from all others. */
 export class Loop {
@@ -84,10 +93,7 @@ export class Loop {
         this.observe(this.reconciler, 'conflict');
         return backoffDelay(CONFLICT_BACKOFF, this.#conflicts);
       }
-      const remedy = hasStatus(error, 401, 403)
-        ? 'Check that the rendered RBAC is synced, and that no admission rule is in the way.'
-        : 'The agent keeps trying. If this lasts, run hcp-karpenter doctor.';
-      if (!this.#stopped) this.observe(this.reconciler, 'error', bad('RequestFailed', messageOf(error), remedy));
+      if (!this.#stopped) this.observe(this.reconciler, 'error', verdictOfError(error));
       return backoffDelay(ERROR_BACKOFF, ++this.#failures);
     }
   }

@@ -21,6 +21,7 @@ export const metrics = {
   ready: gauge('ready', '1 if every condition is true.'),
   mode: gauge('mode', '1 for the mode that the agent is in.', 'mode'),
   condition: gauge('condition', '1 if the condition is true.', 'type'),
+  conditionFailed: gauge('condition_failed', '1 for each condition that is false, with its reason.', 'type', 'reason'),
   reconciles: counter('reconciles', 'Passes of each reconciler.', 'reconciler', 'result'),
   bundleWrites: counter('bundle_writes', 'GuestCache objects applied and pruned.', 'action'),
   accessRenewals: counter('access_renewals', "Renewals of Karpenter's tokens."),
@@ -38,6 +39,7 @@ export const metrics = {
   leaked: gauge('leaked_instances', 'Instances that a teardown left running.'),
   nodes: gauge('nodes', 'Nodes that Karpenter manages.'),
   nodeClaims: gauge('node_claims', 'NodeClaims.'),
+  poolNodes: gauge('pool_nodes', "A pool's nodes, and how many are drifted or launching.", 'pool', 'state'),
   vcpus: gauge('vcpus', 'vCPUs of the NodeClaims that have a GuestNode.'),
 };
 

@@ -13,7 +13,7 @@ export class ReachabilityReconciler implements Reconciler {
   reconcile(): Promise<Outcome> {
     const { guest, findings } = this.context;
     // When one watch gets through again, the others need not sit out their backoff.
-    if (guest.nodes.current && !this.#answeredBefore) guest.informers.each((informer) => informer.retryNow());
+    if (guest.nodes.current && !this.#answeredBefore) for (const informer of guest.informers.all()) informer.retryNow();
     this.#answeredBefore = guest.nodes.current;
     if (guest.current) findings.note(guest.counts());
     return Promise.resolve({ verdict: this.#verdict() });

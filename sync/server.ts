@@ -32,6 +32,10 @@ export async function serve(
   await listen('--health-addr', healthAddr, {
     '/healthz': () => Promise.resolve([200, 'ok\n']),
     '/readyz': () =>
-      Promise.resolve(ready() ? [200, 'ok\n'] : [503, 'waiting for the management cluster and a valid config\n']),
+      Promise.resolve(
+        ready()
+          ? [200, 'ok\n']
+          : [503, 'waiting for the management cluster, a valid config, and a status that is up to date\n'],
+      ),
   });
 }

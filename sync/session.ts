@@ -1,12 +1,19 @@
 // The reconcilers and watches for one config. A change to the cluster's identity or platform starts a new session.
 import { Ec2 } from '../aws/ec2.ts';
+import { messageOf } from '../base/errors.ts';
 import type { AgentConfig } from '../contract/config.ts';
-import { Informers } from '../kube/informer.ts';
+import { Informers, type Informer } from '../kube/informer.ts';
 import { BundleReconciler } from './bundle/reconciler.ts';
 import { ClassReconciler } from './classes/reconciler.ts';
+import { ConnectionProbe } from './connection-probe.ts';
 import type { ClusterAdapter, Context, SessionBase } from './context.ts';
 import { CsrReconciler } from './csr/reconciler.ts';
-import { GuestCache } from './guest.ts';
+import { watchDeployments } from './deployments.ts';
+import { GuestCache } from './guest-cache.ts';
+import { JoinHealth } from './health/join-health.ts';
+import { KarpenterHealth } from './health/karpenter.ts';
+import { PoolHealth } from './health/pools.ts';
+import { RevisionReconciler } from './health/revision.ts';
 import { hostedAdapter } from './hosted/adapter.ts';
 import { Loop, type Observer, type Reconciler } from './loop.ts';
 import { allows } from './mode/modes.ts';
@@ -14,19 +21,22 @@ import { ModeReconciler } from './mode/reconciler.ts';
 import { ModeWatcher } from './mode/watcher.ts';
 import { ReachabilityReconciler } from './reachability.ts';
 import { standaloneAdapter } from './standalone/adapter.ts';
+import { releaseClasses } from './teardown/class-finalizers.ts';
 import { TeardownReconciler } from './teardown/reconciler.ts';
 
-export const identityOf = ({ infraID, region, roleARN, platform }: AgentConfig): string =>
-  JSON.stringify([infraID, region, roleARN, platform]);
+export const identityOf = ({ infraID, region, roleARN, platform, rbacVersion }: AgentConfig): string =>
+  JSON.stringify([infraID, region, roleARN, platform, rbacVersion]);
 
 export class Session {
   readonly identity: string;
   readonly adapter: ClusterAdapter;
+  readonly #log: SessionBase['log'];
   readonly #loops: Loop[];
   readonly #management: Informers;
   readonly #modeWatcher: ModeWatcher;
 
   constructor(outer: SessionBase, observe: Observer) {
+    this.#log = outer.log;
     const config = outer.config();
     const { platform } = config;
     this.identity = identityOf(config);
@@ -39,21 +49,52 @@ export class Session {
       adapter: this.adapter,
       ec2: new Ec2(config.region, { roleARN: config.roleARN, token: () => this.adapter.webIdentityToken() }),
       guest: new GuestCache(this.adapter.guestInformers),
+      deployments: watchDeployments(base),
       mode: () => this.#modeWatcher.mode(),
       may: (write) => allows(this.#modeWatcher.mode(), write),
     };
+    const certificates = new CsrReconciler(context);
+    const bundle = new BundleReconciler(context);
+    const { guestInformers, boot } = this.adapter;
     const reconcilers: Reconciler[] = [
+      { name: 'boot-secret', reconcile: () => boot.poll() },
       new ClassReconciler(context),
-      new CsrReconciler(context),
+      certificates,
       new ModeReconciler(context, this.#modeWatcher),
       new ReachabilityReconciler(context),
-      new BundleReconciler(context),
+      new ConnectionProbe({
+        name: 'guest-probe',
+        client: guestInformers.client,
+        path: '/api',
+        informers: () => guestInformers.all(),
+        clock: base.clock,
+        intervalMs: base.checkIntervalMs,
+      }),
+      bundle,
       new TeardownReconciler(context),
+      new KarpenterHealth(context),
+      new PoolHealth(context),
+      new JoinHealth(context, certificates),
+      new RevisionReconciler(context, bundle),
       ...this.adapter.reconcilers(context),
     ];
     const conditions = reconcilers.flatMap(({ condition }) => condition ?? []);
-    base.findings.expect(['ConfigValid', 'BootDataValid', 'TokenCurrent', ...conditions]);
+    base.findings.expect(['ManagementReachable', 'ConfigValid', 'BootDataValid', 'TokenCurrent', ...conditions]);
     this.#loops = reconcilers.map((reconciler) => new Loop(reconciler, observe, base.clock));
+  }
+
+  get managementInformers(): Informer[] {
+    return this.#management.all();
+  }
+
+  /** Lets go of what nobody else would release once the agent and Karpenter have been removed. */
+  async release(): Promise<void> {
+    await this.adapter.setFinalizer(false);
+    // The built-in Karpenter uses the same finalizer on its classes.
+    if (this.#modeWatcher.builtInDeployments().length) return;
+    await releaseClasses(this.adapter.guestInformers.client).catch((error: unknown) =>
+      this.#log.warn({ detail: messageOf(error) }, "cannot take Karpenter's finalizer off the classes"),
+    );
   }
 
   trigger(): void {
@@ -64,6 +105,6 @@ export class Session {
     this.#modeWatcher.stop();
     for (const loop of this.#loops) loop.stop();
     for (const informers of [this.#management, this.adapter.guestInformers])
-      informers.each((informer) => informer.stop());
+      for (const informer of informers.all()) informer.stop();
   }
 }

@@ -24,3 +24,8 @@ export const unknown = (reason: string, message: string): Verdict => ({ status: 
 export const CHECKING = 'Checking';
 
 export type TypedVerdict = Verdict & { readonly type: string };
+
+/** One True verdict for several warnings: the first one's reason and remedy, and every message. */
+export function joinWarnings(warnings: readonly Verdict[]): Verdict | undefined {
+  return warnings[0] && { ...warnings[0], message: warnings.map(({ message }) => message).join(' ') };
+}

@@ -2,24 +2,27 @@
 import { Ec2 } from '../../aws/ec2.ts';
 import { Failure } from '../../base/errors.ts';
 import { once } from '../../base/once.ts';
-import { GUEST_ACCOUNT, kubeconfigSecret, NAMES, STATUS_KEY, WEB_IDENTITY_AUDIENCE } from '../../contract/names.ts';
-import { parseStatus } from '../../contract/status.ts';
+import { GUEST_ACCOUNT, kubeconfigSecret, NAMES, WEB_IDENTITY_AUDIENCE } from '../../contract/names.ts';
+import type { Condition } from '../../contract/status.ts';
 import type { Cluster } from '../../inventory/cluster.ts';
 import { KubeClient } from '../../kube/client.ts';
-import { fromFiles, fromText } from '../../kube/kubeconfig.ts';
+import { fromFiles, fromSecret } from '../../kube/kubeconfig.ts';
 import {
   CONFIG_MAPS,
   DEPLOYMENTS,
   NODE_CLAIMS,
   NODE_CLASSES,
+  ROLE_BINDINGS,
   SECRETS,
   secretText,
   within,
   type DataObject,
   type Deployment,
 } from '../../kube/resources.ts';
-import { toClaim, type RawClaim, type RawClass } from '../../sync/guest.ts';
+import { toClaim, toNodeClass, type RawClaim, type RawClass } from '../../sync/guest-objects.ts';
 import { mintToken } from '../../sync/hosted/tokens.ts';
+import { ownershipOf } from '../../sync/ownership.ts';
+import { distrustOf, observe, type Observed } from '../status/rows.ts';
 
 export class ClusterSnapshot {
   constructor(
@@ -36,15 +39,26 @@ export class ClusterSnapshot {
     return this.management.get(within(this.cluster.podNamespace, DEPLOYMENTS), name);
   }
 
-  readonly agent = once(() => this.deployment(NAMES.agent));
-
-  /** The agent's own report. That of a dead agent may be out of date, so it does not count. */
-  readonly status = once(async () => {
-    const status = parseStatus((await this.configMap(NAMES.status))?.data?.[STATUS_KEY]);
-    if (!status || !(await this.agent())?.status?.availableReplicas)
-      throw new Failure('No running agent reports on it.');
-    return status;
+  readonly observed = once(async (): Promise<Observed> => {
+    const binding = this.management.get(within(this.cluster.podNamespace, ROLE_BINDINGS), NAMES.agent);
+    const [config, status, agent, bindingMissing] = await Promise.all([
+      this.configMap(NAMES.agent),
+      this.configMap(NAMES.status),
+      this.deployment(NAMES.agent),
+      // A user who may not read it learns nothing of it.
+      binding.then(
+        (found) => !found,
+        () => false,
+      ),
+    ]);
+    return { ...observe(config, status, agent), bindingMissing };
   });
+
+  /** The agent's conditions. Those of an agent that is down may be out of date, so there are none then. */
+  async conditions(): Promise<Condition[]> {
+    const observed = await this.observed();
+    return distrustOf(observed) ? [] : (observed.status?.conditions ?? []);
+  }
 
   readonly guest = once(async () => {
     const client = await this.#connect();
@@ -52,7 +66,11 @@ export class ClusterSnapshot {
     return client;
   });
 
-  readonly classes = once(async () => (await this.guest()).list<RawClass>(NODE_CLASSES));
+  /** The fleet's classes. A tenant's own are reported by the agent, and fail no link. */
+  readonly classes = once(async () => {
+    const all = (await (await this.guest()).list<RawClass>(NODE_CLASSES)).map(toNodeClass);
+    return all.filter((each) => ownershipOf(NODE_CLASSES.kind, each) !== 'foreign');
+  });
   readonly claims = once(async () => (await (await this.guest()).list<RawClaim>(NODE_CLAIMS)).map(toClaim));
 
   readonly webIdentity = once(async () => {
@@ -83,10 +101,7 @@ export class ClusterSnapshot {
     ] as const) {
       const text = secretText(await this.management.get<DataObject>(within(podNamespace, SECRETS), name), key);
       if (!text) continue;
-      // A kubeconfig can name a program to run, or a file to send, and this one was not written by the user.
-      if (/\b(exec|auth-provider|token-file|client-key)["']?\s*:/.test(text))
-        throw new Failure(`The Secret ${name} names a program or a file. Pass --target-kubeconfig.`);
-      return new KubeClient(fromText(`The Secret ${name}`, () => text));
+      return new KubeClient(fromSecret(`The Secret ${name}`, () => text));
     }
     throw new Failure(`${podNamespace} has no kubeconfig for the guest.`);
   }

@@ -5,7 +5,7 @@ import type { ClusterSnapshot } from './cluster-snapshot.ts';
 
 export interface Finding {
   readonly link: string;
-  readonly result: 'pass' | 'fail' | 'unchecked';
+  readonly result: 'pass' | 'warn' | 'fail' | 'unchecked';
   readonly detail: string;
   readonly remedy?: string;
 }

@@ -1,7 +1,8 @@
 import { valueAt } from '../../base/json.ts';
 import type { Architecture } from '../../contract/node-class.ts';
-import type { Informer, Informers } from '../../kube/informer.ts';
-import { SECRETS, secretText, type DataObject, type KubeObject } from '../../kube/resources.ts';
+import type { Informer } from '../../kube/informer.ts';
+import { secretText, type DataObject, type KubeObject } from '../../kube/resources.ts';
+import type { Outcome } from '../loop.ts';
 import { bad, unknown, type Verdict } from '../verdict.ts';
 
 /** EC2's limit, before base64. */
@@ -19,14 +20,16 @@ export interface BootReading {
 }
 
 export interface BootSource {
-  /** Starts watching the Secret that holds the userData now. Call it before `read`. */
-  watchCurrentSecret(): void;
+  /** Fetches the Secret that holds the userData, if its name has changed or the last fetch is old enough. */
+  poll(): Promise<Outcome>;
   read(): BootReading;
   /**
    * Brings the caches up to date from the server, and returns whether they already were. This keeps a lagging watch
    * from putting older userData on a class.
    */
   refresh(): Promise<boolean>;
+  /** What has yet to happen before the boot data is that of this revision; undefined if nothing has. */
+  awaitedFor(revision: string): string | undefined;
 }
 
 export interface BootSecret extends KubeObject {
@@ -62,47 +65,13 @@ export function userDataOf(name: string, secret: BootSecret | undefined, remedy:
   };
 }
 
-/** Watches the one Secret that another object names, so that no other Secret's content reaches the agent. */
-export class NamedSecret {
-  #current?: { name: string; informer: Informer<BootSecret> };
-
-  constructor(
-    private readonly informers: Informers,
-    private readonly namespace: string,
-    private readonly key: string,
-  ) {}
-
-  /** Undefined while no name is being watched. */
-  get informer(): Informer<BootSecret> | undefined {
-    return this.#current?.informer;
-  }
-
-  watch(name: string | undefined): void {
-    if (this.#current?.name === name) return;
-    if (this.#current) this.informers.drop(this.#current.informer);
-    const query = { namespace: this.namespace, name, trim: toBootSecret(this.key) };
-    this.#current = name ? { name, informer: this.informers.watch(SECRETS, query) } : undefined;
-  }
-}
-
 /** Why these caches cannot be read yet, if they cannot. */
 export function unreadable(...informers: Informer[]): BootReading | undefined {
   const waiting = informers.find((each) => !each.listed);
   if (!waiting) return undefined;
-  return waiting.error
-    ? { problem: bad('RequestFailed', waiting.error, 'Check that the rendered RBAC is synced.') }
-    : LOADING;
+  return waiting.error ? requestFailed(waiting.error) : LOADING;
 }
 
-/** Brings a whole cache up to date from the server, and returns whether it already was. */
-export async function refreshAll(informer: Informer, labelSelector?: string): Promise<boolean> {
-  const stamp = (items: KubeObject[]): string =>
-    items
-      .map(({ metadata }) => metadata.resourceVersion)
-      .sort()
-      .join();
-  const cached = stamp(informer.all());
-  const live = stamp(await informer.client.list(informer.resource, { labelSelector }));
-  if (live !== stamp(informer.all())) informer.relist();
-  return live === cached;
-}
+export const requestFailed = (error: string): BootReading => ({
+  problem: bad('RequestFailed', error, 'Check that the rendered RBAC is synced.'),
+});

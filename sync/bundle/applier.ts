@@ -1,27 +1,47 @@
 // Writes single objects of the bundle to the guest, and remembers how that went.
 import { RetrySchedule, type BackoffPolicy } from '../../base/backoff.ts';
-import { messageOf } from '../../base/errors.ts';
+import { digest, sameJson, valueAt } from '../../base/json.ts';
 import type { Manifest } from '../../base/manifest.ts';
+import type { Crd } from '../../karpenter/crds.ts';
+import { unlessMissing, type KubeClient } from '../../kube/client.ts';
 import type { Informer } from '../../kube/informer.ts';
-import { NODE_CLASSES, within, type KubeObject } from '../../kube/resources.ts';
+import { CRDS, POLICY_KINDS, RBAC_KINDS, within, type KubeObject, type Resource } from '../../kube/resources.ts';
 import type { Context } from '../context.ts';
 import { metrics } from '../metrics.ts';
-import { bodyOf, contains, liveDigest, marked, titleOf } from './compare.ts';
-import { isOurs, type Deliverable } from './plan.ts';
+import { ownershipOf, tracked, type Tracked } from '../ownership.ts';
+import type { Verdict } from '../verdict.ts';
+import { addedFields, bodyOf, contains, liveDigest, marked, rivalsOf } from './compare.ts';
+import { fieldsAtRisk } from './narrowing.ts';
+import type { Deliverable, Leftover } from './plan.ts';
+import { applyFailed, fieldsInUse, nameTaken } from './verdicts.ts';
 
 const BACKOFF: BackoffPolicy = { firstMs: 100, maxMs: 10_000 };
 
-type Item = Deliverable<Informer>;
+type Item = Deliverable<Informer<Tracked>>;
+
+/** An added field can turn a policy off or widen a role, so these kinds are restored whole. */
+const isRestoredWhole = (kind: string): boolean => [...RBAC_KINDS, ...POLICY_KINDS].some((each) => each.kind === kind);
+
+const markedFor = (manifest: Manifest, live?: Tracked): Manifest =>
+  marked(manifest, !live || ownershipOf(manifest.kind, live) === 'created');
+
+/** What has to stay the same for an object to count as the server's answer to the last write. */
+function fingerprint(live: Tracked, wanted: Manifest): string {
+  const added = isRestoredWhole(wanted.kind)
+    ? addedFields(live, wanted).map(({ path }) => [path, valueAt(live, path)])
+    : [];
+  return digest([liveDigest(live, wanted), added]);
+}
 
 export class Applier {
-  /** By title, with the error. */
-  readonly failures: RetrySchedule<string>;
-  /** By title: the `liveDigest` of the server's answer to the last apply. */
+  /** By title: why the object is not applied. */
+  readonly failures: RetrySchedule<Verdict>;
+  /** By title: the fingerprint of the server's answer to the last write. */
   readonly #answers = new Map<string, string>();
   /** The manifest that each cached object was last found to match. Comparing a CRD again in every pass would be slow. */
-  readonly #matched = new WeakMap<KubeObject, Manifest>();
+  readonly #matched = new WeakMap<Tracked, Manifest>();
 
-  constructor(private readonly context: Pick<Context, 'clock' | 'log'>) {
+  constructor(private readonly context: Context) {
     this.failures = new RetrySchedule(context.clock, BACKOFF);
   }
 
@@ -38,39 +58,77 @@ export class Applier {
     return outdated;
   }
 
-  #matches(live: KubeObject, { title, manifest }: Item): boolean {
-    const wanted = marked(manifest, isOurs(manifest.kind, live));
-    return contains(live, bodyOf(wanted)) || this.#answers.get(title) === liveDigest(live, wanted);
+  #matches(live: Tracked, { title, manifest }: Item): boolean {
+    const wanted = markedFor(manifest, live);
+    const widened = isRestoredWhole(manifest.kind) && addedFields(live, manifest).length > 0;
+    return (!widened && contains(live, bodyOf(wanted))) || this.#answers.get(title) === fingerprint(live, wanted);
   }
 
-  async apply({ title, manifest, cache }: Item): Promise<void> {
-    const { kind, metadata } = manifest;
-    const resource = within(metadata.namespace, cache.resource);
+  /** `leaving` has the titles of the objects that are pruned once all is applied. */
+  async apply(item: Item, leaving: readonly string[]): Promise<void> {
     try {
-      const cached = cache.get(metadata.name, metadata.namespace);
-      const live = cached ?? (await cache.client.get(resource, metadata.name));
-      // The class exists, but the watch has not delivered it yet. Cache it, and let the next pass see who owns it.
-      if (live && !cached && kind === NODE_CLASSES.kind) return cache.remember(live);
-      const wanted = marked(manifest, !live || isOurs(kind, live));
-      const answer = await cache.client.apply(resource, {
-        ...wanted,
-        metadata: { ...wanted.metadata, ...(live && { uid: live.metadata.uid }) },
-      });
-      cache.remember(answer);
-      this.#answers.set(title, liveDigest(answer, wanted));
-      this.failures.forget(title);
-      metrics.bundleWrites.inc({ action: 'apply' });
-      this.context.log.info({ object: title }, 'applied');
+      const refusal = await this.#checkAndWrite(item, leaving);
+      if (refusal) this.failures.recordFailure(item.title, refusal);
+      else this.failures.forget(item.title);
     } catch (error) {
-      this.failures.recordFailure(title, messageOf(error));
+      this.failures.recordFailure(item.title, applyFailed(item.title, error));
     }
   }
 
-  async prune({ client, resource }: Informer, { metadata }: KubeObject): Promise<void> {
-    const title = titleOf(resource.kind, metadata);
-    await client.delete(within(metadata.namespace, resource), metadata);
+  async #checkAndWrite(item: Item, leaving: readonly string[]): Promise<Verdict | undefined> {
+    const { title, manifest, cache } = item;
+    const { kind, metadata } = manifest;
+    // Ask the server: most caches hold only objects with our label, and any cache may be behind.
+    const found = await cache.client.get(within(metadata.namespace, cache.resource), metadata.name);
+    const live = found && tracked(found);
+    if (live && ownershipOf(kind, live) === 'foreign') return nameTaken([title]);
+    const atRisk =
+      live && kind === CRDS.kind
+        ? await unlessMissing(fieldsAtRisk(cache.client, manifest as unknown as Crd, leaving))
+        : [];
+    if (atRisk?.length) return fieldsInUse(title, atRisk);
+    await this.#write(item, live);
+    return undefined;
+  }
+
+  async #write({ title, manifest, cache }: Item, live?: Tracked): Promise<void> {
+    const wanted = markedFor(manifest, live);
+    const resource = within(manifest.metadata.namespace, cache.resource);
+    const contest = { subject: title, content: manifest, rivals: live && rivalsOf(live, manifest) };
+    const answer = await this.context.writeGuard.write(contest, () =>
+      writeObject(cache.client, resource, wanted, live),
+    );
+    cache.remember(answer);
+    this.#answers.set(title, fingerprint(tracked(answer), wanted));
+    metrics.bundleWrites.inc({ action: 'apply' });
+    this.context.log.info({ object: title }, 'applied');
+  }
+
+  async prune({ title, cache, live: { metadata } }: Leftover<Informer<Tracked>>): Promise<void> {
+    await cache.client.delete(within(metadata.namespace, cache.resource), metadata);
     this.#answers.delete(title);
     metrics.bundleWrites.inc({ action: 'prune' });
     this.context.log.info({ object: title }, 'pruned');
   }
+}
+
+async function writeObject(
+  client: KubeClient,
+  resource: Resource,
+  wanted: Manifest,
+  live?: Tracked,
+): Promise<KubeObject> {
+  if (!live) return client.applyIfAbsent(resource, wanted);
+  const { uid, labels, annotations } = live.metadata;
+  const sameObject = { ...wanted, metadata: { ...wanted.metadata, uid } };
+  if (!isRestoredWhole(wanted.kind)) return client.apply(resource, sameObject);
+  const metadata = {
+    ...live.metadata,
+    labels: { ...labels, ...wanted.metadata.labels },
+    annotations: { ...annotations, ...wanted.metadata.annotations },
+  };
+  // A binding's roleRef is immutable, so a binding to another role has to be made anew.
+  if (sameJson(valueAt(live, ['roleRef']), wanted.roleRef)) return client.replace(resource, { ...wanted, metadata });
+  await client.delete(resource, live.metadata);
+  return client.applyIfAbsent(resource, wanted);
 }

@@ -2,13 +2,8 @@ import { digest, isObject, omit, sameJson, valueAt, type JsonObject } from '../.
 import type { Manifest } from '../../base/manifest.ts';
 import { ANNOTATIONS, LABELS, PRODUCT } from '../../contract/names.ts';
 import { isOwnedField } from '../../contract/node-class.ts';
-import type { KubeObject } from '../../kube/resources.ts';
-
-export const titleOf = (kind: string, { name, namespace }: { name: string; namespace?: string }): string =>
-  [kind, namespace, name].filter(Boolean).join('/');
-
-export const createdByAgent = (kind: string, { metadata }: KubeObject): boolean =>
-  metadata.annotations?.[ANNOTATIONS.created] === titleOf(kind, metadata);
+import { NODE_CLASSES, type KubeObject } from '../../kube/resources.ts';
+import { managersOf, titleOf, type ForeignField, type Tracked } from '../ownership.ts';
 
 /**
  * The manifest with the agent's label and annotations. A live object that has every wanted field may still have one
@@ -36,9 +31,20 @@ export function contains(live: unknown, wanted: unknown): boolean {
 export const bodyOf = (manifest: Manifest): JsonObject =>
   omit(manifest, (key) => key === 'apiVersion' || key === 'kind');
 
+/** The fields of a live object that others have set, and that the manifest does not have. */
+export function addedFields(live: Tracked, manifest: Manifest): ForeignField[] {
+  const isBootField = ([top, field = '']: readonly string[]): boolean =>
+    manifest.kind === NODE_CLASSES.kind && top === 'spec' && isOwnedField(field);
+  return live.foreignFields.filter(({ path }) => valueAt(manifest, path) === undefined && !isBootField(path));
+}
+
+/** The managers of the fields in which a live object differs from the manifest. */
+export const rivalsOf = (live: Tracked, manifest: Manifest): string[] =>
+  managersOf(live.foreignFields.filter(({ path }) => !sameJson(valueAt(live, path), valueAt(manifest, path))));
+
 /**
  * A digest of the live values of the fields that a manifest sets. An API server may normalize a value, so that it never
- * equals the manifest's. Comparing with the digest of the server's answer to the last apply avoids applying for ever.
+ * equals the manifest's. Comparing with the digest of the server's answer to the last write avoids writing for ever.
  */
 export function liveDigest(live: KubeObject, wanted: Manifest): string {
   const project = (from: unknown, shape: unknown): unknown =>

@@ -2,7 +2,10 @@ import { loadAll } from 'js-yaml';
 import { Failure, messageOf } from '../../base/errors.ts';
 import type { StringMap } from '../../base/json.ts';
 import { isManifest, type Manifest } from '../../base/manifest.ts';
+import { sealFault } from '../../contract/bundle.ts';
+import { ANNOTATIONS } from '../../contract/names.ts';
 import { DEFAULT_CLASS } from '../../contract/node-class.ts';
+import { revisionOf } from '../../contract/revision.ts';
 import type { DataObject, KubeObject, Resource } from '../../kube/resources.ts';
 import { withoutOwnedFields } from './compare.ts';
 
@@ -34,15 +37,27 @@ function parseBundle(files: StringMap, kinds: readonly Resource[]): Manifest[] {
 export interface Bundle extends KubeObject {
   readonly manifests: readonly Manifest[];
   readonly error?: string;
+  readonly revision?: string;
+  /** Whether it lists its files, and has exactly those. A bundle of 0.1.0 has no such list. */
+  readonly provedWhole?: boolean;
 }
 
-export function toBundle(
-  { metadata: { name, namespace, resourceVersion }, data = {} }: DataObject,
-  kinds: readonly Resource[],
-): Bundle {
+export function toBundle(configMap: DataObject, kinds: readonly Resource[]): Bundle {
+  const {
+    metadata: { name, namespace, resourceVersion, annotations },
+    data = {},
+  } = configMap;
   const metadata = { name, namespace, resourceVersion };
+  const seal = annotations?.[ANNOTATIONS.files];
   try {
-    return { metadata, manifests: parseBundle(data, kinds) };
+    const manifests = parseBundle(data, kinds);
+    return {
+      metadata,
+      manifests,
+      revision: revisionOf(configMap),
+      provedWhole: !!seal,
+      error: seal && sealFault(seal, data),
+    };
   } catch (error) {
     return { metadata, manifests: [], error: messageOf(error) };
   }

@@ -1,13 +1,12 @@
 // Sorts the objects of a bundle by what can be done with them, and finds what has left it.
 import type { Manifest } from '../../base/manifest.ts';
-import { ANNOTATIONS } from '../../contract/names.ts';
 import type { Informer } from '../../kube/informer.ts';
-import { CRDS, NODE_CLASSES, POLICY_KINDS, type KubeObject } from '../../kube/resources.ts';
+import { CRDS, POLICY_KINDS, SERVICE_ACCOUNTS } from '../../kube/resources.ts';
 import type { ClusterAdapter } from '../context.ts';
-import { createdByAgent, titleOf } from './compare.ts';
+import { ownershipOf, titleOf, type Tracked } from '../ownership.ts';
 
 /** What a plan reads of one kind in the guest. */
-export type KindCache = Pick<Informer, 'resource' | 'served' | 'get' | 'all'>;
+export type KindCache = Pick<Informer<Tracked>, 'resource' | 'served' | 'get' | 'all'>;
 
 export interface Deliverable<Cache> {
   readonly title: string;
@@ -15,43 +14,50 @@ export interface Deliverable<Cache> {
   readonly cache: Cache;
 }
 
+export interface Leftover<Cache> {
+  readonly title: string;
+  readonly live: Tracked;
+  readonly cache: Cache;
+}
+
 export interface BundlePlan<Cache> {
   readonly deliverable: Deliverable<Cache>[];
   /** The titles of the objects that cannot be applied yet. */
   readonly waiting: string[];
-  /** A sentence on each object that is passed over for good. */
-  readonly notes: string[];
+  /** The titles of the objects whose name a tenant's object has. */
+  readonly taken: string[];
+  /** The titles of the objects that someone else made, and that serve as they are. */
+  readonly borrowed: string[];
+  /** The titles of the admission policies, in a guest that is too old to have them. */
+  readonly unsupported: string[];
   /** What the agent created and the bundle no longer has, in the reverse order of applying. Never a CRD. */
-  readonly leftovers: { cache: Cache; live: KubeObject }[];
+  readonly leftovers: Leftover<Cache>[];
 }
 
-/** A class is the agent's to shape only if the agent made it. */
-export const isOurs = (kind: string, live: KubeObject): boolean =>
-  createdByAgent(kind, live) || ('fromBundle' in live && live.fromBundle === true);
-
-function reasonToPassOver({ kind, metadata }: Manifest, cache: KindCache): string | undefined {
-  if (!cache.served && POLICY_KINDS.some((each) => each.kind === kind))
-    return 'It is too old for the admission policy.';
+function obstacleTo(
+  { kind, metadata }: Manifest,
+  cache: KindCache,
+): 'waiting' | 'taken' | 'borrowed' | 'unsupported' | undefined {
+  if (!cache.served) return POLICY_KINDS.some((each) => each.kind === kind) ? 'unsupported' : 'waiting';
   const live = cache.get(metadata.name, metadata.namespace);
-  if (!live || kind !== NODE_CLASSES.kind || isOurs(kind, live)) return undefined;
-  const title = titleOf(kind, metadata);
-  return `Someone else made ${title}, so it gets only boot data; to hand it over, annotate it ${ANNOTATIONS.created}=${title}.`;
+  // HyperShift's token minter creates Karpenter's account if it starts first. Any account of that name will do.
+  if (live && ownershipOf(kind, live) === 'foreign') return kind === SERVICE_ACCOUNTS.kind ? 'borrowed' : 'taken';
+  return live?.metadata.deletionTimestamp ? 'waiting' : undefined;
 }
 
 function leftoversOf<Cache extends KindCache>(
   manifests: readonly Manifest[],
   caches: readonly Cache[],
-): BundlePlan<Cache>['leftovers'] {
+): Leftover<Cache>[] {
   const wanted = new Set(manifests.map(({ kind, metadata }) => titleOf(kind, metadata)));
   return caches.toReversed().flatMap((cache) => {
     const { kind } = cache.resource;
     if (kind === CRDS.kind) return [];
-    const hasLeft = (live: KubeObject): boolean =>
-      createdByAgent(kind, live) && !live.metadata.deletionTimestamp && !wanted.has(titleOf(kind, live.metadata));
     return cache
       .all()
-      .filter(hasLeft)
-      .map((live) => ({ cache, live }));
+      .filter((live) => ownershipOf(kind, live) === 'created' && !live.metadata.deletionTimestamp)
+      .map((live) => ({ cache, live, title: titleOf(kind, live.metadata) }))
+      .filter(({ title }) => !wanted.has(title));
   });
 }
 
@@ -61,20 +67,34 @@ export function planBundle<Cache extends KindCache>(
   caches: readonly Cache[],
   complete: ClusterAdapter['complete'],
 ): BundlePlan<Cache> {
-  const deliverable: Deliverable<Cache>[] = [];
-  const waiting: string[] = [];
-  const notes = new Set<string>();
+  const plan: BundlePlan<Cache> = {
+    deliverable: [],
+    waiting: [],
+    taken: [],
+    borrowed: [],
+    unsupported: [],
+    leftovers: leftoversOf(manifests, caches),
+  };
   for (const cache of caches) {
     for (const source of manifests.filter(({ kind }) => kind === cache.resource.kind)) {
-      const { kind, metadata } = source;
-      const title = titleOf(kind, metadata);
-      const note = reasonToPassOver(source, cache);
+      const title = titleOf(source.kind, source.metadata);
+      const obstacle = obstacleTo(source, cache);
       const manifest = complete(source);
-      const beingDeleted = cache.get(metadata.name, metadata.namespace)?.metadata.deletionTimestamp;
-      if (note) notes.add(note);
-      else if (!cache.served || !manifest || beingDeleted) waiting.push(title);
-      else deliverable.push({ title, manifest, cache });
+      if (obstacle || !manifest) plan[obstacle ?? 'waiting'].push(title);
+      else plan.deliverable.push({ title, manifest, cache });
     }
   }
-  return { deliverable, waiting, notes: [...notes], leftovers: leftoversOf(manifests, caches) };
+  return plan;
+}
+
+/**
+ * What may be pruned now. An object that left Git may have its replacement among the rest, so all of those have to be in
+ * place first. And a bundle that is not proved whole may only have lost a file.
+ */
+export function prunable<Cache>(
+  plan: BundlePlan<Cache>,
+  state: { outdated: number; provedWhole?: boolean },
+): Leftover<Cache>[] {
+  const pending = state.outdated + plan.waiting.length + plan.taken.length;
+  return state.provedWhole && !pending ? plan.leftovers : [];
 }

@@ -1,47 +1,46 @@
 // Applies the guest bundle, restores what is edited or deleted, and prunes what has left Git.
-import { count, listSome } from '../../base/text.ts';
-import { LABELS, NAMES, PRODUCT } from '../../contract/names.ts';
+import { listSome } from '../../base/text.ts';
+import { GUEST_ACCOUNT, LABELS, NAMES, PRODUCT } from '../../contract/names.ts';
 import type { Informer } from '../../kube/informer.ts';
-import { CONFIG_MAPS, type DataObject } from '../../kube/resources.ts';
+import {
+  CONFIG_MAPS,
+  SERVICE_ACCOUNTS,
+  type DataObject,
+  type KubeObject,
+  type Resource,
+} from '../../kube/resources.ts';
 import { reasonToSkip, type Context } from '../context.ts';
 import { CACHE_BEHIND, type Outcome, type Reconciler } from '../loop.ts';
-import { bad, good, unknown, type Verdict } from '../verdict.ts';
+import { tracked, type Tracked } from '../ownership.ts';
+import { bad, unknown, type Verdict } from '../verdict.ts';
 import { Applier } from './applier.ts';
 import { toBundle, type Bundle } from './parse.ts';
-import { planBundle, type BundlePlan, type Deliverable } from './plan.ts';
+import { planBundle, prunable, type BundlePlan } from './plan.ts';
+import { BUNDLE_MISSING, bundleInvalid, nameTaken, settledVerdict } from './verdicts.ts';
 
 const RETRY_MS = 5000;
 const CRD_RETRY_MS = 250;
 
-const MISSING = bad(
-  'BundleMissing',
-  `The ConfigMap ${NAMES.bundle} does not exist, so the guest is left as it is.`,
-  "Sync the cluster's directory, with Kustomize.",
-);
-
-const invalid = (error: string): Verdict =>
-  bad(
-    'BundleInvalid',
-    `The ConfigMap ${NAMES.bundle} cannot be used, so the guest is left as it is. ${error}`,
-    'Render and sync it again, with the release that the agent runs.',
-  );
+type Cache = Informer<Tracked>;
 
 export class BundleReconciler implements Reconciler {
   readonly name = 'bundle';
   readonly condition = 'BundleApplied';
   readonly #source: Informer<Bundle>;
-  readonly #caches: Informer[];
+  readonly #caches: Cache[];
   readonly #applier: Applier;
+  /** The revision of the bundle that the guest was last found to have in full. */
+  appliedRevision?: string;
 
   constructor(private readonly context: Context) {
     const { management, namespace, guest, adapter } = context;
-    const labelSelector = `${LABELS.managedBy}=${PRODUCT}`;
+    const watch = (kind: Resource): Cache => {
+      // Karpenter's account may be someone else's, and so lack our label.
+      const which = kind === SERVICE_ACCOUNTS ? GUEST_ACCOUNT : { labelSelector: `${LABELS.managedBy}=${PRODUCT}` };
+      return guest.informers.watch(kind, { ...which, trim: tracked<KubeObject> });
+    };
     this.#applier = new Applier(context);
-    this.#caches = [
-      ...adapter.bundleKinds.map((kind) => guest.informers.watch(kind, { labelSelector })),
-      guest.classes,
-      guest.pools,
-    ];
+    this.#caches = [...adapter.bundleKinds.map(watch), guest.classes, guest.pools];
     const kinds = this.#caches.map(({ resource }) => resource);
     this.#source = management.watch(CONFIG_MAPS, {
       namespace,
@@ -56,15 +55,23 @@ export class BundleReconciler implements Reconciler {
     const skip = reasonToSkip(this.context, 'bundle') ?? this.#unreadable();
     if (skip) return { verdict: skip };
     const bundle = this.#source.get();
-    if (!bundle) return { verdict: MISSING };
-    if (bundle.error) return { verdict: invalid(bundle.error) };
+    if (!bundle) return { verdict: BUNDLE_MISSING };
+    if (bundle.error) return { verdict: bundleInvalid(bundle.error) };
     const plan = planBundle(bundle.manifests, this.#caches, (manifest) => this.context.adapter.complete(manifest));
     const outdated = this.#applier.compare(plan.deliverable);
     this.#applier.failures.retain(outdated.map(({ title }) => title));
     const due = outdated.filter(({ title }) => this.#applier.failures.isDue(title));
-    // Prune only once everything else is applied, since an object that left Git may have a replacement among the rest.
-    const prunable = outdated.length ? [] : plan.leftovers;
-    return due.length || prunable.length ? this.#write(due, prunable) : this.#report(plan);
+    const leaving = plan.leftovers.map(({ title }) => title);
+    const writes = [
+      ...due.map((item) => () => this.#applier.apply(item, leaving)),
+      ...prunable(plan, { outdated: outdated.length, provedWhole: bundle.provedWhole }).map(
+        (each) => () => this.#applier.prune(each),
+      ),
+    ];
+    if (writes.length) return this.#write(bundle, writes);
+    const outcome = this.#report(plan);
+    if (outcome.verdict.status === 'True') this.#noteApplied(bundle.revision);
+    return outcome;
   }
 
   #unreadable(): Verdict | undefined {
@@ -73,37 +80,38 @@ export class BundleReconciler implements Reconciler {
     return behind && unknown('Waiting', 'Reading the bundle and the guest.');
   }
 
-  async #write(due: readonly Deliverable<Informer>[], prunable: BundlePlan<Informer>['leftovers']): Promise<Outcome> {
+  /** Stops as soon as the mode or the bundle is no longer the one that the writes were planned for. */
+  async #write(bundle: Bundle, writes: readonly (() => Promise<void>)[]): Promise<Outcome> {
     if (!(await this.#source.refresh())) return CACHE_BEHIND;
-    for (const item of due) if (this.context.may('bundle')) await this.#applier.apply(item);
-    for (const { cache, live } of prunable) await this.#applier.prune(cache, live);
+    for (const write of writes) {
+      if (!this.context.may('bundle') || this.#source.get() !== bundle) break;
+      await write();
+    }
     return CACHE_BEHIND;
   }
 
-  #report({ deliverable, waiting, notes }: BundlePlan<Informer>): Outcome {
+  #noteApplied(revision: string | undefined): void {
+    if (revision === this.appliedRevision) return;
+    this.appliedRevision = revision;
+    this.context.management.hooks.onChange();
+  }
+
+  #report(plan: BundlePlan<Cache>): Outcome & { verdict: Verdict } {
     const { guest } = this.context;
-    const failures = this.#applier.failures.entries();
-    if (failures[0]) {
-      const message = `Cannot apply ${listSome(failures.map(([title]) => title))}: ${failures[0][1].detail}`;
-      return {
-        verdict: bad(
-          'ApplyFailed',
-          message,
-          'Correct the object in the fleet directory, or what refuses it in the guest.',
-        ),
-        retryInMs: this.#applier.failures.nextInMs(),
-      };
-    }
-    if (waiting.length || !guest.served) {
+    const { failures } = this.#applier;
+    if (!guest.served)
       for (const cache of [...this.#caches, guest.claims].filter(({ served }) => !served)) cache.retryNow();
-      return {
-        verdict: unknown('Waiting', `Waiting to apply ${listSome(waiting) || "Karpenter's objects"}.`),
-        retryInMs: guest.served ? RETRY_MS : CRD_RETRY_MS,
-      };
+    const [first, ...others] = failures.entries();
+    if (first) {
+      const verdict = first[1].detail;
+      const also = others.length ? ` Also not applied: ${listSome(others.map(([title]) => title))}.` : '';
+      return { verdict: { ...verdict, message: verdict.message + also }, retryInMs: failures.nextInMs() };
     }
-    const message = [`The guest has ${count(deliverable.length, 'object')} of the bundle.`, ...notes.slice(0, 5)].join(
-      ' ',
-    );
-    return { verdict: good(notes.length ? 'AppliedInPart' : 'Applied', message) };
+    if (plan.taken.length) return { verdict: nameTaken(plan.taken) };
+    if (!plan.waiting.length && guest.served) return { verdict: settledVerdict(plan) };
+    return {
+      verdict: unknown('Waiting', `Waiting to apply ${listSome(plan.waiting) || "Karpenter's objects"}.`),
+      retryInMs: guest.served ? RETRY_MS : CRD_RETRY_MS,
+    };
   }
 }

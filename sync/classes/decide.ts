@@ -1,8 +1,9 @@
 // The next write for one class. docs/rotation.md explains the steps; their order is what keeps nodes from drifting.
+import { SECOND_MS } from '../../base/clock.ts';
 import { digest, isObject, omit, parseJson, sameJson, valueAt, type JsonObject } from '../../base/json.ts';
 import { ANNOTATIONS } from '../../contract/names.ts';
 import { HASH, HASH_VERSION, isHashedField } from '../../karpenter/names.ts';
-import type { Claim, NodeClass } from '../guest.ts';
+import type { Claim, NodeClass } from '../guest-objects.ts';
 
 const KEPT_HASHES = 3;
 type Annotations = Record<string, string | null>;
@@ -169,4 +170,13 @@ export function decide(situation: Situation): Step {
   if (!rotates && !claimsToRepair(situation).length) return settle(situation);
   const stamp = currentStamp(situation);
   return stamp ? restamp(situation, stamp, rotates) : awaitStamp(situation, rotates);
+}
+
+/** An agent that meets a token which is overdue already still gives a running Karpenter this long to do its part. */
+const LEAST_WAIT_SECONDS = 10;
+
+/** When a rotation may wait no longer. It counts from the new token's own age, so neither a restart nor an outage extends it. */
+export function rotationDeadline(issuedAt: string | undefined, maxWaitSeconds: number, now: number): number {
+  const ageSeconds = issuedAt ? Math.max(now - Date.parse(issuedAt), 0) / SECOND_MS : 0;
+  return now + Math.max(maxWaitSeconds - ageSeconds, Math.min(maxWaitSeconds, LEAST_WAIT_SECONDS)) * SECOND_MS;
 }

@@ -1,8 +1,7 @@
 // Keeps the three owned fields current on every class.
 import { RetrySchedule, type BackoffPolicy } from '../../base/backoff.ts';
-import { MINUTE_MS, SECOND_MS } from '../../base/clock.ts';
+import { MINUTE_MS } from '../../base/clock.ts';
 import { groupBy } from '../../base/collections.ts';
-import { messageOf } from '../../base/errors.ts';
 import { sameJson } from '../../base/json.ts';
 import { inParallel } from '../../base/parallel.ts';
 import { DEFAULT_CLASS } from '../../contract/node-class.ts';
@@ -11,11 +10,11 @@ import { hasStatus } from '../../kube/client.ts';
 import { IMAGE_RECHECK_MS, ImageCheck } from '../boot/images.ts';
 import type { BootReading } from '../boot/source.ts';
 import { reasonToSkip, type Context } from '../context.ts';
-import type { NodeClass } from '../guest.ts';
+import type { NodeClass } from '../guest-objects.ts';
 import { CACHE_BEHIND, type Outcome, type Reconciler } from '../loop.ts';
 import { metrics } from '../metrics.ts';
 import { unknown, type Verdict } from '../verdict.ts';
-import { decide, differsOnlyInToken, type Step } from './decide.ts';
+import { decide, differsOnlyInToken, rotationDeadline, type Step } from './decide.ts';
 import { classesVerdict, tokenVerdict } from './verdicts.ts';
 import { writeStep } from './write.ts';
 
@@ -36,9 +35,9 @@ export class ClassReconciler implements Reconciler {
   readonly condition = 'NodeClassesCurrent';
   readonly #images: ImageCheck;
   /** By class, with the error to report. */
-  readonly #retries: RetrySchedule<string | undefined>;
-  /** By class: since when a new token has been waiting for it. */
-  #waitingSince = new Map<string, number>();
+  readonly #retries: RetrySchedule<unknown>;
+  /** By class: when its present rotation may wait no longer. */
+  #deadlines = new Map<string, number>();
 
   constructor(private readonly context: Context) {
     this.#images = new ImageCheck(context.ec2, context.clock, context.management.hooks.onChange);
@@ -47,7 +46,6 @@ export class ClassReconciler implements Reconciler {
 
   async reconcile(): Promise<Outcome> {
     const { guest, adapter, findings, may } = this.context;
-    adapter.boot.watchCurrentSecret();
     const boot = adapter.boot.read();
     if (boot.problem) findings.set('BootDataValid', boot.problem);
     const skip = reasonToSkip(this.context, 'token');
@@ -67,7 +65,6 @@ export class ClassReconciler implements Reconciler {
 
   #skip(verdict: Verdict, boot: BootReading): Outcome {
     const { findings, mode, may } = this.context;
-    this.#waitingSince.clear();
     if (!boot.problem) findings.set('BootDataValid', verdict);
     findings.set('TokenCurrent', verdict);
     // Nothing renews the token in this mode, so its age must not raise an alert.
@@ -90,17 +87,20 @@ export class ClassReconciler implements Reconciler {
     return verdict.status === 'True' && may('bootData') ? ids : undefined;
   }
 
-  #trackRotations(classes: readonly NodeClass[], { userData }: BootReading): void {
-    const now = this.context.clock.now();
+  #trackRotations(classes: readonly NodeClass[], { userData, issuedAt }: BootReading): void {
+    // Keep the deadlines while the userData cannot be read, so that a blip does not start them again.
+    if (userData === undefined) return;
+    const { config, clock } = this.context;
+    const deadline = rotationDeadline(issuedAt, config().rotation.maxWaitSeconds, clock.now());
     const rotating = classes.filter(({ spec }) => differsOnlyInToken(spec?.userData, userData));
-    this.#waitingSince = new Map(rotating.map(({ metadata: { name } }) => [name, this.#waitingSince.get(name) ?? now]));
+    this.#deadlines = new Map(
+      rotating.map(({ metadata: { name } }) => [name, Math.min(this.#deadlines.get(name) ?? Infinity, deadline)]),
+    );
   }
 
   /** How much longer a class's rotation may wait. Infinity if it has none under way. */
   #remainingWaitMs(name: string): number {
-    const { config, clock } = this.context;
-    const since = this.#waitingSince.get(name);
-    return since === undefined ? Infinity : since + config().rotation.maxWaitSeconds * SECOND_MS - clock.now();
+    return (this.#deadlines.get(name) ?? Infinity) - this.context.clock.now();
   }
 
   /** The next step of each class that needs one. The default class and those with nodes come first. */
@@ -123,9 +123,7 @@ export class ClassReconciler implements Reconciler {
     const { boot } = this.context.adapter;
     // Check with the server that the userData is the newest. The classes were read before this check, and each write
     // names the resourceVersion that was read, so no write can replace newer userData from another agent.
-    if (!(await boot.refresh())) return CACHE_BEHIND;
-    boot.watchCurrentSecret();
-    if (boot.read().userData !== userData) return CACHE_BEHIND;
+    if (!(await boot.refresh()) || boot.read().userData !== userData) return CACHE_BEHIND;
     await inParallel(due.slice(0, BATCH), PARALLEL_CLASSES, (each) => this.#attempt(each));
     return { retryInMs: 0 };
   }
@@ -135,13 +133,13 @@ export class ClassReconciler implements Reconciler {
     const { name } = nodeClass.metadata;
     try {
       await writeStep(this.context, nodeClass, step);
-      if (step.type === 'class' && step.spec?.userData) this.#waitingSince.delete(name);
+      if (step.type === 'class' && step.spec?.userData) this.#deadlines.delete(name);
       this.#retries.forget(name);
     } catch (error) {
       const failures = this.#retries.get(name)?.failures ?? 0;
       if (hasStatus(error, 404, 409) && failures < MAX_QUIET_CONFLICTS)
         this.#retries.recordFailure(name, undefined, CONFLICT_BACKOFF);
-      else this.#retries.recordFailure(name, messageOf(error));
+      else this.#retries.recordFailure(name, error);
     }
   }
 

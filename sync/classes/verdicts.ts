@@ -1,7 +1,9 @@
 // The conditions TokenCurrent and NodeClassesCurrent.
 import { HOUR_MS } from '../../base/clock.ts';
+import { messageOf } from '../../base/errors.ts';
 import { count, listSome } from '../../base/text.ts';
 import { bad, good, unknown, type Verdict } from '../verdict.ts';
+import { Contested, CONTESTED_REMEDY } from '../write-guard.ts';
 
 /** HyperShift issues a token every 5.5 hours, and each lives for 11. */
 const STALE_TOKEN_MS = 7 * HOUR_MS;
@@ -22,7 +24,7 @@ export function tokenVerdict(issuedAt: string | undefined, waits: readonly strin
 interface ClassesState {
   readonly classes: number;
   /** The classes whose last write failed. One without an error has met only conflicts so far. */
-  readonly retrying: readonly { name: string; error?: string }[];
+  readonly retrying: readonly { name: string; error?: unknown }[];
   /** Whether the classes keep their boot data, because of a pause or because the new data is bad. */
   readonly held: boolean;
 }
@@ -30,10 +32,11 @@ interface ClassesState {
 /** Undefined while conflicts are being retried: the last verdict then stands. */
 export function classesVerdict({ classes, retrying, held }: ClassesState): Verdict | undefined {
   const failed = retrying.filter(({ error }) => error);
+  if (failed[0]?.error instanceof Contested) return bad('FieldContested', failed[0].error.message, CONTESTED_REMEDY);
   if (failed[0]) {
     return bad(
       'PatchFailed',
-      `Cannot patch ${listSome(failed.map(({ name }) => name).sort())}: ${failed[0].error}`,
+      `Cannot patch ${listSome(failed.map(({ name }) => name).sort())}: ${messageOf(failed[0].error)}`,
       'Correct the class, or the admission rule that refuses the write.',
     );
   }

@@ -3,9 +3,12 @@ import { omit } from '../../base/json.ts';
 import { inParallel } from '../../base/parallel.ts';
 import { isOwnedField } from '../../contract/node-class.ts';
 import { unlessMissing, type WriteOptions } from '../../kube/client.ts';
+import { NODE_CLASSES, type KubeObject } from '../../kube/resources.ts';
 import type { Context } from '../context.ts';
-import { BOOT_MANAGER, type NodeClass } from '../guest.ts';
+import type { NodeClass } from '../guest-objects.ts';
 import { metrics } from '../metrics.ts';
+import { BOOT_MANAGER, managersOf, titleOf } from '../ownership.ts';
+import type { Contest } from '../write-guard.ts';
 import type { Step } from './decide.ts';
 
 const PARALLEL_CLAIMS = 8;
@@ -14,14 +17,21 @@ type StepOf<Type> = Extract<Step, { type: Type }>;
 
 const writeOptions = ({ adapter }: Context): WriteOptions => ({ manager: BOOT_MANAGER, headers: adapter.bootHeaders });
 
+function contestOf({ metadata, foreignFields }: NodeClass, content: unknown): Contest {
+  const rivals = managersOf(foreignFields.filter(({ path }) => isOwnedField(path[1] ?? '')));
+  return { subject: `the boot data of ${titleOf(NODE_CLASSES.kind, metadata)}`, content, rivals };
+}
+
 async function patchClass(
   context: Context,
-  { metadata }: NodeClass,
+  nodeClass: NodeClass,
   { annotations, spec, cause }: StepOf<'class'>,
 ): Promise<void> {
   const { classes } = context.guest;
-  const patch = { metadata: { annotations }, spec };
-  classes.remember(await classes.client.merge(classes.resource, metadata, patch, writeOptions(context)));
+  const { metadata } = nodeClass;
+  const send = (): Promise<KubeObject> =>
+    classes.client.merge(classes.resource, metadata, { metadata: { annotations }, spec }, writeOptions(context));
+  classes.remember(await (spec ? context.writeGuard.write(contestOf(nodeClass, spec), send) : send()));
   metrics.classPatches.inc({ cause });
   context.log[cause === 'overdue-token' ? 'warn' : 'info']({ nodeClass: metadata.name, cause }, 'patched a class');
 }
@@ -32,7 +42,10 @@ async function takeOwnership(
 ): Promise<void> {
   const { classes } = context.guest;
   const owned = { metadata: { name, uid, resourceVersion }, spec: omit(spec, (field) => !isOwnedField(field)) };
-  classes.remember(await classes.client.apply(classes.resource, owned, writeOptions(context)));
+  const contest = { subject: `the field managers of EC2NodeClass/${name}`, content: owned.spec };
+  classes.remember(
+    await context.writeGuard.write(contest, () => classes.client.apply(classes.resource, owned, writeOptions(context))),
+  );
 }
 
 async function patchClaims(

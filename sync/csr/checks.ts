@@ -3,8 +3,8 @@ import { isIPv6, SocketAddress } from 'node:net';
 import type { Instance } from '../../aws/ec2.ts';
 import { HOUR_MS, SECOND_MS } from '../../base/clock.ts';
 import { accountUser, clusterTag } from '../../contract/names.ts';
-import type { KubeObject } from '../../kube/resources.ts';
-import type { Claim } from '../guest.ts';
+import type { KubeObject, ObjectCondition } from '../../kube/resources.ts';
+import type { Claim } from '../guest-objects.ts';
 import type { ParsedRequest } from './request.ts';
 
 const NODE_PREFIX = 'system:node:';
@@ -18,7 +18,7 @@ const LATEST_MS = 2 * HOUR_MS;
 
 export interface Csr extends KubeObject {
   spec: { request: string; signerName: string; username?: string; groups?: string[]; usages?: string[] };
-  status?: { conditions?: unknown[] };
+  status?: { conditions?: ObjectCondition[] };
 }
 
 export type CsrType = 'client' | 'serving';
@@ -130,10 +130,43 @@ export function checkAgainstInstance(
     : servingFault(applicant, claim, instance);
 }
 
+/**
+ * The claim that a request belongs to, with the check that it fails, if any. Undefined if it belongs to none: a client
+ * request whose name no claim's instance has is an ordinary worker's, and is not ours to refuse.
+ */
+export function matchToClaim(
+  applicant: Applicant,
+  claims: readonly Claim[],
+  instances: ReadonlyMap<string, Instance>,
+  cluster: { infraID: string; nodeExists: boolean },
+): { claim: Claim; refusal?: string } | undefined {
+  const results = claims.flatMap((claim) => {
+    const instance = instances.get(claim.instance ?? '');
+    const name = applicant.type === 'client' ? instance?.privateDnsName : claim.node;
+    return instance && name === applicant.node
+      ? [{ claim, refusal: checkAgainstInstance(applicant, claim, instance, cluster) }]
+      : [];
+  });
+  return results.find(({ refusal }) => !refusal) ?? results[0];
+}
+
 /** More recent requests than the cluster could account for mean that something is wrong. */
 export function isFlood(pending: readonly Csr[], machines: number, now: number): boolean {
   return (
     pending.filter(({ metadata }) => now - Date.parse(metadata.creationTimestamp ?? '') < 3_600_000).length >
     machines + 100
   );
+}
+
+/**
+ * The node that a request says it comes from, found without parsing it. This only picks requests out of a flood: nothing
+ * is approved on its word.
+ */
+export function claimedNode({ spec: { username = '', request } }: Csr): string | undefined {
+  if (username.startsWith(NODE_PREFIX)) return username.slice(NODE_PREFIX.length);
+  const pem = Buffer.from(request, 'base64').toString();
+  const der = Buffer.from(pem.replace(/-----[A-Z ]+-----/g, ''), 'base64');
+  const start = der.indexOf(NODE_PREFIX);
+  // In DER, the byte before a text of under 128 bytes is its length.
+  return start < 1 ? undefined : der.toString('latin1', start + NODE_PREFIX.length, start + der.readUInt8(start - 1));
 }

@@ -2,21 +2,25 @@
 import type { Instance } from '../../aws/ec2.ts';
 import { RetrySchedule, type BackoffPolicy } from '../../base/backoff.ts';
 import { groupBy } from '../../base/collections.ts';
+import { sameJson } from '../../base/json.ts';
 import { inParallel } from '../../base/parallel.ts';
 import { count, listSome } from '../../base/text.ts';
-import { PRODUCT } from '../../contract/names.ts';
 import { unlessMissing } from '../../kube/client.ts';
 import type { Informer } from '../../kube/informer.ts';
 import { CSRS, pathOf } from '../../kube/resources.ts';
 import { reasonToSkip, type Context } from '../context.ts';
-import type { Claim } from '../guest.ts';
+import type { Claim } from '../guest-objects.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
 import { metrics } from '../metrics.ts';
 import { bad, good, unknown, type Verdict } from '../verdict.ts';
-import { checkAgainstInstance, checkRequest, isFlood, pendingType, type Applicant, type Csr } from './checks.ts';
+import { approvalCondition, toCachedRequest, type Approval, type PendingRequest } from './cached.ts';
+import { checkRequest, isFlood, matchToClaim, type Applicant, type Csr, type CsrType } from './checks.ts';
+import { InstanceNames } from './instance-names.ts';
 
 const RECHECK: BackoffPolicy = { firstMs: 1000, maxMs: 60_000 };
 const PARALLEL_APPROVALS = 8;
+/** Parsing a request verifies its signature. A pass does so for this many, and then lets other work run. */
+const PARSE_BATCH = 50;
 
 /** A request that passes its own checks, with the claims that it could belong to. */
 interface Case {
@@ -26,52 +30,79 @@ interface Case {
   readonly circumstances: string;
 }
 
+/** A request of a claim's instance that fails a check. */
+export interface Refusal {
+  readonly claim: string;
+  readonly type: CsrType;
+  readonly reason: string;
+}
+
+/** What is known of the certificates of claims. */
+export interface CertificateState {
+  readonly approvals: readonly Pick<Approval, 'claim' | 'type'>[];
+  readonly refusals: readonly Refusal[];
+}
+
 const nameOf = ({ applicant }: Case): string => applicant.csr.metadata.name;
+
+const FLOODED = good(
+  'TooManyPending',
+  "Over 100 more node requests are pending than the cluster has nodes. Only those that name a claim's instance are checked.",
+  'Find what makes them, and delete them.',
+);
 
 export class CsrReconciler implements Reconciler {
   readonly name = 'csrs';
   readonly condition = 'CSRsHandled';
-  readonly #pending: Informer<Csr>;
+  readonly #requests: Informer<PendingRequest | Approval>;
   /** Each request is parsed once. The value is who is asking, or why the request is refused. */
   readonly #checked = new WeakMap<Csr, Applicant | string>();
   /** By request: what came of the last check against EC2. */
-  readonly #retries: RetrySchedule<{ circumstances: string; refusal?: string }>;
-  /** The private DNS name of each claim's instance, so that an ordinary worker's request costs no call to EC2. */
-  readonly #dnsNames = new Map<string, string>();
+  readonly #retries: RetrySchedule<{ circumstances: string; refusal?: Refusal }>;
+  readonly #instanceNames: InstanceNames;
 
   constructor(private readonly context: Context) {
     this.#retries = new RetrySchedule(context.clock, RECHECK);
-    this.#pending = context.guest.informers.watch(CSRS, {
-      trim: (csr: Csr) =>
-        pendingType(csr) ? { spec: csr.spec, metadata: { ...csr.metadata, managedFields: undefined } } : undefined,
-    });
+    this.#instanceNames = new InstanceNames(context);
+    this.#requests = context.guest.informers.watch(CSRS, { trim: toCachedRequest });
+  }
+
+  state(): CertificateState {
+    return {
+      approvals: this.#requests.all().filter((each) => 'claim' in each),
+      refusals: this.#retries.entries().flatMap(([, { detail }]) => detail.refusal ?? []),
+    };
   }
 
   async reconcile(): Promise<Outcome> {
-    const { guest, may, clock } = this.context;
+    const { guest, clock } = this.context;
     metrics.csrsWaiting.set(0);
-    const skip = reasonToSkip(this.context, 'servingCertificates');
+    const skip = reasonToSkip(this.context, 'certificates') ?? this.#unreadable();
     if (skip) return { verdict: skip };
-    if (!this.#pending.current)
-      return { verdict: unknown('WaitingForGuest', this.#pending.error ?? 'Waiting for the guest.') };
-    const allowed = this.#pending.all().filter((csr) => pendingType(csr) === 'serving' || may('clientCertificates'));
-    const pending = guest.claims.size ? allowed : [];
-    if (isFlood(pending, Math.max(guest.claims.size, guest.nodes.size), clock.now())) {
-      metrics.csrsWaiting.set(pending.length);
-      const message = 'Approval is paused: over 100 more node requests are pending than the cluster has nodes.';
-      return {
-        retryInMs: RECHECK.maxMs,
-        verdict: bad('TooManyPending', message, 'Find what makes them, and delete them.'),
-      };
-    }
-    await this.#checkNewRequests(pending);
-    const cases = this.#cases(pending);
+    const pending = guest.claims.size ? this.#requests.all().filter((each) => 'spec' in each) : [];
+    const flooded = isFlood(pending, Math.max(guest.claims.size, guest.nodes.size), clock.now());
+    const candidates = flooded ? await this.#namingClaims(pending) : pending;
+    const unchecked = await this.#checkNewRequests(candidates);
+    const cases = this.#cases(candidates);
     this.#retries.retain(cases.map(nameOf));
     metrics.csrsWaiting.set(cases.length);
     const due = cases.filter((each) => this.#isDue(each));
-    if (!due.length) return { retryInMs: this.#retries.nextInMs(), verdict: this.#verdict() };
-    await this.#checkAgainstEc2(due);
-    return { retryInMs: 0 };
+    if (due.length) await this.#checkAgainstEc2(due);
+    return due.length || unchecked ? { retryInMs: 0 } : this.#report(flooded);
+  }
+
+  #unreadable(): Verdict | undefined {
+    const { current, error } = this.#requests;
+    if (error) return bad('RequestFailed', error, 'Check that the rendered RBAC is synced.');
+    return current ? undefined : unknown('WaitingForGuest', 'Waiting for the guest.');
+  }
+
+  /** The requests that say they come from a claim's node or instance. In a flood, no other is even parsed. */
+  async #namingClaims(pending: readonly PendingRequest[]): Promise<PendingRequest[]> {
+    const claims = this.context.guest.claims.all();
+    await this.#instanceNames.learn(claims.filter((claim) => !claim.node));
+    const names = new Set(claims.flatMap((claim) => claim.node ?? this.#instanceNames.of(claim) ?? []));
+    return pending.filter((request) => request.claimedNode && names.has(request.claimedNode));
   }
 
   #isDue(each: Case): boolean {
@@ -80,20 +111,36 @@ export class CsrReconciler implements Reconciler {
     );
   }
 
-  #verdict(): Verdict {
+  #report(flooded: boolean): Outcome {
+    const retryInMs = this.#retries.nextInMs();
+    if (flooded)
+      return {
+        verdict: FLOODED,
+        retryInMs: Math.min(retryInMs ?? RECHECK.maxMs, this.#instanceNames.retries.nextInMs() ?? RECHECK.maxMs),
+      };
     const refused = this.#retries
       .entries()
-      .flatMap(([name, { detail }]) => (detail.refusal ? [`${name} (${detail.refusal})`] : []));
-    if (!refused.length) return good('Handled', "No request of Karpenter's nodes is refused.");
-    return good(
-      'SomeRefused',
-      `Left pending: ${count(refused.length, 'request')}: ${listSome(refused.sort(), 3)}.`,
-      'If the node is genuine, delete its NodeClaim, and Karpenter launches another.',
-    );
+      .flatMap(([name, { detail }]) => (detail.refusal ? [`${name} (${detail.refusal.reason})`] : []));
+    if (!refused.length) return { retryInMs, verdict: good('Handled', "No request of Karpenter's nodes is refused.") };
+    const message = `Left pending: ${count(refused.length, 'request')}: ${listSome(refused.sort(), 3)}.`;
+    return {
+      retryInMs,
+      verdict: good(
+        'SomeRefused',
+        message,
+        'If the node is genuine, delete its NodeClaim, and Karpenter launches another.',
+      ),
+    };
   }
 
-  async #checkNewRequests(pending: readonly Csr[]): Promise<void> {
-    for (const csr of pending.filter((each) => !this.#checked.has(each))) {
+  /** Checks a batch, and returns how many are left. The nodes take turns, so that many requests in one name delay no other. */
+  async #checkNewRequests(pending: readonly PendingRequest[]): Promise<number> {
+    const unchecked = pending.filter((each) => !this.#checked.has(each));
+    const byNode = [...groupBy(unchecked, (each) => each.claimedNode ?? '').values()];
+    const inTurns = byNode
+      .flatMap((requests) => requests.map((csr, turn) => ({ csr, turn })))
+      .sort((a, b) => a.turn - b.turn);
+    for (const { csr } of inTurns.slice(0, PARSE_BATCH)) {
       // Loaded on first use, so that an agent whose cluster gets no nodes never pays for the X.509 library.
       const request = await (await import('./request.ts')).parseRequest(csr.spec.request);
       const outcome = typeof request === 'string' ? request : checkRequest(csr, request);
@@ -101,6 +148,7 @@ export class CsrReconciler implements Reconciler {
       if (typeof outcome === 'string')
         this.context.log.info({ csr: csr.metadata.name, reason: outcome }, 'left a request pending');
     }
+    return Math.max(unchecked.length - PARSE_BATCH, 0);
   }
 
   #cases(pending: readonly Csr[]): Case[] {
@@ -115,7 +163,7 @@ export class CsrReconciler implements Reconciler {
       const applicant = this.#checked.get(csr);
       if (typeof applicant !== 'object') return [];
       const { type, node } = applicant;
-      const mayHaveName = (claim: Claim): boolean => (this.#dnsNames.get(claim.instance ?? '') ?? node) === node;
+      const mayHaveName = (claim: Claim): boolean => (this.#instanceNames.of(claim) ?? node) === node;
       const claims = type === 'serving' ? (byNode.get(node) ?? []) : withoutNode.filter(mayHaveName);
       const circumstances = JSON.stringify([claims.map((claim) => claim.instance), !!guest.nodes.get(node)]);
       return claims.length ? [{ applicant, claims, circumstances }] : [];
@@ -124,48 +172,42 @@ export class CsrReconciler implements Reconciler {
 
   /** Asks EC2 once for all the cases, and approves those that it bears out. */
   async #checkAgainstEc2(cases: readonly Case[]): Promise<void> {
-    const { ec2, guest } = this.context;
     const ids = new Set(cases.flatMap(({ claims }) => claims.map((claim) => claim.instance ?? '')));
-    const instances = new Map((await ec2.instances({ 'instance-id': [...ids] })).map((each) => [each.id, each]));
-    const claimed = new Set(guest.claims.all().map((claim) => claim.instance));
-    for (const id of this.#dnsNames.keys()) if (!claimed.has(id)) this.#dnsNames.delete(id);
-    for (const { id, privateDnsName } of instances.values()) if (privateDnsName) this.#dnsNames.set(id, privateDnsName);
+    const instances = await this.#instanceNames.describe([...ids]);
     await inParallel(cases, PARALLEL_APPROVALS, (each) => this.#decide(each, instances));
   }
 
   async #decide({ applicant, claims, circumstances }: Case, instances: ReadonlyMap<string, Instance>): Promise<void> {
     const { guest, config, log } = this.context;
-    const { csr, type, node } = applicant;
-    const cluster = { infraID: config().infraID, nodeExists: !!guest.nodes.get(node) };
-    const results = claims.flatMap((claim) => {
-      const instance = instances.get(claim.instance ?? '');
-      // A client request whose name no claim's instance has is an ordinary worker's, and so is not refused.
-      if (!instance || (type === 'client' && instance.privateDnsName !== node)) return [];
-      return [{ claim, refusal: checkAgainstInstance(applicant, claim, instance, cluster) }];
+    const match = matchToClaim(applicant, claims, instances, {
+      infraID: config().infraID,
+      nodeExists: !!guest.nodes.get(applicant.node),
     });
-    const match = results.find(({ refusal }) => !refusal);
-    if (match) return this.#approve(applicant, match.claim);
-    const { name } = csr.metadata;
-    const refusal = results[0]?.refusal;
-    if (refusal && refusal !== this.#retries.get(name)?.detail.refusal)
-      log.warn({ csr: name, reason: refusal }, 'left a request pending');
+    if (match && !match.refusal) return this.#approve(applicant, match.claim);
+    const { name } = applicant.csr.metadata;
+    const refusal = match?.refusal
+      ? { claim: match.claim.metadata.name, type: applicant.type, reason: match.refusal }
+      : undefined;
+    if (refusal && !sameJson(refusal, this.#retries.get(name)?.detail.refusal))
+      log.warn({ csr: name, reason: refusal.reason }, 'left a request pending');
     this.#retries.recordFailure(name, { circumstances, refusal });
   }
 
-  async #approve({ csr, type, node }: Applicant, claim: Claim): Promise<void> {
-    const condition = {
-      type: 'Approved',
-      status: 'True',
-      reason: 'KarpenterNodeVerified',
-      message: `${PRODUCT} matched it to the NodeClaim ${claim.metadata.name} and the instance ${claim.instance}.`,
+  async #approve({ csr: { metadata, spec }, type, node }: Applicant, claim: Claim): Promise<void> {
+    if (!this.context.may('certificates')) return;
+    const body = {
+      apiVersion: CSRS.apiVersion,
+      kind: CSRS.kind,
+      metadata,
+      spec,
+      status: { conditions: [approvalCondition(claim)] },
     };
-    const body = { apiVersion: CSRS.apiVersion, kind: CSRS.kind, ...csr, status: { conditions: [condition] } };
     const approved = await unlessMissing(
-      this.#pending.client.request<Csr>({ method: 'PUT', path: pathOf(CSRS, csr.metadata.name, 'approval'), body }),
+      this.#requests.client.request<Csr>({ method: 'PUT', path: pathOf(CSRS, metadata.name, 'approval'), body }),
     );
-    if (!approved) return this.#pending.relist();
-    this.#pending.remember(approved);
+    if (!approved) return this.#requests.relist();
+    this.#requests.remember(approved);
     metrics.csrsApproved.inc({ type });
-    this.context.log.info({ csr: csr.metadata.name, type, node, nodeClaim: claim.metadata.name }, 'approved a request');
+    this.context.log.info({ csr: metadata.name, type, node, nodeClaim: claim.metadata.name }, 'approved a request');
   }
 }

@@ -5,13 +5,14 @@ import {
   ACCESS_KEYS,
   BOOT_USER,
   FINALIZER,
+  GUEST_ACCOUNT,
   kubeconfigSecret,
   NAMES,
   WEB_IDENTITY_AUDIENCE,
 } from '../../contract/names.ts';
 import { KubeClient, unlessMissing } from '../../kube/client.ts';
 import { Informers, type Informer } from '../../kube/informer.ts';
-import { fromFiles, fromText } from '../../kube/kubeconfig.ts';
+import { fromFiles, fromSecret } from '../../kube/kubeconfig.ts';
 import {
   CAPI_CLUSTERS,
   CONTROL_PLANES,
@@ -40,11 +41,11 @@ function connectGuest({ management, namespace, targetKubeconfig, config }: Sessi
     name,
     onChange() {
       const kubeconfig = secret.get()?.data?.value;
-      if (kubeconfig !== lastKubeconfig) guest.each((informer) => informer.relist());
+      if (kubeconfig !== lastKubeconfig) for (const informer of guest.all()) informer.relist();
       lastKubeconfig = kubeconfig;
     },
   });
-  const connector = fromText(`The Secret ${name}`, () => {
+  const connector = fromSecret(`The Secret ${name}`, () => {
     const text = secretText(secret.get(), 'value');
     if (!text)
       throw new Failure(secret.error ?? `HyperShift has not written the guest's kubeconfig to the Secret ${name} yet.`);
@@ -58,14 +59,16 @@ export function hostedAdapter(
   base: SessionBase,
   { hostedControlPlane, credentials, nodePools: bootPools }: HostedConfig,
 ): ClusterAdapter {
-  const { management, namespace, teardownRecord, clock } = base;
+  const { management, namespace, teardownRecord, clock, writeGuard } = base;
   const guestInformers = connectGuest(base);
   const controlPlane = management.watch(CONTROL_PLANES, { namespace, name: hostedControlPlane, trim: toControlPlane });
   const capi = management.watch(CAPI_CLUSTERS, { namespace, metadataOnly: true });
   const access = management.watch<DataObject>(SECRETS, { namespace, name: NAMES.access });
   return {
     guestInformers,
-    boot: new HostedBoot(management, namespace, bootPools),
+    boot: new HostedBoot(base, bootPools),
+    leaseNamespace: GUEST_ACCOUNT.namespace,
+    isGuestAdmin: true,
     bootHeaders: { 'impersonate-user': BOOT_USER, 'impersonate-group': 'system:masters' },
     bundleKinds: [CRDS, SERVICE_ACCOUNTS, ...RBAC_KINDS, ...POLICY_KINDS],
     complete: (manifest) => manifest,
@@ -98,8 +101,9 @@ export function hostedAdapter(
         ...(metadata.finalizers ?? []).filter((each) => each !== FINALIZER),
         ...(present ? [FINALIZER] : []),
       ];
-      const patched = await unlessMissing(
-        management.client.merge(controlPlane.resource, metadata, { metadata: { finalizers } }),
+      const patched = await writeGuard.write(
+        { subject: 'the finalizers of the HostedControlPlane', content: present },
+        () => unlessMissing(management.client.merge(controlPlane.resource, metadata, { metadata: { finalizers } })),
       );
       if (patched) controlPlane.remember(patched);
     },

@@ -1,14 +1,22 @@
 // Boot data from what HyperShift makes for the boot pools.
 import { valueAt } from '../../base/json.ts';
 import { byText } from '../../base/text.ts';
-import type { BootPool } from '../../contract/config.ts';
+import { hasHealthRights, type BootPool } from '../../contract/config.ts';
 import { hypershift } from '../../contract/names.ts';
-import type { Informer, Informers } from '../../kube/informer.ts';
-import { MACHINE_DEPLOYMENTS, MACHINE_TEMPLATES, SECRETS, type KubeObject } from '../../kube/resources.ts';
+import { hasStatus } from '../../kube/client.ts';
+import type { Informer } from '../../kube/informer.ts';
+import {
+  BOOT_POOLS,
+  MACHINE_DEPLOYMENTS,
+  MACHINE_TEMPLATES,
+  SECRETS,
+  within,
+  type DataObject,
+  type KubeObject,
+} from '../../kube/resources.ts';
+import { getBootSecret, PolledSecret } from '../boot/polled-secret.ts';
 import {
   isAmi,
-  NamedSecret,
-  refreshAll,
   toBootSecret,
   unreadable,
   userDataOf,
@@ -17,7 +25,10 @@ import {
   type BootSecret,
   type BootSource,
 } from '../boot/source.ts';
-import { bad, unknown } from '../verdict.ts';
+import type { SessionBase } from '../context.ts';
+import type { Outcome } from '../loop.ts';
+import { bad, unknown, type Verdict } from '../verdict.ts';
+import { toBootPoolState, type BootPoolState } from './boot-pool.ts';
 
 const POOL_LABEL = hypershift('nodePool');
 
@@ -42,54 +53,90 @@ function toMachines(raw: KubeObject): Machines {
   };
 }
 
-type WatchedPool = BootPool & { deployment: Informer<Machines> };
+interface WatchedPool extends BootPool {
+  readonly deployment: Informer<Machines>;
+  /** The NodePool itself. Absent under a Role that does not let the agent read it. */
+  readonly object?: Informer<BootPoolState>;
+}
 
 const remedyFor = ({ name }: BootPool): string =>
   `Check the conditions of the HyperShift NodePool ${name}. The classes keep their last good values.`;
 
+/** Stands for the name of the userData Secret while no MachineDeployment gives one. */
+const UNNAMED = '';
+
+function poolProblem(pool: WatchedPool): Verdict | undefined {
+  if (!pool.object) return undefined;
+  const state = pool.object.get();
+  if (!state)
+    return bad(
+      'NodePoolMissing',
+      `The HyperShift NodePool ${pool.name} does not exist, so nothing renews its userData.`,
+      "Sync the cluster's directory.",
+    );
+  if (!state.refusal) return undefined;
+  return bad(
+    'NodePoolRefused',
+    `HyperShift has stopped at the NodePool ${pool.name}, and no longer renews its userData. ${state.refusal}`,
+    'Correct it within 11 hours, after which no node can join. A node release may not be newer than the control plane.',
+  );
+}
+
 export class HostedBoot implements BootSource {
   readonly #pools: WatchedPool[];
   readonly #templates: Informer<Machines>;
-  readonly #labelled: Informer<BootSecret>;
-  readonly #named: NamedSecret;
-  readonly #selector: string;
+  readonly #secret: PolledSecret;
 
-  constructor(management: Informers, namespace: string, pools: readonly BootPool[]) {
+  constructor(
+    private readonly base: SessionBase,
+    pools: readonly BootPool[],
+  ) {
+    const { management, namespace } = base;
+    const [hostedClusterNamespace] = base.config().cluster.split('/');
     this.#pools = pools.map((pool) => ({
       ...pool,
       deployment: management.watch(MACHINE_DEPLOYMENTS, { namespace, name: pool.name, trim: toMachines }),
+      object: hasHealthRights(base.config())
+        ? management.watch(BOOT_POOLS, { namespace: hostedClusterNamespace, name: pool.name, trim: toBootPoolState })
+        : undefined,
     }));
     this.#templates = management.watch(MACHINE_TEMPLATES, { namespace, trim: toMachines });
-    this.#selector = `${POOL_LABEL} in (${pools.map(({ name }) => name).join()})`;
-    this.#labelled = management.watch(SECRETS, {
-      namespace,
-      labelSelector: this.#selector,
-      trim: toBootSecret('value'),
-    });
-    this.#named = new NamedSecret(management, namespace, 'value');
+    this.#secret = new PolledSecret(base, (name) =>
+      name === UNNAMED ? this.#findByLabel() : getBootSecret(management.client, namespace, name, 'value'),
+    );
   }
 
-  watchCurrentSecret(): void {
-    this.#named.watch(this.#pools[0]?.deployment.get()?.secret);
+  get #secretName(): string {
+    return this.#pools[0]?.deployment.get()?.secret ?? UNNAMED;
+  }
+
+  async poll(): Promise<Outcome> {
+    return this.#pools[0]?.deployment.listed ? this.#secret.poll(this.#secretName) : {};
   }
 
   read(): BootReading {
     const [first] = this.#pools;
-    const named = this.#named.informer;
-    const deployments = this.#pools.map(({ deployment }) => deployment);
-    const waiting = unreadable(...deployments, this.#templates, this.#labelled, ...(named ? [named] : []));
+    const caches = this.#pools.flatMap(({ deployment, object }) => (object ? [deployment, object] : [deployment]));
+    const { secret, unreadable: noSecret } = this.#secret.read(this.#secretName);
+    const waiting = unreadable(...caches, this.#templates) ?? noSecret;
     if (waiting || !first) return { ...waiting };
-    const secret = named ? named.get() : this.#newest(first);
     const reading = { ...this.#userData(first, secret), issuedAt: secret?.writtenAt };
-    return reading.problem ? reading : { ...reading, ...this.#amis(secret) };
+    const problem = this.#pools.map(poolProblem).find(Boolean) ?? reading.problem;
+    return problem ? { ...reading, problem } : { ...reading, ...this.#amis(secret) };
   }
 
   async refresh(): Promise<boolean> {
-    const answers = await Promise.all([
-      this.#pools[0]?.deployment.refresh(),
-      this.#named.informer?.refresh() ?? refreshAll(this.#labelled, this.#selector),
-    ]);
-    return answers.every(Boolean);
+    const deployments = this.#pools.map(({ deployment }) => deployment.refresh());
+    return (await Promise.all([...deployments, this.#secret.refresh(this.#secretName)])).every(Boolean);
+  }
+
+  awaitedFor(revision: string): string | undefined {
+    for (const { name, object } of this.#pools) {
+      const state = object?.get();
+      if (state?.revision !== revision) return `the GitOps engine to sync the HyperShift NodePool ${name}`;
+      if (!state.observed) return `HyperShift to act on the NodePool ${name}`;
+    }
+    return undefined;
   }
 
   #userData(pool: WatchedPool, secret?: BootSecret): BootReading {
@@ -121,20 +168,29 @@ export class HostedBoot implements BootSource {
     };
   }
 
-  #newest({ name }: BootPool): BootSecret | undefined {
-    const age = ({ metadata }: BootSecret): string => `${metadata.creationTimestamp} ${metadata.name}`;
-    const own = this.#labelled
-      .all()
-      .filter(({ metadata }) => metadata.labels?.[POOL_LABEL] === name && !metadata.name.startsWith('token-'));
-    return own.sort((a, b) => byText(age(a), age(b))).at(-1);
+  /** The newest Secret with the first pool's label. The rendered Role does not allow this list, but a user's may. */
+  async #findByLabel(): Promise<BootSecret | undefined> {
+    const { management, namespace } = this.base;
+    const labelSelector = `${POOL_LABEL}=${this.#pools[0]?.name}`;
+    const labelled = await management.client
+      .list<DataObject>(within(namespace, SECRETS), { labelSelector })
+      .catch((error: unknown) => {
+        if (hasStatus(error, 403)) return [];
+        throw error;
+      });
+    const age = ({ metadata }: DataObject): string => `${metadata.creationTimestamp} ${metadata.name}`;
+    const newest = labelled
+      .filter(({ metadata }) => !metadata.name.startsWith('token-'))
+      .sort((a, b) => byText(age(a), age(b)))
+      .at(-1);
+    return newest && toBootSecret('value')(newest);
   }
 
-  #amiOf(pool: WatchedPool, first?: BootSecret): string | undefined {
+  #amiOf(pool: WatchedPool, secret?: BootSecret): string | undefined {
     const machines = pool.deployment.get();
     if (machines?.secret) return this.#templates.get(machines.template)?.ami;
-    return (
-      this.#newest(pool)?.metadata.labels?.[hypershift('ami')] ??
-      first?.metadata.labels?.[hypershift(`ami-${pool.architecture}`)]
-    );
+    const labels = secret?.metadata.labels ?? {};
+    const own = pool === this.#pools[0] ? labels[hypershift('ami')] : undefined;
+    return own ?? labels[hypershift(`ami-${pool.architecture}`)];
   }
 }

@@ -71,7 +71,9 @@ export class SubnetReconciler implements Reconciler {
       metadata: ownedMetadata(this.context, NAMES.subnets, { [hypershift('managed-by')]: 'karpenter' }),
       data: { [KEY]: text },
     };
-    this.#published.remember(await this.#published.client.apply(this.#published.resource, object));
+    const { client, resource } = this.#published;
+    const contest = { subject: `ConfigMap/${NAMES.subnets}`, content: text };
+    this.#published.remember(await this.context.writeGuard.write(contest, () => client.apply(resource, object)));
   }
 
   async #lookUpVpcs(ids: readonly string[]): Promise<void> {

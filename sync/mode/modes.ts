@@ -1,7 +1,7 @@
 // The agent's modes: which one the facts put it in, and what it may write in each.
 import type { AgentConfig } from '../../contract/config.ts';
 
-export type Mode = 'waiting' | 'standing-down' | 'teardown' | 'paused' | 'active';
+export type Mode = 'waiting' | 'standing-down' | 'deleting' | 'paused' | 'draining' | 'active';
 
 export interface ModeFacts {
   /** Whether the agent has read all that the other facts come from. */
@@ -18,9 +18,9 @@ export function modeOf({ loaded, builtInRuns, deleting, pausedUntil, state }: Mo
   if (!loaded) return 'waiting';
   if (builtInRuns) return 'standing-down';
   // Deletion comes before the pause: otherwise our finalizer would keep a paused cluster from ever being deleted.
-  if (deleting) return 'teardown';
+  if (deleting) return 'deleting';
   if (pausedUntil > now) return 'paused';
-  return state === 'draining' ? 'teardown' : 'active';
+  return state;
 }
 
 /** Each kind of write, and the modes that allow it. docs/architecture.md shows this table, and a test compares them. */
@@ -28,13 +28,21 @@ export const WRITES = {
   bundle: { what: 'Apply and prune the bundle', modes: ['active'] },
   bootData: { what: 'Put new userData and AMIs on classes', modes: ['active'] },
   token: { what: 'Rotate the ignition token', modes: ['active', 'paused'] },
-  access: { what: "Renew Karpenter's tokens", modes: ['active', 'paused', 'teardown'] },
-  clientCertificates: { what: 'Approve client certificates', modes: ['active', 'teardown'] },
-  servingCertificates: { what: 'Approve serving certificates', modes: ['active', 'paused', 'teardown'] },
+  access: { what: "Renew Karpenter's tokens", modes: ['active', 'paused', 'draining', 'deleting'] },
+  certificates: { what: "Approve nodes' certificates", modes: ['active', 'paused', 'draining', 'deleting'] },
   subnets: { what: 'Publish subnets', modes: ['active'] },
   addFinalizer: { what: 'Add the finalizer', modes: ['active'] },
-  startKarpenter: { what: 'Start a Karpenter that the agent stopped', modes: ['active', 'teardown'] },
-  removeNodes: { what: 'Remove nodes, then release the finalizer', modes: ['teardown'] },
+  startKarpenter: { what: 'Start a Karpenter that the agent stopped', modes: ['active', 'draining', 'deleting'] },
+  removeNodes: {
+    what: "Delete claims and the fleet's pools and classes, then release the finalizer",
+    modes: ['draining', 'deleting'],
+  },
+  deleteTenantObjects: { what: "Delete the tenant's pools and classes", modes: ['deleting'] },
+  refuseClaims: {
+    what: "Refuse new claims, and take Karpenter's finalizer off the tenant's classes",
+    modes: ['draining'],
+  },
+  allowClaims: { what: 'Stop refusing claims', modes: ['active', 'standing-down'] },
   standDown: { what: 'Stop Karpenter, withdraw its access, release the finalizer', modes: ['standing-down'] },
 } satisfies Record<string, { what: string; modes: Mode[] }>;
 

@@ -3,40 +3,46 @@ import { canonical } from '../../base/json.ts';
 import type { StandaloneConfig } from '../../contract/config.ts';
 import { MACHINE_API_NAMESPACE, WEB_IDENTITY_DIR } from '../../contract/names.ts';
 import { DEFAULT_CLASS, PLACEMENT_FIELDS } from '../../contract/node-class.ts';
-import { Informers } from '../../kube/informer.ts';
+import { Informers, refreshAll } from '../../kube/informer.ts';
 import { MACHINE_SETS, NODE_CLASSES } from '../../kube/resources.ts';
-import { LOADING, NamedSecret, refreshAll, unreadable, userDataOf } from '../boot/source.ts';
+import { getBootSecret, PolledSecret } from '../boot/polled-secret.ts';
+import { unreadable, userDataOf } from '../boot/source.ts';
 import type { ClusterAdapter, SessionBase } from '../context.ts';
 import { toMachineSet, workerSettings, type WorkerSettings } from './machine-sets.ts';
 
 /** The cluster is its own guest. Nothing here can hold its deletion back, and its pods have their own identities. */
-export function standaloneAdapter({ management }: SessionBase, config: StandaloneConfig): ClusterAdapter {
+export function standaloneAdapter(base: SessionBase, config: StandaloneConfig): ClusterAdapter {
+  const { management, namespace } = base;
   const sets = management.watch(MACHINE_SETS, { namespace: MACHINE_API_NAMESPACE, trim: toMachineSet });
-  const secrets = new NamedSecret(management, MACHINE_API_NAMESPACE, 'userData');
+  const userData = new PolledSecret(base, (name) =>
+    getBootSecret(management.client, MACHINE_API_NAMESPACE, name, 'userData'),
+  );
   const settings = (): WorkerSettings | undefined => {
     const found = workerSettings(sets.all(), config);
     return 'status' in found ? undefined : found;
   };
   return {
     guestInformers: new Informers(management.client, management.hooks),
+    leaseNamespace: namespace,
+    isGuestAdmin: false,
     bundleKinds: [],
     boot: {
-      watchCurrentSecret: () => secrets.watch(settings()?.secret),
+      async poll() {
+        const name = settings()?.secret;
+        return name ? userData.poll(name) : {};
+      },
       read() {
         const found = workerSettings(sets.all(), config);
         if ('status' in found) return unreadable(sets) ?? { problem: found };
-        const secret = secrets.informer;
-        if (!secret) return LOADING;
-        return (
-          unreadable(secret) ?? {
-            ...userDataOf(found.secret, secret.get(), `Check the Secret in ${MACHINE_API_NAMESPACE}.`),
-            amis: found.amis,
-          }
-        );
+        const fetched = userData.read(found.secret);
+        const remedy = `Check the Secret in ${MACHINE_API_NAMESPACE}.`;
+        return fetched.unreadable ?? { ...userDataOf(found.secret, fetched.secret, remedy), amis: found.amis };
       },
       async refresh() {
-        return (await Promise.all([refreshAll(sets), secrets.informer?.refresh() ?? true])).every(Boolean);
+        const name = settings()?.secret;
+        return (await Promise.all([refreshAll(sets), !name || userData.refresh(name)])).every(Boolean);
       },
+      awaitedFor: () => undefined,
     },
 
     complete(manifest) {

@@ -5,8 +5,11 @@ import type { AgentConfig } from '../../contract/config.ts';
 import { VERSION } from '../../contract/names.ts';
 import type { AgentStatus, Condition, TeardownProgress } from '../../contract/status.ts';
 import { CHECKING, good, type TypedVerdict, type Verdict } from '../verdict.ts';
+import { withoutConsequences } from './consequences.ts';
 import { SETTLE_MS, type Facts } from './findings.ts';
 
+/** Messages quote the guest, whose tenant must not be able to make the status too large to store. */
+const MAX_MESSAGE_LENGTH = 5000;
 const MIN_INTERVAL_MS = 250;
 /** How long to wait before overwriting another agent's status, so that two which disagree do not write without pause. */
 const CORRECTION_INTERVAL_MS = 10_000;
@@ -28,10 +31,17 @@ function readyVerdict(verdicts: readonly TypedVerdict[]): TypedVerdict {
   };
 }
 
-export function composeStatus({ verdicts, facts, teardown, config, stored }: StatusInput, now: number): AgentStatus {
+export function composeStatus(input: StatusInput, now: number): AgentStatus {
+  const { facts, teardown, config, stored } = input;
+  const verdicts = withoutConsequences(input.verdicts);
   const conditions = [readyVerdict(verdicts), ...verdicts].map(({ type, ...verdict }): Condition => {
     const before = stored?.conditions.find((each) => each.type === type && each.status === verdict.status);
-    return { type, ...verdict, lastTransitionTime: before?.lastTransitionTime ?? isoTime(now) };
+    return {
+      type,
+      ...verdict,
+      message: verdict.message.slice(0, MAX_MESSAGE_LENGTH),
+      lastTransitionTime: before?.lastTransitionTime ?? isoTime(now),
+    };
   });
   const { nodes = 0, nodeClaims = 0, vcpus = 0, ...others } = facts;
   return {

@@ -8,7 +8,12 @@ import { unknown, type TypedVerdict, type Verdict } from '../verdict.ts';
 export const SETTLE_MS = 10_000;
 
 /** The figures of the status. */
-export type Facts = Partial<Pick<AgentStatus, 'amis' | 'tokenIssuedAt' | 'nodes' | 'nodeClaims' | 'vcpus'>>;
+export type Facts = Partial<
+  Pick<
+    AgentStatus,
+    'revision' | 'karpenterImage' | 'pools' | 'amis' | 'tokenIssuedAt' | 'nodes' | 'nodeClaims' | 'vcpus'
+  >
+>;
 
 interface Options {
   readonly log: Logger;
@@ -22,7 +27,7 @@ interface Options {
 export class Findings {
   readonly #verdicts = new Map<ConditionType, Verdict>();
   #facts: Facts = {};
-  #types: readonly ConditionType[] = ['ConfigValid'];
+  #types: readonly ConditionType[] = ['ManagementReachable', 'ConfigValid'];
   readonly startedAt: number;
 
   constructor(private readonly options: Options) {
@@ -44,8 +49,9 @@ export class Findings {
 
   /** A figure that this process has not yet measured keeps the value that an earlier one stored. */
   facts(): Facts {
-    const { amis, tokenIssuedAt, nodes, nodeClaims, vcpus } = this.options.stored() ?? {};
-    return { amis, tokenIssuedAt, nodes, nodeClaims, vcpus, ...this.#facts };
+    const { revision, karpenterImage, pools, amis, tokenIssuedAt, nodes, nodeClaims, vcpus } =
+      this.options.stored() ?? {};
+    return { revision, karpenterImage, pools, amis, tokenIssuedAt, nodes, nodeClaims, vcpus, ...this.#facts };
   }
 
   /** A fact given as undefined is cleared. */

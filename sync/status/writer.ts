@@ -1,4 +1,5 @@
 // Publishes the findings: in the status ConfigMap, as metrics, and as an Event when the reason of Ready changes.
+import { messageOf } from '../../base/errors.ts';
 import { prettyJson, sameJson } from '../../base/json.ts';
 import type { AgentConfig } from '../../contract/config.ts';
 import { NAMES, STATUS_KEY } from '../../contract/names.ts';
@@ -8,8 +9,8 @@ import type { DataObject, KubeObject } from '../../kube/resources.ts';
 import { ownedMetadata } from '../config-map.ts';
 import type { SessionBase } from '../context.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
-import { metrics } from '../metrics.ts';
 import { composeStatus, earliestWriteAt, type WriteHistory } from './compose.ts';
+import { updateGauges } from './gauges.ts';
 
 export interface StatusObject extends KubeObject {
   readonly status?: AgentStatus;
@@ -24,27 +25,18 @@ type Options = Pick<SessionBase, 'findings' | 'events' | 'teardownRecord' | 'clo
   readonly config: () => AgentConfig | undefined;
 };
 
-function updateMetrics({ conditions, tokenIssuedAt, teardown, nodes, nodeClaims, vcpus }: AgentStatus): void {
-  const epochSeconds = (time?: string): number => Date.parse(time ?? '') / 1000 || 0;
-  for (const { type, status } of conditions) {
-    const gauge = type === 'Ready' ? metrics.ready : metrics.condition.labels(type);
-    gauge.set(Number(status === 'True'));
-  }
-  metrics.tokenIssued.set(epochSeconds(tokenIssuedAt));
-  metrics.teardownStarted.set(teardown?.finished ? 0 : epochSeconds(teardown?.startedAt));
-  metrics.leaked.set(teardown?.leakedInstances.length ?? 0);
-  metrics.nodes.set(nodes);
-  metrics.nodeClaims.set(nodeClaims);
-  metrics.vcpus.set(vcpus);
-}
-
 export class StatusWriter implements Reconciler {
   readonly name = 'status';
   #last?: WriteHistory['last'];
+  /** Whether the stored status is known to be this process's view, but for a write that is about to be made. */
+  published = false;
+  /** Why the last write failed. */
+  error?: string;
 
   constructor(
     private readonly options: Options,
     private readonly statusMap: Informer<StatusObject>,
+    private readonly onChange: () => void,
   ) {}
 
   async reconcile(): Promise<Outcome> {
@@ -58,8 +50,16 @@ export class StatusWriter implements Reconciler {
       stored,
     };
     const status = composeStatus(input, clock.now());
-    updateMetrics(status);
-    if (!this.statusMap.current || !configMap.get() || sameJson(status, stored)) return {};
+    updateGauges(status);
+    if (!this.statusMap.current || !configMap.get()) {
+      this.published = false;
+      return {};
+    }
+    // After a failure, write in any case: only a write that succeeds shows that the failure is over.
+    if (!this.error && sameJson(status, stored)) {
+      this.published = true;
+      return {};
+    }
     const wait = earliestWriteAt(status, { startedAt: findings.startedAt, stored, last: this.#last }) - clock.now();
     if (wait > 0) return { retryInMs: wait };
     await this.#write(status);
@@ -70,8 +70,21 @@ export class StatusWriter implements Reconciler {
   async #write(status: AgentStatus): Promise<void> {
     const { client, resource } = this.statusMap;
     const object = { metadata: ownedMetadata(this.options, NAMES.status), data: { [STATUS_KEY]: prettyJson(status) } };
-    this.statusMap.remember(await client.apply(resource, object));
-    this.#last = { at: this.options.clock.now(), status };
+    try {
+      this.statusMap.remember(await client.apply(resource, object));
+      this.#last = { at: this.options.clock.now(), status };
+      this.#setError(undefined);
+    } catch (error) {
+      this.#setError(`The agent cannot write its status: ${messageOf(error)}`);
+      throw error;
+    }
+  }
+
+  #setError(error: string | undefined): void {
+    this.published = !error;
+    if (error === this.error) return;
+    this.error = error;
+    this.onChange();
   }
 
   async #announce(ready?: Condition, before?: Condition): Promise<void> {

@@ -1,5 +1,5 @@
 // When a teardown forces nodes, when it gives up, and what it then reports.
-import { SECOND_MS } from '../../base/clock.ts';
+import { isoTime, SECOND_MS } from '../../base/clock.ts';
 import { listSome } from '../../base/text.ts';
 import type { AgentConfig } from '../../contract/config.ts';
 import type { TeardownProgress } from '../../contract/status.ts';
@@ -11,6 +11,8 @@ export interface Blocker {
   readonly what: string;
   /** Whether it is a server that does not answer. */
   readonly unreachable?: boolean;
+  /** Whether it usually passes within a second, and without any event. */
+  readonly soon?: boolean;
 }
 
 /** What EC2 said of the cluster's instances: their ids, or why it gave none. */
@@ -23,25 +25,51 @@ type Limits = AgentConfig['teardown'];
 
 const secondsSince = (time: number, now: number): number => (now - time) / SECOND_MS;
 
-export const isGraceOver = ({ startedAt }: TeardownProgress, limits: Limits, now: number): boolean =>
-  secondsSince(Date.parse(startedAt), now) >= limits.gracefulSeconds;
+export const newProgress = (cause: TeardownProgress['cause'], now: number): TeardownProgress => ({
+  cause,
+  startedAt: isoTime(now),
+  finished: false,
+  leakedInstances: [],
+});
 
-export function shouldGiveUp(
-  { startedAt }: TeardownProgress,
-  limits: Limits,
-  now: number,
-  unreachableSince?: number,
-): boolean {
-  if (secondsSince(Date.parse(startedAt), now) >= limits.deadlineSeconds) return true;
+/** The start, moved later by the time that was spent paused. */
+export const effectiveStart = ({ startedAt, pausedSeconds = 0 }: TeardownProgress): number =>
+  Date.parse(startedAt) + pausedSeconds * SECOND_MS;
+
+export const paused = (progress: TeardownProgress, now: number): TeardownProgress => ({
+  ...progress,
+  pausedAt: progress.pausedAt ?? isoTime(now),
+});
+
+export function resumed({ pausedAt, ...progress }: TeardownProgress, now: number): TeardownProgress {
+  if (!pausedAt) return progress;
+  return { ...progress, pausedSeconds: (progress.pausedSeconds ?? 0) + secondsSince(Date.parse(pausedAt), now) };
+}
+
+export const isGraceOver = (progress: TeardownProgress, limits: Limits, now: number): boolean =>
+  secondsSince(effectiveStart(progress), now) >= limits.gracefulSeconds;
+
+/** Whether a teardown has used up its time. A deletion then gives up, while a drain only says so, and goes on. */
+export function isOverdue(progress: TeardownProgress, limits: Limits, now: number, unreachableSince?: number): boolean {
+  if (secondsSince(effectiveStart(progress), now) >= limits.deadlineSeconds) return true;
   return unreachableSince !== undefined && secondsSince(unreachableSince, now) >= limits.unreachableSeconds;
 }
+
+export const inProgress = ({ what }: Blocker): Verdict => good('InProgress', `Waiting for ${what}`);
+
+export const drainStalled = ({ what }: Blocker): Verdict =>
+  bad(
+    'DrainStalled',
+    `The drain is overdue, and goes on. It waits for ${what}`,
+    'Mend what it waits for. Until then the cluster may have nodes, so do not remove it from the fleet.',
+  );
 
 export function ec2Blocker({ ids, error }: Ec2Answer): Blocker | undefined {
   if (!ids) return { what: `EC2. ${error}`, unreachable: true };
   return ids.length ? { what: `Karpenter to terminate ${listSome(ids)}.` } : undefined;
 }
 
-/** The condition `TeardownHealthy` once a teardown has ended. `blocker` is what it gave up waiting for, if anything. */
+/** The condition `TeardownHealthy` once a teardown has ended. `blocker` is what a deletion gave up waiting for, if anything. */
 export function teardownOutcome(
   blocker: Blocker | undefined,
   leaked: readonly string[],

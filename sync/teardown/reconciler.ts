@@ -1,105 +1,130 @@
 // Has Karpenter remove its nodes, and then lets the cluster go. It never terminates an instance itself.
-import { isoTime } from '../../base/clock.ts';
 import { messageOf } from '../../base/errors.ts';
-import { inParallel } from '../../base/parallel.ts';
-import { count, listSome } from '../../base/text.ts';
 import type { TeardownProgress } from '../../contract/status.ts';
-import { TERMINATION } from '../../karpenter/names.ts';
-import { unlessMissing } from '../../kube/client.ts';
-import type { Informer } from '../../kube/informer.ts';
+import { refreshAll } from '../../kube/informer.ts';
 import type { Context } from '../context.ts';
 import { CACHE_BEHIND, type Outcome, type Reconciler } from '../loop.ts';
-import { good } from '../verdict.ts';
-import { ec2Blocker, isGraceOver, shouldGiveUp, teardownOutcome, type Blocker, type Ec2Answer } from './decide.ts';
+import { good, unknown } from '../verdict.ts';
+import { ClaimGate } from './claim-gate.ts';
+import {
+  drainStalled,
+  ec2Blocker,
+  inProgress,
+  isGraceOver,
+  isOverdue,
+  newProgress,
+  paused,
+  resumed,
+  teardownOutcome,
+  type Blocker,
+  type Ec2Answer,
+} from './decide.ts';
+import { NodeRemover } from './remover.ts';
 
+const QUICK_POLL_MS = 500;
 const POLL_MS = 2000;
 const EC2_POLL_MS = 5000;
-const LEAK_POLL_MS = 60_000;
-const PARALLEL_WRITES = 8;
+/** How often a teardown that has ended is checked again. */
+const RECHECK_MS = 60_000;
 
-async function deleteAll(informer: Informer): Promise<void> {
-  const standing = informer.all().filter(({ metadata }) => !metadata.deletionTimestamp);
-  await inParallel(standing, PARALLEL_WRITES, ({ metadata }) => informer.client.delete(informer.resource, metadata));
-}
+const NOT_STARTED = good('NotStarted', 'No teardown is under way.');
+const pollMsFor = ({ soon }: Blocker): number => (soon ? QUICK_POLL_MS : POLL_MS);
 
 export class TeardownReconciler implements Reconciler {
   readonly name = 'teardown';
   readonly condition = 'TeardownHealthy';
+  readonly #gate: ClaimGate;
+  readonly #remover: NodeRemover;
   #unreachableSince?: number;
   #lastAnswer?: Ec2Answer & { at: number };
 
-  constructor(private readonly context: Context) {}
+  constructor(private readonly context: Context) {
+    this.#gate = new ClaimGate(context);
+    this.#remover = new NodeRemover(context, this.#gate);
+  }
 
   async reconcile(): Promise<Outcome> {
-    const { may, config, clock } = this.context;
-    if (!may('removeNodes')) return this.#reset();
+    const { may, mode } = this.context;
+    if (!may('removeNodes')) return this.#idle();
+    const began = mode();
     const progress = await this.#begin();
     if (!progress) return CACHE_BEHIND;
     const blocker = await this.#advance(progress).catch((error: unknown): Blocker => ({
       what: `a request that fails: ${messageOf(error)}`,
     }));
-    if (blocker?.unreachable) this.#unreachableSince ??= clock.now();
-    else this.#unreachableSince = undefined;
-    const givingUp = shouldGiveUp(progress, config().teardown, clock.now(), this.#unreachableSince);
-    if (!blocker || givingUp || progress.finished) return this.#finish(progress, blocker);
-    return { retryInMs: POLL_MS, verdict: good('InProgress', `Waiting for ${blocker.what}`) };
+    if (mode() !== began) return CACHE_BEHIND;
+    return this.#conclude(progress, blocker);
   }
 
-  #reset(): Outcome {
-    if (this.context.mode() === 'active') this.context.teardownRecord.set(undefined);
+  async #conclude(progress: TeardownProgress, blocker: Blocker | undefined): Promise<Outcome> {
+    const { config, clock } = this.context;
+    if (blocker?.unreachable) this.#unreachableSince ??= clock.now();
+    else this.#unreachableSince = undefined;
+    if (!blocker) return this.#finish(progress);
+    const overdue = isOverdue(progress, config().teardown, clock.now(), this.#unreachableSince);
+    if (progress.cause === 'draining') return this.#keepDraining(progress, blocker, overdue);
+    if (overdue || progress.finished) return this.#finish(progress, blocker);
+    return { verdict: inProgress(blocker), retryInMs: pollMsFor(blocker) };
+  }
+
+  /** Outside a teardown: stops its clock while it is only interrupted, and undoes it once the cluster is active again. */
+  async #idle(): Promise<Outcome> {
+    const { mode, may, teardownRecord, guest, clock } = this.context;
     this.#unreachableSince = undefined;
     this.#lastAnswer = undefined;
-    return { verdict: good('NotStarted', 'No teardown is under way.') };
+    if (mode() === 'waiting') return { verdict: unknown('Waiting', 'Waiting for the management cluster.') };
+    const progress = mode() === 'active' ? undefined : teardownRecord.get();
+    teardownRecord.set(progress && paused({ ...progress, finished: false }, clock.now()));
+    if (may('allowClaims')) {
+      if (!guest.current) return { verdict: unknown('WaitingForGuest', 'Waiting for the guest.') };
+      await this.#gate.open();
+    }
+    return {
+      verdict: progress ? unknown('Interrupted', 'The teardown is interrupted, and its deadlines wait.') : NOT_STARTED,
+    };
   }
 
   /** Records the start of the teardown, or resumes the recorded one. A drain starts only on a config that is current. */
   async #begin(): Promise<TeardownProgress | undefined> {
-    const { adapter, teardownRecord, configMap, clock } = this.context;
-    const cause = adapter.lifecycle().deleting ? 'deletion' : 'draining';
-    if (!teardownRecord.get() && cause === 'draining' && !(await configMap.refresh())) return undefined;
-    const fresh = { startedAt: isoTime(clock.now()), finished: false, leakedInstances: [] };
-    const progress: TeardownProgress = { ...fresh, ...teardownRecord.get(), cause };
-    teardownRecord.set(progress);
+    const { mode, teardownRecord, configMap, guest, clock } = this.context;
+    const cause = mode() === 'deleting' ? 'deletion' : 'draining';
+    const recorded = teardownRecord.get();
+    if (cause === 'draining') {
+      const connecting = !guest.current && !guest.error;
+      if (connecting || (!recorded && !(await configMap.refresh()))) return undefined;
+    }
+    // A deletion has deadlines of its own, however long the cluster has been draining.
+    const progress = recorded?.cause === cause ? resumed(recorded, clock.now()) : newProgress(cause, clock.now());
+    // That it has finished is recorded only after this process has seen it too.
+    if (!progress.finished) teardownRecord.set(progress);
     return progress;
   }
 
-  /** Takes the next step, and says what it has to wait for. */
+  /** Takes the next step, and says what it has to wait for. Undefined only if the guest has no claim, and EC2 no instance. */
   async #advance(progress: TeardownProgress): Promise<Blocker | undefined> {
-    const blocker = await this.#emptyGuest(progress);
+    const { config, clock, guest } = this.context;
+    const blocker = await this.#remover.advance(
+      !progress.finished && isGraceOver(progress, config().teardown, clock.now()),
+    );
     if (blocker) return blocker;
-    const provedEmpty = progress.finished && !progress.leakedInstances.length && !this.#lastAnswer?.error;
-    if (provedEmpty) return undefined;
-    return ec2Blocker(await this.#askEc2(progress.finished ? LEAK_POLL_MS : EC2_POLL_MS));
+    // The guest is asked too before the first verdict, in case its watch has missed a claim.
+    const trusted = this.context.teardownRecord.finishedInThisProcess || !guest.claims.served;
+    if (!trusted && !(await refreshAll(guest.claims)))
+      return { what: "the guest's NodeClaims to be read again.", soon: true };
+    return ec2Blocker(await this.#askEc2(progress.finished ? RECHECK_MS : EC2_POLL_MS));
   }
 
-  async #emptyGuest(progress: TeardownProgress): Promise<Blocker | undefined> {
-    const { guest, config, clock } = this.context;
-    const { pools, claims, classes } = guest;
-    if (!guest.current) return { what: `the guest. ${guest.error ?? ''}`.trim(), unreachable: true };
-    await deleteAll(pools);
-    await deleteAll(claims);
-    if (isGraceOver(progress, config().teardown, clock.now())) await this.#forceClaims();
-    if (claims.size || pools.size)
-      return { what: `${count(claims.size, 'NodeClaim')} and ${count(pools.size, 'NodePool')} to go.` };
-    // Karpenter removes a class's launch templates and instance profile when the class is deleted.
-    await deleteAll(classes);
-    const names = classes.all().map(({ metadata }) => metadata.name);
-    return names.length
-      ? { what: `${count(names.length, 'EC2NodeClass')} to go: ${listSome(names.sort())}.` }
-      : undefined;
-  }
-
-  /** Tells Karpenter to stop waiting for disruption budgets, and for pods that do not end. */
-  async #forceClaims(): Promise<void> {
-    const { claims } = this.context.guest;
-    const annotations = { [TERMINATION]: isoTime(this.context.clock.now()).replace(/\.\d+Z$/, 'Z') };
-    const unforced = claims.all().filter(({ terminating }) => !terminating);
-    await inParallel(unforced, PARALLEL_WRITES, async ({ metadata: { name } }) => {
-      const patched = await unlessMissing(
-        claims.client.merge(claims.resource, { name }, { metadata: { annotations } }),
-      );
-      if (patched) claims.remember(patched);
-    });
+  /** A drain never gives up. One that had finished, and finds that it no longer has, starts anew. */
+  #keepDraining(progress: TeardownProgress, blocker: Blocker, overdue: boolean): Outcome {
+    const { teardownRecord, clock } = this.context;
+    if (progress.finished) {
+      teardownRecord.set(newProgress('draining', clock.now()));
+      this.#lastAnswer = undefined;
+    }
+    return {
+      verdict: overdue && !progress.finished ? drainStalled(blocker) : inProgress(blocker),
+      retryInMs: pollMsFor(blocker),
+    };
   }
 
   async #askEc2(maxAgeMs: number): Promise<Ec2Answer> {
@@ -113,9 +138,9 @@ export class TeardownReconciler implements Reconciler {
     return answer;
   }
 
-  /** The instances that a teardown leaves when it gives up. Without EC2, the claims last seen are the best record. */
+  /** The instances that a deletion leaves when it gives up. Without EC2, the claims last seen are the best record. */
   async #findLeaks(progress: TeardownProgress): Promise<{ leaked: string[]; ec2Answered: boolean }> {
-    const { ids } = await this.#askEc2(progress.finished ? LEAK_POLL_MS : 0);
+    const { ids } = await this.#askEc2(progress.finished ? RECHECK_MS : 0);
     const claimed = this.context.guest.claims.all().flatMap(({ instance }) => instance ?? []);
     return { leaked: [...new Set(ids ?? [...progress.leakedInstances, ...claimed])].sort(), ec2Answered: !!ids };
   }
@@ -130,6 +155,6 @@ export class TeardownReconciler implements Reconciler {
     }
     teardownRecord.set({ ...progress, finished: true, leakedInstances: leaked });
     await adapter.setFinalizer(false);
-    return { verdict, retryInMs: blocker && LEAK_POLL_MS };
+    return { verdict, retryInMs: RECHECK_MS };
   }
 }

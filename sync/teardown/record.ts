@@ -21,6 +21,11 @@ export class TeardownRecord {
     return this.statusMap.listed;
   }
 
+  /** Whether this process has itself seen the teardown finish. What an earlier one stored may no longer be so. */
+  get finishedInThisProcess(): boolean {
+    return !!this.#own?.progress?.finished;
+  }
+
   get(): TeardownProgress | undefined {
     return this.#own ? this.#own.progress : this.statusMap.get()?.status?.teardown;
   }

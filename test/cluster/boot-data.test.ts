@@ -21,7 +21,7 @@ test('follows a release, and its rollback to an older Secret', async () => {
   assert.equal(amisOf(await cluster.follows()), [AMIS.amd64]);
 });
 
-test('without a MachineDeployment, takes the newest labelled Secret and its AMI label', async () => {
+test('without a MachineDeployment, takes the newest labelled Secret and its AMI label, if it may list Secrets', async () => {
   const cluster = await synced({ boot: false });
   const write = (name, pool, ami) => {
     const text = ignition(name);
@@ -32,6 +32,11 @@ test('without a MachineDeployment, takes the newest labelled Secret and its AMI 
   const older = await write('user-data-z', pool, AMIS.amd64);
   cluster.issued.push(older.text);
   await cluster.startAgent();
+  await cluster.condition('BootDataValid', 'UserDataMissing');
+  const role = await cluster.management.get(cluster.here('Role', 'hcp-karpenter-operator'));
+  await cluster.management.patch(role, {
+    rules: [...role.rules, { apiGroups: [''], resources: ['secrets'], verbs: ['list'] }],
+  });
   assert.equal(amisOf(await cluster.follows()), [AMIS.amd64]);
 
   await until('the next second', () => Date.now() > Date.parse(older.metadata.creationTimestamp) + 1000);

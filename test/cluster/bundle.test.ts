@@ -97,7 +97,7 @@ test('gives only boot data to a class that a tenant made first, until it is hand
   const cluster = await running();
   const theirs = await cluster.guest.create(nodeClass('gpu', { spec: { tags: { owner: 'tenant' } } }));
   await cluster.sync({ documents: [nodeClass('gpu', { spec: { tags: { owner: 'platform' } } })] });
-  assert.match((await cluster.condition('BundleApplied', 'AppliedInPart')).message, 'EC2NodeClass/gpu');
+  assert.match((await cluster.condition('BundleApplied', 'NameTaken')).message, 'EC2NodeClass/gpu');
   assert.is((await cluster.follows('gpu')).spec.tags.owner, 'tenant');
   await cluster.guest.patch(theirs, { metadata: { annotations: { 'hcp-karpenter.dev/created': 'EC2NodeClass/gpu' } } });
   await until('the handover', async () => (await cluster.nodeClass('gpu')).spec.tags.owner === 'platform');

@@ -30,7 +30,7 @@ async function upgraded(status) {
   return cluster;
 }
 
-test('takes over its objects without changing a spec, rotates a token, approves a node, and prunes its pool', async () => {
+test('takes over its objects without changing a spec, rotates a token, approves a node, and prunes its pool once the bundle is proved whole', async () => {
   const cluster = await upgraded('status-ready');
   const { management, guest } = cluster;
   const { nodeClasses, nodePools } = released('guest-objects');
@@ -52,7 +52,11 @@ test('takes over its objects without changing a spec, rotates a token, approves 
   await management.patch(cluster.here('ConfigMap', 'hcp-karpenter-guest'), {
     data: { 'node-pools.yaml': yaml(nodePool('renamed')) },
   });
-  await Promise.all([guest.gone(objects.at(-1)), guest.exists(ref('NodePool', 'renamed'))]);
+  await guest.exists(ref('NodePool', 'renamed'));
+  assert.match((await cluster.condition('BundleApplied', 'BundleUnproved')).message, objects.at(-1).metadata.name);
+  assert.ok(await guest.get(objects.at(-1)));
+  await cluster.sync({ documents: [nodePool('renamed')] });
+  await guest.gone(objects.at(-1));
 });
 
 test('goes on from the teardown that it recorded', async () => {

@@ -6,7 +6,6 @@ import { SERVER_PROGRAMS } from '../rig/servers.ts';
 import { newVpc } from '../support/aws.ts';
 import { builtInDeployment } from '../support/cluster.ts';
 import { cliJson, lifecycle, objectsIn } from '../support/fleet.ts';
-import { READY } from '../support/karpenter.ts';
 import { claimInstance, joinNode } from '../support/kubelet.ts';
 import { Standalone } from '../support/standalone.ts';
 import { rejects, suite } from '../support/suite.ts';
@@ -54,12 +53,7 @@ test('gets its class from the worker MachineSets, its nodes approved, and a clea
   assert.is(env.find(({ name }) => name === 'LOG_LEVEL').value, 'debug');
 
   const vpc = await newVpc();
-  await Promise.all([
-    vpc.subnet({ Name: `${infraID}-private-a` }),
-    vpc.group(`${infraID}-node`),
-    guest.setStatus(ref('EC2NodeClass', 'default'), READY),
-  ]);
-  await Promise.all(['hcp-karpenter', 'hcp-karpenter-operator'].map((name) => cluster.setAvailable(name)));
+  await Promise.all([vpc.subnet({ Name: `${infraID}-private-a` }), vpc.group(`${infraID}-node`)]);
   await until('the node to be counted', async () => (await cluster.status()).nodes);
   await cluster.ready();
   const kube = ['--kubeconfig', guest.kubeconfig()];

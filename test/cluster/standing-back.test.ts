@@ -5,7 +5,7 @@ import { until } from '../rig/process.ts';
 import { SERVER_PROGRAMS } from '../rig/servers.ts';
 import { builtInDeployment } from '../support/cluster.ts';
 import { running, synced } from '../support/hosted.ts';
-import { allowRequests, claimInstance, clientRequest, isApproved, issued, submit } from '../support/kubelet.ts';
+import { claimInstance, joinNode } from '../support/kubelet.ts';
 import { suite } from '../support/suite.ts';
 
 const test = suite('standing back', SERVER_PROGRAMS);
@@ -14,7 +14,7 @@ const pause = (cluster, pausedUntil) => cluster.management.patch(cluster.control
 const replicas = async (cluster) =>
   (await cluster.management.get(cluster.here('Deployment', 'hcp-karpenter'))).spec.replicas;
 
-test('while paused, renews credentials and tokens and nothing else', async () => {
+test('while paused, renews credentials and tokens, lets launched nodes join, and does nothing else', async () => {
   const cluster = await running();
   const { guest, management } = cluster;
   await pause(cluster, 'true');
@@ -25,17 +25,13 @@ test('while paused, renews credentials and tokens and nothing else', async () =>
   await cluster.rotate();
   const held = await cluster.follows();
   await cluster.release(AMIS.next);
-  await allowRequests(guest);
-  const csr = await submit(guest, clientRequest(await claimInstance(cluster)));
+  await joinNode(guest, await claimInstance(cluster));
   await cluster.agent.passes('node-classes');
-  assert.equal(
-    [(await cluster.nodeClass()).spec, await guest.get(POOL), await isApproved(guest, csr)],
-    [held.spec, undefined, false],
-  );
+  assert.equal([(await cluster.nodeClass()).spec, await guest.get(POOL)], [held.spec, undefined]);
 
   const end = new Date(Date.now() + 1500);
   await pause(cluster, end.toISOString());
-  await Promise.all([cluster.follows(), guest.exists(POOL), issued(guest, csr)]);
+  await Promise.all([cluster.follows(), guest.exists(POOL)]);
   assert.ok(Date.now() >= end);
 });
 

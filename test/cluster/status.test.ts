@@ -15,13 +15,14 @@ const test = suite('status', SERVER_PROGRAMS);
 test('shows a cluster in one row, trusts no dead agent, and follows changes with --watch', async () => {
   const cluster = await running({ cluster: { metadata: { labels: { suite: 'status' } } } });
   const args = ['status', '--kubeconfig', cluster.management.kubeconfig(), '--context', 'rig', '-l', 'suite=status'];
+  await cluster.surroundings.change({ pods: { 'hcp-karpenter-operator': 'down' } });
   const dead = await cliJson(args);
   assert.equal(
     [dead.code, dead.clusters.map(({ id, ready, reason }) => [id, ready, reason])],
     [1, [[cluster.id, false, 'AgentDown']]],
   );
 
-  await cluster.setAvailable('hcp-karpenter-operator');
+  await cluster.surroundings.change();
   await joinNode(cluster.guest, await claimInstance(cluster));
   await until('the node', async () => (await cluster.status()).vcpus);
   const { code, stdout } = await cli(args);

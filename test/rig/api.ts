@@ -116,8 +116,8 @@ export class Api {
     return (await this.call('POST', `${pathOf(ref('ServiceAccount', id))}/token`, request)).status.token;
   }
 
-  /** Gives every object as it is, and then every event. Resolves to a function that ends the watch. */
-  async watch(object, onEvent) {
+  /** Gives every object as it is, and then every event. Resolves to a function that ends the watch. Without `onEnd`, a failure is fatal. */
+  async watch(object, onEvent, onEnd) {
     const { items, metadata } = await this.call('GET', pathOf(object));
     for (const item of items) onEvent('ADDED', { ...item, apiVersion: object.apiVersion, kind: object.kind });
     const response = await this.#open(
@@ -127,12 +127,13 @@ export class Api {
       'application/json',
       false,
     );
+    if (onEnd) response.on('close', onEnd);
     createInterface({ input: response })
       .on('error', () => {})
       .on('line', (line) => {
         const event = JSON.parse(line);
-        if (event.type === 'ERROR') throw new Error(`A watch of the tests failed: ${line}`);
-        onEvent(event.type, event.object);
+        if (event.object?.metadata?.name) onEvent(event.type, event.object);
+        else if (!onEnd) throw new Error(`A watch of the tests failed: ${line}`);
       });
     return () => void response.destroy();
   }

@@ -46,6 +46,8 @@ export async function startAgent(api, namespace, options = {}) {
     metricsAddr,
     '--health-addr',
     healthAddr,
+    '--check-interval',
+    '0.2',
     ...args,
   ];
   const webIdentity = declared.AWS_WEB_IDENTITY_TOKEN_FILE && join(mounts, 'web-identity');

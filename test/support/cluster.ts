@@ -1,10 +1,26 @@
 // What a hosted and a standalone cluster under test have in common.
 import { basename, dirname, join } from 'node:path';
+import { load } from 'js-yaml';
 import { ref } from '../rig/api.ts';
 import { until } from '../rig/process.ts';
 import { startAgent } from './agent.ts';
+import { defer } from './cleanup.ts';
 import { fleet, fleetDir, merged, objectsIn, writeFiles } from './fleet.ts';
 import { renderDir } from './render.ts';
+import { Surroundings } from './surroundings.ts';
+
+/** What Kustomize makes of a cluster's directory. A test compares the two. */
+export function kustomized(tree, dir) {
+  const { configMapGenerator, transformers } = load(tree[`${dir}/kustomization.yaml`]);
+  const [{ name, namespace, files, options }] = configMapGenerator;
+  const bundle = {
+    ...ref('ConfigMap'),
+    metadata: { name, namespace, labels: options.labels, annotations: options.annotations },
+    data: Object.fromEntries(files.map((file) => [basename(file), tree[`${dir}/${file}`]])),
+  };
+  const { annotations } = load(transformers[0]);
+  return [...objectsIn(tree, `${dir}/management/`), bundle].map((each) => merged(each, { metadata: { annotations } }));
+}
 
 export class Cluster {
   settings = {};
@@ -16,6 +32,9 @@ export class Cluster {
   async emptyGuest() {
     for (const kind of ['NodeClaim', 'NodePool', 'EC2NodeClass', 'CertificateSigningRequest', 'Node'])
       await this.guest.purge(kind);
+    await this.guest.remove(ref('Event', 'default/'));
+    // An earlier test may have ended during a drain.
+    await this.guest.remove(ref('ValidatingAdmissionPolicyBinding', 'hcp-karpenter-drain'));
   }
 
   /** Renders the fleet, with these changes, and applies the cluster's directory: by kubectl, or to save time by its objects. */
@@ -34,13 +53,23 @@ export class Cluster {
         '-k',
         join(writeFiles(this.tree), dir),
       ]);
-    const [{ name, files }] = objectsIn(this.tree, 'kustomization').one('Kustomization').configMapGenerator;
-    const data = Object.fromEntries(files.map((file) => [basename(file), this.tree[`${dir}/${file}`]]));
-    for (const object of [...objectsIn(this.tree, '/management/'), { ...this.here('ConfigMap', name), data }])
+    for (const object of kustomized(this.tree, dir))
       await this.management.apply(object, 'fieldManager=kubectl&force=true');
   }
 
+  /** The revision of what was last rendered. */
+  get revision() {
+    const [, index] = Object.entries(this.tree).find(([path]) => /^clusters\/.*hcp-karpenter\.json$/.test(path));
+    return JSON.parse(index).revision;
+  }
+
+  /** Starts an agent, and with the first one the controllers that surround it. */
   async startAgent(options) {
+    if (!this.surroundings) {
+      this.surroundings = new Surroundings(this);
+      if (!options?.shared) defer(() => this.surroundings.stop());
+      await this.surroundings.renewLease();
+    }
     return (this.agent = await startAgent(this.management, this.namespace, options));
   }
 
@@ -68,15 +97,6 @@ export class Cluster {
       return found?.spec.userData === this.userData && found;
     };
     return until(`the class ${name} to have the userData`, check, seconds);
-  }
-
-  /** Does what the deployment controller would, if pods ran. */
-  setAvailable(name, replicas = 1) {
-    return this.management.setStatus(this.here('Deployment', name), {
-      replicas,
-      readyReplicas: replicas,
-      availableReplicas: replicas,
-    });
   }
 }
 

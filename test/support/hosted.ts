@@ -94,8 +94,9 @@ export class Hosted extends Cluster {
     });
   }
 
-  /** A new token, in the same Secret. */
-  rotate() {
+  /** A new token, in the same Secret; unless HyperShift has refused the NodePool, and so leaves that Secret as it is. */
+  async rotate() {
+    if (this.surroundings?.refused.size) return undefined;
     this.issued.push(ignition(this.config));
     return this.writeSecret(this.secret, this.userData);
   }

@@ -5,6 +5,7 @@ import { ignoring, ref } from '../rig/api.ts';
 import { until } from '../rig/process.ts';
 import { ec2 } from './aws.ts';
 import { defer } from './cleanup.ts';
+import { condition } from './controller.ts';
 import { classRef } from './fleet.ts';
 
 export const HASH = 'karpenter.k8s.aws/ec2nodeclass-hash';
@@ -14,21 +15,10 @@ const CURRENT = 'v5';
 
 const annotationsOf = (object) => object.metadata.annotations ?? {};
 const has = (claim, type) => !!claim.status?.conditions?.some((each) => each.type === type);
-const condition = (type, more) => ({
-  type,
-  status: 'True',
-  reason: type,
-  message: '',
-  lastTransitionTime: '2026-01-01T00:00:00Z',
-  ...more,
-});
 const guarded = ({ metadata: { resourceVersion } }, patch) => ({
   ...patch,
   metadata: { ...patch.metadata, resourceVersion },
 });
-
-/** The status of a class that Karpenter has found usable. */
-export const READY = { conditions: [condition('Ready')] };
 
 function hashOf({ spec }) {
   const hashed = Object.entries(spec).filter(([field]) => !field.endsWith('SelectorTerms'));
@@ -40,6 +30,24 @@ export const newClaim = (name, metadata) => ({
   metadata: { name, ...metadata },
   spec: { nodeClassRef: classRef(), requirements: [] },
 });
+
+/** A claim as Karpenter leaves it when EC2 refuses its launch: Launched is Unknown, not False. */
+export async function refusedClaim(guest, pool) {
+  const claim = await guest.create(newClaim(`${pool}-refused`, { labels: { 'karpenter.sh/nodepool': pool } }));
+  const refusal = { status: 'Unknown', reason: 'Unauthorized', message: 'not authorized to perform ec2:RunInstances' };
+  return guest.setStatus(claim, { conditions: [condition('Launched', refusal)] });
+}
+
+/** All that remains of a claim for which EC2 had no capacity: Karpenter deletes it within a second. */
+export const reportNoCapacity = (guest) =>
+  guest.create({
+    ...ref('Event', 'default/general-gone.1'),
+    type: 'Warning',
+    reason: 'InsufficientCapacityError',
+    message: 'NodeClaim general-gone event: all requested instance types were unavailable during launch',
+    lastTimestamp: new Date().toISOString().replace(/\.\d+/, ''),
+    involvedObject: { apiVersion: 'karpenter.sh/v1', kind: 'NodeClaim', name: 'general-gone' },
+  });
 
 export class Karpenter {
   /** How late each cache is, in milliseconds. */
@@ -64,6 +72,7 @@ export class Karpenter {
       guest: cluster.guest,
       observes,
     });
+    cluster.surroundings?.leaveClasses();
     defer(
       await cluster.guest.watch(
         ref('NodeClaim'),
@@ -139,13 +148,13 @@ export class Karpenter {
   }
 
   /** Makes a claim, and gives a function that finishes its launch with the spec that was read at the start. */
-  async beginLaunch() {
-    const pool = await this.guest.get(ref('NodePool', 'general'));
+  async beginLaunch(poolName = 'general') {
+    const pool = await this.guest.get(ref('NodePool', poolName));
     const ownerReferences = [
       {
         apiVersion: pool.apiVersion,
         kind: pool.kind,
-        name: 'general',
+        name: poolName,
         uid: pool.metadata.uid,
         blockOwnerDeletion: true,
       },
@@ -157,7 +166,11 @@ export class Karpenter {
       );
     });
     const claim = await this.api.create(
-      newClaim(`general-${++this.#launched}`, { ownerReferences, finalizers: ['karpenter.sh/termination'] }),
+      newClaim(`${poolName}-${++this.#launched}`, {
+        labels: { 'karpenter.sh/nodepool': poolName },
+        ownerReferences,
+        finalizers: ['karpenter.sh/termination'],
+      }),
     );
     return async (instance) => {
       await this.api.patch(claim, { metadata: { annotations: { [HASH]: hashOf(nodeClass), [VERSION]: CURRENT } } });
@@ -171,8 +184,8 @@ export class Karpenter {
     };
   }
 
-  async launch(instance) {
-    return (await this.beginLaunch())(instance);
+  async launch(instance, poolName) {
+    return (await this.beginLaunch(poolName))(instance);
   }
 
   async launchMany(count) {
@@ -232,10 +245,9 @@ export class Karpenter {
   async #status(nodeClass) {
     const { metadata, spec, status } = nodeClass;
     if (!metadata.finalizers)
-      return this.api.patch(
-        nodeClass,
-        guarded(nodeClass, { metadata: { finalizers: ['karpenter.k8s.aws/termination'] } }),
-      );
+      return this.api
+        .patch(nodeClass, guarded(nodeClass, { metadata: { finalizers: ['karpenter.k8s.aws/termination'] } }))
+        .catch(ignoring(403)); // The policy of a drain refuses it.
     const amis = (spec.amiSelectorTerms ?? []).map(({ id }) => ({ id, requirements: [] }));
     const observedGeneration = this.observes ? metadata.generation : undefined;
     if (
@@ -258,7 +270,7 @@ export class Karpenter {
       !!(own[HASH] && theirs[HASH] && own[VERSION]) && own[VERSION] === theirs[VERSION] && own[HASH] !== theirs[HASH];
     const drifted = byHash || nodeClass.status?.amis?.every(({ id }) => id !== claim.status.imageID) === true;
     if (drifted === has(claim, 'Drifted')) return;
-    const conditions = [condition('Launched'), ...(drifted ? [condition('Drifted')] : [])];
+    const conditions = [claim.status.conditions[0], ...(drifted ? [condition('Drifted')] : [])];
     await this.api.patch(claim, guarded(claim, { status: { conditions } }), '/status');
   }
 

@@ -3,6 +3,7 @@ import { base64, ref } from '../rig/api.ts';
 import { newRequest } from '../rig/pki.ts';
 import { until } from '../rig/process.ts';
 import { karpenterTags, launchInstance } from './aws.ts';
+import { condition } from './controller.ts';
 import { merged } from './fleet.ts';
 import { newClaim } from './karpenter.ts';
 
@@ -60,11 +61,18 @@ export const isApproved = async (guest, csr) =>
 export const issued = (guest, csr) => until('a certificate', async () => (await guest.get(csr)).status.certificate);
 
 /** An instance and its claim, with no Karpenter behind them. */
-export async function claimInstance({ guest, infraID }, tags = karpenterTags(infraID)) {
+export async function claimInstance({ guest, infraID }, tags = karpenterTags(infraID), pool = 'general') {
   const instance = await launchInstance(tags);
-  const claim = await guest.create(newClaim(`claim-${instance.id}`));
+  const claim = await guest.create(newClaim(`claim-${instance.id}`, { labels: { 'karpenter.sh/nodepool': pool } }));
   await guest.setStatus(claim, { providerID: `aws:///us-east-1a/${instance.id}`, capacity: { cpu: '2' } });
   return { ...instance, claim };
+}
+
+/** Makes a claim look as if its instance was launched minutes ago. */
+export function ageLaunch(guest, { claim }, minutes) {
+  const lastTransitionTime = new Date(Date.now() - minutes * 60_000).toISOString().replace(/\.\d+/, '');
+  const waiting = condition('Registered', { status: 'Unknown', reason: 'NodeNotFound' });
+  return guest.setStatus(claim, { conditions: [condition('Launched', { lastTransitionTime }), waiting] });
 }
 
 export const register = (guest, { name }) =>

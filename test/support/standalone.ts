@@ -6,7 +6,7 @@ import { clusters } from '../rig/servers.ts';
 import { standIn } from '../rig/upstream.ts';
 import { defer } from './cleanup.ts';
 import { Cluster } from './cluster.ts';
-import { infrastructure, lifecycle, merged, nodePool } from './fleet.ts';
+import { infrastructure, lifecycle, merged, nodePool, objectsIn } from './fleet.ts';
 
 const MACHINE_API = 'openshift-machine-api';
 export const byName = (name) => ({ filters: [{ name: 'tag:Name', values: [name] }] });
@@ -32,7 +32,10 @@ export class Standalone extends Cluster {
     defer(async () => {
       for (const kind of ['ConfigMap', 'Deployment']) await guest.remove(this.here(kind));
       // The next hosted cluster on this server has a policy of the same name, and another user in it.
-      await guest.remove(ref('ValidatingAdmissionPolicy', 'hcp-karpenter-boot-data'));
+      const policies = objectsIn(this.tree, '/management/').filter(({ kind }) =>
+        kind.startsWith('ValidatingAdmission'),
+      );
+      for (const policy of policies) await guest.remove(policy);
     });
     return this;
   }

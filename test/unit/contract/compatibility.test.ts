@@ -7,9 +7,9 @@ import { parseStatus } from '../../../contract/status.ts';
 import { parseIndex } from '../../../contract/tree.ts';
 import { loadFleet } from '../../../inventory/fleet.ts';
 import { decide } from '../../../sync/classes/decide.ts';
-import { toClaim, toNodeClass } from '../../../sync/guest.ts';
+import { toClaim, toNodeClass } from '../../../sync/guest-objects.ts';
 import { diffOf } from '../../support/branch.ts';
-import { objectsIn, readTree } from '../../support/fleet.ts';
+import { merged, objectsIn, readTree } from '../../support/fleet.ts';
 import { HASH, VERSION } from '../../support/karpenter.ts';
 import { released, releasedPath, releasedText } from '../../support/released.ts';
 import { renderDir } from '../../support/render.ts';
@@ -52,7 +52,9 @@ test('diff against its tree replaces no node, and removes no cluster', async () 
 test("what Karpenter and HyperShift hash, and the pods' selectors, are rendered as they were", () => {
   const lasting = (files) =>
     objectsIn(files, 'clusters/').flatMap(({ kind, metadata, spec, data }) => {
-      if (kind === 'EC2NodeClass' || kind === 'NodePool') return [[metadata.name, spec]];
+      // HyperShift hashes no nodeLabels, and a boot pool has no node to put them on.
+      if (kind === 'EC2NodeClass' || kind === 'NodePool')
+        return [[metadata.name, merged(spec, { nodeLabels: undefined })]];
       if (kind === 'Deployment') return [[metadata.name, spec.selector]];
       return data?.config ? [[metadata.name, data.config]] : [];
     });

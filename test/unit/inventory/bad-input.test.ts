@@ -270,7 +270,10 @@ test(
     const settings = { karpenter: { roleARN: 'arn:aws:iam::111122223333:role/a' } };
     assert.equal(
       problemsOf(dirWith(settings)).map(({ severity, field }) => [severity, field]),
-      [['warning', 'spec.issuerURL']],
+      [
+        ['warning', 'spec.issuerURL'],
+        ['warning', 'spec'],
+      ],
     );
     assert.ok(renderDir(dirWith(settings))['clusters/local/clusters/cesar/kustomization.yaml']);
   },

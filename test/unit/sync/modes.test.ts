@@ -15,9 +15,9 @@ test('each fact outranks those after it', () => {
   const ranked = [
     [{ loaded: false }, 'waiting'],
     [{ builtInRuns: true }, 'standing-down'],
-    [{ deleting: true }, 'teardown'],
+    [{ deleting: true }, 'deleting'],
     [{ pausedUntil: Infinity }, 'paused'],
-    [{ state: 'draining' }, 'teardown'],
+    [{ state: 'draining' }, 'draining'],
     [{}, 'active'],
   ];
   for (const [i, [, expected]] of ranked.entries())
@@ -37,9 +37,13 @@ test('a pause ends at its time, and is spelt as HyperShift reads it', () => {
   ]);
 });
 
-test('an agent that is waiting writes nothing, and one that stands down only stands down', () => {
+test('an agent that is waiting writes nothing, and one that stands down only gets out of the way', () => {
   const allowed = (name) => Object.keys(WRITES).filter((write) => allows(name, write));
-  assert.equal([allowed('waiting'), allowed('standing-down')], [[], ['standDown']]);
+  assert.equal([allowed('waiting'), allowed('standing-down')], [[], ['allowClaims', 'standDown']]);
+});
+
+test("only a deletion may delete a tenant's objects", () => {
+  assert.equal(WRITES.deleteTenantObjects.modes, ['deleting']);
 });
 
 test('the manual shows the table of writes as the code has it', () => {

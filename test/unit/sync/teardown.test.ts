@@ -1,5 +1,5 @@
 import * as assert from 'uvu/assert';
-import { ec2Blocker, isGraceOver, shouldGiveUp, teardownOutcome } from '../../../sync/teardown/decide.ts';
+import { ec2Blocker, isGraceOver, isOverdue, paused, resumed, teardownOutcome } from '../../../sync/teardown/decide.ts';
 import { TeardownRecord } from '../../../sync/teardown/record.ts';
 import { suite } from '../../support/suite.ts';
 
@@ -14,13 +14,27 @@ test('forces nodes after the graceful time', () => {
   );
 });
 
-test('gives up at the deadline, or after a server has been unreachable for its own limit', () => {
+test('is overdue at the deadline, or after a server has been unreachable for its own limit', () => {
   assert.equal(
-    [1_799_999, 1_800_000].map((now) => shouldGiveUp(progress, LIMITS, now)),
+    [1_799_999, 1_800_000].map((now) => isOverdue(progress, LIMITS, now)),
     [false, true],
   );
   assert.equal(
-    [619_999, 620_000].map((now) => shouldGiveUp(progress, LIMITS, now, 500_000)),
+    [619_999, 620_000].map((now) => isOverdue(progress, LIMITS, now, 500_000)),
+    [false, true],
+  );
+});
+
+test('time spent paused counts against no deadline, however often it is paused', () => {
+  const once = resumed(paused(paused(progress, 100_000), 900_000), 1_100_000);
+  const twice = resumed(paused(once, 1_110_000), 2_110_000);
+  assert.equal([twice.pausedSeconds, twice.pausedAt, twice.startedAt], [2000, undefined, progress.startedAt]);
+  assert.equal(
+    [2_179_999, 2_180_000].map((now) => isGraceOver(twice, LIMITS, now)),
+    [false, true],
+  );
+  assert.equal(
+    [3_799_999, 3_800_000].map((now) => isOverdue(twice, LIMITS, now)),
     [false, true],
   );
 });

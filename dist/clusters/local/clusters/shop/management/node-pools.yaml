@@ -47,3 +47,44 @@ spec:
   release:
     image: quay.io/openshift-release-dev/ocp-release:4.21.2-multi
   replicas: 0
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-wave: "-1"
+  labels:
+    app.kubernetes.io/managed-by: hcp-karpenter
+    hcp-karpenter.dev/infra-id: shop-b4t7n
+  name: shop-karpenter-operator
+  namespace: clusters
+rules:
+  - apiGroups:
+      - hypershift.openshift.io
+    resourceNames:
+      - shop-karpenter
+    resources:
+      - nodepools
+    verbs:
+      - get
+      - list
+      - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-wave: "-1"
+  labels:
+    app.kubernetes.io/managed-by: hcp-karpenter
+    hcp-karpenter.dev/infra-id: shop-b4t7n
+  name: shop-karpenter-operator
+  namespace: clusters
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: shop-karpenter-operator
+subjects:
+  - kind: ServiceAccount
+    name: hcp-karpenter-operator
+    namespace: clusters-shop

@@ -27,6 +27,7 @@ data:
         ],
         "type": "hosted"
       },
+      "rbacVersion": 2,
       "region": "us-east-1",
       "roleARN": "arn:aws:iam::111122223333:role/shop-b4t7n-karpenter",
       "rotation": {
@@ -88,6 +89,7 @@ rules:
       - karpenter-operator
       - karpenter
       - hcp-karpenter
+      - hcp-karpenter-operator
     resources:
       - deployments
     verbs:
@@ -108,6 +110,14 @@ rules:
       - secrets
     verbs:
       - get
+  - apiGroups:
+      - ""
+    resourceNames:
+      - shop-b4t7n-kubeconfig
+      - hcp-karpenter-access
+    resources:
+      - secrets
+    verbs:
       - list
       - watch
   - apiGroups:

@@ -76,3 +76,45 @@ spec:
   release:
     image: quay.io/openshift-release-dev/ocp-release:4.21.2-multi
   replicas: 0
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-wave: "-1"
+  labels:
+    app.kubernetes.io/managed-by: hcp-karpenter
+    hcp-karpenter.dev/infra-id: staging-h8w2c
+  name: staging-karpenter-operator
+  namespace: clusters
+rules:
+  - apiGroups:
+      - hypershift.openshift.io
+    resourceNames:
+      - staging-karpenter
+      - staging-karpenter-arm64
+    resources:
+      - nodepools
+    verbs:
+      - get
+      - list
+      - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-wave: "-1"
+  labels:
+    app.kubernetes.io/managed-by: hcp-karpenter
+    hcp-karpenter.dev/infra-id: staging-h8w2c
+  name: staging-karpenter-operator
+  namespace: clusters
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: staging-karpenter-operator
+subjects:
+  - kind: ServiceAccount
+    name: hcp-karpenter-operator
+    namespace: clusters-staging

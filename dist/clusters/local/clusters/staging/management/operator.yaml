@@ -31,6 +31,7 @@ data:
         ],
         "type": "hosted"
       },
+      "rbacVersion": 2,
       "region": "eu-central-1",
       "roleARN": "arn:aws:iam::111122223333:role/staging-h8w2c-karpenter",
       "rotation": {
@@ -92,6 +93,7 @@ rules:
       - karpenter-operator
       - karpenter
       - hcp-karpenter
+      - hcp-karpenter-operator
     resources:
       - deployments
     verbs:
@@ -112,6 +114,14 @@ rules:
       - secrets
     verbs:
       - get
+  - apiGroups:
+      - ""
+    resourceNames:
+      - staging-h8w2c-kubeconfig
+      - hcp-karpenter-access
+    resources:
+      - secrets
+    verbs:
       - list
       - watch
   - apiGroups:

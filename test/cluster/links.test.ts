@@ -8,7 +8,6 @@ import { ec2, karpenterTags, launchInstance, newVpc, privateTags, refuse } from 
 import { builtInDeployment } from '../support/cluster.ts';
 import { cli, cliJson } from '../support/fleet.ts';
 import { running } from '../support/hosted.ts';
-import { READY } from '../support/karpenter.ts';
 import { allowRequests, claimInstance, clientRequest, submit } from '../support/kubelet.ts';
 import { faultyProxy } from '../support/proxy.ts';
 import { suite } from '../support/suite.ts';

@@ -1,0 +1,56 @@
+// The admission policy that keeps a drained cluster empty without deleting a tenant's pools. The agent applies it to a
+// hosted cluster's guest. On a standalone cluster the agent may not write policies, so there it is rendered into Git.
+import type { Manifest } from '../base/manifest.ts';
+import { LABELS, PRODUCT } from './names.ts';
+
+export const DRAIN_POLICY = 'hcp-karpenter-drain';
+
+/** Karpenter's finalizer on a class. Nothing removes it once Karpenter has gone. */
+export const CLASS_FINALIZER = 'karpenter.k8s.aws/termination';
+
+const hasFinalizer = (object: string): string =>
+  `has(${object}.metadata.finalizers) && '${CLASS_FINALIZER}' in ${object}.metadata.finalizers`;
+
+/** The policy and its binding. Unless `draining`, the policy matches no request. */
+export function drainPolicy(draining: boolean): Manifest[] {
+  const apiVersion = 'admissionregistration.k8s.io/v1';
+  const metadata = { name: DRAIN_POLICY, labels: { [LABELS.managedBy]: PRODUCT } };
+  const rule = (group: string, resource: string, operation: string): object => ({
+    apiGroups: [group],
+    apiVersions: ['*'],
+    operations: [operation],
+    resources: [resource],
+    scope: '*',
+  });
+  const spec = {
+    failurePolicy: 'Fail',
+    matchConstraints: {
+      resourceRules: [
+        rule('karpenter.sh', 'nodeclaims', 'CREATE'),
+        rule('karpenter.k8s.aws', 'ec2nodeclasses', 'UPDATE'),
+      ],
+    },
+    matchConditions: [{ name: 'draining', expression: String(draining) }],
+    validations: [
+      {
+        expression: "request.operation != 'CREATE'",
+        reason: 'Forbidden',
+        message: 'The fleet has this cluster as state: draining, so Karpenter may launch no node.',
+      },
+      {
+        expression: `request.operation != 'UPDATE' || !(${hasFinalizer('object')}) || (${hasFinalizer('oldObject')})`,
+        reason: 'Forbidden',
+        message: 'Karpenter is being removed from this cluster, and its finalizer would leave this class undeletable.',
+      },
+    ],
+  };
+  return [
+    { apiVersion, kind: 'ValidatingAdmissionPolicy', metadata, spec },
+    {
+      apiVersion,
+      kind: 'ValidatingAdmissionPolicyBinding',
+      metadata,
+      spec: { policyName: DRAIN_POLICY, validationActions: ['Deny'] },
+    },
+  ];
+}

@@ -1,0 +1,67 @@
+// The cluster's two Deployments, cut down to what the agent reads.
+import { hasHealthRights } from '../contract/config.ts';
+import { NAMES, PRODUCT } from '../contract/names.ts';
+import { revisionOf } from '../contract/revision.ts';
+import type { Informer } from '../kube/informer.ts';
+import { conditionOf, DEPLOYMENTS, type Deployment, type KubeObject } from '../kube/resources.ts';
+import type { SessionBase } from './context.ts';
+
+/** The field manager that scales Karpenter to zero. It tells a later agent that it may scale Karpenter up again. */
+export const STOPPER = `${PRODUCT}-stand-down`;
+
+export interface DeploymentState extends KubeObject {
+  readonly revision?: string;
+  readonly replicas?: number;
+  readonly stoppedByAgent: boolean;
+  /** The image of its first container, as configured. */
+  readonly image?: string;
+  readonly available: boolean;
+  /** Whether every pod is from the present template, and available. */
+  readonly rolledOut: boolean;
+  /** The Deployment controller's message, if it has given up on a rollout. */
+  readonly stalled?: string;
+}
+
+function isRolledOut({ metadata, spec, status }: Deployment): boolean {
+  const { observedGeneration, replicas = 0, updatedReplicas = 0, availableReplicas = 0 } = status ?? {};
+  const wanted = spec?.replicas ?? 1;
+  return (
+    observedGeneration === metadata.generation &&
+    [replicas, updatedReplicas, availableReplicas].every((each) => each === wanted)
+  );
+}
+
+function stalledMessage({ status }: Deployment): string | undefined {
+  const progressing = conditionOf(status?.conditions, 'Progressing');
+  return progressing?.status === 'False' ? (progressing.message ?? 'It makes no progress.') : undefined;
+}
+
+export function toDeploymentState(deployment: Deployment): DeploymentState {
+  const {
+    metadata: { name, namespace, resourceVersion, managedFields = [] },
+    spec = {},
+    status,
+  } = deployment;
+  return {
+    metadata: { name, namespace, resourceVersion },
+    revision: revisionOf(deployment),
+    replicas: spec.replicas,
+    stoppedByAgent: spec.replicas === 0 && managedFields.some(({ manager }) => manager === STOPPER),
+    image: spec.template?.spec?.containers?.[0]?.image,
+    available: !!status?.availableReplicas,
+    rolledOut: isRolledOut(deployment),
+    stalled: stalledMessage(deployment),
+  };
+}
+
+export interface Deployments {
+  readonly karpenter: Informer<DeploymentState>;
+  /** Absent under a Role that does not let the agent read its own Deployment. */
+  readonly agent?: Informer<DeploymentState>;
+}
+
+export function watchDeployments({ management, namespace, config }: SessionBase): Deployments {
+  const watch = (name: string): Informer<DeploymentState> =>
+    management.watch(DEPLOYMENTS, { namespace, name, trim: toDeploymentState });
+  return { karpenter: watch(NAMES.karpenter), agent: hasHealthRights(config()) ? watch(NAMES.agent) : undefined };
+}

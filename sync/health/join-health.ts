@@ -1,0 +1,80 @@
+// The condition NodesJoining.
+import { MINUTE_MS } from '../../base/clock.ts';
+import type { Informer } from '../../kube/informer.ts';
+import { EVENTS, NODE_POOLS, type KubeObject } from '../../kube/resources.ts';
+import { mayInspectGuest, reasonNotToAssess, type Context } from '../context.ts';
+import type { CertificateState } from '../csr/reconciler.ts';
+import type { Outcome, Reconciler } from '../loop.ts';
+import { ownershipOf } from '../ownership.ts';
+import { joinFailures, joiningVerdict, unresolved, type JoinFailure } from './joining.ts';
+
+/** Claims become overdue without any event, so they are looked at again at this interval. */
+const RECHECK_MS = 15_000;
+const SHORTAGE_MEMORY_MS = 10 * MINUTE_MS;
+
+interface RawEvent extends KubeObject {
+  message?: string;
+  lastTimestamp?: string;
+}
+
+interface Shortage extends KubeObject {
+  readonly message: string;
+  readonly at: number;
+}
+
+function toShortage({
+  metadata: { name, namespace, resourceVersion, creationTimestamp },
+  message = '',
+  lastTimestamp,
+}: RawEvent): Shortage {
+  return {
+    metadata: { name, namespace, resourceVersion },
+    message: message.slice(0, 300),
+    at: Date.parse(lastTimestamp ?? creationTimestamp ?? ''),
+  };
+}
+
+export class JoinHealth implements Reconciler {
+  readonly name = 'joining';
+  readonly condition = 'NodesJoining';
+  /** Karpenter deletes a claim for which EC2 has no capacity within a second, and leaves only an Event. */
+  readonly #shortages?: Informer<Shortage>;
+  /** The latest failure of each pool, for as long as it counts. */
+  #remembered: JoinFailure[] = [];
+
+  constructor(
+    private readonly context: Context,
+    private readonly certificates: { state(): CertificateState },
+  ) {
+    const query = { namespace: 'default', fieldSelector: 'reason=InsufficientCapacityError', trim: toShortage };
+    if (mayInspectGuest(context)) this.#shortages = context.guest.informers.watch(EVENTS, query);
+  }
+
+  reconcile(): Promise<Outcome> {
+    const skip = reasonNotToAssess(this.context);
+    if (skip) return Promise.resolve({ verdict: skip });
+    const { guest, clock } = this.context;
+    const ours = guest.pools.all().filter((pool) => ownershipOf(NODE_POOLS.kind, pool) !== 'foreign');
+    const recent = this.#shortages?.all().filter(({ at }) => clock.now() - at < SHORTAGE_MEMORY_MS);
+    const verdict = joiningVerdict({
+      failures: this.#updateFailures(),
+      fleetPools: new Set(ours.map(({ metadata }) => metadata.name)),
+      shortage: recent?.sort((a, b) => a.at - b.at).at(-1)?.message,
+    });
+    return Promise.resolve({ verdict, retryInMs: RECHECK_MS });
+  }
+
+  /** The claims that fail now, and the earlier failures of pools that are trying again. */
+  #updateFailures(): JoinFailure[] {
+    const now = this.context.clock.now();
+    const claims = this.context.guest.claims.all();
+    const current = joinFailures(claims, this.certificates.state(), now);
+    const failingPools = new Set(current.map(({ pool }) => pool));
+    const earlier = unresolved(this.#remembered, claims, now).filter(({ pool }) => !failingPools.has(pool));
+    this.#remembered = [...new Map([...earlier, ...current].map((each) => [each.pool, each])).values()];
+    const trying = new Set(
+      claims.filter(({ node, metadata }) => !node && !metadata.deletionTimestamp).map(({ pool }) => pool ?? ''),
+    );
+    return [...current, ...earlier.filter(({ pool }) => trying.has(pool))];
+  }
+}

@@ -1,0 +1,86 @@
+// The condition KarpenterAvailable, and the image that Karpenter runs.
+import { LABELS, NAMES } from '../../contract/names.ts';
+import { LEADER_LEASE } from '../../karpenter/names.ts';
+import { LEASES, within, type KubeObject } from '../../kube/resources.ts';
+import { mayInspectGuest, reasonToSkip, type Context } from '../context.ts';
+import type { DeploymentState } from '../deployments.ts';
+import type { Outcome, Reconciler } from '../loop.ts';
+import { bad, good, unknown, type Verdict } from '../verdict.ts';
+
+/** Karpenter's Lease lasts 15 seconds. This leaves room for a change of leader, and for clocks that differ a little. */
+const STALE_LEASE_MS = 45_000;
+const RETRY_MS = 2000;
+
+interface Lease extends KubeObject {
+  spec?: { renewTime?: string };
+}
+
+/** What the Deployment alone shows to be wrong. */
+export function deploymentFault(deployment: DeploymentState | undefined, namespace: string): Verdict | undefined {
+  const remedy = `See: kubectl -n ${namespace} describe pod -l ${LABELS.name}=${NAMES.karpenter}`;
+  if (!deployment)
+    return bad(
+      'DeploymentMissing',
+      `The Deployment ${NAMES.karpenter} does not exist.`,
+      "Sync the cluster's directory.",
+    );
+  if (deployment.stalled)
+    return bad('RolloutStalled', `Karpenter's rollout has stalled: ${deployment.stalled}`, remedy);
+  return deployment.available ? undefined : bad('NoAvailablePod', 'Karpenter has no available pod.', remedy);
+}
+
+/** A Lease keeps its holder after Karpenter has stopped, so only the time of its renewal tells. */
+export function leaseVerdict(renewTime: string | undefined, now: number): Verdict {
+  if (renewTime && now - Date.parse(renewTime) <= STALE_LEASE_MS)
+    return good('Available', 'Karpenter runs, and renews its Lease.');
+  const since = renewTime ? `has not renewed its Lease since ${renewTime}` : 'holds no Lease';
+  return bad(
+    'LeaseStale',
+    `Karpenter has a pod, but ${since} in the guest.`,
+    "See Karpenter's log: it may not reach the guest, or its token may be refused.",
+  );
+}
+
+export class KarpenterHealth implements Reconciler {
+  readonly name = 'karpenter';
+  readonly condition = 'KarpenterAvailable';
+  #lease?: { verdict: Verdict; recheckAt: number };
+
+  constructor(private readonly context: Context) {}
+
+  async reconcile(): Promise<Outcome> {
+    const { deployments, namespace } = this.context;
+    if (!deployments.karpenter.current) return { verdict: unknown('Waiting', 'Waiting for the management cluster.') };
+    const deployment = deployments.karpenter.get();
+    this.#noteImage(deployment);
+    // Karpenter is meant to run in exactly the modes in which it gets tokens.
+    const verdict = reasonToSkip(this.context, 'access') ?? deploymentFault(deployment, namespace);
+    if (!verdict) return this.#checkLease();
+    this.#lease = undefined;
+    return { verdict };
+  }
+
+  /** During a rollout the pods that are available may be the old ones, so the last image that was rolled out stands. */
+  #noteImage(deployment?: DeploymentState): void {
+    if (!deployment?.available) this.context.findings.note({ karpenterImage: undefined });
+    else if (deployment.rolledOut) this.context.findings.note({ karpenterImage: deployment.image });
+  }
+
+  /** The Lease is fetched at intervals. It changes every two seconds, so a watch would never let the agent be idle. */
+  async #checkLease(): Promise<Outcome> {
+    const { guest, adapter, clock, checkIntervalMs } = this.context;
+    if (!mayInspectGuest(this.context))
+      return {
+        verdict: good('Available', "Karpenter has an available pod. The agent's Role does not let it read the Lease."),
+      };
+    if (!this.#lease || this.#lease.recheckAt <= clock.now()) {
+      const lease = await guest.informers.client.get<Lease>(within(adapter.leaseNamespace, LEASES), LEADER_LEASE);
+      const verdict = leaseVerdict(lease?.spec?.renewTime, clock.now());
+      this.#lease = {
+        verdict,
+        recheckAt: clock.now() + (verdict.status === 'True' ? checkIntervalMs : Math.min(RETRY_MS, checkIntervalMs)),
+      };
+    }
+    return { verdict: this.#lease.verdict, retryInMs: this.#lease.recheckAt - clock.now() };
+  }
+}

@@ -1,0 +1,187 @@
+// The condition NodePoolsReady, and the counts of each pool's nodes.
+import { groupBy, partition } from '../../base/collections.ts';
+import { isObject, valueAt } from '../../base/json.ts';
+import { quantityOf } from '../../base/quantity.ts';
+import { byText, listSome } from '../../base/text.ts';
+import { ARCHITECTURES } from '../../contract/node-class.ts';
+import type { PoolCounts } from '../../contract/status.ts';
+import { NODE_CLASSES, NODE_POOLS, type ObjectCondition } from '../../kube/resources.ts';
+import { reasonNotToAssess, type Context } from '../context.ts';
+import type { Claim, NodeClass, Pool } from '../guest-objects.ts';
+import type { Outcome, Reconciler } from '../loop.ts';
+import { ownershipOf, titleOf, type Tracked } from '../ownership.ts';
+import { bad, good, joinWarnings, unknown, type Verdict } from '../verdict.ts';
+
+/** The status lists at most this many pools, the fleet's first, so that a tenant cannot make it too large. */
+const MAX_LISTED_POOLS = 100;
+const ARCHITECTURE_LABEL = 'kubernetes.io/arch';
+
+interface Trouble {
+  readonly reason: 'NodeClassNotReady' | 'NodePoolNotReady' | 'ArchitectureWithoutAMI' | 'WaitingForKarpenter';
+  readonly text: string;
+}
+
+const REMEDIES: Record<Trouble['reason'], string> = {
+  NodeClassNotReady: "See the class's conditions, and Karpenter's log.",
+  NodePoolNotReady: "See the pool's conditions, and Karpenter's log.",
+  ArchitectureWithoutAMI: "Add it to nodes.architectures, or correct the pool's requirements.",
+  WaitingForKarpenter: "See Karpenter's log.",
+};
+
+function readinessTrouble(
+  title: string,
+  ready: ObjectCondition | undefined,
+  reason: Trouble['reason'],
+): Trouble | undefined {
+  if (ready?.status === 'True') return undefined;
+  if (ready?.status === 'False') return { reason, text: `${title} is not Ready (${ready.message})` };
+  return { reason: 'WaitingForKarpenter', text: `Karpenter has not found ${title} Ready yet` };
+}
+
+/** The architectures that a pool's requirements and labels allow. Undefined if they do not limit it. */
+function architecturesOf({ spec }: Pool): string[] | undefined {
+  const label = valueAt(spec, ['template', 'metadata', 'labels', ARCHITECTURE_LABEL]);
+  const requirements = (valueAt(spec, ['template', 'spec', 'requirements']) ?? []) as {
+    key: string;
+    operator: string;
+    values?: string[];
+  }[];
+  const limits = requirements.filter(
+    ({ key, operator }) => key === ARCHITECTURE_LABEL && (operator === 'In' || operator === 'NotIn'),
+  );
+  if (!label && !limits.length) return undefined;
+  const isAllowed = (architecture: string): boolean =>
+    (label ?? architecture) === architecture &&
+    limits.every(({ operator, values = [] }) => values.includes(architecture) === (operator === 'In'));
+  return ARCHITECTURES.filter(isAllowed);
+}
+
+function poolTrouble(pool: Pool, withAmi: readonly string[]): Trouble | undefined {
+  const title = titleOf(NODE_POOLS.kind, pool.metadata);
+  const wanted = architecturesOf(pool);
+  if (!wanted || wanted.some((each) => withAmi.includes(each)))
+    return readinessTrouble(title, pool.ready, 'NodePoolNotReady');
+  return {
+    reason: 'ArchitectureWithoutAMI',
+    text: `${title} wants ${wanted.join(' or ') || 'an unknown architecture'}, for which there is no AMI`,
+  };
+}
+
+function limitsReached({ metadata, spec, usage }: Pool): string[] {
+  const limits = Object.entries(isObject(spec?.limits) ? spec.limits : {});
+  const reached = limits.filter(([name, limit]) => quantityOf(valueAt(usage, [name]) ?? 0) >= quantityOf(limit));
+  return reached.length ? [`${metadata.name} (${reached.map(([name]) => name).join(', ')})`] : [];
+}
+
+export interface PoolFacts {
+  readonly pools: readonly Pool[];
+  readonly classes: readonly NodeClass[];
+  /** The architectures for which the cluster has an AMI. */
+  readonly architectures: readonly string[];
+}
+
+const sentenceOf = (troubles: readonly Trouble[]): string =>
+  `${listSome(
+    troubles.map(({ text }) => text),
+    3,
+  )}.`;
+
+/** The troubles of the fleet's objects, or of the tenant's. Classes come first, since a pool is not Ready while its class is not. */
+function troublesOf({ pools, classes, architectures }: PoolFacts, whose: 'fleet' | 'tenant'): Trouble[] {
+  const belongs =
+    (kind: string) =>
+    (object: Tracked): boolean =>
+      !object.metadata.deletionTimestamp && (ownershipOf(kind, object) === 'foreign') === (whose === 'tenant');
+  const ofClasses = classes
+    .filter(belongs(NODE_CLASSES.kind))
+    .map(({ metadata, ready }) => readinessTrouble(titleOf(NODE_CLASSES.kind, metadata), ready, 'NodeClassNotReady'));
+  const ofPools = pools.filter(belongs(NODE_POOLS.kind)).map((pool) => poolTrouble(pool, architectures));
+  return [...ofClasses, ...ofPools].filter((each) => each !== undefined);
+}
+
+/** What someone should know, although the fleet's own pools can launch nodes. */
+function warningsOf(facts: PoolFacts): Verdict[] {
+  const { pools, architectures } = facts;
+  const warnings: Verdict[] = [];
+  const tenant = troublesOf(facts, 'tenant').filter(({ reason }) => reason !== 'WaitingForKarpenter');
+  if (tenant.length)
+    warnings.push(
+      good('TenantObjectsNotReady', `Of the tenant's own: ${sentenceOf(tenant)}`, "This is the tenant's to mend."),
+    );
+  const full = pools.flatMap(limitsReached);
+  if (full.length)
+    warnings.push(
+      good('LimitReached', `At its limit: ${listSome(full)}.`, "Raise the pool's limits, if it should grow."),
+    );
+  const partly = pools.filter((pool) => {
+    const { passed: withAmi, failed: without } = partition(architecturesOf(pool) ?? [], (each) =>
+      architectures.includes(each),
+    );
+    return withAmi.length > 0 && without.length > 0;
+  });
+  if (partly.length) {
+    const names = listSome(partly.map(({ metadata }) => metadata.name));
+    warnings.push(
+      good(
+        'ArchitectureUnused',
+        `There is an AMI for only one of the architectures of: ${names}.`,
+        REMEDIES.ArchitectureWithoutAMI,
+      ),
+    );
+  }
+  if (!pools.length)
+    warnings.push(
+      good(
+        'NoNodePools',
+        'The guest has no NodePool, so Karpenter launches nothing.',
+        'Add one to the fleet, or in the guest.',
+      ),
+    );
+  return warnings;
+}
+
+export function poolsVerdict(facts: PoolFacts): Verdict {
+  const { passed: waiting, failed: broken } = partition(
+    troublesOf(facts, 'fleet'),
+    ({ reason }) => reason === 'WaitingForKarpenter',
+  );
+  if (broken[0]) return bad(broken[0].reason, sentenceOf(broken), REMEDIES[broken[0].reason]);
+  if (waiting[0]) return unknown(waiting[0].reason, sentenceOf(waiting));
+  return joinWarnings(warningsOf(facts)) ?? good('Ready', "The fleet's pools and classes are Ready.");
+}
+
+export function poolCounts(pools: readonly Pool[], claims: readonly Claim[]): PoolCounts[] {
+  const byPool = groupBy(claims, (claim) => claim.pool ?? '');
+  const isForeign = (pool: Pool): number => Number(ownershipOf(NODE_POOLS.kind, pool) === 'foreign');
+  const listed = pools
+    .toSorted((a, b) => isForeign(a) - isForeign(b) || byText(a.metadata.name, b.metadata.name))
+    .slice(0, MAX_LISTED_POOLS);
+  return listed.map(({ metadata: { name } }) => {
+    const own = byPool.get(name) ?? [];
+    return {
+      name,
+      nodes: own.filter(({ node }) => node).length,
+      drifted: own.filter(({ drifted }) => drifted).length,
+      launching: own.filter(({ node, metadata }) => !node && !metadata.deletionTimestamp).length,
+    };
+  });
+}
+
+export class PoolHealth implements Reconciler {
+  readonly name = 'node-pools';
+  readonly condition = 'NodePoolsReady';
+
+  constructor(private readonly context: Context) {}
+
+  reconcile(): Promise<Outcome> {
+    const { guest, findings, config } = this.context;
+    const pools = guest.pools.all().sort((a, b) => byText(a.metadata.name, b.metadata.name));
+    if (guest.current) findings.note({ pools: poolCounts(pools, guest.claims.all()) });
+    const { platform } = config();
+    const architectures =
+      platform.type === 'hosted' ? platform.nodePools.map(({ architecture }) => architecture) : platform.architectures;
+    const verdict =
+      reasonNotToAssess(this.context) ?? poolsVerdict({ pools, classes: guest.classes.all(), architectures });
+    return Promise.resolve({ verdict });
+  }
+}

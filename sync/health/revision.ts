@@ -1,0 +1,94 @@
+// Finds out when a revision of the cluster's rendered directory has been applied in full.
+import { sameJson } from '../../base/json.ts';
+import { hasHealthRights } from '../../contract/config.ts';
+import { NAMES } from '../../contract/names.ts';
+import { revisionOf } from '../../contract/revision.ts';
+import type { Informer } from '../../kube/informer.ts';
+import type { BootReading } from '../boot/source.ts';
+import { differsOnlyInToken } from '../classes/decide.ts';
+import type { Context } from '../context.ts';
+import type { DeploymentState } from '../deployments.ts';
+import type { NodeClass, Pool } from '../guest-objects.ts';
+import { CACHE_BEHIND, type Outcome, type Reconciler } from '../loop.ts';
+import { ownershipOf, type Tracked } from '../ownership.ts';
+import { good, unknown } from '../verdict.ts';
+
+/** What a Deployment has yet to do for this revision. */
+export function awaitedOfDeployment(
+  name: string,
+  state: DeploymentState | undefined,
+  revision: string,
+): string | undefined {
+  if (state?.revision !== revision) return `the GitOps engine to sync the Deployment ${name}`;
+  return state.rolledOut ? undefined : `the rollout of the Deployment ${name}`;
+}
+
+/** What the fleet's classes and pools have yet to do: hold this boot data, and be seen by Karpenter. */
+export function awaitedOfGuest(
+  boot: BootReading,
+  classes: readonly NodeClass[],
+  pools: readonly Pool[],
+): string | undefined {
+  if (boot.problem) return 'usable boot data';
+  const terms = Object.values(boot.amis ?? {}).map((id) => ({ id }));
+  const hasBootData = ({ spec = {} }: NodeClass): boolean =>
+    sameJson(spec.amiSelectorTerms, terms) &&
+    (spec.userData === boot.userData || differsOnlyInToken(spec.userData, boot.userData));
+  const behind = classes.find((nodeClass) => !hasBootData(nodeClass));
+  if (behind) return `the class ${behind.metadata.name} to get its boot data`;
+  // Karpenter 1.0 writes no observedGeneration, so there it cannot be awaited.
+  const unseen = [...classes, ...pools].find(
+    ({ metadata, ready }) => !ready || (ready.observedGeneration ?? metadata.generation) !== metadata.generation,
+  );
+  return unseen && `Karpenter to look at ${unseen.metadata.name}`;
+}
+
+export class RevisionReconciler implements Reconciler {
+  readonly name = 'revision';
+  readonly condition = 'RevisionApplied';
+
+  constructor(
+    private readonly context: Context,
+    private readonly bundle: { readonly appliedRevision?: string },
+  ) {}
+
+  async reconcile(): Promise<Outcome> {
+    const { configMap, findings, adapter, config } = this.context;
+    const revision = revisionOf(configMap.get());
+    if (!revision || !hasHealthRights(config())) {
+      findings.note({ revision: undefined });
+      return { verdict: good('NoRevision', "The cluster's objects carry no revision.") };
+    }
+    if (findings.facts().revision !== revision) {
+      const awaited = this.#awaited(revision);
+      if (awaited) return { verdict: unknown('Applying', `Applying ${revision}: waiting for ${awaited}.`) };
+      // HyperShift writes the NodePool's status after the MachineDeployment, but the two watches may deliver them otherwise.
+      if (!(await adapter.boot.refresh()) || this.#awaited(revision)) return CACHE_BEHIND;
+      findings.note({ revision });
+    }
+    return { verdict: good('Applied', `The revision ${revision} is applied.`) };
+  }
+
+  #awaited(revision: string): string | undefined {
+    const { deployments, adapter, configMap, config } = this.context;
+    if (config() !== configMap.get()?.config) return 'a config that the agent can use';
+    return (
+      awaitedOfDeployment(NAMES.agent, deployments.agent?.get(), revision) ??
+      awaitedOfDeployment(NAMES.karpenter, deployments.karpenter.get(), revision) ??
+      adapter.boot.awaitedFor(revision) ??
+      this.#awaitedInGuest(revision)
+    );
+  }
+
+  #awaitedInGuest(revision: string): string | undefined {
+    const { mode, teardownRecord, guest, adapter } = this.context;
+    if (mode() === 'draining') return teardownRecord.finishedInThisProcess ? undefined : 'the drain';
+    if (mode() !== 'active') return 'the cluster to be active';
+    if (!guest.served || this.bundle.appliedRevision !== revision) return 'the bundle to be applied';
+    const ofFleet = <T extends Tracked>(cache: Informer<T>): T[] =>
+      cache
+        .all()
+        .filter((each) => !each.metadata.deletionTimestamp && ownershipOf(cache.resource.kind, each) !== 'foreign');
+    return awaitedOfGuest(adapter.boot.read(), ofFleet(guest.classes), ofFleet(guest.pools));
+  }
+}

@@ -1,0 +1,36 @@
+// What HyperShift says of one of our boot pools.
+import { revisionOf } from '../../contract/revision.ts';
+import type { KubeObject, ObjectCondition } from '../../kube/resources.ts';
+
+export interface RawBootPool extends KubeObject {
+  status?: { conditions?: ObjectCondition[] };
+}
+
+export interface BootPoolState extends KubeObject {
+  readonly revision?: string;
+  /** Whether HyperShift has reconciled the present spec. */
+  readonly observed: boolean;
+  /** The condition with which HyperShift refuses it. It then also stops renewing the pool's userData. */
+  readonly refusal?: string;
+}
+
+/** Conditions such as AllMachinesReady are False at zero replicas too, and mean nothing for a boot pool. */
+function isRefusal({ type, status, reason }: ObjectCondition): boolean {
+  // After each change, HyperShift reports the new token's Secret as missing just before it creates it.
+  if (type === 'ValidGeneratedPayload' && reason === 'NotFound') return false;
+  return status === 'False' && (type.startsWith('Valid') || type === 'ReconciliationActive');
+}
+
+export function toBootPoolState(raw: RawBootPool): BootPoolState {
+  const { name, namespace, resourceVersion, generation } = raw.metadata;
+  const conditions = raw.status?.conditions ?? [];
+  const refusal = conditions.find(isRefusal);
+  return {
+    metadata: { name, namespace, resourceVersion },
+    revision: revisionOf(raw),
+    observed: conditions.some(
+      ({ type, observedGeneration }) => type === 'ValidReleaseImage' && observedGeneration === generation,
+    ),
+    refusal: refusal && `${refusal.type} is False: ${refusal.message ?? refusal.reason}`,
+  };
+}

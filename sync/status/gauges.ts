@@ -1,0 +1,43 @@
+// The status, as metrics.
+import { SECOND_MS } from '../../base/clock.ts';
+import type { AgentStatus, Condition, TeardownProgress } from '../../contract/status.ts';
+import { metrics } from '../metrics.ts';
+import { effectiveStart } from '../teardown/decide.ts';
+
+function setConditions(conditions: readonly Condition[]): void {
+  metrics.conditionFailed.reset();
+  for (const { type, status, reason } of conditions) {
+    const gauge = type === 'Ready' ? metrics.ready : metrics.condition.labels(type);
+    gauge.set(Number(status === 'True'));
+    if (type !== 'Ready' && status === 'False') metrics.conditionFailed.set({ type, reason }, 1);
+  }
+}
+
+function setTeardown(teardown: TeardownProgress | undefined): void {
+  const underWay = teardown && !teardown.finished && !teardown.pausedAt;
+  metrics.teardownStarted.set(underWay ? effectiveStart(teardown) / SECOND_MS : 0);
+  metrics.leaked.set(teardown?.leakedInstances.length ?? 0);
+}
+
+export function updateGauges({
+  conditions,
+  tokenIssuedAt,
+  teardown,
+  nodes,
+  nodeClaims,
+  vcpus,
+  pools = [],
+}: AgentStatus): void {
+  setConditions(conditions);
+  setTeardown(teardown);
+  metrics.tokenIssued.set(tokenIssuedAt ? Date.parse(tokenIssuedAt) / SECOND_MS : 0);
+  metrics.nodes.set(nodes);
+  metrics.nodeClaims.set(nodeClaims);
+  metrics.vcpus.set(vcpus);
+  metrics.poolNodes.reset();
+  for (const pool of pools) {
+    metrics.poolNodes.set({ pool: pool.name, state: 'joined' }, pool.nodes);
+    metrics.poolNodes.set({ pool: pool.name, state: 'drifted' }, pool.drifted);
+    metrics.poolNodes.set({ pool: pool.name, state: 'launching' }, pool.launching);
+  }
+}

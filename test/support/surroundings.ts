@@ -1,0 +1,134 @@
+// Stands in for the controllers whose reports the agent reads: the Deployment controller, HyperShift's NodePool
+// controller, and Karpenter's Lease and readiness controllers. All is healthy until a test calls `change`.
+import { ref } from '../rig/api.ts';
+import { condition, Controller, ensureStatus } from './controller.ts';
+
+const LEASE_RENEWAL_MS = 5000;
+
+const versionOf = (image) => /:(\d+\.\d+\.\d+)/.exec(image)?.[1] ?? '';
+const microTime = (time) => new Date(time).toISOString().replace('Z', '000Z');
+
+function readiness({ metadata }, cause) {
+  const observedGeneration = metadata.generation;
+  if (!cause) return [condition('Ready', { observedGeneration })];
+  const failed = { status: 'False', observedGeneration };
+  return [
+    condition('Ready', { ...failed, reason: 'UnhealthyDependents', message: `${cause.type}=False` }),
+    condition(cause.type, { ...failed, ...cause }),
+  ];
+}
+
+const NO_AMI = { type: 'AMIsReady', reason: 'AMINotFound', message: 'AMISelector did not match any AMIs' };
+const NO_CLASS = { type: 'NodeClassReady', reason: 'NodeClassNotReady', message: 'Its NodeClass is not ready' };
+
+const HEALTHY = {
+  /** By Deployment: `down`, `rolling` (only its old pod is available) or `stalled`. */
+  pods: {},
+  /** By class: the condition that Karpenter finds False. */
+  classFaults: {},
+  /** Karpenter has a pod, but last renewed its Lease minutes ago. */
+  leaseStale: false,
+  /** HyperShift does not get round to its NodePools. */
+  hyperShiftIdle: false,
+};
+
+export class Surroundings {
+  state = HEALTHY;
+  /** The boot pools that HyperShift refuses. It no longer renews their userData. */
+  refused = new Set();
+  #controllers;
+  #classes;
+  #pools;
+  #renewals;
+
+  constructor(cluster) {
+    const { management, guest, controlPlane } = cluster;
+    this.cluster = cluster;
+    this.#classes = new Controller(guest, ref('EC2NodeClass'), (each) => this.#nodeClass(each));
+    this.#pools = new Controller(guest, ref('NodePool'), (each) => this.#pool(each));
+    const bootPools = ref('NodePool', 'clusters/', controlPlane?.apiVersion);
+    this.#controllers = [
+      new Controller(management, cluster.here('Deployment'), (each) => this.#deployment(each)),
+      ...(controlPlane ? [new Controller(management, bootPools, (each) => this.#bootPool(each))] : []),
+      this.#classes,
+      this.#pools,
+    ];
+    this.#renewals = setInterval(() => this.renewLease(), LEASE_RENEWAL_MS).unref();
+  }
+
+  /** Makes these things go wrong, and all else right. */
+  async change(faults = {}) {
+    this.state = { ...HEALTHY, ...faults };
+    await Promise.all([this.renewLease(), ...this.#controllers.map((each) => each.resync())]);
+  }
+
+  /** For the fuller stand-in for Karpenter, which writes the status of classes itself. */
+  leaveClasses() {
+    this.classesLeft = true;
+  }
+
+  async stop() {
+    clearInterval(this.#renewals);
+    await Promise.all(this.#controllers.map((each) => each.stop()));
+  }
+
+  renewLease() {
+    const { guest, controlPlane, namespace } = this.cluster;
+    const id = `${controlPlane ? 'kube-system' : namespace}/karpenter-leader-election`;
+    const renewTime = microTime(Date.now() - (this.state.leaseStale ? 120_000 : 0));
+    const spec = { holderIdentity: 'karpenter', leaseDurationSeconds: 15, renewTime };
+    return guest.apply({ ...ref('Lease', id, 'coordination.k8s.io/v1'), spec });
+  }
+
+  #deployment(deployment) {
+    const { metadata, spec } = deployment;
+    const trouble = this.state.pods[metadata.name];
+    const available = trouble === 'down' ? 0 : spec.replicas;
+    const surge = trouble === 'rolling' || trouble === 'stalled' ? 1 : 0;
+    const progress =
+      trouble === 'stalled'
+        ? {
+            status: 'False',
+            reason: 'ProgressDeadlineExceeded',
+            message: 'ReplicaSet "next" has timed out progressing.',
+          }
+        : { reason: 'NewReplicaSetAvailable', message: 'It has progressed.' };
+    return ensureStatus(this.cluster.management, deployment, {
+      observedGeneration: metadata.generation,
+      replicas: spec.replicas + surge,
+      updatedReplicas: spec.replicas,
+      readyReplicas: available,
+      availableReplicas: available,
+      conditions: [condition('Progressing', progress)],
+    });
+  }
+
+  async #bootPool(pool) {
+    const { management, name, source } = this.cluster;
+    if (pool.spec.clusterName !== name || this.state.hyperShiftIdle) return;
+    const [wanted, controlPlane] = [pool, source].map(({ spec }) => versionOf(spec.release.image));
+    const tooNew = wanted.localeCompare(controlPlane, 'en', { numeric: true }) > 0;
+    this.refused[tooNew ? 'add' : 'delete'](pool.metadata.name);
+    const seen = { observedGeneration: pool.metadata.generation, message: 'As expected' };
+    const refusal = { status: 'False', reason: 'ValidationFailed', message: `${wanted} is newer than ${controlPlane}` };
+    await ensureStatus(management, pool, {
+      conditions: [
+        condition('ValidReleaseImage', { ...seen, ...(tooNew && refusal) }),
+        condition('AllMachinesReady', { ...seen, status: 'False', message: 'NodePool set to no replicas' }),
+      ],
+    });
+  }
+
+  async #nodeClass(nodeClass) {
+    const cause = nodeClass.spec.amiSelectorTerms?.length ? this.state.classFaults[nodeClass.metadata.name] : NO_AMI;
+    void this.#pools.resync();
+    if (!this.classesLeft)
+      await ensureStatus(this.cluster.guest, nodeClass, { conditions: readiness(nodeClass, cause) });
+  }
+
+  #pool(pool) {
+    const nodeClass = this.#classes.objects.get(pool.spec.template.spec.nodeClassRef.name);
+    const usable = nodeClass?.status?.conditions?.[0].status === 'True';
+    return ensureStatus(this.cluster.guest, pool, { conditions: readiness(pool, usable ? undefined : NO_CLASS) });
+  }
+}
