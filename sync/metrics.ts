@@ -23,7 +23,7 @@ export const metrics = {
   condition: gauge('condition', '1 if the condition is true.', 'type'),
   conditionFailed: gauge('condition_failed', '1 for each condition that is false, with its reason.', 'type', 'reason'),
   reconciles: counter('reconciles', 'Passes of each reconciler.', 'reconciler', 'result'),
-  bundleWrites: counter('bundle_writes', 'GuestCache objects applied and pruned.', 'action'),
+  bundleWrites: counter('bundle_writes', 'Guest objects applied and pruned.', 'action'),
   accessRenewals: counter('access_renewals', "Renewals of Karpenter's tokens."),
   classPatches: counter('class_patches', 'Writes to EC2NodeClasses.', 'cause'),
   claimPatches: counter('claim_patches', 'Writes to NodeClaims that keep a rotation from drifting them.'),
@@ -40,7 +40,7 @@ export const metrics = {
   nodes: gauge('nodes', 'Nodes that Karpenter manages.'),
   nodeClaims: gauge('node_claims', 'NodeClaims.'),
   poolNodes: gauge('pool_nodes', "A pool's nodes, and how many are drifted or launching.", 'pool', 'state'),
-  vcpus: gauge('vcpus', 'vCPUs of the NodeClaims that have a GuestNode.'),
+  vcpus: gauge('vcpus', 'vCPUs of the NodeClaims that have a Node.'),
 };
 
 new Gauge({

@@ -40,6 +40,12 @@ function withoutEvidence(link: string, conditions: readonly Condition[]): Result
   return moved && unchecked(`See the link ${linkOf(moved)}.`);
 }
 
+/** Only the cause counts as failed. What follows from it is still shown. */
+function unlessConsequence(link: string, result: Result, earlier: readonly Finding[]): Result {
+  const cause = earlier.find((each) => each.result === 'fail' && LINKS[link]?.follows?.includes(each.link));
+  return cause && result.result === 'fail' ? unchecked(`${result.detail} Mend the link ${cause.link} first.`) : result;
+}
+
 export async function examine(snapshot: ClusterSnapshot, expected: Expected): Promise<Finding[]> {
   const conditions = (await snapshot.conditions()).filter(({ type }) => type !== 'Ready');
   const reported = groupBy(conditions, linkOf);
@@ -49,7 +55,7 @@ export async function examine(snapshot: ClusterSnapshot, expected: Expected): Pr
     const results = (reported.get(link) ?? []).map(resultOf);
     if (check) results.push(await runCheck(check, snapshot, expected));
     const result = combine(results) ?? withoutEvidence(link, conditions);
-    if (result) findings.push({ link, ...result });
+    if (result) findings.push({ link, ...unlessConsequence(link, result, findings) });
   }
   // Unknown is not True: a cluster that `status` does not pass does not pass here either.
   const { ready, reason, message } = readinessOf(await snapshot.observed());

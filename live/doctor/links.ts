@@ -61,8 +61,15 @@ const classesReady: Link = async (snapshot) => {
   );
 };
 
-/** Each link has a check of the doctor's own, one of the agent's conditions, or both. */
-export const LINKS: Record<string, { check?: Link; condition?: ConditionType }> = {
+/** A link has a check of the doctor's own, one of the agent's conditions, or both. */
+interface LinkDefinition {
+  readonly check?: Link;
+  readonly condition?: ConditionType;
+  /** The earlier links whose failure makes this one fail too. */
+  readonly follows?: readonly string[];
+}
+
+export const LINKS: Record<string, LinkDefinition> = {
   synced: { check: synced },
   agent: { check: agent },
   management: { condition: 'ManagementReachable' },
@@ -76,12 +83,15 @@ export const LINKS: Record<string, { check?: Link; condition?: ConditionType }> 
   bundle: { condition: 'BundleApplied' },
   access: { condition: 'AccessCurrent' },
   classes: { condition: 'NodeClassesCurrent' },
-  karpenter: { check: running(NAMES.karpenter), condition: 'KarpenterAvailable' },
+  karpenter: { check: running(NAMES.karpenter), condition: 'KarpenterAvailable', follows: ['no-built-in', 'access'] },
   role: { check: roleAssumable },
-  ami: { check: amiExists },
+  ami: { check: amiExists, follows: ['boot-data'] },
   subnets: { check: selectorsMatch('subnetSelectorTerms', 'subnets', 'subnet-id') },
   'security-groups': { check: selectorsMatch('securityGroupSelectorTerms', 'securityGroups', 'group-id') },
-  'class-ready': { check: classesReady },
+  'class-ready': {
+    check: classesReady,
+    follows: ['boot-data', 'karpenter', 'role', 'ami', 'subnets', 'security-groups'],
+  },
   'pools-ready': { condition: 'NodePoolsReady' },
   csrs: { check: certificates, condition: 'CSRsHandled' },
   'private-link': { condition: 'SubnetsPublished' },
@@ -93,6 +103,10 @@ export const LINKS: Record<string, { check?: Link; condition?: ConditionType }> 
 
 /** The reasons that belong to another link than their condition's, because the doctor's own check there finds the same. */
 export const LINK_OF_REASON = new Map([
+  ['ConfigInvalid', 'synced'],
+  ['BundleMissing', 'synced'],
+  ['BundleInvalid', 'synced'],
+  ['NodePoolMissing', 'synced'],
   ['BuiltInKarpenter', 'no-built-in'],
   ['NodeClassNotReady', 'class-ready'],
   ['ClientCertificateMissing', 'csrs'],

@@ -182,7 +182,7 @@ test('keeps to its last config when the new one is unreadable', async () => {
   assert.is((await cluster.ready()).status, 'True');
 });
 
-test('can write no other Secret or ConfigMap of the control plane, and read nothing outside it', async () => {
+test('can write no other Secret or ConfigMap of the control plane, list no Secret, and read only its own NodePools outside it', async () => {
   const cluster = await synced();
   const agent = cluster.management.withToken(
     await cluster.management.token(`${cluster.namespace}/hcp-karpenter-operator`),
@@ -192,6 +192,10 @@ test('can write no other Secret or ConfigMap of the control plane, and read noth
   await rejects(agent.patch(cluster.here('ConfigMap', 'hcp-karpenter-guest'), {}), '403');
   await rejects(agent.patch(cluster.here('Deployment', 'hcp-karpenter'), {}), '403');
   await rejects(agent.list(ref('Secret', 'clusters/')), '403');
+  await rejects(agent.list(cluster.here('Secret')), '403');
+  const bootPool = (name) => ref('NodePool', `clusters/${name}`, cluster.controlPlane.apiVersion);
+  assert.ok(await agent.get(bootPool(`${cluster.name}-karpenter`)));
+  await rejects(agent.get(bootPool('workers')), '403');
 });
 
 for (const node of ['node20', 'node24'])

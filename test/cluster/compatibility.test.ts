@@ -5,16 +5,16 @@ import { until } from '../rig/process.ts';
 import { SERVER_PROGRAMS } from '../rig/servers.ts';
 import { ec2 } from '../support/aws.ts';
 import { defer } from '../support/cleanup.ts';
-import { nodePool, objectsIn, readTree, yaml } from '../support/fleet.ts';
+import { merged, nodePool, objectsIn, readTree, yaml } from '../support/fleet.ts';
 import { Hosted } from '../support/hosted.ts';
 import { claimInstance, joinNode } from '../support/kubelet.ts';
-import { released, releasedPath, releasedText } from '../support/released.ts';
+import { released, releasedPath } from '../support/released.ts';
 import { suite } from '../support/suite.ts';
 
 const test = suite("today's agent, under the config and Role of 0.1.0", SERVER_PROGRAMS);
 
 /** The cluster `clusters/shop` as 0.1.0 left it, with the status of this name. */
-async function upgraded(status) {
+async function upgraded(status, changes) {
   const cluster = new Hosted({ name: 'shop' });
   const { management, guest } = cluster;
   await Promise.all([cluster.emptyGuest(), cluster.createControlPlane()]);
@@ -23,7 +23,7 @@ async function upgraded(status) {
   await guest.establish(objectsIn(readTree(dir), 'guest/crds'));
   await management.apply({
     ...cluster.here('ConfigMap', 'hcp-karpenter-status'),
-    data: { 'status.json': releasedText(`${status}.json`) },
+    data: { 'status.json': JSON.stringify(merged(released(status), changes)) },
   });
   await Promise.all([cluster.writeKubeconfig(), cluster.release()]);
   await cluster.machines(AMIS.arm64, undefined, '-arm64');
@@ -60,13 +60,13 @@ test('takes over its objects without changing a spec, rotates a token, approves 
 });
 
 test('goes on from the teardown that it recorded', async () => {
-  const cluster = await upgraded('status-drained');
+  const cluster = await upgraded('status-drained', { teardown: { finished: false } });
   const configMap = await cluster.management.get(cluster.here('ConfigMap', 'hcp-karpenter-operator'));
   await cluster.management.patch(configMap, {
     data: { 'config.json': configMap.data['config.json'].replace('"active"', '"draining"') },
   });
   await (await cluster.startAgent()).passes('teardown');
-  await cluster.condition('Ready', 'Drained');
+  await until('the teardown', async () => (await cluster.status()).teardown.finished);
   assert.is((await cluster.status()).teardown.startedAt, released('status-drained').teardown.startedAt);
 });
 

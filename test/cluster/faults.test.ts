@@ -8,17 +8,9 @@ import { SERVER_PROGRAMS } from '../rig/servers.ts';
 import { refuse } from '../support/aws.ts';
 import { defer } from '../support/cleanup.ts';
 import { nodeClass } from '../support/fleet.ts';
-import { synced } from '../support/hosted.ts';
+import { running, synced } from '../support/hosted.ts';
 import { Karpenter } from '../support/karpenter.ts';
-import {
-  allowRequests,
-  claimInstance,
-  clientRequest,
-  isApproved,
-  issued,
-  prepare,
-  submit,
-} from '../support/kubelet.ts';
+import { allowRequests, claimInstance, clientRequest, issued, joinNode, prepare, submit } from '../support/kubelet.ts';
 import { answerJson, failure, faultyProxy, kubeProxy } from '../support/proxy.ts';
 import { seeded, suite } from '../support/suite.ts';
 
@@ -174,30 +166,25 @@ fault('two agents run at once, one of them with watches that are stuck', async (
   assert.is(first.code, undefined);
 });
 
-test('a flood of 5,000 junk requests pauses approval and nothing else', ['soak'], async () => {
-  const cluster = await synced();
-  const { guest } = cluster;
-  await cluster.startAgent();
-  await Promise.all([cluster.ready(), allowRequests(guest)]);
-  const node = await claimInstance(cluster);
-  const { requester, csr } = await prepare(guest, clientRequest({ name: 'junk' }));
-  await inParallel(Array.from({ length: 5000 }), 16, () =>
-    requester.create({ ...csr, metadata: { ...csr.metadata, labels: { junk: 'yes' } } }),
-  );
-  await cluster.condition('CSRsHandled', 'TooManyPending');
-  const genuine = await submit(guest, clientRequest(node));
-  await guest.patch(node.claim, { metadata: { annotations: { 'karpenter.k8s.aws/ec2nodeclass-hash': 'any' } } });
-  await cluster.release(AMIS.next);
-  await cluster.follows();
-  assert.not(await isApproved(guest, genuine));
-  await guest.kubectl([
-    'delete',
-    '--raw',
-    '/apis/certificates.k8s.io/v1/certificatesigningrequests?labelSelector=junk',
-  ]);
-  await issued(guest, genuine);
-  await cluster.ready();
-});
+for (const [junk, needs] of [
+  [150, []],
+  [5000, ['soak']],
+])
+  test(`a flood of ${junk} junk requests holds up neither a genuine one nor a release`, needs, async () => {
+    const cluster = await running();
+    const { guest } = cluster;
+    await allowRequests(guest);
+    const node = await claimInstance(cluster);
+    const { requester, csr } = await prepare(guest, clientRequest({ name: 'junk' }));
+    await inParallel(Array.from({ length: junk }), 16, () => requester.create(csr));
+    await cluster.condition('CSRsHandled', 'TooManyPending');
+    await joinNode(guest, node);
+    await guest.patch(node.claim, { metadata: { annotations: { 'karpenter.k8s.aws/ec2nodeclass-hash': 'any' } } });
+    await cluster.release(AMIS.next);
+    await cluster.follows();
+    await cluster.ready();
+    assert.is(await cluster.agent.metric('csrs_approved_total{type="client"}'), 1);
+  });
 
 test(
   'a flood of 5,000 junk classes holds up no rotation of the default class, while they get boot data in batches',

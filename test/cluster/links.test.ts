@@ -1,129 +1,416 @@
+// Breaks each link of the chain in turn. `status`, `doctor` and the alerts all have to name that link, and no other.
 import * as assert from 'uvu/assert';
 import { once } from '../../base/once.ts';
 import { ref } from '../rig/api.ts';
 import { AMIS } from '../rig/moto.ts';
 import { until } from '../rig/process.ts';
 import { SERVER_PROGRAMS } from '../rig/servers.ts';
-import { ec2, karpenterTags, launchInstance, newVpc, privateTags, refuse } from '../support/aws.ts';
+import { firingAlerts } from '../support/alerts.ts';
+import { ec2, refuse } from '../support/aws.ts';
+import { defer } from '../support/cleanup.ts';
 import { builtInDeployment } from '../support/cluster.ts';
-import { cli, cliJson } from '../support/fleet.ts';
-import { running } from '../support/hosted.ts';
-import { allowRequests, claimInstance, clientRequest, submit } from '../support/kubelet.ts';
-import { faultyProxy } from '../support/proxy.ts';
+import { provideNetwork, runDoctor, runStatus } from '../support/doctor.ts';
+import { merged, nodePool, release } from '../support/fleet.ts';
+import { synced } from '../support/hosted.ts';
+import { refusedClaim } from '../support/karpenter.ts';
+import {
+  ageLaunch,
+  allowRequests,
+  claimInstance,
+  clientRequest,
+  issued,
+  link,
+  register,
+  servingRequest,
+  submit,
+} from '../support/kubelet.ts';
+import { answerJson, failure, faultyProxy, kubeProxy } from '../support/proxy.ts';
 import { suite } from '../support/suite.ts';
 
-const test = suite('doctor', SERVER_PROGRAMS);
-const CLASS = ref('EC2NodeClass', 'default');
+const test = suite('a broken link', [...SERVER_PROGRAMS, 'promtool']);
+const AGENT = 'hcp-karpenter-operator';
+const DOCUMENTS = [nodePool('general')];
 
-const shared = once(async () => Object.assign(await running({ agent: { shared: true } }), { vpc: await newVpc() }));
+const shared = once(async () => {
+  const cluster = await synced();
+  await provideNetwork(cluster);
+  const platform = { aws: { cloudProviderConfig: { vpc: cluster.vpc.id } } };
+  await cluster.management.patch(cluster.controlPlane, { spec: { platform } });
+  return cluster;
+});
 
 /** The file's one cluster, with whatever an earlier test broke mended. */
 async function healthy() {
   const cluster = await shared();
-  const { management, guest, infraID, vpc } = cluster;
-  if (cluster.agent.code) await cluster.startAgent({ shared: true });
-  cluster.subnet ??= await vpc.subnet(privateTags(infraID));
-  cluster.group ??= await vpc.group(`${infraID}-default-sg`);
+  const { management, guest } = cluster;
   await management.remove(cluster.here('Deployment', 'karpenter'));
+  await management.patch(cluster.controlPlane, { spec: { pausedUntil: null } });
   await Promise.all([
-    cluster.sync(),
+    provideNetwork(cluster),
+    cluster.sync({ documents: DOCUMENTS }),
     cluster.writeKubeconfig(),
-    cluster.rotate(),
     guest.purge('CertificateSigningRequest'),
     guest.purge('NodeClaim'),
+    guest.purge('Node'),
   ]);
-  await management.patch(cluster.controlPlane, { spec: { pausedUntil: null } });
+  if (!cluster.agent || cluster.agent.code) await cluster.startAgent({ shared: true });
+  await cluster.surroundings.change();
+  await until('HyperShift to accept the NodePool', () => !cluster.surroundings.refused.size);
+  await cluster.release();
   await cluster.follows();
+  await until('the revision', async () => (await cluster.status()).revision === cluster.revision);
+  await until('the agent itself to be ready', () => cluster.agent.metric('ready'));
   await cluster.ready();
-  await Promise.all([
-    guest.setStatus(CLASS, READY),
-    cluster.setAvailable('hcp-karpenter'),
-    cluster.setAvailable('hcp-karpenter-operator'),
-  ]);
-  const args = ['doctor', cluster.fleetDir, '--kubeconfig', cluster.management.kubeconfig()];
-  const examine = async (env) => {
-    const { code, clusters } = await cliJson(args, { env });
-    const having = (result) => clusters[0].links.filter((each) => each.result === result);
-    return {
-      code,
-      failed: having('fail'),
-      unchecked: having('unchecked').map(({ link }) => link),
-      passed: having('pass').map(({ link }) => link),
-    };
-  };
-  return Object.assign(cluster, { args, examine });
+  return cluster;
 }
 
-/** How to break each link. A break may give the environment to run in. */
+/** As the kubelet would: waits for the agent's readiness probe to fail, and marks its pod unavailable. */
+async function failProbe({ agent, surroundings }) {
+  await until('the probe to fail', async () => agent.code ?? (await agent.probe('/readyz')) === 503);
+  await until('the metric', async () => agent.code ?? !(await agent.metric('ready')));
+  await surroundings.change({ pods: { [AGENT]: 'down' } });
+}
+
+/** What Karpenter then says of the default class. */
+const classFails = ({ surroundings }, type, message) =>
+  surroundings.change({ classFaults: { default: { type, reason: 'NotFound', message } } });
+
+async function claimWithInstance(cluster) {
+  await allowRequests(cluster.guest);
+  const node = await claimInstance(cluster);
+  defer(() => ec2('TerminateInstances', { InstanceIds: [node.id] }));
+  return node;
+}
+
+/** Has the agent reach the guest through a proxy that answers some requests with an error. */
+async function guestRefuses(cluster, code, isRefused) {
+  const proxy = await kubeProxy(cluster.guest);
+  proxy.intercept = (request, response) => isRefused(request) && answerJson(response, code, failure(code));
+  await cluster.writeKubeconfig({ token: cluster.guest.server.operatorToken }, proxy.url);
+  await until('the agent to use the proxy', () => proxy.requests.some(({ url }) => url.includes('ec2nodeclasses')));
+}
+
+/**
+ * `link` is doctor's name for it; `condition` is the one that is False, unless the agent can no longer write it; `reason`
+ * is what status shows. `cause` may give an environment for doctor, and `says` has to be in both commands' words.
+ */
 const BREAKS = {
-  synced: (cluster) =>
-    cluster.management.patch(cluster.here('ConfigMap', 'hcp-karpenter-guest'), { data: { 'node-pools.yaml': null } }),
-  agent: (cluster) => cluster.setAvailable('hcp-karpenter-operator', 0),
-  'no-built-in': (cluster) => cluster.management.create(builtInDeployment(cluster, 'karpenter')),
-  active: (cluster) =>
-    cluster.management
-      .patch(cluster.controlPlane, { spec: { pausedUntil: 'true' } })
-      .then(() => cluster.condition('Active', 'Paused')),
-  'boot-data': (cluster) =>
-    cluster.writeSecret(cluster.secret, '').then(() => cluster.condition('BootDataValid', 'UserDataEmpty')),
-  token: (cluster) => cluster.ageToken(8).then(() => cluster.condition('TokenCurrent', 'TokenStale')),
-  guest: (cluster) =>
-    cluster
-      .writeKubeconfig(undefined, 'https://127.0.0.1:1')
-      .then(() => cluster.condition('GuestReachable', 'GuestUnreachable')),
-  async crds({ agent, guest }) {
-    const crd = ref('CustomResourceDefinition', 'nodepools.karpenter.sh');
-    await agent.stop();
-    await guest.remove(crd);
-    await guest.gone(crd);
+  'the bundle has lost a key': {
+    link: 'synced',
+    condition: 'BundleApplied',
+    reason: 'BundleInvalid',
+    alert: 'BundleNotApplied',
+    says: 'lost node-pools.yaml',
+    cause: (cluster) =>
+      cluster.management.patch(cluster.here('ConfigMap', 'hcp-karpenter-guest'), { data: { 'node-pools.yaml': null } }),
   },
-  karpenter: (cluster) => cluster.setAvailable('hcp-karpenter', 0),
-  async role() {
-    const aws = await faultyProxy(process.env.AWS_ENDPOINT_URL);
-    aws.intercept = (_, response) => refuse(response, 403, 'AccessDenied', true);
-    return { env: { AWS_ENDPOINT_URL: aws.url } };
+  'the config is unreadable': {
+    link: 'synced',
+    condition: 'ConfigValid',
+    reason: 'ConfigInvalid',
+    alert: 'ConfigInvalid',
+    async cause(cluster) {
+      const configMap = await cluster.management.get(cluster.here('ConfigMap', AGENT));
+      await cluster.management.patch(configMap, { data: { 'config.json': '{' } });
+    },
   },
-  async ami(cluster) {
-    await cluster.agent.stop();
-    await (await cluster.asKarpenter()).patch(CLASS, { spec: { amiSelectorTerms: [{ id: AMIS.arm64 }] } });
+  "the agent's RoleBinding is deleted": {
+    link: 'synced',
+    reason: 'ManagementUnreachable',
+    alert: 'ManagementUnreachable',
+    says: 'RoleBinding',
+    async cause(cluster) {
+      await cluster.management.remove(cluster.here('RoleBinding', AGENT));
+      await failProbe(cluster);
+      // A new process does not have to sit out the backoff of every watch.
+      defer(() => cluster.agent.stop());
+    },
   },
-  subnets: (cluster) => ec2('DeleteSubnet', { SubnetId: cluster.subnet }).then(() => delete cluster.subnet),
-  'security-groups': (cluster) =>
-    ec2('DeleteSecurityGroup', { GroupId: cluster.group }).then(() => delete cluster.group),
-  'class-ready': ({ guest }) => guest.setStatus(CLASS, { conditions: [{ ...READY.conditions[0], status: 'False' }] }),
-  async csrs(cluster) {
-    await allowRequests(cluster.guest);
-    await submit(cluster.guest, { ...clientRequest(await claimInstance(cluster)), usages: ['server auth'] });
+  'the agent is dead': {
+    link: 'agent',
+    reason: 'AgentDown',
+    alert: 'AgentNotReady',
+    cause: (cluster) => cluster.agent.stop().then(() => failProbe(cluster)),
   },
-  instances: ({ infraID }) => launchInstance(karpenterTags(infraID)),
+  'the built-in Karpenter runs': {
+    link: 'no-built-in',
+    condition: 'Active',
+    reason: 'BuiltInKarpenter',
+    alert: 'StandingDown',
+    cause: (cluster) => cluster.management.create(builtInDeployment(cluster, 'karpenter')),
+  },
+  'the cluster is paused, which pages nobody': {
+    link: 'active',
+    condition: 'Active',
+    reason: 'Paused',
+    cause: (cluster) => cluster.management.patch(cluster.controlPlane, { spec: { pausedUntil: 'true' } }),
+  },
+  'the userData is empty': {
+    link: 'boot-data',
+    condition: 'BootDataValid',
+    reason: 'UserDataEmpty',
+    alert: 'BootDataInvalid',
+    cause: (cluster) => cluster.writeSecret(cluster.secret, ''),
+  },
+  'HyperShift refuses the node release': {
+    link: 'boot-data',
+    condition: 'BootDataValid',
+    reason: 'NodePoolRefused',
+    alert: 'BootDataInvalid',
+    says: '4.19.0 is newer than 4.18.3',
+    async cause(cluster) {
+      // Git is ahead of the control plane, which no check at render time can see.
+      const { source } = cluster;
+      cluster.source = merged(source, { spec: { release: { image: release('4.19.0') } } });
+      await cluster.sync();
+      cluster.source = source;
+    },
+  },
+  'the token is stale': {
+    link: 'token',
+    condition: 'TokenCurrent',
+    reason: 'TokenStale',
+    alert: 'TokenStale',
+    cause: (cluster) => cluster.ageToken(8),
+  },
+  'the guest does not answer': {
+    link: 'guest',
+    condition: 'GuestReachable',
+    reason: 'GuestUnreachable',
+    alert: 'GuestUnreachable',
+    cause: (cluster) => cluster.writeKubeconfig(undefined, 'https://127.0.0.1:1'),
+  },
+  "a tenant's pool has the name of the fleet's": {
+    link: 'bundle',
+    condition: 'BundleApplied',
+    reason: 'NameTaken',
+    alert: 'BundleNotApplied',
+    says: 'NodePool/theirs',
+    async cause(cluster) {
+      const pool = await cluster.guest.create(nodePool('theirs'));
+      defer(() => cluster.sync({ documents: DOCUMENTS }).then(() => cluster.guest.remove(pool)));
+      await cluster.sync({ documents: [...DOCUMENTS, nodePool('theirs')] });
+    },
+  },
+  "the guest refuses Karpenter's tokens, so that its Lease goes stale": {
+    link: 'access',
+    condition: 'AccessCurrent',
+    reason: 'TokensRejected',
+    alert: 'AccessBroken',
+    async cause(cluster) {
+      await guestRefuses(
+        cluster,
+        401,
+        ({ headers }) => !headers.authorization.includes(cluster.guest.server.operatorToken),
+      );
+      await cluster.surroundings.change({ leaseStale: true });
+    },
+  },
+  'the guest refuses writes to the class': {
+    link: 'classes',
+    condition: 'NodeClassesCurrent',
+    reason: 'PatchFailed',
+    alert: 'ClassesNotCurrent',
+    async cause(cluster) {
+      await guestRefuses(cluster, 422, ({ method, url }) => method === 'PATCH' && url.includes('ec2nodeclasses'));
+      await cluster.rotate();
+    },
+  },
+  'Karpenter has no pod': {
+    link: 'karpenter',
+    condition: 'KarpenterAvailable',
+    reason: 'NoAvailablePod',
+    alert: 'Down',
+    cause: ({ surroundings }) => surroundings.change({ pods: { 'hcp-karpenter': 'down' }, leaseStale: true }),
+  },
+  "Karpenter's rollout has stalled": {
+    link: 'karpenter',
+    condition: 'KarpenterAvailable',
+    reason: 'RolloutStalled',
+    alert: 'Down',
+    says: 'timed out progressing',
+    cause: ({ surroundings }) => surroundings.change({ pods: { 'hcp-karpenter': 'stalled' } }),
+  },
+  "Karpenter's Lease is stale": {
+    link: 'karpenter',
+    condition: 'KarpenterAvailable',
+    reason: 'LeaseStale',
+    alert: 'Down',
+    cause: ({ surroundings }) => surroundings.change({ leaseStale: true }),
+  },
+  'the role cannot be assumed': {
+    link: 'role',
+    condition: 'NodePoolsReady',
+    reason: 'NodeClassNotReady',
+    alert: 'NodePoolsNotReady',
+    says: 'AccessDenied',
+    async cause(cluster) {
+      const aws = await faultyProxy(process.env.AWS_ENDPOINT_URL);
+      aws.intercept = (_, response) => refuse(response, 403, 'AccessDenied', true);
+      await classFails(cluster, 'ValidationSucceeded', 'AccessDenied');
+      return { env: { AWS_ENDPOINT_URL: aws.url } };
+    },
+  },
+  'the AMI is deregistered': {
+    link: 'ami',
+    condition: 'NodePoolsReady',
+    reason: 'NodeClassNotReady',
+    alert: 'NodePoolsNotReady',
+    says: 'ami-',
+    async cause(cluster) {
+      const { ImageId } = await ec2('CopyImage', {
+        Name: 'brief',
+        SourceImageId: AMIS.amd64,
+        SourceRegion: 'us-east-1',
+      });
+      await cluster.release(ImageId);
+      await cluster.follows();
+      await ec2('DeregisterImage', { ImageId });
+      await classFails(cluster, 'AMIsReady', `${ImageId} was not found`);
+    },
+  },
+  'the subnet is deleted': {
+    link: 'subnets',
+    condition: 'NodePoolsReady',
+    reason: 'NodeClassNotReady',
+    alert: 'NodePoolsNotReady',
+    says: /subnetSelector/i,
+    async cause(cluster) {
+      await ec2('DeleteSubnet', { SubnetId: cluster.subnet });
+      delete cluster.subnet;
+      await classFails(cluster, 'SubnetsReady', 'SubnetSelector did not match any Subnets');
+    },
+  },
+  'the security group is deleted': {
+    link: 'security-groups',
+    condition: 'NodePoolsReady',
+    reason: 'NodeClassNotReady',
+    alert: 'NodePoolsNotReady',
+    says: /securityGroupSelector/i,
+    async cause(cluster) {
+      await ec2('DeleteSecurityGroup', { GroupId: cluster.group });
+      delete cluster.group;
+      await classFails(cluster, 'SecurityGroupsReady', 'SecurityGroupSelector did not match any SecurityGroups');
+    },
+  },
+  'Karpenter finds the class unusable': {
+    link: 'class-ready',
+    condition: 'NodePoolsReady',
+    reason: 'NodeClassNotReady',
+    alert: 'NodePoolsNotReady',
+    says: 'no such profile',
+    cause: (cluster) => classFails(cluster, 'InstanceProfileReady', 'no such profile'),
+  },
+  'a pool wants an architecture without an AMI': {
+    link: 'pools-ready',
+    condition: 'NodePoolsReady',
+    reason: 'ArchitectureWithoutAMI',
+    alert: 'NodePoolsNotReady',
+    says: 'arm64',
+    cause(cluster) {
+      const requirements = [{ key: 'kubernetes.io/arch', operator: 'In', values: ['arm64'] }];
+      return cluster.sync({ documents: [nodePool('general', { spec: { template: { spec: { requirements } } } })] });
+    },
+  },
+  'the subnets of a private cluster cannot be published': {
+    link: 'private-link',
+    condition: 'SubnetsPublished',
+    reason: 'RequestFailed',
+    alert: 'SubnetsNotPublished',
+    async cause(cluster) {
+      const { management, controlPlane, guest } = cluster;
+      const access = (endpointAccess) =>
+        management.patch(controlPlane, { spec: { platform: { aws: { endpointAccess } } } });
+      const frozen = await management.create({ ...cluster.here('ConfigMap', 'karpenter-subnets'), immutable: true });
+      defer(() => access('Public').then(() => management.remove(frozen)));
+      await guest.setStatus(ref('EC2NodeClass', 'default'), { subnets: [{ id: cluster.subnet, zone: 'us-east-1a' }] });
+      await access('Private');
+    },
+  },
+  "EC2 refuses a launch, even in a tenant's pool": {
+    link: 'nodes-joining',
+    condition: 'NodesJoining',
+    reason: 'LaunchFailed',
+    alert: 'NodesNotJoining',
+    says: 'ec2:RunInstances',
+    cause: ({ guest }) => refusedClaim(guest, 'tenant'),
+  },
+  'a client certificate fails a check': {
+    link: 'csrs',
+    condition: 'NodesJoining',
+    reason: 'ClientCertificateMissing',
+    alert: 'NodesNotJoining',
+    says: 'the node exists already',
+    async cause(cluster) {
+      const node = await claimWithInstance(cluster);
+      await register(cluster.guest, node);
+      await submit(cluster.guest, clientRequest(node));
+      await cluster.condition('CSRsHandled', 'SomeRefused');
+      await ageLaunch(cluster.guest, node, 3);
+    },
+  },
+  'a node has its certificate, and never registers': {
+    link: 'nodes-joining',
+    condition: 'NodesJoining',
+    reason: 'NodeNotRegistered',
+    alert: 'NodesNotJoining',
+    async cause(cluster) {
+      const node = await claimWithInstance(cluster);
+      await issued(cluster.guest, await submit(cluster.guest, clientRequest(node)));
+      await ageLaunch(cluster.guest, node, 11);
+    },
+  },
+  'a serving certificate fails a check': {
+    link: 'csrs',
+    condition: 'NodesJoining',
+    reason: 'ServingCertificateMissing',
+    alert: 'NodesNotJoining',
+    says: "an alternative name is not the instance's",
+    async cause(cluster) {
+      const node = await claimWithInstance(cluster);
+      await register(cluster.guest, node);
+      await link(cluster.guest, node);
+      await submit(cluster.guest, servingRequest({ ...node, address: '10.9.9.9' }));
+      await ageLaunch(cluster.guest, node, 3);
+    },
+  },
 };
 
-test('passes every link of a healthy cluster, and with AWS out of reach calls its links unchecked', async () => {
-  const cluster = await healthy();
-  const [well, offline] = await Promise.all([
-    cluster.examine(),
-    cluster.examine({ AWS_ENDPOINT_URL: 'http://127.0.0.1:1' }),
+async function threeViews(cluster, env) {
+  const metrics = cluster.agent.code ? undefined : await cluster.agent.metrics();
+  const [status, doctor, alerts] = await Promise.all([
+    runStatus(cluster),
+    runDoctor(cluster, env),
+    firingAlerts(metrics),
   ]);
-  assert.equal(well, { code: 0, failed: [], unchecked: [], passed: Object.keys(BREAKS) });
-  assert.equal([offline.failed, offline.unchecked], [[], ['role', 'ami', 'subnets', 'security-groups', 'instances']]);
+  return { status, doctor, alerts };
+}
 
-  await BREAKS.subnets(cluster);
-  assert.match(
-    (await cli(cluster.args)).stdout,
-    /fail +subnets +subnetSelectorTerms match nothing in: default\.\n +Remedy: Run hcp-karpenter aws tag/,
-  );
-  await BREAKS.agent(cluster);
-  await until(
-    "a dead agent's word not to count",
-    async () => (await cluster.examine()).unchecked.join() === 'active,boot-data,token',
+test('the control: with none broken, all three are content', async () => {
+  const { status, doctor, alerts } = await threeViews(await healthy());
+  assert.equal(
+    [status.code, doctor.code, doctor.failed, doctor.warned, doctor.unchecked, alerts],
+    [0, 0, [], [], [], []],
   );
 });
 
-for (const [link, damage] of Object.entries(BREAKS))
-  test(`names the link ${link} first when it is broken`, async () => {
+for (const [name, { link, condition, reason, alert, says, cause }] of Object.entries(BREAKS))
+  test(`${name}: ${link}`, async () => {
     const cluster = await healthy();
-    const { code, failed } = await cluster.examine((await damage(cluster))?.env);
-    assert.equal([code, failed[0]?.link, typeof failed[0]?.remedy], [1, link, 'string']);
+    const { env } = (await cause(cluster)) ?? {};
+    if (condition) await cluster.condition('Ready', reason);
+    const { status, doctor, alerts } = await threeViews(cluster, env);
+    const failing = status.conditions.filter((each) => each.status === 'False' && each.type !== 'Ready');
+    assert.equal(
+      {
+        status: [status.code, status.reason, ...failing.map(({ type }) => type)],
+        doctor: [doctor.code, ...doctor.failed.map((each) => each.link)],
+        alerts,
+      },
+      { status: [1, reason, condition].filter(Boolean), doctor: [1, link], alerts: alert ? [alert] : [] },
+    );
+    for (const { remedy } of [...failing, ...doctor.failed]) assert.ok(remedy);
+    if (says) for (const text of [status.message, doctor.failed[0].detail]) assert.match(text, says);
   });
 
 test.run();

@@ -5,7 +5,7 @@ import { until } from '../rig/process.ts';
 import { SERVER_PROGRAMS } from '../rig/servers.ts';
 import { newVpc } from '../support/aws.ts';
 import { builtInDeployment } from '../support/cluster.ts';
-import { cliJson, lifecycle, objectsIn } from '../support/fleet.ts';
+import { cliJson, lifecycle, nodePool, objectsIn } from '../support/fleet.ts';
 import { claimInstance, joinNode } from '../support/kubelet.ts';
 import { Standalone } from '../support/standalone.ts';
 import { rejects, suite } from '../support/suite.ts';
@@ -48,14 +48,14 @@ test('gets its class from the worker MachineSets, its nodes approved, and a clea
     [],
   );
 
-  await cluster.sync({ documents: [lifecycle({ logLevel: 'debug' })] });
+  await cluster.sync({ documents: [lifecycle({ logLevel: 'debug' }), nodePool('general')] });
   const { env } = (await guest.get(cluster.here('Deployment', 'hcp-karpenter'))).spec.template.spec.containers[0];
   assert.is(env.find(({ name }) => name === 'LOG_LEVEL').value, 'debug');
 
   const vpc = await newVpc();
   await Promise.all([vpc.subnet({ Name: `${infraID}-private-a` }), vpc.group(`${infraID}-node`)]);
   await until('the node to be counted', async () => (await cluster.status()).nodes);
-  await cluster.ready();
+  await until('the revision', async () => (await cluster.status()).revision === cluster.revision);
   const kube = ['--kubeconfig', guest.kubeconfig()];
   const [status, doctor] = await Promise.all([
     cliJson(['status', '-l', cluster.id, ...kube]),
@@ -115,6 +115,7 @@ test('has pods that pass Pod Security, and an agent with no right beyond its wor
     await rejects(agent.list(ref(kind)), '403');
   await rejects(agent.patch(ref('MachineSet', 'openshift-machine-api/worker-a'), {}), '403');
   await rejects(agent.remove(ref('Node', 'any')), '403');
+  await rejects(agent.list(ref('Secret', 'openshift-machine-api/')), '403');
 });
 
 test.run();

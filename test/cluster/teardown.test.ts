@@ -4,7 +4,7 @@ import { until } from '../rig/process.ts';
 import { SERVER_PROGRAMS } from '../rig/servers.ts';
 import { instanceState, karpenterTags, launchInstance } from '../support/aws.ts';
 import { defer } from '../support/cleanup.ts';
-import { objectsIn } from '../support/fleet.ts';
+import { nodePool, objectsIn } from '../support/fleet.ts';
 import { running } from '../support/hosted.ts';
 import { Karpenter, TERMINATION } from '../support/karpenter.ts';
 import { liveOneLife } from '../support/life.ts';
@@ -38,11 +38,13 @@ test('starts with the Cluster API Cluster, is graceful first, and forces a stuck
   const { cluster, karpenter, instance, claim } = await withNode();
   const { management, guest } = cluster;
   karpenter.stuck.add(claim.metadata.name);
+  const tenantPool = await guest.create(nodePool('tenant'));
   await management.patch(cluster.capiCluster, { metadata: { finalizers: ['example.com/hold'] } });
   await management.remove(cluster.capiCluster);
   await until('the wait for the claim', async () =>
     (await cluster.condition('TeardownHealthy', 'InProgress')).message.includes('1 NodeClaim and 0 NodePools'),
   );
+  await guest.gone(tenantPool);
   assert.is((await guest.get(claim)).metadata.annotations[TERMINATION], undefined);
   assert.is((await cluster.nodeClass()).metadata.deletionTimestamp, undefined);
   assert.equal(await cluster.finalizers(), [FINALIZER]);
@@ -91,6 +93,7 @@ test('draining removes the nodes, with a kill at each step; active brings everyt
     [[], [], []],
   );
 
+  proxy.intercept = undefined;
   await cluster.sync({ settings: { state: 'active' } });
   await cluster.ready();
   await Promise.all([cluster.follows(), guest.exists(ref('NodePool', 'general'))]);

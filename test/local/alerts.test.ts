@@ -3,15 +3,18 @@ import { join } from 'node:path';
 import * as assert from 'uvu/assert';
 import { registry } from '../../sync/metrics.ts';
 import { ROOT, run } from '../rig/process.ts';
-import { fleet, hostedCluster, objectsIn, writeFiles, yaml } from '../support/fleet.ts';
-import { render } from '../support/render.ts';
+import { alertRules } from '../support/alerts.ts';
+import { writeFiles, yaml } from '../support/fleet.ts';
 import { suite } from '../support/suite.ts';
 
 const test = suite('alerts');
-const { spec } = objectsIn(render(fleet(), hostedCluster('a')), 'bootstrap/').one('PrometheusRule');
+const spec = alertRules();
 const [{ rules }] = spec.groups;
 
-/** By alert: series with a value for each minute, and the namespaces that fire at each time. */
+/**
+ * By alert: series with a value for each minute, and the namespaces that fire at each time. The alerts for conditions are
+ * tested with a real agent's metrics, in cluster/links.test.ts.
+ */
 const SCENES = {
   HcpKarpenterTokenStale: [
     {
@@ -48,26 +51,32 @@ const SCENES = {
   ],
 };
 
-test('each fires for a cluster in trouble and for no other, by promtool', ['promtool'], async () => {
-  const tests = rules.map(({ alert, labels, annotations }) => ({
-    input_series: Object.entries(SCENES[alert][0]).map(([series, values]) => ({
-      series: series.startsWith('up') ? series : `hcp_karpenter_${series}`,
-      values,
-    })),
-    interval: '1m',
-    alert_rule_test: Object.entries(SCENES[alert][1]).map(([eval_time, namespaces]) => ({
-      eval_time,
-      alertname: alert,
-      exp_alerts: namespaces.map((namespace) => ({
-        exp_labels: { ...labels, namespace },
-        exp_annotations: { ...annotations, summary: annotations.summary.replace(/{{.*}}/, namespace) },
-      })),
-    })),
-  }));
-  const cwd = writeFiles({ 'rules.yaml': yaml(spec), 'tests.yaml': yaml({ rule_files: ['rules.yaml'], tests }) });
-  const { code, stdout, stderr } = await run('promtool', ['test', 'rules', 'tests.yaml'], { cwd });
-  assert.equal([code, tests.length], [0, 5], stdout + stderr);
-});
+test(
+  'each that depends on time fires for a cluster in trouble and for no other, by promtool',
+  ['promtool'],
+  async () => {
+    const tests = rules
+      .filter(({ alert }) => alert in SCENES)
+      .map(({ alert, labels, annotations }) => ({
+        input_series: Object.entries(SCENES[alert][0]).map(([series, values]) => ({
+          series: series.startsWith('up') ? series : `hcp_karpenter_${series}`,
+          values,
+        })),
+        interval: '1m',
+        alert_rule_test: Object.entries(SCENES[alert][1]).map(([eval_time, namespaces]) => ({
+          eval_time,
+          alertname: alert,
+          exp_alerts: namespaces.map((namespace) => ({
+            exp_labels: { ...labels, namespace },
+            exp_annotations: { ...annotations, summary: annotations.summary.replace(/{{.*}}/, namespace) },
+          })),
+        })),
+      }));
+    const cwd = writeFiles({ 'rules.yaml': yaml(spec), 'tests.yaml': yaml({ rule_files: ['rules.yaml'], tests }) });
+    const { code, stdout, stderr } = await run('promtool', ['test', 'rules', 'tests.yaml'], { cwd });
+    assert.equal([code, tests.length], [0, 5], stdout + stderr);
+  },
+);
 
 test("each uses the agent's own metrics, and has a section in the troubleshooting page", () => {
   const page = readFileSync(join(ROOT, 'docs/troubleshooting.md'), 'utf8');

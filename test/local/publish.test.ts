@@ -90,6 +90,15 @@ test('refuses to remove or move a cluster until the branch has it as draining', 
   assert.equal(await repo.tree(), render(fleet(), a, ...edge));
 });
 
+test('refuses to drop the engine of clusters that are active, which would prune them all', async () => {
+  const repo = await Repo.local();
+  const using = (engines) => [fleet({}, { gitops: { repoURL: 'https://git.example.com/fleet.git', ...engines } }), a];
+  await repo.publish(using({ flux: {}, argocd: {} }));
+  for (const engines of [{ flux: {} }, { argocd: {} }, {}])
+    await rejects(repo.publish(using(engines)), 'Refusing to drop or move the Argo CD or Flux objects of clusters/a');
+  assert.ok((await repo.publish(using({}), '--allow-remove', 'clusters/a')).changed);
+});
+
 test('--only changes its ring and no other cluster', async () => {
   const [repo, clusters] = [await Repo.local(), manyClusters(6)];
   await repo.publish([fleet(), ...clusters]);

@@ -1,6 +1,9 @@
-import { cpSync, existsSync, readdirSync, symlinkSync } from 'node:fs';
+import { chmodSync, cpSync, existsSync, readdirSync, statSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import * as assert from 'uvu/assert';
+import { loadFleet } from '../../inventory/fleet.ts';
+import { writeDirectory } from '../../publish/disk.ts';
+import { renderFleet } from '../../render/fleet.ts';
 import { ROOT, run, scratch, start, until } from '../rig/process.ts';
 import {
   BIN,
@@ -44,6 +47,20 @@ test("removes its own stale files and nobody else's, and --check only tells", as
   assert.is((await synth(out, [fleet(), a])).code, 0);
   assert.equal(readTree(out), { ...render(fleet(), a), ...foreign });
   assert.equal([(await synth(out, [fleet(), a], '--check')).code, readdirSync(join(out, '..'))], [0, ['out']]);
+});
+
+test('keeps a file that someone creates while it runs, and the modes of the directories', () => {
+  const out = existing(fleet(), a, b);
+  const dirs = [out, join(out, 'clusters'), join(out, 'clusters/local/clusters/a')];
+  for (const dir of dirs) chmodSync(dir, 0o2770);
+  const late = { 'clusters/local/clusters/a/late.txt': 'mine', 'clusters/local/clusters/b/late.txt': 'mine' };
+  const documents = [fleet({ karpenter: { logLevel: 'debug' } }), a];
+  writeDirectory(renderFleet(loadFleet(fleetDir(...documents))), out, () => writeFiles(late, out));
+  assert.equal(readTree(out), { ...render(...documents), ...late });
+  assert.equal(
+    dirs.map((dir) => statSync(dir).mode & 0o7777),
+    [0o2770, 0o2770, 0o2770],
+  );
 });
 
 test('refuses to overwrite a file that it did not write', async () => {

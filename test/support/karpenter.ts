@@ -244,10 +244,7 @@ export class Karpenter {
 
   async #status(nodeClass) {
     const { metadata, spec, status } = nodeClass;
-    if (!metadata.finalizers)
-      return this.api
-        .patch(nodeClass, guarded(nodeClass, { metadata: { finalizers: ['karpenter.k8s.aws/termination'] } }))
-        .catch(ignoring(403)); // The policy of a drain refuses it.
+    if (!metadata.finalizers) return this.#addFinalizer(nodeClass);
     const amis = (spec.amiSelectorTerms ?? []).map(({ id }) => ({ id, requirements: [] }));
     const observedGeneration = this.observes ? metadata.generation : undefined;
     if (
@@ -260,6 +257,23 @@ export class Karpenter {
       guarded(nodeClass, { status: { amis, conditions: [condition('Ready', { observedGeneration })] } }),
       '/status',
     );
+  }
+
+  /** The policy of a drain refuses this, and Karpenter then keeps trying. */
+  async #addFinalizer(nodeClass) {
+    const { kind, metadata } = nodeClass;
+    try {
+      await this.api.patch(
+        nodeClass,
+        guarded(nodeClass, { metadata: { finalizers: ['karpenter.k8s.aws/termination'] } }),
+      );
+    } catch (error) {
+      ignoring(403)(error);
+      setTimeout(
+        () => this.#stops.length && this.#enqueue('status', kind, metadata.name, (each) => this.#status(each)),
+        300,
+      );
+    }
   }
 
   async #drift(claim) {

@@ -104,9 +104,10 @@ export class Surroundings {
   }
 
   async #bootPool(pool) {
-    const { management, name, source } = this.cluster;
+    const { management, name } = this.cluster;
     if (pool.spec.clusterName !== name || this.state.hyperShiftIdle) return;
-    const [wanted, controlPlane] = [pool, source].map(({ spec }) => versionOf(spec.release.image));
+    const { spec } = await management.get(this.cluster.controlPlane);
+    const [wanted, controlPlane] = [pool.spec.release.image, spec.releaseImage].map(versionOf);
     const tooNew = wanted.localeCompare(controlPlane, 'en', { numeric: true }) > 0;
     this.refused[tooNew ? 'add' : 'delete'](pool.metadata.name);
     const seen = { observedGeneration: pool.metadata.generation, message: 'As expected' };

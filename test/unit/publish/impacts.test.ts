@@ -70,6 +70,14 @@ for (const [name, [changes, ...expected]] of Object.entries(IMPACTS))
     );
   });
 
+test('warns of a downgrade of Karpenter, and not of an upgrade', async () => {
+  const older = documents({ fleet: fleet({ karpenter: { version: '1.9.2' } }) });
+  const down = await diffOf(published, fleetDir(...older));
+  assert.equal(down.downgrades, [{ from: '1.14.1', to: '1.9.2', clusters: ['clusters/a', 'clusters/b'] }]);
+  assert.match(formatMarkdown(down), '**Karpenter goes back** from `1.14.1` to `1.9.2`');
+  assert.equal((await diffOf(render(...older), fleetDir(...documents()))).downgrades, []);
+});
+
 test('a file that was broken by hand on the branch is compared as text', async () => {
   const broken = { ...published, 'clusters/local/clusters/a/guest/node-pools.yaml': 'a: [' };
   const [{ subjects, objects }] = (await diffOf(broken, fleetDir(...documents()))).groups;
