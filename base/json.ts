@@ -70,3 +70,13 @@ export function parseJson(text: string | undefined): unknown {
 
 /** JSON as it is stored for people to read: indented, and with a final line end. */
 export const prettyJson = (value: unknown): string => `${JSON.stringify(value, null, 2)}\n`;
+
+/** Mappings merge; anything else, lists too, replaces. */
+export function mergeJson(under: JsonObject, over: JsonObject): JsonObject {
+  const merged = new Map(Object.entries(under));
+  for (const [key, value] of Object.entries(over)) {
+    const before = merged.get(key);
+    if (value !== undefined) merged.set(key, isObject(before) && isObject(value) ? mergeJson(before, value) : value);
+  }
+  return Object.fromEntries(merged);
+}

@@ -1,9 +1,33 @@
-import { dump, loadAll } from 'js-yaml';
+import { defineScalarTag, dump, DUMP_SCHEMA, loadAll, NOT_RESOLVED } from 'js-yaml';
 import { isObject } from './json.ts';
 
 // Argo CD silently drops a file that holds this text anywhere.
 const ARGO_SKIP = '+argocd:skip-file-rendering';
-const OPTIONS = { lineWidth: -1, noRefs: true, quoteStyle: 'double' } as const;
+
+const GO_INTEGER = /^[-+]?0(x[\da-f]+|b[-+]?[01]+|o[-+]?[0-7]+)$/i;
+const GO_DECIMAL = /^[-+]?(\.\d+|\d+(\.\d*)?)(e[-+]?\d+)?$/i;
+const GO_TIME = /^\d{4}-\d\d?-\d\d?([Tt ].*)?$/;
+
+/** Whether Go's YAML parsers, and so Kustomize and kubectl, read this text as a number or a time. They take more than YAML does. */
+function isTypedInGo(text: string): boolean {
+  const digits = text.replaceAll('_', '');
+  return /^[-+.\d]/.test(text) && (GO_INTEGER.test(digits) || GO_DECIMAL.test(digits) || GO_TIME.test(text));
+}
+
+/** js-yaml quotes any text that a tag of its schema would resolve. */
+const goScalars = defineScalarTag('!go', {
+  implicit: true,
+  resolve: (text) => (isTypedInGo(text) ? 0 : NOT_RESOLVED),
+  identify: () => false,
+});
+
+export const DUMP_OPTIONS = {
+  lineWidth: -1,
+  noRefs: true,
+  quoteStyle: 'double',
+  schema: DUMP_SCHEMA.withTags(goScalars),
+} as const;
+
 const MAX_SPELLINGS = 4096;
 /** A name or path, which no YAML version reads as anything but text. */
 const NAME = /^[a-z]\w*[/-][\w./-]*$/;
@@ -22,7 +46,9 @@ function spell(value: unknown): string {
   let text = spellings.get(value);
   if (text === undefined) {
     text =
-      typeof value === 'string' && NAME.test(value) ? `${value}\n` : dump({ k: value }, OPTIONS).slice('k: '.length);
+      typeof value === 'string' && NAME.test(value)
+        ? `${value}\n`
+        : dump({ k: value }, DUMP_OPTIONS).slice('k: '.length);
     if (/^[|>]-?[\d+]/.test(text) || !text) text = UNUSUAL;
     if (spellings.size >= MAX_SPELLINGS) spellings.clear();
     spellings.set(value, text);
@@ -59,12 +85,12 @@ function block(value: unknown, indent: string): string {
  */
 function toDocument(value: unknown): string {
   const laidOut = block(value, '');
-  const text = !laidOut || laidOut.includes(UNUSUAL) ? dump(value, OPTIONS) : laidOut;
+  const text = !laidOut || laidOut.includes(UNUSUAL) ? dump(value, DUMP_OPTIONS) : laidOut;
   if (!text.includes(ARGO_SKIP)) return text;
   return JSON.stringify(value, null, 2).replaceAll(ARGO_SKIP, `\\u002b${ARGO_SKIP.slice(1)}`) + '\n';
 }
 
-/** The one YAML writer: no folding, no aliases, and quotes on all that YAML 1.1 or 1.2 would read as another type. */
+/** The one YAML writer: no folding, no aliases, and quotes on all that YAML 1.1, YAML 1.2 or Go would read as another type. */
 export const toYaml = (documents: readonly unknown[]): string => documents.map(toDocument).join('---\n');
 
 /** The documents of a text, or undefined if it is not YAML. */

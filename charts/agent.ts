@@ -8,6 +8,7 @@ import { addComponent, EARLY_SYNC_WAVE, resources } from './component.ts';
 import type { Layout } from './layout.ts';
 import type { ManifestFile } from './manifest-file.ts';
 import type { AgentComponent } from './members.ts';
+import { gatedKindsOf } from './prerequisites.ts';
 import { grant } from './rbac.ts';
 
 const RULES = [
@@ -24,8 +25,9 @@ export function addAgent(file: ManifestFile, cluster: Cluster, layout: Layout): 
   const { id, infraID, region, roleARN, podNamespace: namespace, settings } = cluster;
   const { state, rotation, teardown } = settings;
   const account = { name: NAMES.agent, namespace };
+  const gatedKinds = gatedKindsOf(cluster).map(({ kind }) => kind);
   const config: AgentConfig = {
-    format: 1,
+    format: cluster.bootProfiles?.length ? 2 : 1,
     cluster: id,
     labels: cluster.labels,
     infraID,
@@ -35,6 +37,7 @@ export function addAgent(file: ManifestFile, cluster: Cluster, layout: Layout): 
     state,
     rbacVersion: 2,
     platform: layout.config,
+    gatedKinds: gatedKinds.length ? gatedKinds : undefined,
     rotation,
     teardown,
   };

@@ -3,7 +3,7 @@
 import { ApiObject, App, JsonPatch, NumberStringUnionResolver, ResolutionContext, type IResolver } from 'cdk8s';
 import { k8s } from 'cdk8s-plus-28';
 import type { Construct } from 'constructs';
-import { isObject, mapSorted, type StringMap } from '../base/json.ts';
+import { isObject, mapSorted, omit, valueAt, type StringMap } from '../base/json.ts';
 import type { Manifest } from '../base/manifest.ts';
 import { LABELS, PRODUCT } from '../contract/names.ts';
 
@@ -28,6 +28,28 @@ function resolved(owner: ApiObject, resolvers: readonly IResolver[], value: unkn
   return isObject(value) ? mapSorted(value, child) : value;
 }
 
+type Described = { metadata?: Partial<Manifest['metadata']> };
+
+/** cdk8s stops with an error at a label or annotation of this name, so those go around it. */
+const AWKWARD_KEY = 'constructor';
+const KEYED_FIELDS = ['labels', 'annotations'] as const;
+
+const awkwardFieldsOf = ({ metadata }: Described): (typeof KEYED_FIELDS)[number][] =>
+  KEYED_FIELDS.filter((field) => valueAt(metadata, [field, AWKWARD_KEY]) !== undefined);
+
+function metadataForCdk8s(props: Described): Described['metadata'] {
+  const metadata = { ...props.metadata };
+  for (const field of awkwardFieldsOf(props))
+    metadata[field] = omit(metadata[field] ?? {}, (key) => key === AWKWARD_KEY);
+  return metadata;
+}
+
+function wholeMetadata(props: Described, fromCdk8s: Manifest['metadata']): Manifest['metadata'] {
+  const metadata = { ...props.metadata, ...fromCdk8s };
+  for (const field of awkwardFieldsOf(props)) metadata[field] = { ...props.metadata?.[field], ...fromCdk8s[field] };
+  return metadata;
+}
+
 export type ApiObjectClass<Props, Instance> = new (scope: Construct, id: string, props: Props) => Instance;
 
 /** A subclass of a generated construct that keeps its types, metadata, patches and resolvers, but not its serializer. */
@@ -35,11 +57,11 @@ export function withoutSerializer<Props extends object, Instance extends ApiObje
   Base: ApiObjectClass<Props, Instance>,
 ): ApiObjectClass<Props, Instance> {
   class Unserialized extends (Base as unknown as ApiObjectClass<object, ApiObject>) {
-    readonly #props: { metadata?: object };
+    readonly #props: Described;
     readonly #patches: JsonPatch[] = [];
 
     constructor(scope: Construct, id: string, props: Props) {
-      super(scope, id, props);
+      super(scope, id, { ...props, metadata: metadataForCdk8s(props) });
       this.#props = props;
     }
 
@@ -48,7 +70,7 @@ export function withoutSerializer<Props extends object, Instance extends ApiObje
     }
 
     override toJson(): unknown {
-      const metadata = { ...this.#props.metadata, ...(this.metadata.toJson() as object) };
+      const metadata = wholeMetadata(this.#props, this.metadata.toJson() as Manifest['metadata']);
       const whole = { ...this.#props, apiVersion: this.apiVersion, kind: this.kind, metadata };
       // The resolver for number-or-string unions only prepares values for a generated serializer.
       const resolvers = App.of(this).resolvers.filter((each) => !(each instanceof NumberStringUnionResolver));

@@ -3,9 +3,10 @@
 import { k8s } from 'cdk8s-plus-28';
 import { canonical, valueAt, type JsonObject } from '../base/json.ts';
 import { toYaml } from '../base/yaml.ts';
-import type { BootPool } from '../contract/config.ts';
+import type { BootPool, HostedConfig } from '../contract/config.ts';
 import { clusterTag, fitName, LABELS, NAMES, shortHash } from '../contract/names.ts';
-import type { Cluster } from '../inventory/cluster.ts';
+import type { BootProfile, BootSettings, Cluster } from '../inventory/cluster.ts';
+import { schedulingKubelet } from '../karpenter/kubelet.ts';
 import { UNREGISTERED_TAINT } from '../karpenter/names.ts';
 import { allow, READ } from '../karpenter/rbac.ts';
 import { Verbatim } from './api-objects.ts';
@@ -15,11 +16,37 @@ import { grant } from './rbac.ts';
 
 const INSTANCE_TYPES = { amd64: 'm5.large', arm64: 'm6g.large' };
 
-export const bootPoolsOf = ({ name, settings }: Cluster): BootPool[] =>
-  settings.nodes.architectures.map((architecture) => ({
+/** The default profile has no suffix. Another is named after its first class, with a hash that keeps `a` and `a-arm64` apart. */
+function baseNameOf({ name }: Cluster, profile?: BootProfile): { base: string; suffix: string } {
+  const [firstClass] = profile?.classes ?? [];
+  if (!firstClass) return { base: name, suffix: '-karpenter' };
+  return {
+    base: `${name}-karpenter-${firstClass.replaceAll('.', '-')}`,
+    suffix: `-${shortHash(`${name}/${firstClass}`)}`,
+  };
+}
+
+function bootPoolsOf(cluster: Cluster, profile?: BootProfile): BootPool[] {
+  const { base, suffix } = baseNameOf(cluster, profile);
+  return cluster.settings.nodes.architectures.map((architecture) => ({
     architecture,
-    name: fitName(name, architecture === 'amd64' ? '-karpenter' : `-karpenter-${architecture}`),
+    name: fitName(base, architecture === 'amd64' ? suffix : `${suffix}-${architecture}`),
   }));
+}
+
+/** What the agent is told of the boot profiles. */
+export function bootConfigOf(cluster: Cluster): Pick<HostedConfig, 'nodePools' | 'kubelet' | 'profiles'> {
+  const profiles = cluster.bootProfiles?.map((profile) => ({
+    classes: [...profile.classes],
+    nodePools: bootPoolsOf(cluster, profile),
+    kubelet: schedulingKubelet(profile.kubelet),
+  }));
+  return {
+    nodePools: bootPoolsOf(cluster),
+    kubelet: schedulingKubelet(cluster.settings.nodes.kubelet),
+    profiles: profiles?.length ? profiles : undefined,
+  };
+}
 
 // HyperShift hashes this text: a change to it replaces every user's nodes.
 function kubeletConfig(settings: JsonObject = {}): string {
@@ -38,18 +65,23 @@ function kubeletConfig(settings: JsonObject = {}): string {
   ]);
 }
 
-export function addBootPools(file: ManifestFile, cluster: Cluster, release: string): void {
-  const { namespace, infraID, settings } = cluster;
-  const taint = fitName(cluster.name, '-karpenter-taint', 253);
-  const config = kubeletConfig(settings.nodes.kubelet);
-  new k8s.KubeConfigMap(file, 'taint', { metadata: { name: taint, namespace }, data: { config } });
+const referencesTo = (names?: readonly string[]): { name: string }[] | undefined => names?.map((name) => ({ name }));
+
+/** A profile's KubeletConfig and boot pools. HyperShift refuses a NodePool with two KubeletConfigs, so there is only this one. */
+function addProfile(file: ManifestFile, cluster: Cluster, release: string, profile?: BootProfile): BootPool[] {
+  const { namespace, infraID } = cluster;
+  const boot: BootSettings = profile ?? cluster.settings.nodes;
+  const { base, suffix } = baseNameOf(cluster, profile);
+  const taint = fitName(base, `${suffix}-taint`, 253);
+  const config = kubeletConfig(boot.kubelet);
+  new k8s.KubeConfigMap(file, profile ? taint : 'taint', { metadata: { name: taint, namespace }, data: { config } });
   // Select the subnet by filter rather than by a placeholder id. HyperShift copies the subnet id of every NodePool into
   // a private cluster's VPC endpoint, and an id that does not exist breaks that endpoint.
   const subnet = { filters: [{ name: `tag:${clusterTag(infraID)}`, values: ['owned', 'shared'] }] };
   // A change to the ConfigMap alone would leave the NodePool's generation as it is, and its conditions could then not show
   // whether HyperShift has seen it. These labels change with it. They reach no node, and are no part of the userData.
-  const nodeLabels = settings.nodes.kubelet && { [LABELS.kubelet]: `k-${shortHash(config)}` };
-  const pools = bootPoolsOf(cluster);
+  const nodeLabels = boot.kubelet && { [LABELS.kubelet]: `k-${shortHash(config)}` };
+  const pools = bootPoolsOf(cluster, profile);
   for (const { name, architecture } of pools) {
     new Verbatim(file, {
       apiVersion: 'hypershift.openshift.io/v1beta1',
@@ -60,13 +92,20 @@ export function addBootPools(file: ManifestFile, cluster: Cluster, release: stri
         arch: architecture,
         replicas: 0,
         nodeLabels,
-        release: { image: settings.nodes.release ?? release },
-        config: [{ name: taint }],
+        release: { image: boot.release ?? release },
+        config: referencesTo([taint, ...(boot.config ?? [])]),
+        tuningConfig: referencesTo(boot.tuningConfig),
         management: { upgradeType: 'Replace' },
         platform: { type: 'AWS', aws: { instanceType: INSTANCE_TYPES[architecture], subnet } },
       },
     });
   }
+  return pools;
+}
+
+export function addBootPools(file: ManifestFile, cluster: Cluster, release: string): void {
+  const { namespace, bootProfiles = [] } = cluster;
+  const pools = [undefined, ...bootProfiles].flatMap((profile) => addProfile(file, cluster, release, profile));
   grant(file, {
     name: fitName(cluster.name, '-karpenter-operator', 253),
     namespace,

@@ -1,10 +1,11 @@
 import { Chart } from 'cdk8s';
-import type { Construct } from 'constructs';
+import { Construct } from 'constructs';
+import { groupBy } from '../base/collections.ts';
 import type { Manifest } from '../base/manifest.ts';
 import { Ec2NodeClass } from '../imports/karpenter.k8s.aws.ts';
 import { NodePool } from '../imports/karpenter.sh.ts';
 import type { Cluster } from '../inventory/cluster.ts';
-import { MANAGED, withoutSerializer, type ApiObjectClass } from './api-objects.ts';
+import { MANAGED, Verbatim, withoutSerializer, type ApiObjectClass } from './api-objects.ts';
 import { layoutOf } from './layout-of.ts';
 import { ManifestFile } from './manifest-file.ts';
 
@@ -30,6 +31,16 @@ export class GuestChart extends Chart {
     this.nodePools = pools.length
       ? addAll(new ManifestFile(this, 'node-pools', JSON.stringify(pools)), FleetNodePool, pools)
       : new Map();
+    if (cluster.gatedObjects?.length)
+      addGatedObjects(new ManifestFile(this, 'overlays-and-buffers'), cluster.gatedObjects);
+  }
+}
+
+function addGatedObjects(file: ManifestFile, manifests: readonly Manifest[]): void {
+  // Buffers in two namespaces may have one name, so each namespace is a scope of its own.
+  for (const [namespace, own] of groupBy(manifests, ({ metadata }) => metadata.namespace ?? '')) {
+    const scope = namespace ? new Construct(file, namespace) : file;
+    for (const manifest of own) new Verbatim(scope, manifest);
   }
 }
 

@@ -9,7 +9,7 @@ import {
 } from '../contract/names.ts';
 import type { Cluster, HostedPlatform } from '../inventory/cluster.ts';
 import { allow, READ } from '../karpenter/rbac.ts';
-import { addBootPools, bootPoolsOf } from './boot-pools.ts';
+import { addBootPools, bootConfigOf } from './boot-pools.ts';
 import { resources } from './component.ts';
 import { hostedConventions } from './hosted-conventions.ts';
 import type { Layout, PodIdentity } from './layout.ts';
@@ -76,7 +76,7 @@ function fromTokenMinter({ infraID, settings }: Cluster): PodIdentity {
 export function hostedLayout(cluster: Cluster, hosted: HostedPlatform): Layout {
   const { credentials, version, featureGates } = cluster.settings.karpenter;
   return {
-    config: { type: 'hosted', hostedControlPlane: cluster.name, credentials, nodePools: bootPoolsOf(cluster) },
+    config: { type: 'hosted', hostedControlPlane: cluster.name, credentials, ...bootConfigOf(cluster) },
     endpoint: ENDPOINT,
     leaseNamespace: GUEST_ACCOUNT.namespace,
     pullSecret: 'pull-secret',

@@ -2,9 +2,11 @@
 import { k8s } from 'cdk8s-plus-28';
 import type { Construct } from 'constructs';
 import type { StringMap } from '../base/json.ts';
+import { GATED_KINDS } from '../contract/gated-kinds.ts';
 import { accountUser, NAMES } from '../contract/names.ts';
 import { OWNED_FIELDS } from '../contract/node-class.ts';
 import type { Cluster } from '../inventory/cluster.ts';
+import { schemaOf } from '../karpenter/crds.ts';
 import { clusterRules, namespaceRules } from '../karpenter/rbac.ts';
 import { Verbatim, withoutSerializer } from './api-objects.ts';
 import type { ManifestFile } from './manifest-file.ts';
@@ -91,3 +93,7 @@ export function addAdmissionPolicy(file: ManifestFile, agentUser: string, karpen
     } satisfies k8s.ValidatingAdmissionPolicyBindingSpecV1Beta1,
   });
 }
+
+/** The kinds besides pools and classes that the cluster has CRDs and gates for. */
+export const gatedKindsOf = ({ crds, settings }: Cluster): (typeof GATED_KINDS)[number][] =>
+  GATED_KINDS.filter(({ kind }) => settings.karpenter.featureGates[kind] && schemaOf(crds, kind));

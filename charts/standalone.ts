@@ -14,7 +14,7 @@ import { Verbatim } from './api-objects.ts';
 import { addCrdGuards } from './crd-guard.ts';
 import type { Conventions, Layout, PodIdentity } from './layout.ts';
 import { ManifestFile } from './manifest-file.ts';
-import { addAdmissionPolicy, addCrds, addKarpenterRbac, NEVER_PRUNE } from './prerequisites.ts';
+import { addAdmissionPolicy, addCrds, addKarpenterRbac, gatedKindsOf, NEVER_PRUNE } from './prerequisites.ts';
 import { grant } from './rbac.ts';
 
 const identity: PodIdentity = {
@@ -94,7 +94,11 @@ export function standaloneLayout(cluster: Cluster, { apiServerURL }: StandaloneP
       addCrds(new ManifestFile(chart, 'crds'), cluster, NEVER_PRUNE);
       const access = new ManifestFile(chart, 'access');
       addKarpenterRbac(access, cluster, karpenter);
-      grant(access, { name: NAMES.agent, to: agent, rules: AGENT_CLUSTER_RULES });
+      const gated = gatedKindsOf(cluster).map(({ apiVersion, plural }) =>
+        allow(apiVersion.replace(/\/.*/, ''), [plural], [...READ, 'create', 'patch', 'delete']),
+      );
+      grant(access, { name: NAMES.agent, to: agent, rules: [...AGENT_CLUSTER_RULES, ...gated] });
+      grant(access, { name: NAMES.agent, namespace: 'default', to: agent, rules: [allow('', ['events'], ['create'])] });
       const boot = [allow('machine.openshift.io', ['machinesets'], READ), allow('', ['secrets'], ['get'])];
       grant(access, { name: NAMES.agent, namespace: MACHINE_API_NAMESPACE, to: agent, rules: boot });
       if (cluster.settings.monitoring) {

@@ -12,7 +12,10 @@ export async function run(directory: string, options: GitOptions & { format: str
     return describeChanges(tree, await planChanges(tree, job.fleet, job, job.counter.tick), options.allowRemove);
   }).finally(job.counter.done);
   const colour = !process.env.NO_COLOR && (process.stdout.isTTY || !!process.env.FORCE_COLOR);
-  if (options.json) printJson(report);
-  else process.stdout.write(options.format === 'markdown' ? formatMarkdown(report) : formatText(report, colour));
+  if (options.json) printJson({ ...report, warnings: job.warnings });
+  else
+    process.stdout.write(
+      options.format === 'markdown' ? formatMarkdown(report, job.warnings) : formatText(report, colour),
+    );
   return report.groups.length ? 1 : 0;
 }

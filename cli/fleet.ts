@@ -3,12 +3,13 @@ import { listSome } from '../base/text.ts';
 import { parseSelector } from '../contract/selector.ts';
 import type { Cluster } from '../inventory/cluster.ts';
 import { loadFleet, type Fleet } from '../inventory/fleet.ts';
-import { formatProblem } from '../inventory/problems.ts';
+import { formatProblem, InvalidFleetError } from '../inventory/problems.ts';
 import { note } from './output.ts';
 
-/** Loads a fleet, and tells the user of its warnings and skipped clusters. */
-export function openFleet(directory: string): Fleet {
+/** Loads a fleet, and tells the user of its warnings and skipped clusters. With `strict`, a warning is an error. */
+export function openFleet(directory: string, { strict }: { strict?: boolean } = {}): Fleet {
   const fleet = loadFleet(directory);
+  if (strict && fleet.warnings.length) throw new InvalidFleetError(fleet.warnings);
   for (const warning of fleet.warnings) note(formatProblem(warning));
   for (const { id, reason } of fleet.skipped) note(`skipped ${id}: ${reason}`);
   return fleet;

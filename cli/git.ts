@@ -5,6 +5,7 @@ import type { RenderedFleet } from '../contract/tree.ts';
 import { isBranchName } from '../git/branch-name.ts';
 import { openRemote, type Remote } from '../git/remote.ts';
 import type { GitOps } from '../inventory/cluster.ts';
+import type { Problem } from '../inventory/problems.ts';
 import type { Target } from '../publish/plan.ts';
 import { scopeOf, type ScopeOptions } from '../publish/scope.ts';
 import { renderFleet } from '../render/fleet.ts';
@@ -20,6 +21,7 @@ export interface GitOptions extends ScopeOptions {
   readonly timeout: number;
   readonly allowRemove?: string[];
   readonly json?: boolean;
+  readonly strict?: boolean;
 }
 
 export function readOption(flag: string, file: string): string {
@@ -32,6 +34,7 @@ export function readOption(flag: string, file: string): string {
 
 export interface GitJob extends Target {
   readonly fleet: RenderedFleet;
+  readonly warnings: readonly Problem[];
   readonly remote: Remote;
   readonly branch: string;
   readonly counter: ReturnType<typeof progress>;
@@ -53,7 +56,7 @@ function remoteOf(options: GitOptions, gitops?: GitOps): Remote {
 
 export function openJob(directory: string, options: GitOptions): GitJob {
   const scope = scopeOf(options);
-  const fleet = openFleet(directory);
+  const fleet = openFleet(directory, options);
   const remote = remoteOf(options, fleet.gitops);
   const branch = options.branch ?? fleet.gitops?.branch ?? 'rendered';
   if (!isBranchName(branch))
@@ -62,6 +65,7 @@ export function openJob(directory: string, options: GitOptions): GitJob {
   if (options.only && !picked) note(`warning: no cluster of the fleet matches --only ${options.only}.`);
   return {
     fleet: renderFleet(fleet),
+    warnings: fleet.warnings,
     remote,
     branch,
     scope,

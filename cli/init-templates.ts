@@ -31,6 +31,9 @@ spec:
       # A cluster opts in by having a role: here, in an override, or in its annotation hcp-karpenter.dev/role-arn.
       # \${CLUSTER_NAME} stands for the cluster's infraID.
       # roleARN: arn:aws:iam::111122223333:role/\${CLUSTER_NAME}-karpenter
+    nodes:
+      # Which defaults the classes get. Changing it replaces nodes.
+      edition: 2
   # Overrides apply in order, to the clusters that they match by name or by labels.
   overrides: []
   # - match: { labels: { ring: canary } }

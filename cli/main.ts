@@ -17,8 +17,10 @@ const withClusters = (to: Command): Command =>
     .option('--cluster <namespace/name>', 'this cluster alone')
     .option('--only <selector>', 'the clusters that this label selector picks');
 
+const withStrict = (to: Command): Command => to.option('--strict', 'fail if the fleet directory has a warning');
+
 const withGit = (to: Command): Command =>
-  to
+  withStrict(to)
     .option('--repo <url>', 'an HTTPS URL or a local path (default: gitops.repoURL)')
     .option('--branch <name>', 'the rendered branch (default: gitops.branch)')
     .option('--only <selector>', 'the clusters that this label selector, or NAMESPACE/NAME, picks')
@@ -46,7 +48,7 @@ withKube(command(program, 'import <dir>', "write a management cluster's HostedCl
   .option('-l, --selector <selector>', 'the HostedClusters that this label selector picks')
   .action(lazily(() => import('./import.ts')));
 
-command(program, 'synth <dir>', 'render a fleet directory')
+withStrict(command(program, 'synth <dir>', 'render a fleet directory'))
   .option('--out <dir>', 'where to write')
   .option('--check', 'write nothing, and exit 1 if the output is stale')
   .action(lazily(() => import('./synth.ts')));

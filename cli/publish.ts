@@ -2,6 +2,7 @@ import { Failure } from '../base/errors.ts';
 import { PRODUCT, shortHash } from '../contract/names.ts';
 import { Forge, type ForgeName, type Proposal } from '../git/forge.ts';
 import { Repository, sourceCommit } from '../git/repository.ts';
+import type { Problem } from '../inventory/problems.ts';
 import { describeChanges } from '../publish/diff.ts';
 import { formatMarkdown } from '../publish/diff-format.ts';
 import { subjectOf } from '../publish/message.ts';
@@ -49,10 +50,10 @@ async function updatePullRequest(
   forge: Forge,
   proposal: Proposal,
   { base, changes }: Published,
-  allowRemove: string[],
+  { allowRemove, warnings }: { allowRemove: string[]; warnings: readonly Problem[] },
 ): Promise<string | undefined> {
   if (changes.length) {
-    const body = formatMarkdown(await describeChanges(base.tree, changes, allowRemove));
+    const body = formatMarkdown(await describeChanges(base.tree, changes, allowRemove), warnings);
     return forge.propose(proposal, subjectOf(changes), body);
   }
   if (await forge.withdraw(proposal)) note('Closed the open pull request: its change is no longer wanted.');
@@ -65,10 +66,14 @@ interface Result extends Published {
   readonly pullRequest?: string;
 }
 
-function printResult({ changes, branch, commit, pullRequest }: Result, baseBranch: string, json?: boolean): void {
+function printResult(
+  { changes, branch, commit, pullRequest }: Result,
+  { branch: baseBranch, warnings }: GitJob,
+  json?: boolean,
+): void {
   if (json) {
     const summary = changes.map(({ subject, action }) => ({ subject, action }));
-    return printJson({ changed: changes.length > 0, branch, commit, pullRequest, changes: summary });
+    return printJson({ changed: changes.length > 0, branch, commit, pullRequest, changes: summary, warnings });
   }
   if (!changes.length) print(`No changes: ${baseBranch} is up to date, and nothing was committed.`);
   if (commit) print(`Pushed ${commit.slice(0, 12)} to ${branch}: ${subjectOf(changes)}`);
@@ -94,9 +99,9 @@ export async function run(directory: string, options: Options): Promise<number> 
   const result = await Repository.use(job.remote, async (repository): Promise<Result> => {
     const published = await publish(repository, job.fleet, settings).finally(job.counter.done);
     if (!forge) return { ...published, branch: job.branch };
-    const pullRequest = await updatePullRequest(forge, { head, base: job.branch }, published, allowRemove);
+    const pullRequest = await updatePullRequest(forge, { head, base: job.branch }, published, settings);
     return { ...published, branch: head, pullRequest };
   });
-  printResult(result, job.branch, options.json);
+  printResult(result, job, options.json);
   return 0;
 }

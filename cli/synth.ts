@@ -23,12 +23,15 @@ function write(rendered: RenderedFleet, out: string): FileChange[] {
   return changes;
 }
 
-export function run(directory: string, options: { out?: string; check?: boolean; json?: boolean }): number {
+export function run(
+  directory: string,
+  options: { out?: string; check?: boolean; json?: boolean; strict?: boolean },
+): number {
   const out = options.out ?? process.env.CDK8S_OUTDIR;
   if (!out) throw new Failure('Name the output directory with --out.');
   // By default V8 lets the heap grow to four times what is live, which for 10,000 clusters comes to 400 MiB.
   setFlagsFromString('--heap-growing-percent=130');
-  const fleet = openFleet(directory);
+  const fleet = openFleet(directory, options);
   const rendered = renderFleet(fleet);
   const changes = options.check ? compareDirectory(rendered, out) : write(rendered, out);
   const clusters = fleet.clusters.map(({ id }) => id);

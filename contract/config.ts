@@ -4,12 +4,20 @@ import { ARCHITECTURES } from './node-class.ts';
 
 const seconds = z.number().check(z.minimum(0));
 
+const bootProfile = {
+  /** The boot pools, one for each architecture. The first one's userData serves every architecture. */
+  nodePools: z.array(z.object({ name: z.string(), architecture: z.enum(ARCHITECTURES) })).check(z.minLength(1)),
+  /** What its KubeletConfig sets of the fields that a class's `kubelet` has. */
+  kubelet: z.optional(z.record(z.string(), z.unknown())),
+};
+
 const hosted = z.object({
   type: z.literal('hosted'),
   hostedControlPlane: z.string(),
   credentials: z.enum(['agent', 'tokenMinter']),
-  /** The boot pools, one for each architecture. The first one's userData serves every architecture. */
-  nodePools: z.array(z.object({ name: z.string(), architecture: z.enum(ARCHITECTURES) })).check(z.minLength(1)),
+  /** The default boot profile, for every class that no other lists. */
+  ...bootProfile,
+  profiles: z.optional(z.array(z.object({ classes: z.array(z.string()), ...bootProfile }))),
 });
 
 const standalone = z.object({
@@ -20,7 +28,8 @@ const standalone = z.object({
 
 /** `config.json` in the agent's ConfigMap. Unknown keys are dropped, so an older agent reads a newer config. */
 export const agentConfigSchema = z.object({
-  format: z.literal(1),
+  /** 2 if there are `profiles`. The agent of 0.1.0 would drop them and give their classes the wrong userData, so it must refuse. */
+  format: z.literal([1, 2]),
   cluster: z.string(),
   /** The cluster's labels, for `status -l`. */
   labels: z.optional(z.record(z.string(), z.string())),
@@ -35,6 +44,8 @@ export const agentConfigSchema = z.object({
    */
   rbacVersion: z.optional(z.number()),
   platform: z.discriminatedUnion('type', [hosted, standalone]),
+  /** The kinds that the bundle may hold besides those of every cluster. */
+  gatedKinds: z.optional(z.array(z.string())),
   rotation: z.object({ preserveNodes: z.boolean(), maxWaitSeconds: seconds }),
   teardown: z.object({ gracefulSeconds: seconds, unreachableSeconds: seconds, deadlineSeconds: seconds }),
 });

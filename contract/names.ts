@@ -41,6 +41,8 @@ export const ANNOTATIONS = {
   revision: 'hcp-karpenter.dev/revision',
   /** On the bundle's ConfigMap: its files with their digests, so that the agent can tell whether it is whole. */
   files: 'hcp-karpenter.dev/files',
+  /** On a tenant's class: the fleet's class whose boot profile it gets. */
+  boot: 'hcp-karpenter.dev/boot',
   /** On a class: the hashes that token rotations superseded. */
   rotation: 'hcp-karpenter.dev/rotation',
   /** On a class: the generation at which the agent removed Karpenter's hash to see it return. */
@@ -81,3 +83,6 @@ export function fitName(base: string, suffix = '', limit = 63): string {
   if (base.length + suffix.length <= limit) return base + suffix;
   return `${base.slice(0, limit - suffix.length - 9).replace(/[-.]+$/, '')}-${shortHash(base)}${suffix}`;
 }
+
+/** On a HostedCluster: the instance profile that AutoNode gives its classes. */
+export const AUTO_NODE_PROFILE = hypershift('aws-karpenter-default-instance-profile');

@@ -108,6 +108,8 @@ export interface Ec2NodeClassSpec {
   readonly amiSelectorTerms?: Ec2NodeClassSpecAmiSelectorTerms[];
 
   /**
+   * Whether instances get a public address. Unset, the subnet's setting decides.
+   *
    * @schema Ec2NodeClassSpec#associatePublicIPAddress
    */
   readonly associatePublicIpAddress?: boolean;
@@ -127,21 +129,29 @@ export interface Ec2NodeClassSpec {
   readonly capacityReservationSelectorTerms?: Ec2NodeClassSpecCapacityReservationSelectorTerms[];
 
   /**
+   * How long the security groups remember an idle connection, in seconds.
+   *
    * @schema Ec2NodeClassSpec#connectionTracking
    */
   readonly connectionTracking?: Ec2NodeClassSpecConnectionTracking;
 
   /**
+   * A value that AWS may have given you for EC2 Fleet requests.
+   *
    * @schema Ec2NodeClassSpec#context
    */
   readonly context?: string;
 
   /**
+   * Processor features of the instance.
+   *
    * @schema Ec2NodeClassSpec#cpuOptions
    */
   readonly cpuOptions?: Ec2NodeClassSpecCpuOptions;
 
   /**
+   * Whether CloudWatch gets metrics every minute.
+   *
    * @schema Ec2NodeClassSpec#detailedMonitoring
    */
   readonly detailedMonitoring?: boolean;
@@ -154,33 +164,43 @@ export interface Ec2NodeClassSpec {
   readonly instanceProfile?: string;
 
   /**
+   * RAID0 counts the instance's local disks as ephemeral storage. It does not set them up.
+   *
    * @schema Ec2NodeClassSpec#instanceStorePolicy
    */
   readonly instanceStorePolicy?: Ec2NodeClassSpecInstanceStorePolicy;
 
   /**
+   * How many IPv4 prefixes the first network interface gets.
+   *
    * @schema Ec2NodeClassSpec#ipPrefixCount
    */
   readonly ipPrefixCount?: number;
 
   /**
-   * What the scheduler assumes of the kubelet. It does not configure the node.
+   * What the scheduler assumes of the kubelet. On a class that is not from the fleet, it does not configure the node.
    *
    * @schema Ec2NodeClassSpec#kubelet
    */
   readonly kubelet?: Ec2NodeClassSpecKubelet;
 
   /**
+   * How the instance metadata service may be used.
+   *
    * @schema Ec2NodeClassSpec#metadataOptions
    */
   readonly metadataOptions?: Ec2NodeClassSpecMetadataOptions;
 
   /**
+   * The network interfaces to launch with.
+   *
    * @schema Ec2NodeClassSpec#networkInterfaces
    */
   readonly networkInterfaces?: Ec2NodeClassSpecNetworkInterfaces[];
 
   /**
+   * The placement group to launch into, by id or name.
+   *
    * @schema Ec2NodeClassSpec#placementGroupSelector
    */
   readonly placementGroupSelector?: Ec2NodeClassSpecPlacementGroupSelector;
@@ -336,16 +356,22 @@ export function toJson_Ec2NodeClassSpecAmiSelectorTerms(obj: Ec2NodeClassSpecAmi
  */
 export interface Ec2NodeClassSpecBlockDeviceMappings {
   /**
+   * The device's path. The root volume is /dev/xvda.
+   *
    * @schema Ec2NodeClassSpecBlockDeviceMappings#deviceName
    */
   readonly deviceName?: string;
 
   /**
+   * The EBS volume behind the device.
+   *
    * @schema Ec2NodeClassSpecBlockDeviceMappings#ebs
    */
   readonly ebs?: Ec2NodeClassSpecBlockDeviceMappingsEbs;
 
   /**
+   * Whether this volume's size counts as the node's ephemeral storage.
+   *
    * @schema Ec2NodeClassSpecBlockDeviceMappings#rootVolume
    */
   readonly rootVolume?: boolean;
@@ -410,6 +436,8 @@ export function toJson_Ec2NodeClassSpecCapacityReservationSelectorTerms(obj: Ec2
 /* eslint-enable max-len, @stylistic/max-len, quote-props, @stylistic/quote-props */
 
 /**
+ * How long the security groups remember an idle connection, in seconds.
+ *
  * @schema Ec2NodeClassSpecConnectionTracking
  */
 export interface Ec2NodeClassSpecConnectionTracking {
@@ -446,6 +474,8 @@ export function toJson_Ec2NodeClassSpecConnectionTracking(obj: Ec2NodeClassSpecC
 /* eslint-enable max-len, @stylistic/max-len, quote-props, @stylistic/quote-props */
 
 /**
+ * Processor features of the instance.
+ *
  * @schema Ec2NodeClassSpecCpuOptions
  */
 export interface Ec2NodeClassSpecCpuOptions {
@@ -470,6 +500,8 @@ export function toJson_Ec2NodeClassSpecCpuOptions(obj: Ec2NodeClassSpecCpuOption
 /* eslint-enable max-len, @stylistic/max-len, quote-props, @stylistic/quote-props */
 
 /**
+ * RAID0 counts the instance's local disks as ephemeral storage. It does not set them up.
+ *
  * @schema Ec2NodeClassSpecInstanceStorePolicy
  */
 export enum Ec2NodeClassSpecInstanceStorePolicy {
@@ -478,67 +510,91 @@ export enum Ec2NodeClassSpecInstanceStorePolicy {
 }
 
 /**
- * What the scheduler assumes of the kubelet. It does not configure the node.
+ * What the scheduler assumes of the kubelet. On a class that is not from the fleet, it does not configure the node.
  *
  * @schema Ec2NodeClassSpecKubelet
  */
 export interface Ec2NodeClassSpecKubelet {
   /**
+   * The addresses of the pods' DNS servers.
+   *
    * @schema Ec2NodeClassSpecKubelet#clusterDNS
    */
   readonly clusterDns?: string[];
 
   /**
+   * Whether CPU limits are enforced.
+   *
    * @schema Ec2NodeClassSpecKubelet#cpuCFSQuota
    */
   readonly cpuCfsQuota?: boolean;
 
   /**
+   * By signal: the level at which pods are evicted at once.
+   *
    * @schema Ec2NodeClassSpecKubelet#evictionHard
    */
   readonly evictionHard?: { [key: string]: string };
 
   /**
+   * The most seconds that a pod gets in a soft eviction.
+   *
    * @schema Ec2NodeClassSpecKubelet#evictionMaxPodGracePeriod
    */
   readonly evictionMaxPodGracePeriod?: number;
 
   /**
+   * By signal: the level at which pods are evicted after a grace period.
+   *
    * @schema Ec2NodeClassSpecKubelet#evictionSoft
    */
   readonly evictionSoft?: { [key: string]: string };
 
   /**
+   * By signal: how long a soft level may be passed.
+   *
    * @schema Ec2NodeClassSpecKubelet#evictionSoftGracePeriod
    */
   readonly evictionSoftGracePeriod?: { [key: string]: string };
 
   /**
+   * The disk use at which images are removed.
+   *
    * @schema Ec2NodeClassSpecKubelet#imageGCHighThresholdPercent
    */
   readonly imageGcHighThresholdPercent?: number;
 
   /**
+   * The disk use at which that stops.
+   *
    * @schema Ec2NodeClassSpecKubelet#imageGCLowThresholdPercent
    */
   readonly imageGcLowThresholdPercent?: number;
 
   /**
+   * Resources set aside for the kubelet and the runtime.
+   *
    * @schema Ec2NodeClassSpecKubelet#kubeReserved
    */
   readonly kubeReserved?: { [key: string]: string };
 
   /**
+   * The most pods on a node.
+   *
    * @schema Ec2NodeClassSpecKubelet#maxPods
    */
   readonly maxPods?: number;
 
   /**
+   * The most pods for each core.
+   *
    * @schema Ec2NodeClassSpecKubelet#podsPerCore
    */
   readonly podsPerCore?: number;
 
   /**
+   * Resources set aside for the operating system.
+   *
    * @schema Ec2NodeClassSpecKubelet#systemReserved
    */
   readonly systemReserved?: { [key: string]: string };
@@ -570,25 +626,35 @@ export function toJson_Ec2NodeClassSpecKubelet(obj: Ec2NodeClassSpecKubelet | un
 /* eslint-enable max-len, @stylistic/max-len, quote-props, @stylistic/quote-props */
 
 /**
+ * How the instance metadata service may be used.
+ *
  * @schema Ec2NodeClassSpecMetadataOptions
  */
 export interface Ec2NodeClassSpecMetadataOptions {
   /**
+   * Whether the service answers at all.
+   *
    * @schema Ec2NodeClassSpecMetadataOptions#httpEndpoint
    */
   readonly httpEndpoint?: Ec2NodeClassSpecMetadataOptionsHttpEndpoint;
 
   /**
+   * Whether it answers over IPv6.
+   *
    * @schema Ec2NodeClassSpecMetadataOptions#httpProtocolIPv6
    */
   readonly httpProtocolIPv6?: Ec2NodeClassSpecMetadataOptionsHttpProtocolIPv6;
 
   /**
+   * How many hops a token may travel. With 1, only pods on the host network get one.
+   *
    * @schema Ec2NodeClassSpecMetadataOptions#httpPutResponseHopLimit
    */
   readonly httpPutResponseHopLimit?: number;
 
   /**
+   * required allows only IMDSv2.
+   *
    * @schema Ec2NodeClassSpecMetadataOptions#httpTokens
    */
   readonly httpTokens?: Ec2NodeClassSpecMetadataOptionsHttpTokens;
@@ -648,6 +714,8 @@ export function toJson_Ec2NodeClassSpecNetworkInterfaces(obj: Ec2NodeClassSpecNe
 /* eslint-enable max-len, @stylistic/max-len, quote-props, @stylistic/quote-props */
 
 /**
+ * The placement group to launch into, by id or name.
+ *
  * @schema Ec2NodeClassSpecPlacementGroupSelector
  */
 export interface Ec2NodeClassSpecPlacementGroupSelector {
@@ -692,6 +760,8 @@ export interface Ec2NodeClassSpecSecurityGroupSelectorTerms {
   readonly name?: string;
 
   /**
+   * Tags that it must all have. The value * matches any.
+   *
    * @schema Ec2NodeClassSpecSecurityGroupSelectorTerms#tags
    */
   readonly tags?: { [key: string]: string };
@@ -723,6 +793,8 @@ export interface Ec2NodeClassSpecSubnetSelectorTerms {
   readonly id?: string;
 
   /**
+   * Tags that it must all have. The value * matches any.
+   *
    * @schema Ec2NodeClassSpecSubnetSelectorTerms#tags
    */
   readonly tags?: { [key: string]: string };
@@ -744,50 +816,70 @@ export function toJson_Ec2NodeClassSpecSubnetSelectorTerms(obj: Ec2NodeClassSpec
 /* eslint-enable max-len, @stylistic/max-len, quote-props, @stylistic/quote-props */
 
 /**
+ * The EBS volume behind the device.
+ *
  * @schema Ec2NodeClassSpecBlockDeviceMappingsEbs
  */
 export interface Ec2NodeClassSpecBlockDeviceMappingsEbs {
   /**
+   * Whether the volume goes with its instance.
+   *
    * @schema Ec2NodeClassSpecBlockDeviceMappingsEbs#deleteOnTermination
    */
   readonly deleteOnTermination?: boolean;
 
   /**
+   * Whether the volume is encrypted.
+   *
    * @schema Ec2NodeClassSpecBlockDeviceMappingsEbs#encrypted
    */
   readonly encrypted?: boolean;
 
   /**
+   * Provisioned operations a second, for gp3, io1 and io2.
+   *
    * @schema Ec2NodeClassSpecBlockDeviceMappingsEbs#iops
    */
   readonly iops?: number;
 
   /**
+   * The key that encrypts the volume.
+   *
    * @schema Ec2NodeClassSpecBlockDeviceMappingsEbs#kmsKeyID
    */
   readonly kmsKeyId?: string;
 
   /**
+   * The snapshot that the volume starts from.
+   *
    * @schema Ec2NodeClassSpecBlockDeviceMappingsEbs#snapshotID
    */
   readonly snapshotId?: string;
 
   /**
+   * Provisioned MiB a second, for gp3.
+   *
    * @schema Ec2NodeClassSpecBlockDeviceMappingsEbs#throughput
    */
   readonly throughput?: number;
 
   /**
+   * How fast the snapshot is read, in MiB a second.
+   *
    * @schema Ec2NodeClassSpecBlockDeviceMappingsEbs#volumeInitializationRate
    */
   readonly volumeInitializationRate?: number;
 
   /**
+   * The size, such as 120Gi.
+   *
    * @schema Ec2NodeClassSpecBlockDeviceMappingsEbs#volumeSize
    */
   readonly volumeSize?: string;
 
   /**
+   * The EBS volume type.
+   *
    * @schema Ec2NodeClassSpecBlockDeviceMappingsEbs#volumeType
    */
   readonly volumeType?: Ec2NodeClassSpecBlockDeviceMappingsEbsVolumeType;
@@ -836,6 +928,8 @@ export enum Ec2NodeClassSpecCpuOptionsNestedVirtualization {
 }
 
 /**
+ * Whether the service answers at all.
+ *
  * @schema Ec2NodeClassSpecMetadataOptionsHttpEndpoint
  */
 export enum Ec2NodeClassSpecMetadataOptionsHttpEndpoint {
@@ -846,6 +940,8 @@ export enum Ec2NodeClassSpecMetadataOptionsHttpEndpoint {
 }
 
 /**
+ * Whether it answers over IPv6.
+ *
  * @schema Ec2NodeClassSpecMetadataOptionsHttpProtocolIPv6
  */
 export enum Ec2NodeClassSpecMetadataOptionsHttpProtocolIPv6 {
@@ -856,6 +952,8 @@ export enum Ec2NodeClassSpecMetadataOptionsHttpProtocolIPv6 {
 }
 
 /**
+ * required allows only IMDSv2.
+ *
  * @schema Ec2NodeClassSpecMetadataOptionsHttpTokens
  */
 export enum Ec2NodeClassSpecMetadataOptionsHttpTokens {
@@ -876,6 +974,8 @@ export enum Ec2NodeClassSpecNetworkInterfacesInterfaceType {
 }
 
 /**
+ * The EBS volume type.
+ *
  * @schema Ec2NodeClassSpecBlockDeviceMappingsEbsVolumeType
  */
 export enum Ec2NodeClassSpecBlockDeviceMappingsEbsVolumeType {

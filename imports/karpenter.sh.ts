@@ -94,6 +94,8 @@ export function toJson_NodePoolProps(obj: NodePoolProps | undefined): Record<str
  */
 export interface NodePoolSpec {
   /**
+   * When Karpenter may remove or replace nodes of its own accord.
+   *
    * @schema NodePoolSpec#disruption
    */
   readonly disruption?: NodePoolSpecDisruption;
@@ -113,6 +115,8 @@ export interface NodePoolSpec {
   readonly replicas?: number;
 
   /**
+   * What each node gets. A change, other than to requirements, replaces the nodes.
+   *
    * @schema NodePoolSpec#template
    */
   readonly template: NodePoolSpecTemplate;
@@ -144,6 +148,8 @@ export function toJson_NodePoolSpec(obj: NodePoolSpec | undefined): Record<strin
 /* eslint-enable max-len, @stylistic/max-len, quote-props, @stylistic/quote-props */
 
 /**
+ * When Karpenter may remove or replace nodes of its own accord.
+ *
  * @schema NodePoolSpecDisruption
  */
 export interface NodePoolSpecDisruption {
@@ -162,6 +168,8 @@ export interface NodePoolSpecDisruption {
   readonly consolidateAfter: string;
 
   /**
+   * Which nodes are consolidated.
+   *
    * @schema NodePoolSpecDisruption#consolidationPolicy
    */
   readonly consolidationPolicy?: NodePoolSpecDisruptionConsolidationPolicy;
@@ -198,6 +206,8 @@ export class NodePoolSpecLimits {
 }
 
 /**
+ * What each node gets. A change, other than to requirements, replaces the nodes.
+ *
  * @schema NodePoolSpecTemplate
  */
 export interface NodePoolSpecTemplate {
@@ -232,21 +242,29 @@ export function toJson_NodePoolSpecTemplate(obj: NodePoolSpecTemplate | undefine
  */
 export interface NodePoolSpecDisruptionBudgets {
   /**
+   * How long the budget holds each time that its schedule comes round.
+   *
    * @schema NodePoolSpecDisruptionBudgets#duration
    */
   readonly duration?: string;
 
   /**
+   * A number of nodes, or a percentage. "0" allows no disruption.
+   *
    * @schema NodePoolSpecDisruptionBudgets#nodes
    */
   readonly nodes: string;
 
   /**
+   * The kinds of disruption that the budget limits. Unset, all.
+   *
    * @schema NodePoolSpecDisruptionBudgets#reasons
    */
   readonly reasons?: NodePoolSpecDisruptionBudgetsReasons[];
 
   /**
+   * When the budget begins to hold: five cron fields, in UTC.
+   *
    * @schema NodePoolSpecDisruptionBudgets#schedule
    */
   readonly schedule?: string;
@@ -270,6 +288,8 @@ export function toJson_NodePoolSpecDisruptionBudgets(obj: NodePoolSpecDisruption
 /* eslint-enable max-len, @stylistic/max-len, quote-props, @stylistic/quote-props */
 
 /**
+ * Which nodes are consolidated.
+ *
  * @schema NodePoolSpecDisruptionConsolidationPolicy
  */
 export enum NodePoolSpecDisruptionConsolidationPolicy {
@@ -286,11 +306,15 @@ export enum NodePoolSpecDisruptionConsolidationPolicy {
  */
 export interface NodePoolSpecTemplateMetadata {
   /**
+   * Annotations for each node.
+   *
    * @schema NodePoolSpecTemplateMetadata#annotations
    */
   readonly annotations?: { [key: string]: string };
 
   /**
+   * Labels for each node.
+   *
    * @schema NodePoolSpecTemplateMetadata#labels
    */
   readonly labels?: { [key: string]: string };
@@ -432,21 +456,29 @@ export function toJson_NodePoolSpecTemplateSpecNodeClassRef(obj: NodePoolSpecTem
  */
 export interface NodePoolSpecTemplateSpecRequirements {
   /**
+   * The label.
+   *
    * @schema NodePoolSpecTemplateSpecRequirements#key
    */
   readonly key: string;
 
   /**
+   * How many different values a launch must be able to choose from.
+   *
    * @schema NodePoolSpecTemplateSpecRequirements#minValues
    */
   readonly minValues?: number;
 
   /**
+   * How the label is compared with the values.
+   *
    * @schema NodePoolSpecTemplateSpecRequirements#operator
    */
   readonly operator: NodePoolSpecTemplateSpecRequirementsOperator;
 
   /**
+   * The values. A comparison of numbers takes one.
+   *
    * @schema NodePoolSpecTemplateSpecRequirements#values
    */
   readonly values?: string[];
@@ -554,6 +586,8 @@ export function toJson_NodePoolSpecTemplateSpecTaints(obj: NodePoolSpecTemplateS
 /* eslint-enable max-len, @stylistic/max-len, quote-props, @stylistic/quote-props */
 
 /**
+ * How the label is compared with the values.
+ *
  * @schema NodePoolSpecTemplateSpecRequirementsOperator
  */
 export enum NodePoolSpecTemplateSpecRequirementsOperator {

@@ -1,18 +1,20 @@
 import { distance } from 'fastest-levenshtein';
 import { Failure } from '../base/errors.ts';
 import { valueAt } from '../base/json.ts';
-import type { ClassesAndPools } from './classes-and-pools.ts';
 import { readDocuments, type Document, type Origin } from './document.ts';
 import { listFiles } from './files.ts';
+import { readClass, readPlainObject } from './guest/documents.ts';
+import { readOpenshiftClass } from './guest/openshift-class.ts';
+import type { GuestDocuments } from './guest/resolve.ts';
 import { hostedSource, joinSources, lentProfile } from './hosted.ts';
 import type { Problems } from './problems.ts';
 import { fleetSchema, type FleetSpec, type Layer } from './settings.ts';
 import type { Source } from './source.ts';
 import { standaloneSource } from './standalone.ts';
-import { readClassOrPool, readLifecycle, type Targeted } from './targeting.ts';
+import { readLifecycle, type Targeted } from './targeting.ts';
 
 /** The documents of a fleet directory, sorted by what they mean. */
-export interface FleetDocuments extends ClassesAndPools {
+export interface FleetDocuments extends GuestDocuments {
   fleet?: { origin: Origin; spec?: FleetSpec };
   readonly sources: Map<string, Source>;
   readonly lifecycles: Targeted<Layer>[];
@@ -31,7 +33,8 @@ function addSource({ sources }: FleetDocuments, source: Source | undefined): voi
   if (!other) sources.set(source.id, source);
   else if ([source.kind, other.kind].sort().join() === 'HostedCluster,HostedControlPlane')
     sources.set(source.id, joinSources(other, source));
-  else source.origin.error([], undefined, `${other.origin.file} already describes the cluster ${source.id}. Keep one.`);
+  else if (!source.unfit || !other.unfit)
+    source.origin.error([], undefined, `${other.origin.file} already describes the cluster ${source.id}. Keep one.`);
 }
 
 function addProfile({ profiles }: FleetDocuments, document: Document): void {
@@ -50,8 +53,14 @@ const READERS = new Map<string, (documents: FleetDocuments, document: Document) 
   ['hypershift.openshift.io HostedControlPlane', (to, document) => addSource(to, hostedSource(document))],
   ['hypershift.openshift.io NodePool', addProfile],
   ['config.openshift.io Infrastructure', (to, document) => addSource(to, standaloneSource(document))],
-  ['karpenter.sh NodePool', (to, document) => keep(to.pools, readClassOrPool(document))],
-  ['karpenter.k8s.aws EC2NodeClass', (to, document) => keep(to.classes, readClassOrPool(document))],
+  ['karpenter.sh NodePool', (to, document) => keep(to.pools, readPlainObject(document))],
+  ['karpenter.sh NodeOverlay', (to, document) => keep(to.gated, readPlainObject(document))],
+  ['autoscaling.x-k8s.io CapacityBuffer', (to, document) => keep(to.gated, readPlainObject(document))],
+  ['karpenter.k8s.aws EC2NodeClass', (to, document) => keep(to.classes, readClass(document))],
+  [
+    'karpenter.hypershift.openshift.io OpenshiftEC2NodeClass',
+    (to, document) => keep(to.classes, readOpenshiftClass(document)),
+  ],
   ['autoscaling.openshift.io Karpenter', (to, document) => keep(to.lifecycles, readLifecycle(document))],
 ]);
 
@@ -81,7 +90,14 @@ function reportNearMiss({ origin, group, kind, value }: Document): void {
 }
 
 export function classifyDocuments(root: string, problems: Problems): FleetDocuments {
-  const documents: FleetDocuments = { sources: new Map(), classes: [], pools: [], lifecycles: [], profiles: new Map() };
+  const documents: FleetDocuments = {
+    sources: new Map(),
+    classes: [],
+    pools: [],
+    gated: [],
+    lifecycles: [],
+    profiles: new Map(),
+  };
   for (const file of listFiles(root, problems)) {
     for (const document of readDocuments(root, file, problems)) {
       const reader = READERS.get(`${document.group} ${document.kind}`);

@@ -5,6 +5,20 @@ import type { Crd } from '../karpenter/crds.ts';
 
 type Amounts = { cpu?: string | number; memory?: string | number; 'ephemeral-storage'?: string | number };
 
+/** What HyperShift makes a node's boot data from. */
+export interface BootSettings {
+  release?: string;
+  kubelet?: Record<string, JsonValue>;
+  /** The names of ConfigMaps in the HostedCluster's namespace. */
+  config?: string[];
+  tuningConfig?: string[];
+}
+
+/** Boot data that differs from the default class's, with the classes that have it. */
+export interface BootProfile extends BootSettings {
+  readonly classes: readonly string[];
+}
+
 /**
  * A cluster's settings with their defaults filled in. docs/settings.md describes each. The type is written out rather
  * than inferred from the schema, so that users of the package's types do not need zod.
@@ -23,12 +37,12 @@ export interface Settings {
     credentials: 'agent' | 'tokenMinter';
     crdDir?: string;
   };
-  readonly nodes: {
+  readonly nodes: BootSettings & {
+    /** @default 1 */
+    edition?: 1 | 2;
     architectures: Architecture[];
     instanceProfile?: string;
     role?: string;
-    release?: string;
-    kubelet?: Record<string, JsonValue>;
     machineSet?: string;
   };
   readonly proxy?: { httpProxy?: string; httpsProxy?: string; noProxy?: string };
@@ -78,6 +92,8 @@ export interface ClusterFacts {
   readonly region: string;
   readonly issuerURL?: string;
   readonly resourceTags: StringMap;
+  /** The keys of those tags that have `overridePolicy: Allow`. */
+  readonly overridableTags?: readonly string[];
   readonly platform: HostedPlatform | StandalonePlatform;
 }
 
@@ -90,4 +106,8 @@ export interface Cluster extends ClusterFacts {
   readonly nodeClasses: readonly Manifest[];
   /** Karpenter's NodePools, for the guest. */
   readonly nodePools: readonly Manifest[];
+  /** NodeOverlays and CapacityBuffers. */
+  readonly gatedObjects?: readonly Manifest[];
+  /** The profiles besides the default one, which `settings.nodes` holds. */
+  readonly bootProfiles?: readonly BootProfile[];
 }

@@ -2,9 +2,9 @@ import { join } from 'node:path';
 import { closest, distance } from 'fastest-levenshtein';
 import * as z from 'zod';
 import { messageOf } from '../base/errors.ts';
-import { formatPath, isObject, valueAt, type JsonObject, type Path } from '../base/json.ts';
+import { formatPath, isObject, sameJson, valueAt, type JsonObject, type Path } from '../base/json.ts';
 import { readText } from './files.ts';
-import { AmbiguousNumber, lineFinder, parseDocuments, SyntaxFailure } from './parse.ts';
+import { AmbiguousNumber, isTemplate, lineFinder, parseDocuments, SyntaxFailure } from './parse.ts';
 import type { Problem, Problems } from './problems.ts';
 
 function show(value: unknown): string | undefined {
@@ -51,6 +51,8 @@ function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
 /** Where a document came from: enough to report a problem, without holding the file in memory. */
 export class Origin {
   static #last?: { path: string; problems: Problems; find: ReturnType<typeof lineFinder> };
+  /** Checks that rely on a well-formed document are then left out. */
+  hasErrors = false;
 
   constructor(
     private readonly source: { root: string; file: string; problems: Problems },
@@ -63,7 +65,18 @@ export class Origin {
     return this.source.file;
   }
 
+  /** Tells this document from every other of the fleet. */
+  get key(): string {
+    return JSON.stringify([this.source.file, this.index, this.prefix]);
+  }
+
+  /** For a message that names a cluster. Of all the clusters for which a field is wrong, only the first is reported. */
+  errorOnce(path: Path, value: unknown, message: string): void {
+    if (this.source.problems.isNew([this.key, path])) this.error(path, value, message);
+  }
+
   error(path: Path, value: unknown, message: string): void {
+    this.hasErrors = true;
     this.#report('error', path, value, message);
   }
 
@@ -88,6 +101,7 @@ export class Origin {
 
   #report(severity: Problem['severity'], field: Path, value: unknown, message: string): void {
     const { root, file, problems } = this.source;
+    if (!problems.isNew([this.key, field, message])) return;
     const path = join(root, file);
     if (Origin.#last?.path !== path || Origin.#last.problems !== problems) {
       Origin.#last = { path, problems, find: lineFinder(readText(path)) };
@@ -121,6 +135,36 @@ function withoutNulls(value: unknown): unknown {
   return Object.fromEntries(entries.map(([key, each]) => [key, withoutNulls(each)]));
 }
 
+/** Whether a text has a line with the kind or API group of something that a fleet reads. */
+const mayBeOurs = (text: string): boolean =>
+  /\b(kind["']?\s*:\s*["']?(Fleet|Hosted|Node|\w*EC2NodeClass|Capacity|Infrastructure|Karpenter|\{\{)|apiVersion["']?\s*:.*(karpenter|openshift))/i.test(
+    text,
+  );
+
+/** A file that was cut short may have held a pool, which would then be pruned. So only what is plainly another tool's is passed over. */
+const isOtherToolsSyntax = (text: string): boolean =>
+  !mayBeOurs(text) && (isTemplate(text) || /^\s*(\/\/|\/\*)/m.test(text));
+
+const isEmptyList = (value: unknown): boolean => sameJson(valueAt(value, ['items']), []);
+
+function parseFile(text: string): { values: unknown[]; warning?: string } {
+  try {
+    const values = parseDocuments(text);
+    const empty = !text.replaceAll('---', '').trim() || (values.length === 1 && isEmptyList(values[0]));
+    return {
+      values,
+      warning: empty ? 'The file is empty, as a failed export leaves it. Export it again, or remove it.' : undefined,
+    };
+  } catch (error) {
+    if (!isOtherToolsSyntax(text)) throw error;
+    return {
+      values: [],
+      warning:
+        "This is not plain YAML, and looks like another tool's file, so it is ignored. Move it out of the fleet directory.",
+    };
+  }
+}
+
 /** The Kubernetes objects in one file, with `List`s and top-level arrays opened. */
 export function readDocuments(root: string, file: string, problems: Problems): Document[] {
   const open = (value: unknown, index: number, prefix: Path): Document[] => {
@@ -135,7 +179,10 @@ export function readDocuments(root: string, file: string, problems: Problems): D
     return [{ origin, group, kind, value }];
   };
   try {
-    return parseDocuments(readText(join(root, file))).flatMap((value, index) => open(withoutNulls(value), index, []));
+    const text = readText(join(root, file));
+    const { values, warning } = parseFile(text);
+    if (warning) problems.add({ severity: 'warning', file, message: warning });
+    return values.flatMap((value, index) => open(withoutNulls(value), index, []));
   } catch (error) {
     problems.add({
       severity: 'error',

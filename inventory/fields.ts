@@ -5,6 +5,12 @@ import { DNS_NAME, LABEL_TEXT, QUANTITY } from '../karpenter/schema.ts';
 /** Stands for the cluster's infraID, as in Karpenter's own examples. */
 export const CLUSTER_NAME = '${CLUSTER_NAME}';
 
+/** Puts the infraID wherever a user wrote `${CLUSTER_NAME}`. Without one, gives back the same value. */
+export function withClusterName<T>(value: T, name: string): T {
+  const text = JSON.stringify(value);
+  return text.includes(CLUSTER_NAME) ? (JSON.parse(text.replaceAll(CLUSTER_NAME, name)) as T) : value;
+}
+
 const shaped = (pattern: string, message: string): z.ZodString =>
   z.string().regex(new RegExp(`^(?:${pattern})$`), message);
 const IAM_NAME = String.raw`(?:[\w+=,.@-]|\$\{CLUSTER_NAME\})+`;
@@ -27,6 +33,36 @@ export const labelKey = shaped(
 );
 export const labels = z.record(labelKey, labelValue);
 export const annotations = z.record(z.string(), z.string());
+export const objectMetadata = z.object({
+  name: dnsName,
+  labels: labels.optional(),
+  annotations: annotations.optional(),
+});
+
+/** An API server takes 256 KiB of annotations. This leaves room for those that Karpenter and the agent add. */
+const MAX_ANNOTATION_BYTES = 255 * 1024;
+const annotationKey = z
+  .string()
+  .refine(
+    (key) => labelKey.safeParse(key.toLowerCase()).success,
+    'This is not an annotation key. Write it like example.com/name.',
+  );
+
+export const deliveredAnnotations = z
+  .record(annotationKey, z.string())
+  .refine(
+    (all) => Buffer.byteLength(Object.entries(all).flat().join('')) <= MAX_ANNOTATION_BYTES,
+    "These annotations pass the limit of 255 KiB, which with Karpenter's own is all that an API server takes. Shorten them.",
+  );
+export const kubeletConfig = z.record(z.string(), z.json({ error: 'Quote this value, or write the plain number.' }));
+export const configMapNames = z.array(
+  z
+    .string()
+    .refine(
+      (name) => dnsName.safeParse(withClusterName(name, 'a')).success,
+      "This is not a ConfigMap's name. Use lower-case letters, digits, dashes and dots.",
+    ),
+);
 export const infraID = shaped(
   '[A-Za-z0-9](?:[-A-Za-z0-9.]{0,61}[A-Za-z0-9])?',
   'An infraID has at most 63 letters, digits, dashes and dots. Copy it from the live cluster.',
@@ -35,7 +71,12 @@ export const region = shaped(
   String.raw`[a-z]{2}(?:-gov)?-(?:central|(?:north|south)?(?:east|west)|north|south)-\d{1,2}`,
   'This is not a region of the aws, aws-cn or aws-us-gov partition. Write it like eu-west-1.',
 );
-export const iamName = shaped(IAM_NAME, 'Give the name alone, not an ARN: letters, digits and +=,.@_-');
+export const iamName = z
+  .string()
+  .regex(new RegExp(`^${IAM_NAME}$`), {
+    error: ({ input }) =>
+      `Give the name alone, not an ARN: ${/^arn:.*\/([\w+=,.@-]+)$/.exec(String(input))?.[1] ?? 'letters, digits and +=,.@_-'}`,
+  });
 export const roleARN = shaped(
   String.raw`arn:aws(?:-cn|-us-gov)?:iam::\d{12}:role/(?:${IAM_NAME}/)*${IAM_NAME}`,
   'This is not the ARN of an IAM role. Write it like arn:aws:iam::111122223333:role/NAME.',
@@ -61,7 +102,9 @@ export const quantity = z.union(
   { error: (issue) => (typeof issue.input === 'object' ? undefined : 'Write a quantity such as 500m or 1Gi.') },
 );
 export const logLevel = z.enum(['debug', 'info', 'error']);
-export const resourceTags = z.array(z.object({ key: z.string().min(1), value: z.string().default('') })).default([]);
+export const resourceTags = z
+  .array(z.object({ key: z.string().min(1), value: z.string().default(''), overridePolicy: z.string().optional() }))
+  .default([]);
 
 export function partitionOf(regionName: string): string {
   if (regionName.startsWith('cn-')) return 'aws-cn';

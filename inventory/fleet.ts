@@ -3,12 +3,12 @@ import { messageOf } from '../base/errors.ts';
 import { byText } from '../base/text.ts';
 import { ANNOTATIONS } from '../contract/names.ts';
 import { crdsFor, type Crd } from '../karpenter/crds.ts';
-import { SUPPORTED_VERSIONS } from '../karpenter/releases.ts';
-import { classesAndPoolsFor, withClusterName } from './classes-and-pools.ts';
+import { hasBuiltInCrds, SUPPORTED_VERSIONS } from '../karpenter/releases.ts';
 import { classifyDocuments, noFleet, type FleetDocuments } from './classify.ts';
 import type { Cluster, ClusterFacts, GitOps, Settings } from './cluster.ts';
 import { readCrdDir } from './crd-dir.ts';
 import type { Origin } from './document.ts';
+import { withGuestObjects } from './guest/resolve.ts';
 import { Layers, matches, type PlacedLayer } from './layers.ts';
 import { Problems, type Problem } from './problems.ts';
 import { checkDistinct, checkSettings } from './rules.ts';
@@ -48,12 +48,12 @@ function layersOf(source: Source, lifecycle: PlacedLayer[], { documents, origin,
 
 function crdsOf({ karpenter }: Settings, layers: Layers, { root, problems, crdDirs }: Context): readonly Crd[] {
   const { version, crdDir, featureGates } = karpenter;
-  if (!crdDir && SUPPORTED_VERSIONS.includes(version)) return crdsFor(version, featureGates);
+  if (!crdDir && hasBuiltInCrds(version)) return crdsFor(version, featureGates);
   if (!crdDir) {
     layers.report(
       'error',
       ['karpenter', 'version'],
-      `CRDs are built in for ${SUPPORTED_VERSIONS.join(', ')}. Choose one, or point karpenter.crdDir at this release's CRD files.`,
+      `CRDs are built in for ${SUPPORTED_VERSIONS.join(', ')}, and the other patches of their minors. Choose one, or point karpenter.crdDir at this release's CRD files.`,
     );
     return [];
   }
@@ -87,7 +87,7 @@ function checkPartition(role: string, region: string, own: Located | undefined, 
 }
 
 function settingsOf(facts: ClusterFacts, layers: Layers): Settings {
-  const merged = withClusterName(layers.merged, facts.infraID) as Settings;
+  const merged = field.withClusterName(layers.merged, facts.infraID) as Settings;
   checkSettings(facts, merged, layers);
   const nodes = { ...merged.nodes, architectures: [...new Set(merged.nodes.architectures)].sort() };
   // A standalone cluster's nodes boot with the worker pool's kubelet configuration, so the setting has no effect there.
@@ -113,11 +113,11 @@ function resolveCluster(source: Source, layers: Layers, context: Context): Clust
   const cluster = {
     ...facts,
     issuerURL: facts.issuerURL ?? settings.issuerURL,
-    roleARN: withClusterName(role ?? '', facts.infraID),
+    roleARN: field.withClusterName(role ?? '', facts.infraID),
     settings,
     crds: crdsOf(settings, layers, context),
   };
-  return { ...cluster, ...classesAndPoolsFor(cluster, context.documents) };
+  return withGuestObjects(cluster, context.documents);
 }
 
 function resolveSource(source: Source, context: Context): { skipped?: string; cluster?: Cluster } {
@@ -138,7 +138,7 @@ function warnOfUnusedSelectors({ documents, origin, spec }: Context, clusters: r
       "This matches no cluster. Check it against the clusters' names and labels.",
     );
   }
-  for (const each of [...documents.classes, ...documents.pools]) each.warnIfUnused(clusters);
+  for (const each of [...documents.classes, ...documents.pools, ...documents.gated]) each.warnIfUnused(clusters);
   for (const each of documents.lifecycles) each.warnIfUnused(sources.filter(({ unfit }) => !unfit));
 }
 

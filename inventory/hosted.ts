@@ -1,7 +1,9 @@
 import * as z from 'zod';
 import * as field from './fields.ts';
 import { isObject, omit, valueAt, type JsonObject, type Path, type StringMap } from '../base/json.ts';
-import { ANNOTATIONS, hypershift } from '../contract/names.ts';
+import { printable } from '../base/text.ts';
+import { ANNOTATIONS, AUTO_NODE_PROFILE, hypershift } from '../contract/names.ts';
+import { versionInTag } from '../contract/release.ts';
 import type { ClusterFacts } from './cluster.ts';
 import type { Document, Origin } from './document.ts';
 import { located, notOnAws, tagMap, type Source } from './source.ts';
@@ -17,6 +19,7 @@ const POD_ANNOTATIONS = [
 /** Whether this annotation of a HostedCluster bears on what is rendered. */
 export const isReadAnnotation = (key: string): boolean =>
   POD_ANNOTATIONS.includes(key) ||
+  key === AUTO_NODE_PROFILE ||
   key.startsWith('resource-request-override.hypershift.openshift.io/') ||
   key.startsWith('hcp-karpenter.dev/');
 
@@ -65,9 +68,6 @@ export function completedRelease(object: JsonObject): string | undefined {
   return field.image.safeParse(valueAt(entry, ['image'])).data;
 }
 
-/** The OpenShift version in a release image's tag. An image that is given by digest alone has none. */
-export const versionInTag = (image: string): string | undefined => /:(\d+\.\d+\.\d+)[^/]*$/.exec(image)?.[1];
-
 /** The versions that the cluster's status records, by release image. */
 export function recordedVersions(object: JsonObject): Map<unknown, string> {
   const versions = new Map<unknown, string>();
@@ -106,8 +106,17 @@ function ownerNamespace(
   return undefined;
 }
 
+/** A cluster that cannot take part, and whose names therefore need not be valid. */
+function unjudgedSource({ origin, kind, value }: Document, unfit: string): Source {
+  const id = printable(['namespace', 'name'].map((key) => String(valueAt(value, ['metadata', key]))).join('/'));
+  return { id, kind, labels: {}, origin, unfit, infraIDPath: [], infraID: undefined, facts: () => undefined };
+}
+
 /** Reads a HostedCluster or a HostedControlPlane. */
-export function hostedSource({ origin, kind, value }: Document): Source | undefined {
+export function hostedSource(document: Document): Source | undefined {
+  const { origin, kind, value } = document;
+  const unfit = notOnAws(valueAt(value, ['spec', 'platform', 'type']));
+  if (unfit && !metadata.safeParse(value.metadata).success) return unjudgedSource(document, unfit);
   const meta = origin.read(metadata, value.metadata, ['metadata']);
   const namespace = meta && (kind === 'HostedCluster' ? meta.namespace : ownerNamespace(origin, meta));
   if (!meta || !namespace) return undefined;
@@ -116,13 +125,12 @@ export function hostedSource({ origin, kind, value }: Document): Source | undefi
   const annotations = omit(meta.annotations, (key) => !isReadAnnotation(key));
   const rest = { spec: readSpec(value) };
   const completed = completedRelease(value);
-  const type = valueAt(rest, ['spec', 'platform', 'type']);
   return {
     id,
     kind,
     labels,
     origin,
-    unfit: notOnAws(type),
+    unfit,
     roleAnnotation: located(origin, ['metadata', 'annotations', ANNOTATIONS.roleARN], annotations[ANNOTATIONS.roleARN]),
     autoNodeRole: located(origin, AUTO_NODE_ROLE, valueAt(value, AUTO_NODE_ROLE)),
     autoNode: valueAt(value, ['spec', 'autoNode']) !== undefined,
@@ -199,6 +207,7 @@ function readFacts(kept: KeptDocument, identity: ClusterIdentity): ClusterFacts 
     issuerURL: checkedIssuer(origin, read.spec.issuerURL),
     region: platform.aws.region,
     resourceTags: tagMap(platform.aws.resourceTags),
+    overridableTags: platform.aws.resourceTags.filter((tag) => tag.overridePolicy === 'Allow').map(({ key }) => key),
     platform: {
       type: 'hosted',
       nodeRelease: completed ?? desired,

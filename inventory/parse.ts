@@ -92,14 +92,69 @@ function causeOf(reason: string, text: string, faultyLine: string): string {
   return `Not valid YAML: ${reason}.`;
 }
 
-/** Every document of a YAML or JSON text, the empty ones too. */
-export function parseDocuments(text: string): unknown[] {
+export const isTemplate = (text: string): boolean => TEMPLATE.test(text);
+
+const MAX_REINDENTS = 200;
+
+/**
+ * kubectl lets the later lines of a [ ] or { } stand at any depth, most often its closing bracket, where YAML wants them
+ * further in than their key. Such a line is indented, which changes neither a value nor a line number.
+ */
+function eventsOf(source: string): { text: string; events: yaml.Event[] } {
+  let text = source;
+  let firstError: unknown;
+  for (let i = 0; i <= MAX_REINDENTS; i++) {
+    try {
+      return { text, events: yaml.parseEvents(text, { maxDepth: MAX_DEPTH }) };
+    } catch (error) {
+      firstError ??= error;
+      if (!(error instanceof yaml.YAMLException) || !error.mark || error.reason !== 'deficient indentation') break;
+      const lineStart = text.lastIndexOf('\n', error.mark.position) + 1;
+      text = text.slice(0, lineStart) + ' '.repeat(2 * MAX_DEPTH) + text.slice(lineStart);
+    }
+  }
+  throw firstError;
+}
+
+function eventsByDocument(events: readonly yaml.Event[]): yaml.Event[][] {
+  const documents: yaml.Event[][] = [];
+  for (const event of events) {
+    if (event.type === yaml.EVENT_ID.DOCUMENT) documents.push([]);
+    documents.at(-1)?.push(event);
+  }
+  return documents;
+}
+
+const isUnknownTag = (error: unknown): boolean =>
+  error instanceof yaml.YAMLException && /^unknown \w+ tag/.test(error.reason);
+
+/** Whether a document is, or is a list of, Kubernetes objects. */
+function hasKind(place: Place | undefined): boolean {
+  if (!place) return false;
+  return place.isMap ? !!childOf(place, 'kind') : place.children.some(hasKind);
+}
+
+/** A document that is no Kubernetes object may have tags of another tool's, such as CloudFormation's `!Sub`. It counts as empty. */
+function construct(text: string, events: yaml.Event[]): unknown[] {
+  const options = { source: text, schema, maxTotalMergeKeys: MAX_EXPANSION };
   try {
-    const events = yaml.parseEvents(text, { maxDepth: MAX_DEPTH });
-    if (text.includes('&')) checkAliases(text, events);
-    return yaml.constructFromEvents(events, { source: text, schema, maxTotalMergeKeys: MAX_EXPANSION });
+    return yaml.constructFromEvents(events, options);
   } catch (error) {
-    throw error instanceof yaml.YAMLException ? explain(text, error) : error;
+    if (!isUnknownTag(error)) throw error;
+    return eventsByDocument(events).map((own) =>
+      hasKind(places(text, own)[0]?.children[0]) ? yaml.constructFromEvents(own, options)[0] : undefined,
+    );
+  }
+}
+
+/** Every document of a YAML or JSON text, the empty ones too. */
+export function parseDocuments(source: string): unknown[] {
+  try {
+    const { text, events } = eventsOf(source);
+    if (text.includes('&')) checkAliases(text, events);
+    return construct(text, events);
+  } catch (error) {
+    throw error instanceof yaml.YAMLException ? explain(source, error) : error;
   }
 }
 
@@ -110,9 +165,9 @@ interface Place {
   readonly children: Place[];
 }
 
-function places(text: string): Place[] {
+function places(text: string, events: readonly yaml.Event[]): Place[] {
   const stack: Place[] = [{ offset: 0, children: [] }];
-  for (const event of yaml.parseEvents(text, {})) {
+  for (const event of events) {
     const siblings = stack.at(-1)?.children ?? [];
     if (event.type === yaml.EVENT_ID.POP) stack.pop();
     else if (event.type === yaml.EVENT_ID.ALIAS) siblings.push({ offset: event.anchorStart, children: [] });
@@ -139,8 +194,9 @@ function childOf({ isMap, children }: Place, key: Path[number]): { offset: numbe
 }
 
 /** Finds the line of a field, or of its nearest parent that is written down. */
-export function lineFinder(text: string): (document: number, path: Path) => number {
-  const documents = places(text);
+export function lineFinder(source: string): (document: number, path: Path) => number {
+  const { text, events } = eventsOf(source);
+  const documents = places(text, events);
   const lineEnds = [...text.matchAll(/\n/g)].map((match) => match.index);
   return (document, path) => {
     let place = documents[document]?.children[0];

@@ -23,21 +23,31 @@ export function formatProblem({ severity, file, line, document, field, value, me
 export class InvalidFleetError extends Failure {
   constructor(readonly problems: readonly Problem[]) {
     const errors = problems.filter((problem) => problem.severity === 'error').length;
-    super([...problems.map(formatProblem), `${count(errors, 'error')} in the fleet directory.`].join('\n'));
+    const total = errors
+      ? `${count(errors, 'error')} in the fleet directory.`
+      : `${count(problems.length, 'warning')} in the fleet directory, and --strict allows none.`;
+    super([...problems.map(formatProblem), total].join('\n'));
   }
 }
 
 /** Collects problems, each once however many clusters it touches. */
 export class Problems {
-  readonly #seen = new Map<string, Problem>();
+  readonly #all: Problem[] = [];
+  readonly #topics = new Set<string>();
+
+  /** Whether this is the first time that it is asked about this topic. */
+  isNew(topic: unknown): boolean {
+    const key = JSON.stringify(topic);
+    return !this.#topics.has(key) && !!this.#topics.add(key);
+  }
 
   add(problem: Problem): void {
-    this.#seen.set(JSON.stringify(problem), problem);
+    if (this.isNew(problem)) this.#all.push(problem);
   }
 
   /** Throws if there is an error; else gives the warnings. */
   settle(): Problem[] {
-    const all = [...this.#seen.values()];
+    const all = [...this.#all];
     if (all.some((problem) => problem.severity === 'error')) throw new InvalidFleetError(all);
     return all;
   }

@@ -1,12 +1,11 @@
 // What must hold between a cluster's settings, and between clusters.
 import { groupBy } from '../base/collections.ts';
-import { kubelet } from '../karpenter/instance.ts';
 import { capabilitiesOf, SUPPORTED_VERSIONS } from '../karpenter/releases.ts';
-import { schedulingKubelet } from './classes-and-pools.ts';
+import { kubeletConfigFaults } from './checks/kubelet.ts';
+import { releaseFaults } from './checks/releases.ts';
 import type { Cluster, ClusterFacts, HostedPlatform, Settings } from './cluster.ts';
 import type { Layers } from './layers.ts';
 import type { Source } from './source.ts';
-import { validate } from './validate.ts';
 
 function checkHosted(
   { controlPlaneVersion = '' }: HostedPlatform,
@@ -37,26 +36,25 @@ function checkHosted(
   }
 }
 
-function checkStandalone(id: string, { karpenter, nodes }: Settings, layers: Layers): void {
+export const IGNORED_WHEN_STANDALONE =
+  "Standalone clusters ignore this: their nodes boot as the worker pool's do. Set it for hosted clusters only.";
+
+function checkStandalone({ karpenter, nodes }: Settings, layers: Layers): void {
   if (capabilitiesOf(karpenter.version).needsUnregisteredTaint) {
     const usable = SUPPORTED_VERSIONS.find((version) => !capabilitiesOf(version).needsUnregisteredTaint);
     layers.report(
       'error',
       ['karpenter', 'version'],
-      `This release deletes nodes that lack its registration taint, which standalone cluster ${id} cannot give them. Use ${usable} or later.`,
+      `This release deletes nodes that lack its registration taint, which a standalone cluster cannot give them. Use ${usable} or later.`,
     );
   }
-  for (const key of ['kubelet', 'release'] as const) {
-    if (nodes[key])
-      layers.report(
-        'warn',
-        ['nodes', key],
-        "Standalone clusters ignore this: their nodes boot as the worker pool's do. Set it for hosted clusters only.",
-      );
+  for (const key of ['kubelet', 'release', 'config', 'tuningConfig'] as const) {
+    if (nodes[key]) layers.report('warn', ['nodes', key], IGNORED_WHEN_STANDALONE);
   }
 }
 
-export function checkSettings({ id, platform }: ClusterFacts, settings: Settings, layers: Layers): void {
+export function checkSettings(facts: ClusterFacts, settings: Settings, layers: Layers): void {
+  const { platform } = facts;
   const { nodes } = settings;
   if (!settings.images.agent)
     layers.report(
@@ -66,14 +64,14 @@ export function checkSettings({ id, platform }: ClusterFacts, settings: Settings
     );
   if (nodes.role && nodes.instanceProfile)
     layers.report('error', ['nodes', 'role'], 'Set nodes.role or nodes.instanceProfile, not both.');
-  for (const { path, message } of validate(kubelet, schedulingKubelet(nodes.kubelet) ?? {}, ['nodes', 'kubelet'])) {
-    layers.report('error', path, message);
-  }
-  if (!Array.isArray(nodes.kubelet?.registerWithTaints ?? [])) {
-    layers.report('error', ['nodes', 'kubelet', 'registerWithTaints'], 'This must be a list.');
-  }
+  const ofKubelet = kubeletConfigFaults(nodes.kubelet).map((fault) => ({
+    ...fault,
+    path: ['nodes', 'kubelet', ...fault.path],
+  }));
+  for (const { severity, path, message } of [...ofKubelet, ...releaseFaults(settings, facts)])
+    layers.report(severity, path, message);
   if (platform.type === 'hosted') checkHosted(platform, settings, layers);
-  else checkStandalone(id, settings, layers);
+  else checkStandalone(settings, layers);
 }
 
 interface Resolved {

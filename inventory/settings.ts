@@ -1,16 +1,23 @@
 import * as z from 'zod';
 import * as field from './fields.ts';
-import { isObject, omit, type JsonObject } from '../base/json.ts';
+import { mergeJson, omit, type JsonObject } from '../base/json.ts';
 import { FLEET_API_VERSION } from '../contract/names.ts';
 import { ARCHITECTURES } from '../contract/node-class.ts';
 import { isBranchName } from '../git/branch-name.ts';
-import { DEFAULT_VERSION } from '../karpenter/releases.ts';
+import { DEFAULT_VERSION, KNOWN_GATES } from '../karpenter/releases.ts';
 
 type Section<T extends z.ZodRawShape> = z.ZodObject<{ -readonly [K in keyof T]: z.ZodOptional<T[K]> }, z.core.$strict>;
 const section = <T extends z.ZodRawShape>(shape: T): Section<T> => z.strictObject(shape).partial();
 
 const seconds = z.number().min(0).max(86_400);
 const amounts = section({ cpu: field.quantity, memory: field.quantity, 'ephemeral-storage': field.quantity });
+
+/** Karpenter's Helm chart spells gates in lower camel case, which the controller itself ignores. */
+function withControllerSpelling(gates: Record<string, boolean>): Record<string, boolean> {
+  const spelt = (gate: string): string =>
+    KNOWN_GATES.find((known) => known.toLowerCase() === gate.toLowerCase()) ?? gate;
+  return Object.fromEntries(Object.entries(gates).map(([gate, on]) => [spelt(gate), on]));
+}
 
 const settingsSchema = section({
   managementCluster: field.dnsLabel.describe('The management cluster that runs this control plane.'),
@@ -28,22 +35,27 @@ const settingsSchema = section({
     roleARN: field.roleARN.describe('The IAM role of Karpenter and the agent. Setting it opts a cluster in.'),
     logLevel: field.logLevel,
     interruptionQueue: field.queueName.describe('The SQS queue for interruption events.'),
-    featureGates: z.record(
-      z.string().regex(/^[A-Za-z0-9]+$/, 'A gate is named like SpotToSpotConsolidation.'),
-      z.boolean(),
-    ),
+    featureGates: z
+      .record(z.string().regex(/^[A-Za-z0-9]+$/, 'A gate is named like SpotToSpotConsolidation.'), z.boolean())
+      .overwrite(withControllerSpelling)
+      .describe("Karpenter's feature gates, in its own spelling or its Helm chart's."),
     resources: section({ requests: amounts, limits: amounts }),
     credentials: z.enum(['agent', 'tokenMinter']).describe("Who keeps Karpenter's tokens current."),
     crdDir: z.string().min(1).describe('A directory of CRD files, from the fleet directory, for another release.'),
   }),
   nodes: section({
+    edition: z.literal([1, 2]).describe('Which defaults the classes get. Raising it replaces nodes.'),
     architectures: z.array(z.enum(ARCHITECTURES)).min(1, 'Name amd64, arm64 or both.'),
     instanceProfile: field.iamName.describe("The default class's instance profile."),
     role: field.iamName.describe('A role for which Karpenter makes an instance profile.'),
     release: field.image.describe('The OpenShift release image of the nodes. A change replaces them.'),
-    kubelet: z
-      .record(z.string(), z.json({ error: 'Quote this value, or write the plain number.' }))
-      .describe('Kubelet configuration. A change replaces the nodes.'),
+    kubelet: field.kubeletConfig.describe('Kubelet configuration. A change replaces the nodes.'),
+    config: field.configMapNames.describe(
+      "ConfigMaps with machine configs, in the HostedCluster's namespace, for all classes.",
+    ),
+    tuningConfig: field.configMapNames.describe(
+      "ConfigMaps with tuning configs, in the HostedCluster's namespace, for all classes.",
+    ),
     machineSet: field.dnsName.describe('Standalone clusters: the MachineSet to take boot data from.'),
   }),
   proxy: section({
@@ -132,21 +144,11 @@ export const BUILT_IN: Layer = {
     resources: { requests: { cpu: '100m', memory: '512Mi' } },
     credentials: 'agent',
   },
-  nodes: { architectures: ['amd64'] },
+  nodes: { edition: 1, architectures: ['amd64'] },
   monitoring: true,
   rotation: { preserveNodes: true, maxWaitSeconds: 600 },
   teardown: { gracefulSeconds: 180, unreachableSeconds: 120, deadlineSeconds: 1800 },
 };
-
-/** Mappings merge; anything else, lists too, replaces. */
-function merge(under: JsonObject, over: JsonObject): JsonObject {
-  const merged = new Map(Object.entries(under));
-  for (const [key, value] of Object.entries(over)) {
-    const before = merged.get(key);
-    if (value !== undefined) merged.set(key, isObject(before) && isObject(value) ? merge(before, value) : value);
-  }
-  return Object.fromEntries(merged);
-}
 
 /**
  * Merges a class's spec, or the settings under `nodes`. Nodes have either a role or an instance profile, so naming one
@@ -155,10 +157,10 @@ function merge(under: JsonObject, over: JsonObject): JsonObject {
 export function mergeNodeSpec(under: JsonObject, over: JsonObject): JsonObject {
   const isDisplaced = (key: string): boolean =>
     (key === 'instanceProfile' && !!over.role) || (key === 'role' && !!over.instanceProfile);
-  return merge(omit(under, isDisplaced), over);
+  return mergeJson(omit(under, isDisplaced), over);
 }
 
 export const mergeLayers = (under: Layer, over: Layer): Layer => ({
-  ...merge(under, over),
+  ...mergeJson(under, over),
   nodes: mergeNodeSpec(under.nodes ?? {}, over.nodes ?? {}),
 });

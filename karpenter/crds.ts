@@ -1,3 +1,4 @@
+import { described } from './descriptions.ts';
 import { capacityBuffer, nodeOverlay } from './gated.ts';
 import { nodeClass } from './node-class.ts';
 import { nodeClaim, nodePool } from './node-pool.ts';
@@ -26,7 +27,7 @@ function toCrd(api: Api): Crd {
     apiVersion: text(),
     kind: text(),
     metadata: { type: 'object' },
-    [api.specOptional ? 'spec' : 'spec!']: api.spec,
+    [api.specOptional ? 'spec' : 'spec!']: kind === 'NodeClaim' ? api.spec : described(api.spec, 'spec'),
     status: api.status,
   };
   const version = {

@@ -79,7 +79,10 @@ function spec(release: Capabilities): Schema {
     instanceProfile: about('An existing instance profile. Set this or role.', checked(text(), filled)),
     instanceStorePolicy: oneOf(['RAID0']),
     ipPrefixCount: release.schema.ipPrefixCount && int32(0),
-    kubelet: about('What the scheduler assumes of the kubelet. It does not configure the node.', kubelet),
+    kubelet: about(
+      'What the scheduler assumes of the kubelet. On a class that is not from the fleet, it does not configure the node.',
+      kubelet,
+    ),
     metadataOptions,
     networkInterfaces: release.schema.networkInterfaces && networkInterfaces,
     placementGroupSelector: release.schema.placementGroups && placementGroup,

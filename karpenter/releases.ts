@@ -1,8 +1,20 @@
 // What differs between Karpenter's releases. No other file compares versions: it asks for a capability.
 
-/** The releases whose CRDs are defined here. Any other needs `karpenter.crdDir`. */
+/** The releases whose CRDs are defined here. They serve every patch of their minors; any other needs `karpenter.crdDir`. */
 export const SUPPORTED_VERSIONS = ['1.0.7', '1.9.2', '1.14.1'];
 export const DEFAULT_VERSION = '1.14.1';
+
+export const hasBuiltInCrds = (version: string): boolean =>
+  SUPPORTED_VERSIONS.some((builtIn) => builtIn.split('.')[1] === version.split('.')[1]);
+
+const GATES_OF_1_1 = ['SpotToSpotConsolidation', 'NodeRepair'];
+const GATES_OF_1_3 = [...GATES_OF_1_1, 'ReservedCapacity'];
+const GATES_OF_1_7 = [...GATES_OF_1_3, 'NodeOverlay'];
+const GATES_OF_1_8 = [...GATES_OF_1_7, 'StaticCapacity'];
+const GATES_OF_1_14 = [...GATES_OF_1_8, 'CapacityBuffer'];
+
+/** The feature gates of any release. `Drift` was one before 1.0, and older values files still set it. */
+export const KNOWN_GATES = [...GATES_OF_1_14, 'Drift'];
 
 /** The fields and rules that the CRDs of some built-in releases have, and those of others lack. */
 export type SchemaFeature =
@@ -53,6 +65,7 @@ export interface Capabilities {
   readonly ec2Reads: readonly string[];
   /** The EC2 resource types that a launch may name, beyond images, snapshots, security groups and subnets. */
   readonly launchResources: readonly string[];
+  readonly gates: readonly string[];
   /** The feature gates that need a CRD of their own. */
   readonly gatesWithCrds: readonly string[];
   /** Well-known labels under karpenter.k8s.aws, beyond those of the first release. */
@@ -76,6 +89,7 @@ const FIRST_RELEASE: Capabilities = {
   listsInstanceProfiles: false,
   ec2Reads: ['AvailabilityZones'],
   launchResources: [],
+  gates: ['SpotToSpotConsolidation'],
   gatesWithCrds: [],
   instanceLabels: [],
   placementLabels: [],
@@ -86,6 +100,7 @@ const FIRST_RELEASE: Capabilities = {
 const CHANGES: Record<string, Partial<Capabilities>> = {
   '1.0.14': { needsUnregisteredTaint: false },
   '1.1': {
+    gates: GATES_OF_1_1,
     writesObservedGeneration: true,
     hasWebhook: false,
     leaseNamespaceVariable: 'LEADER_ELECTION_NAMESPACE',
@@ -95,10 +110,11 @@ const CHANGES: Record<string, Partial<Capabilities>> = {
     ec2Reads: [],
   },
   '1.2': { newestOpenShift: 19 },
-  '1.3': { ec2Reads: ['CapacityReservations'], launchResources: ['capacity-reservation'] },
+  '1.3': { gates: GATES_OF_1_3, ec2Reads: ['CapacityReservations'], launchResources: ['capacity-reservation'] },
   '1.5': { oldestOpenShift: 13, newestOpenShift: 20 },
   '1.6': { newestOpenShift: 21 },
-  '1.7': { listsInstanceProfiles: true },
+  '1.7': { listsInstanceProfiles: true, gates: GATES_OF_1_7 },
+  '1.8': { gates: GATES_OF_1_8 },
   '1.9': {
     newestOpenShift: 22,
     gatesWithCrds: ['NodeOverlay'],
@@ -129,6 +145,7 @@ const CHANGES: Record<string, Partial<Capabilities>> = {
   '1.12': { hashesCa: true },
   '1.13': { newestOpenShift: 23 },
   '1.14': {
+    gates: GATES_OF_1_14,
     gatesWithCrds: ['NodeOverlay', 'CapacityBuffer'],
     placementLabels: [
       'instance-tenancy',

@@ -12,17 +12,11 @@ import {
   type StringMap,
 } from '../base/json.ts';
 import { toYaml } from '../base/yaml.ts';
+import { versionInTag } from '../contract/release.ts';
 import type { Selector } from '../contract/selector.ts';
 import { readDocuments } from '../inventory/document.ts';
 import { listFiles, readText } from '../inventory/files.ts';
-import {
-  completedRelease,
-  hostedSource,
-  isReadAnnotation,
-  readSpec,
-  recordedVersions,
-  versionInTag,
-} from '../inventory/hosted.ts';
+import { completedRelease, hostedSource, isReadAnnotation, readSpec, recordedVersions } from '../inventory/hosted.ts';
 import { parseDocuments } from '../inventory/parse.ts';
 import { Problems } from '../inventory/problems.ts';
 import { HOSTED_CLUSTERS, type KubeObject } from '../kube/resources.ts';

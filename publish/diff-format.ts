@@ -1,6 +1,8 @@
 import picocolors from 'picocolors';
 import { count, listSome, printable } from '../base/text.ts';
+import { formatProblem, type Problem } from '../inventory/problems.ts';
 import type { ChangeGroup, Report } from './diff.ts';
+import type { Impact } from './impact/impacts.ts';
 
 /** GitHub's limit for a comment is 65,536 characters, the lowest of the three forges. */
 const MARKDOWN_LIMIT = 60_000;
@@ -19,13 +21,22 @@ const HEADINGS = {
 const totals = ({ clusters }: Report): string =>
   `Clusters: ${clusters.added.length} added, ${clusters.changed.length} changed, ${clusters.removed.length} removed.`;
 
+const REJECTED = 'The API server will refuse this change';
+
+const poolsOf = ({ pools }: Impact, show: (name: string) => string): string =>
+  pools.length ? `Pools: ${listSome(pools.map(show), 30)}` : "No pool of the fleet has such nodes, but a tenant's may";
+
 export function formatText(report: Report, colour: boolean): string {
   if (!report.groups.length) return `${NO_CHANGES}\n`;
   const { bold, red, green, yellow, dim } = picocolors.createColors(colour);
   const colours: Record<string, (text: string) => string> = { '+': green, '-': red, '@': dim };
   const paint = (line: string): string => colours[line.charAt(0)]?.(printable(line)) ?? printable(line);
-  const lines = report.nodeImpacts.map(({ nodes, clusters, object, field }) =>
-    yellow(printable(`${HEADINGS[nodes]} in ${clusters.join(', ')}\n  because of ${object}: ${field}`)),
+  const lines = report.nodeImpacts.map((each) =>
+    yellow(
+      printable(
+        `${HEADINGS[each.nodes]} in ${each.clusters.join(', ')}\n  because of ${each.object}: ${each.field}\n  ${poolsOf(each, String)}`,
+      ),
+    ),
   );
   if (!lines.length) lines.push(NO_IMPACT);
   if (report.unsafeRemovals.length) lines.push(red(printable(`${UNSAFE}: ${report.unsafeRemovals.join(', ')}`)));
@@ -33,6 +44,8 @@ export function formatText(report: Report, colour: boolean): string {
     lines.push(
       yellow(printable(`Karpenter goes back from ${from} to ${to} in ${clusters.join(', ')}\n  ${DOWNGRADE_RISK}`)),
     );
+  for (const { object, reason, clusters } of report.rejections)
+    lines.push(red(printable(`${REJECTED} to ${object} in ${clusters.join(', ')}\n  ${reason}`)));
   lines.push(totals(report));
   for (const { action, subjects, objects } of report.groups) {
     lines.push('', bold(printable(`${action}: ${subjects.join(', ')}`)));
@@ -69,21 +82,41 @@ function groupBlocks({ action, subjects, objects }: ChangeGroup): string[] {
   return [`### ${action}: ${names(subjects)}`, ...blocks];
 }
 
-export function formatMarkdown(report: Report): string {
-  if (!report.groups.length) return `${NO_CHANGES}\n`;
-  const impacts = report.nodeImpacts.map(
-    ({ nodes, clusters, object, field }) =>
-      `**${HEADINGS[nodes]}** in ${names(clusters)}, because of ${code(object)}: ${code(field)}`,
+/** A warning as the command line prints it. */
+function warningBlock(warning: string): string {
+  const fence = fenceFor(warning, 3);
+  return `${fence}\n${warning}\n${fence}`;
+}
+
+const MAX_WARNINGS = 30;
+
+function warningBlocks(warnings: readonly string[]): string[] {
+  const shown = warnings.slice(0, MAX_WARNINGS).map((text) => warningBlock(text.slice(0, 1000)));
+  return warnings.length ? [`**The fleet directory has ${count(warnings.length, 'warning')}.**`, ...shown] : [];
+}
+
+function headlines({ nodeImpacts, unsafeRemovals, rejections, downgrades }: Report): string[] {
+  const impacts = nodeImpacts.map(
+    (each) =>
+      `**${HEADINGS[each.nodes]}** in ${names(each.clusters)}, because of ${code(each.object)}: ${code(each.field)}. ${poolsOf(each, code)}.`,
   );
-  const unsafe = report.unsafeRemovals.length ? [`**${UNSAFE}:** ${names(report.unsafeRemovals)}`] : [];
-  const blocks = [
+  return [
     ...(impacts.length ? impacts : [NO_IMPACT]),
-    ...unsafe,
-    ...report.downgrades.map(
+    ...(unsafeRemovals.length ? [`**${UNSAFE}:** ${names(unsafeRemovals)}`] : []),
+    ...rejections.map(
+      ({ object, reason, clusters }) => `**${REJECTED}** to ${code(object)} in ${names(clusters)}. ${reason}`,
+    ),
+    ...downgrades.map(
       ({ from, to, clusters }) =>
         `**Karpenter goes back** from ${code(from)} to ${code(to)} in ${names(clusters)}. ${DOWNGRADE_RISK}`,
     ),
-    totals(report),
+  ];
+}
+
+export function formatMarkdown(report: Report, warnings: readonly Problem[] = []): string {
+  const blocks = [
+    ...(report.groups.length ? [...headlines(report), totals(report)] : [NO_CHANGES]),
+    ...warningBlocks(warnings.map(formatProblem)),
     ...report.groups.flatMap(groupBlocks),
   ];
   let room = MARKDOWN_LIMIT;

@@ -8,7 +8,8 @@ import { ANNOTATIONS } from '../contract/names.ts';
 import { INDEX_FILE } from '../contract/tree.ts';
 import type { Edits, Snapshot } from '../git/snapshot.ts';
 import { unsafeRemovals } from './guards.ts';
-import { downgradesOf, impactsOf, type Downgrade, type Impact } from './impact.ts';
+import type { Downgrade, Impact, Rejection } from './impact/impacts.ts';
+import { ConsequenceReader } from './impact/of-change.ts';
 import { isCluster, type UnitChange } from './plan.ts';
 
 export interface ObjectChange {
@@ -33,10 +34,11 @@ export interface Report {
   readonly unsafeRemovals: string[];
   /** The clusters that go back to an older Karpenter, whose CRDs may lack fields that are in use. */
   readonly downgrades: (Downgrade & { clusters: string[] })[];
+  /** The changes that a guest's API server will refuse. */
+  readonly rejections: (Rejection & { clusters: string[] })[];
   readonly groups: ChangeGroup[];
 }
 
-type Compared = { objects: ObjectChange[]; impacts: Impact[]; downgrades: Downgrade[] };
 type Item = { text: string; manifest?: Manifest };
 
 function patchOf(before: string, after: string): string[] {
@@ -69,21 +71,18 @@ function changeOf(object: string, oldText?: string, newText?: string): ObjectCha
   return { object, action: oldText === undefined ? 'added' : 'changed', patch };
 }
 
-function compareFile(name: string, oldText?: string, newText?: string): Compared {
+function compareFile(name: string, oldText?: string, newText?: string): ObjectChange[] {
   const before = itemsOf(name, oldText);
   const after = itemsOf(name, newText);
-  const compared: Compared = { objects: [], impacts: [], downgrades: [] };
+  const changes: ObjectChange[] = [];
   for (const object of new Set([...after.keys(), ...before.keys()])) {
     const old: Partial<Item> = before.get(object) ?? {};
     const now: Partial<Item> = after.get(object) ?? {};
     if (old.text === now.text || (old.manifest && sameJson(old.manifest, now.manifest))) continue;
-    compared.objects.push(changeOf(object, old.text, now.text));
-    compared.impacts.push(...impactsOf(object, old.manifest, now.manifest));
-    compared.downgrades.push(...downgradesOf(old.manifest, now.manifest));
+    changes.push(changeOf(object, old.text, now.text));
   }
-  // The objects are equal, so only comments or layout differ.
-  if (!compared.objects.length) compared.objects.push(changeOf(name, oldText, newText));
-  return compared;
+  // If the objects are equal, only comments or layout differ.
+  return changes.length ? changes : [changeOf(name, oldText, newText)];
 }
 
 /** A file's name as the report shows it: with `guest/` or `management/`, and without the cluster's directory. */
@@ -126,19 +125,33 @@ async function editsToShow(tree: BranchFiles, { edits }: UnitChange): Promise<Ed
 }
 
 /** `memo` holds each comparison by its two sides, since many clusters usually have the same change. */
-async function compareUnit(tree: BranchFiles, change: UnitChange, memo: Map<string, Compared>): Promise<Compared> {
-  const whole: Compared = { objects: [], impacts: [], downgrades: [] };
-  if (isCluster(change) && change.action !== 'changed') return whole;
+async function compareUnit(
+  tree: BranchFiles,
+  change: UnitChange,
+  memo: Map<string, ObjectChange[]>,
+): Promise<ObjectChange[]> {
+  if (isCluster(change) && change.action !== 'changed') return [];
+  const objects: ObjectChange[] = [];
   for (const [path, text] of await editsToShow(tree, change)) {
     const name = shortName(path);
     const key = `${name} ${(await tree.entry(path))?.oid} ${digest(text ?? '')}`;
     const compared = memo.get(key) ?? compareFile(name, await tree.text(path), text);
     memo.set(key, compared);
-    whole.objects.push(...compared.objects);
-    whole.impacts.push(...compared.impacts);
-    whole.downgrades.push(...compared.downgrades);
+    objects.push(...compared);
   }
-  return whole;
+  return objects;
+}
+
+/** Each finding once, with the clusters that have it. If there are several, it is shown without any one's names. */
+function byFinding<Unit extends { change: UnitChange }, Found extends object>(
+  units: readonly Unit[],
+  findingsOf: (unit: Unit) => readonly Found[],
+): (Found & { clusters: string[] })[] {
+  const all = units.flatMap((unit) => findingsOf(unit).map((found) => ({ found, change: unit.change })));
+  return [...groupBy(all, ({ found, change }) => anonymous(JSON.stringify(found), change))].map(([shared, its]) => ({
+    ...(its.length > 1 ? (JSON.parse(shared) as Found) : its[0].found),
+    clusters: its.map(({ change }) => change.subject),
+  }));
 }
 
 export async function describeChanges(
@@ -146,15 +159,13 @@ export async function describeChanges(
   changes: readonly UnitChange[],
   allowRemove: readonly string[] = [],
 ): Promise<Report> {
-  const memo = new Map<string, Compared>();
+  const memo = new Map<string, ObjectChange[]>();
+  const consequences = new ConsequenceReader(tree);
   const units = [];
-  for (const change of changes) units.push({ change, ...(await compareUnit(tree, change, memo)) });
+  for (const change of changes)
+    units.push({ change, objects: await compareUnit(tree, change, memo), ...(await consequences.read(change)) });
   const ids = (action: string): string[] =>
     changes.filter((change) => isCluster(change) && change.action === action).map(({ subject }) => subject);
-  const impacts = units.flatMap(({ change, impacts }) => impacts.map((impact) => ({ change, impact })));
-  const downgrades = units.flatMap((unit) =>
-    unit.downgrades.map((each) => ({ ...each, cluster: unit.change.subject })),
-  );
   const essence = ({ object, action, patch }: ObjectChange): unknown => [
     object,
     action,
@@ -165,19 +176,10 @@ export async function describeChanges(
   );
   return {
     clusters: { added: ids('added'), changed: ids('changed'), removed: ids('removed') },
-    nodeImpacts: [...groupBy(impacts, ({ change, impact }) => anonymous(JSON.stringify(impact), change)).values()].map(
-      (its) => ({
-        ...its[0].impact,
-        object: its.length > 1 ? anonymous(its[0].impact.object, its[0].change) : its[0].impact.object,
-        clusters: its.map(({ change }) => change.subject),
-      }),
-    ),
+    nodeImpacts: byFinding(units, ({ impacts }) => impacts),
     unsafeRemovals: unsafeRemovals(changes, allowRemove),
-    downgrades: [...groupBy(downgrades, ({ from, to }) => `${from} ${to}`).values()].map((its) => ({
-      from: its[0].from,
-      to: its[0].to,
-      clusters: its.map(({ cluster }) => cluster),
-    })),
+    downgrades: byFinding(units, ({ downgrades }) => downgrades),
+    rejections: byFinding(units, ({ rejections }) => rejections),
     groups: [...alike.values()].map((its) => ({
       action: its[0].change.action,
       subjects: its.map(({ change }) => change.subject),

@@ -6,7 +6,8 @@ import type { Manifest } from '../base/manifest.ts';
 import { hasHealthRights, type AgentConfig } from '../contract/config.ts';
 import type { Informer, Informers } from '../kube/informer.ts';
 import type { Resource } from '../kube/resources.ts';
-import type { BootSource } from './boot/source.ts';
+import type { LiveProfiles } from './boot/profiles.ts';
+import type { ProfileDefinition } from './boot/source.ts';
 import type { ConfigObject } from './config-map.ts';
 import type { Deployments } from './deployments.ts';
 import type { EventSink } from './events.ts';
@@ -30,7 +31,8 @@ export interface Lifecycle {
 export interface ClusterAdapter {
   /** The connection to the cluster whose nodes Karpenter manages. */
   readonly guestInformers: Informers;
-  readonly boot: BootSource;
+  /** With the default one first. */
+  readonly bootProfiles: readonly [ProfileDefinition, ...ProfileDefinition[]];
   /** The guest's namespace in which Karpenter keeps its Lease. */
   readonly leaseNamespace: string;
   /** Whether the agent is admin in the guest. If not, it has only the rights of its rendered Roles. */
@@ -76,6 +78,7 @@ export interface Context extends SessionBase {
   readonly guest: GuestCache;
   readonly deployments: Deployments;
   readonly ec2: Ec2;
+  readonly profiles: LiveProfiles;
   readonly mode: () => Mode;
   /** Whether the present mode allows this kind of write. Ask again after every wait, since the mode may have changed. */
   readonly may: (write: Write) => boolean;

@@ -5,6 +5,21 @@ import { NAMES } from '../contract/names.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { EVENTS, pathOf, within } from '../kube/resources.ts';
 
+type EventType = 'Normal' | 'Warning';
+
+export function eventFields(type: EventType, reason: string, message: string, now: number): object {
+  const time = isoTime(now);
+  return {
+    type,
+    reason,
+    message,
+    count: 1,
+    firstTimestamp: time,
+    lastTimestamp: time,
+    source: { component: NAMES.agent },
+  };
+}
+
 /** Records Kubernetes Events on the agent's Deployment. */
 export class EventSink {
   constructor(
@@ -15,19 +30,12 @@ export class EventSink {
   ) {}
 
   /** An Event that cannot be written is logged, and holds nothing up. */
-  async record(type: 'Normal' | 'Warning', reason: string, message: string): Promise<void> {
+  async record(type: EventType, reason: string, message: string): Promise<void> {
     const { namespace } = this;
-    const now = isoTime(this.clock.now());
     const body = {
       metadata: { generateName: `${NAMES.agent}.` },
       involvedObject: { apiVersion: 'apps/v1', kind: 'Deployment', namespace, name: NAMES.agent },
-      type,
-      reason,
-      message,
-      count: 1,
-      firstTimestamp: now,
-      lastTimestamp: now,
-      source: { component: NAMES.agent },
+      ...eventFields(type, reason, message, this.clock.now()),
     };
     await this.client
       .request({ method: 'POST', path: pathOf(within(namespace, EVENTS)), body })

@@ -1,5 +1,6 @@
 // Who made an object in the guest, and who manages its fields.
 import { isObject, omit } from '../base/json.ts';
+import { GATED_KINDS } from '../contract/gated-kinds.ts';
 import { ANNOTATIONS, LABELS, PRODUCT } from '../contract/names.ts';
 import { NODE_CLASSES, NODE_POOLS, type KubeObject } from '../kube/resources.ts';
 
@@ -47,15 +48,19 @@ export const titleOf = (kind: string, { name, namespace }: { name: string; names
  */
 export type Ownership = 'created' | 'managed' | 'foreign';
 
-export const isPoolOrClass = (kind: string): boolean => kind === NODE_POOLS.kind || kind === NODE_CLASSES.kind;
+/** Whether tenants make objects of this kind too: pools, classes, and the like. */
+export const isTenantKind = (kind: string): boolean =>
+  [NODE_POOLS, NODE_CLASSES, ...GATED_KINDS].some((each) => each.kind === kind);
 
 export function ownershipOf(kind: string, { metadata, fromBundle }: Tracked): Ownership {
   if (metadata.annotations?.[ANNOTATIONS.created] === titleOf(kind, metadata)) return 'created';
   // No release has ever applied a class that it did not create.
   if (fromBundle) return kind === NODE_CLASSES.kind ? 'created' : 'managed';
   // Tenants copy pools and classes, labels and all, so on those the label proves nothing.
-  return !isPoolOrClass(kind) && metadata.labels?.[LABELS.managedBy] === PRODUCT ? 'managed' : 'foreign';
+  return !isTenantKind(kind) && metadata.labels?.[LABELS.managedBy] === PRODUCT ? 'managed' : 'foreign';
 }
 
 export const managersOf = (fields: readonly ForeignField[]): string[] =>
   [...new Set(fields.map(({ manager }) => manager))].sort();
+
+export const isTenantsClass = (nodeClass: Tracked): boolean => ownershipOf(NODE_CLASSES.kind, nodeClass) === 'foreign';

@@ -3,8 +3,10 @@ import { Ec2 } from '../aws/ec2.ts';
 import { messageOf } from '../base/errors.ts';
 import type { AgentConfig } from '../contract/config.ts';
 import { Informers, type Informer } from '../kube/informer.ts';
+import { LiveProfiles } from './boot/profiles.ts';
 import { BundleReconciler } from './bundle/reconciler.ts';
 import { ClassReconciler } from './classes/reconciler.ts';
+import { TenantClassEvents } from './classes/tenant-events.ts';
 import { ConnectionProbe } from './connection-probe.ts';
 import type { ClusterAdapter, Context, SessionBase } from './context.ts';
 import { CsrReconciler } from './csr/reconciler.ts';
@@ -24,8 +26,8 @@ import { standaloneAdapter } from './standalone/adapter.ts';
 import { releaseClasses } from './teardown/class-finalizers.ts';
 import { TeardownReconciler } from './teardown/reconciler.ts';
 
-export const identityOf = ({ infraID, region, roleARN, platform, rbacVersion }: AgentConfig): string =>
-  JSON.stringify([infraID, region, roleARN, platform, rbacVersion]);
+export const identityOf = ({ infraID, region, roleARN, platform, rbacVersion, gatedKinds }: AgentConfig): string =>
+  JSON.stringify([infraID, region, roleARN, platform, rbacVersion, gatedKinds]);
 
 export class Session {
   readonly identity: string;
@@ -44,7 +46,7 @@ export class Session {
     const base = { ...outer, management: this.#management };
     this.adapter = platform.type === 'hosted' ? hostedAdapter(base, platform) : standaloneAdapter(base, platform);
     this.#modeWatcher = new ModeWatcher(base, this.adapter);
-    const context: Context = {
+    const parts: Omit<Context, 'profiles'> = {
       ...base,
       adapter: this.adapter,
       ec2: new Ec2(config.region, { roleARN: config.roleARN, token: () => this.adapter.webIdentityToken() }),
@@ -53,12 +55,14 @@ export class Session {
       mode: () => this.#modeWatcher.mode(),
       may: (write) => allows(this.#modeWatcher.mode(), write),
     };
+    const context = { ...parts, profiles: new LiveProfiles(parts) };
     const certificates = new CsrReconciler(context);
     const bundle = new BundleReconciler(context);
-    const { guestInformers, boot } = this.adapter;
+    const { guestInformers, bootProfiles } = this.adapter;
     const reconcilers: Reconciler[] = [
-      { name: 'boot-secret', reconcile: () => boot.poll() },
-      new ClassReconciler(context),
+      ...bootProfiles.map(({ source }) => ({ name: 'boot-secret', reconcile: () => source.poll() })),
+      new ClassReconciler(context, bundle),
+      new TenantClassEvents(context),
       certificates,
       new ModeReconciler(context, this.#modeWatcher),
       new ReachabilityReconciler(context),

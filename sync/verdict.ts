@@ -29,3 +29,7 @@ export type TypedVerdict = Verdict & { readonly type: string };
 export function joinWarnings(warnings: readonly Verdict[]): Verdict | undefined {
   return warnings[0] && { ...warnings[0], message: warnings.map(({ message }) => message).join(' ') };
 }
+
+/** The first verdict that is False, else the first that is Unknown. */
+export const gravest = <V extends Verdict>(verdicts: readonly V[]): V | undefined =>
+  verdicts.find(({ status }) => status === 'False') ?? verdicts.find(({ status }) => status === 'Unknown');

@@ -21,7 +21,7 @@ import {
 } from '../../kube/resources.ts';
 import { toClaim, toNodeClass, type RawClaim, type RawClass } from '../../sync/guest-objects.ts';
 import { mintToken } from '../../sync/hosted/tokens.ts';
-import { ownershipOf } from '../../sync/ownership.ts';
+import { isTenantsClass } from '../../sync/ownership.ts';
 import { distrustOf, observe, type Observed } from '../status/rows.ts';
 
 export class ClusterSnapshot {
@@ -69,7 +69,7 @@ export class ClusterSnapshot {
   /** The fleet's classes. A tenant's own are reported by the agent, and fail no link. */
   readonly classes = once(async () => {
     const all = (await (await this.guest()).list<RawClass>(NODE_CLASSES)).map(toNodeClass);
-    return all.filter((each) => ownershipOf(NODE_CLASSES.kind, each) !== 'foreign');
+    return all.filter((each) => !isTenantsClass(each));
   });
   readonly claims = once(async () => (await (await this.guest()).list<RawClaim>(NODE_CLAIMS)).map(toClaim));
 

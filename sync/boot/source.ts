@@ -1,4 +1,4 @@
-import { valueAt } from '../../base/json.ts';
+import { valueAt, type JsonObject } from '../../base/json.ts';
 import type { Architecture } from '../../contract/node-class.ts';
 import type { Informer } from '../../kube/informer.ts';
 import { secretText, type DataObject, type KubeObject } from '../../kube/resources.ts';
@@ -30,6 +30,16 @@ export interface BootSource {
   refresh(): Promise<boolean>;
   /** What has yet to happen before the boot data is that of this revision; undefined if nothing has. */
   awaitedFor(revision: string): string | undefined;
+  /** Whether it is known to be from another revision, or from a spec that has changed since. */
+  isBehind(revision: string): boolean;
+}
+
+export interface ProfileDefinition {
+  readonly source: BootSource;
+  /** The fleet's classes that have it. The default profile lists none. */
+  readonly classes: readonly string[];
+  /** What its nodes' kubelet is set to, of the fields that a class's `kubelet` has. */
+  readonly kubelet?: JsonObject;
 }
 
 export interface BootSecret extends KubeObject {

@@ -3,13 +3,14 @@ import { RetrySchedule, type BackoffPolicy } from '../../base/backoff.ts';
 import { digest, sameJson, valueAt } from '../../base/json.ts';
 import type { Manifest } from '../../base/manifest.ts';
 import type { Crd } from '../../karpenter/crds.ts';
-import { unlessMissing, type KubeClient } from '../../kube/client.ts';
+import { hasStatus, unlessMissing, type KubeClient } from '../../kube/client.ts';
 import type { Informer } from '../../kube/informer.ts';
 import { CRDS, POLICY_KINDS, RBAC_KINDS, within, type KubeObject, type Resource } from '../../kube/resources.ts';
 import type { Context } from '../context.ts';
 import { metrics } from '../metrics.ts';
 import { ownershipOf, tracked, type Tracked } from '../ownership.ts';
 import type { Verdict } from '../verdict.ts';
+import type { BootAddition, ClassBoot } from './class-boot.ts';
 import { addedFields, bodyOf, contains, liveDigest, marked, rivalsOf } from './compare.ts';
 import { fieldsAtRisk } from './narrowing.ts';
 import type { Deliverable, Leftover } from './plan.ts';
@@ -41,7 +42,10 @@ export class Applier {
   /** The manifest that each cached object was last found to match. Comparing a CRD again in every pass would be slow. */
   readonly #matched = new WeakMap<Tracked, Manifest>();
 
-  constructor(private readonly context: Context) {
+  constructor(
+    private readonly context: Context,
+    private readonly classBoot: ClassBoot,
+  ) {
     this.failures = new RetrySchedule(context.clock, BACKOFF);
   }
 
@@ -72,6 +76,8 @@ export class Applier {
       else this.failures.forget(item.title);
     } catch (error) {
       this.failures.recordFailure(item.title, applyFailed(item.title, error));
+      // A class's boot data may have been waiting for this write.
+      this.context.management.hooks.onChange();
     }
   }
 
@@ -87,16 +93,29 @@ export class Applier {
         ? await unlessMissing(fieldsAtRisk(cache.client, manifest as unknown as Crd, leaving))
         : [];
     if (atRisk?.length) return fieldsInUse(title, atRisk);
-    await this.#write(item, live);
+    await this.#writeWithBootData(item, live);
     return undefined;
   }
 
-  async #write({ title, manifest, cache }: Item, live?: Tracked): Promise<void> {
+  /** If a cache is behind, nothing is written, and the next pass tries again. */
+  async #writeWithBootData(item: Item, live?: Tracked): Promise<void> {
+    const boot = await this.classBoot.additionTo(item.manifest);
+    if (boot === 'behind') return;
+    try {
+      await this.#write(item, live, boot);
+    } catch (error) {
+      if (!boot || !hasStatus(error, 409) || (await item.cache.refresh(item.manifest.metadata.name))) throw error;
+    }
+  }
+
+  async #write({ title, manifest, cache }: Item, live?: Tracked, boot?: BootAddition): Promise<void> {
     const wanted = markedFor(manifest, live);
     const resource = within(manifest.metadata.namespace, cache.resource);
     const contest = { subject: title, content: manifest, rivals: live && rivalsOf(live, manifest) };
     const answer = await this.context.writeGuard.write(contest, () =>
-      writeObject(cache.client, resource, wanted, live),
+      boot
+        ? cache.client.apply(resource, withBootData(wanted, boot), { headers: this.context.adapter.bootHeaders })
+        : writeObject(cache.client, resource, wanted, live),
     );
     cache.remember(answer);
     this.#answers.set(title, fingerprint(tracked(answer), wanted));
@@ -110,6 +129,11 @@ export class Applier {
     metrics.bundleWrites.inc({ action: 'prune' });
     this.context.log.info({ object: title }, 'pruned');
   }
+}
+
+function withBootData(wanted: Manifest, { spec, resourceVersion }: BootAddition): Manifest {
+  const metadata = { ...wanted.metadata, resourceVersion };
+  return { ...wanted, metadata, spec: { ...wanted.spec, ...spec } };
 }
 
 async function writeObject(

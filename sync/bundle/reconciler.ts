@@ -1,19 +1,23 @@
 // Applies the guest bundle, restores what is edited or deleted, and prunes what has left Git.
 import { listSome } from '../../base/text.ts';
+import { GATED_KINDS } from '../../contract/gated-kinds.ts';
 import { GUEST_ACCOUNT, LABELS, NAMES, PRODUCT } from '../../contract/names.ts';
 import type { Informer } from '../../kube/informer.ts';
 import {
   CONFIG_MAPS,
+  NODE_CLASSES,
   SERVICE_ACCOUNTS,
   type DataObject,
   type KubeObject,
   type Resource,
 } from '../../kube/resources.ts';
 import { reasonToSkip, type Context } from '../context.ts';
+import type { NodeClass } from '../guest-objects.ts';
 import { CACHE_BEHIND, type Outcome, type Reconciler } from '../loop.ts';
-import { tracked, type Tracked } from '../ownership.ts';
+import { isTenantKind, titleOf, tracked, type Tracked } from '../ownership.ts';
 import { bad, unknown, type Verdict } from '../verdict.ts';
 import { Applier } from './applier.ts';
+import { ClassBoot } from './class-boot.ts';
 import { toBundle, type Bundle } from './parse.ts';
 import { planBundle, prunable, type BundlePlan } from './plan.ts';
 import { BUNDLE_MISSING, bundleInvalid, nameTaken, settledVerdict } from './verdicts.ts';
@@ -29,6 +33,7 @@ export class BundleReconciler implements Reconciler {
   readonly #source: Informer<Bundle>;
   readonly #caches: Cache[];
   readonly #applier: Applier;
+  readonly #classBoot: ClassBoot;
   /** The revision of the bundle that the guest was last found to have in full. */
   appliedRevision?: string;
 
@@ -39,8 +44,10 @@ export class BundleReconciler implements Reconciler {
       const which = kind === SERVICE_ACCOUNTS ? GUEST_ACCOUNT : { labelSelector: `${LABELS.managedBy}=${PRODUCT}` };
       return guest.informers.watch(kind, { ...which, trim: tracked<KubeObject> });
     };
-    this.#applier = new Applier(context);
-    this.#caches = [...adapter.bundleKinds.map(watch), guest.classes, guest.pools];
+    this.#classBoot = new ClassBoot(context);
+    this.#applier = new Applier(context, this.#classBoot);
+    const gatedKinds = GATED_KINDS.filter(({ kind }) => context.config().gatedKinds?.includes(kind));
+    this.#caches = [...adapter.bundleKinds.map(watch), guest.classes, guest.pools, ...gatedKinds.map(watch)];
     const kinds = this.#caches.map(({ resource }) => resource);
     this.#source = management.watch(CONFIG_MAPS, {
       namespace,
@@ -60,7 +67,9 @@ export class BundleReconciler implements Reconciler {
     const plan = planBundle(bundle.manifests, this.#caches, (manifest) => this.context.adapter.complete(manifest));
     const outdated = this.#applier.compare(plan.deliverable);
     this.#applier.failures.retain(outdated.map(({ title }) => title));
-    const due = outdated.filter(({ title }) => this.#applier.failures.isDue(title));
+    for (const { manifest, title } of outdated)
+      if (await this.#classBoot.mustWait(manifest, bundle)) plan.waiting.push(title);
+    const due = outdated.filter(({ title }) => this.#applier.failures.isDue(title) && !plan.waiting.includes(title));
     const leaving = plan.leftovers.map(({ title }) => title);
     const writes = [
       ...due.map((item) => () => this.#applier.apply(item, leaving)),
@@ -72,6 +81,15 @@ export class BundleReconciler implements Reconciler {
     const outcome = this.#report(plan);
     if (outcome.verdict.status === 'True') this.#noteApplied(bundle.revision);
     return outcome;
+  }
+
+  /** Whether a class's new boot data has to wait, because it is to come in one write with a change from the bundle. */
+  holdsBootData(nodeClass: NodeClass): boolean {
+    const bundle = this.#source.get();
+    if (!bundle) return !this.#source.listed && !this.#source.error;
+    // The token in older userData dies soon, so boot data does not wait for what fails.
+    if (bundle.error || this.#applier.failures.get(titleOf(NODE_CLASSES.kind, nodeClass.metadata))) return false;
+    return this.#classBoot.holdsBootData(nodeClass, bundle);
   }
 
   #unreadable(): Verdict | undefined {
@@ -99,8 +117,11 @@ export class BundleReconciler implements Reconciler {
   #report(plan: BundlePlan<Cache>): Outcome & { verdict: Verdict } {
     const { guest } = this.context;
     const { failures } = this.#applier;
-    if (!guest.served)
-      for (const cache of [...this.#caches, guest.claims].filter(({ served }) => !served)) cache.retryNow();
+    // The CRDs have been applied, so these kinds will be served in a moment.
+    const unserved = [...this.#caches.filter(({ resource }) => isTenantKind(resource.kind)), guest.claims].filter(
+      ({ served }) => !served,
+    );
+    for (const cache of unserved) cache.retryNow();
     const [first, ...others] = failures.entries();
     if (first) {
       const verdict = first[1].detail;
@@ -111,7 +132,7 @@ export class BundleReconciler implements Reconciler {
     if (!plan.waiting.length && guest.served) return { verdict: settledVerdict(plan) };
     return {
       verdict: unknown('Waiting', `Waiting to apply ${listSome(plan.waiting) || "Karpenter's objects"}.`),
-      retryInMs: guest.served ? RETRY_MS : CRD_RETRY_MS,
+      retryInMs: unserved.length ? CRD_RETRY_MS : RETRY_MS,
     };
   }
 }

@@ -4,7 +4,7 @@ import { formatPath } from '../../base/json.ts';
 import { count, listSome } from '../../base/text.ts';
 import { ANNOTATIONS, NAMES } from '../../contract/names.ts';
 import { NODE_POOLS } from '../../kube/resources.ts';
-import { isPoolOrClass } from '../ownership.ts';
+import { isTenantKind } from '../ownership.ts';
 import { bad, good, type Verdict } from '../verdict.ts';
 import { Contested, CONTESTED_REMEDY } from '../write-guard.ts';
 import { addedFields } from './compare.ts';
@@ -72,7 +72,9 @@ export function settledVerdict({ deliverable, unsupported, leftovers }: BundlePl
   }
   const applied = `The guest has ${count(deliverable.length, 'object')} of the bundle.`;
   const added = deliverable.flatMap(({ title, manifest, cache }) => {
-    const live = isPoolOrClass(manifest.kind) ? cache.get(manifest.metadata.name) : undefined;
+    const live = isTenantKind(manifest.kind)
+      ? cache.get(manifest.metadata.name, manifest.metadata.namespace)
+      : undefined;
     return live
       ? addedFields(live, manifest).map(({ path, manager }) => `${formatPath(path)} of ${title} (by ${manager})`)
       : [];

@@ -37,12 +37,18 @@ export type Step =
     }
   | { readonly type: 'claims'; readonly patches: readonly { claim: Claim; annotations: Annotations }[] };
 
+/**
+ * The headers that say who is asking for a configuration, and not which. The second names the boot pool, so a class
+ * that moves to another pool with the same configuration keeps its nodes.
+ */
+const CREDENTIAL_HEADERS: unknown[] = ['Authorization', 'NodePool'];
+
 function withoutToken(userData: unknown): string | undefined {
   const config = typeof userData === 'string' ? parseJson(userData) : undefined;
   const sources = valueAt(config, ['ignition', 'config', 'merge']);
   if (!Array.isArray(sources)) return undefined;
   for (const header of sources.flatMap((source) => valueAt(source, ['httpHeaders']))) {
-    if (isObject(header) && header.name === 'Authorization') header.value = '';
+    if (isObject(header) && CREDENTIAL_HEADERS.includes(header.name)) header.value = '';
   }
   return JSON.stringify(config);
 }
@@ -66,8 +72,13 @@ function superseded({ metadata, spec }: NodeClass): string[] {
 }
 
 /** Step 1: a change that is meant to replace nodes. */
-function realChange({ nodeClass: { spec = {} }, userData, amis }: Situation, rotates: boolean): Step | undefined {
+export function realChange({
+  nodeClass: { spec = {} },
+  userData,
+  amis,
+}: Pick<Situation, 'nodeClass' | 'userData' | 'amis'>): Extract<Step, { type: 'class' }> | undefined {
   if (!amis || userData === undefined) return undefined;
+  const rotates = differsOnlyInToken(spec.userData, userData);
   const amiSelectorTerms = amis.map((id) => ({ id }));
   if ((spec.userData !== userData && !rotates) || spec.amiFamily !== 'Custom') {
     return {
@@ -163,7 +174,7 @@ const settle = ({ amis, nodeClass }: Situation): Step =>
 export function decide(situation: Situation): Step {
   const { nodeClass, userData, preserveNodes } = situation;
   const rotates = differsOnlyInToken(nodeClass.spec?.userData, userData);
-  const change = realChange(situation, rotates);
+  const change = realChange(situation);
   if (change) return change;
   if (rotates && !preserveNodes)
     return { type: 'class', cause: 'token', spec: { userData }, annotations: { [ANNOTATIONS.rotation]: null } };

@@ -2,18 +2,17 @@
 import { RetrySchedule, type BackoffPolicy } from '../../base/backoff.ts';
 import { MINUTE_MS } from '../../base/clock.ts';
 import { groupBy } from '../../base/collections.ts';
-import { sameJson } from '../../base/json.ts';
 import { inParallel } from '../../base/parallel.ts';
 import { DEFAULT_CLASS } from '../../contract/node-class.ts';
 import { capabilitiesOf } from '../../karpenter/releases.ts';
 import { hasStatus } from '../../kube/client.ts';
-import { IMAGE_RECHECK_MS, ImageCheck } from '../boot/images.ts';
-import type { BootReading } from '../boot/source.ts';
+import { IMAGE_RECHECK_MS } from '../boot/images.ts';
+import type { ProfileState } from '../boot/profiles.ts';
 import { reasonToSkip, type Context } from '../context.ts';
 import type { NodeClass } from '../guest-objects.ts';
 import { CACHE_BEHIND, type Outcome, type Reconciler } from '../loop.ts';
 import { metrics } from '../metrics.ts';
-import { unknown, type Verdict } from '../verdict.ts';
+import { gravest, unknown, type Verdict } from '../verdict.ts';
 import { decide, differsOnlyInToken, rotationDeadline, type Step } from './decide.ts';
 import { classesVerdict, tokenVerdict } from './verdicts.ts';
 import { writeStep } from './write.ts';
@@ -28,74 +27,64 @@ const MAX_QUIET_CONFLICTS = 7;
 interface Work {
   readonly nodeClass: NodeClass;
   readonly step: Step;
+  readonly state: ProfileState;
+  /** Whether nothing but its token may change for now. */
+  readonly held: boolean;
 }
+
+type Assessed = ProfileState & { readonly classes: readonly NodeClass[] };
 
 export class ClassReconciler implements Reconciler {
   readonly name = 'node-classes';
   readonly condition = 'NodeClassesCurrent';
-  readonly #images: ImageCheck;
   /** By class, with the error to report. */
   readonly #retries: RetrySchedule<unknown>;
   /** By class: when its present rotation may wait no longer. */
   #deadlines = new Map<string, number>();
 
-  constructor(private readonly context: Context) {
-    this.#images = new ImageCheck(context.ec2, context.clock, context.management.hooks.onChange);
+  constructor(
+    private readonly context: Context,
+    private readonly bundle: { holdsBootData(nodeClass: NodeClass): boolean },
+  ) {
     this.#retries = new RetrySchedule(context.clock, ERROR_BACKOFF);
   }
 
   async reconcile(): Promise<Outcome> {
-    const { guest, adapter, findings, may } = this.context;
-    const boot = adapter.boot.read();
-    if (boot.problem) findings.set('BootDataValid', boot.problem);
+    const { guest, profiles, findings, may } = this.context;
     const skip = reasonToSkip(this.context, 'token');
-    if (skip || !guest.served)
-      return this.#skip(skip ?? unknown('WaitingForCRDs', "Waiting for Karpenter's CRDs."), boot);
-    const amis = await this.#usableAmis(boot);
+    if (skip || !guest.served) return this.#skip(skip ?? unknown('WaitingForCRDs', "Waiting for Karpenter's CRDs."));
+    const states = await profiles.assess(
+      guest.classes.all().filter(({ metadata, spec }) => spec && !metadata.deletionTimestamp),
+    );
+    const verdicts = states.map(({ verdict }) => verdict);
+    const verdict = gravest(verdicts) ?? verdicts.find(({ reason }) => reason !== 'Verified') ?? verdicts[0];
+    if (verdict) findings.set('BootDataValid', verdict);
     // The guest or the mode may have changed during the wait for EC2.
     if (!guest.served || !may('token')) return CACHE_BEHIND;
-    const classes = guest.classes.all().filter(({ metadata, spec }) => spec && !metadata.deletionTimestamp);
-    this.#trackRotations(classes, boot);
-    const work = this.#plan(classes, boot, amis);
-    const writes = work.filter(({ step }) => step.type !== 'wait');
+    this.#deadlines = new Map(states.flatMap((state) => this.#deadlinesOf(state)));
+    const work = this.#plan(states);
+    const writes = work.filter(({ step }) => step.type !== 'wait' && step.type !== 'done');
     this.#retries.retain(writes.map(({ nodeClass }) => nodeClass.metadata.name));
     const due = writes.filter(({ nodeClass }) => this.#retries.isDue(nodeClass.metadata.name));
-    return due.length ? this.#write(due, boot) : this.#report(classes, work, boot, !!amis);
+    return due.length ? this.#write(due.slice(0, BATCH)) : this.#report(states, work);
   }
 
-  #skip(verdict: Verdict, boot: BootReading): Outcome {
-    const { findings, mode, may } = this.context;
-    if (!boot.problem) findings.set('BootDataValid', verdict);
+  #skip(verdict: Verdict): Outcome {
+    const { findings, profiles, mode, may } = this.context;
+    findings.set('BootDataValid', profiles.problem() ?? verdict);
     findings.set('TokenCurrent', verdict);
     // Nothing renews the token in this mode, so its age must not raise an alert.
     if (mode() !== 'waiting' && !may('token')) findings.note({ tokenIssuedAt: undefined });
     return { verdict };
   }
 
-  /** The AMIs to put on the classes; undefined while nothing but the token may change. */
-  async #usableAmis({ amis, problem }: BootReading): Promise<string[] | undefined> {
-    const { guest, findings, may } = this.context;
-    const classes = guest.classes.all();
-    if (!amis || problem || !classes.length) return undefined;
-    const ids = Object.values(amis);
-    const terms = ids.map((id) => ({ id }));
-    this.#images.ask(amis);
-    const switching = classes.some(({ spec }) => !sameJson(spec?.amiSelectorTerms, terms));
-    if (switching) await this.#images.waitBriefly();
-    const verdict = this.#images.verdict();
-    findings.set('BootDataValid', verdict);
-    return verdict.status === 'True' && may('bootData') ? ids : undefined;
-  }
-
-  #trackRotations(classes: readonly NodeClass[], { userData, issuedAt }: BootReading): void {
-    // Keep the deadlines while the userData cannot be read, so that a blip does not start them again.
-    if (userData === undefined) return;
+  /** The deadline of each class that has a rotation under way. */
+  #deadlinesOf({ classes, boot: { userData, issuedAt } }: Assessed): [string, number][] {
     const { config, clock } = this.context;
-    const deadline = rotationDeadline(issuedAt, config().rotation.maxWaitSeconds, clock.now());
-    const rotating = classes.filter(({ spec }) => differsOnlyInToken(spec?.userData, userData));
-    this.#deadlines = new Map(
-      rotating.map(({ metadata: { name } }) => [name, Math.min(this.#deadlines.get(name) ?? Infinity, deadline)]),
-    );
+    // Keep the deadlines while the userData cannot be read, so that a blip does not start them again.
+    const deadline = userData ? rotationDeadline(issuedAt, config().rotation.maxWaitSeconds, clock.now()) : Infinity;
+    const rotating = classes.filter(({ spec }) => !userData || differsOnlyInToken(spec?.userData, userData));
+    return rotating.map(({ metadata: { name } }) => [name, Math.min(this.#deadlines.get(name) ?? Infinity, deadline)]);
   }
 
   /** How much longer a class's rotation may wait. Infinity if it has none under way. */
@@ -103,29 +92,45 @@ export class ClassReconciler implements Reconciler {
     return (this.#deadlines.get(name) ?? Infinity) - this.context.clock.now();
   }
 
-  /** The next step of each class that needs one. The default class and those with nodes come first. */
-  #plan(classes: readonly NodeClass[], { userData }: BootReading, amis?: string[]): Work[] {
+  /** The next step of each class. The default class and those with nodes come first. */
+  #plan(states: readonly Assessed[]): Work[] {
     const { rotation, karpenterVersion } = this.context.config();
     const claims = groupBy(this.context.guest.claims.all(), (claim) => claim.nodeClass ?? '');
-    const probes = !capabilitiesOf(karpenterVersion).writesObservedGeneration;
-    const common = { userData, amis, probes, preserveNodes: rotation.preserveNodes };
-    const work = classes.map((nodeClass) => {
+    const common = {
+      probes: !capabilitiesOf(karpenterVersion).writesObservedGeneration,
+      preserveNodes: rotation.preserveNodes,
+    };
+    const workFor = (nodeClass: NodeClass, state: ProfileState): Work => {
       const { name } = nodeClass.metadata;
+      const held = !state.amis || this.bundle.holdsBootData(nodeClass);
+      const wanted = { userData: state.boot.userData, amis: held ? undefined : state.amis };
       const overdue = this.#remainingWaitMs(name) <= 0;
-      return { nodeClass, step: decide({ ...common, nodeClass, overdue, claims: claims.get(name) ?? [] }) };
-    });
+      return {
+        nodeClass,
+        state,
+        held,
+        step: decide({ ...common, ...wanted, nodeClass, overdue, claims: claims.get(name) ?? [] }),
+      };
+    };
     const urgency = ({ nodeClass: { metadata } }: Work): number =>
       Number(claims.has(metadata.name) || metadata.name === DEFAULT_CLASS);
-    return work.filter(({ step }) => step.type !== 'done').sort((a, b) => urgency(b) - urgency(a));
+    return states
+      .flatMap((state) => state.classes.map((each) => workFor(each, state)))
+      .sort((a, b) => urgency(b) - urgency(a));
   }
 
-  async #write(due: readonly Work[], { userData }: BootReading): Promise<Outcome> {
-    const { boot } = this.context.adapter;
+  async #write(due: readonly Work[]): Promise<Outcome> {
     // Check with the server that the userData is the newest. The classes were read before this check, and each write
     // names the resourceVersion that was read, so no write can replace newer userData from another agent.
-    if (!(await boot.refresh()) || boot.read().userData !== userData) return CACHE_BEHIND;
-    await inParallel(due.slice(0, BATCH), PARALLEL_CLASSES, (each) => this.#attempt(each));
-    return { retryInMs: 0 };
+    const confirmed = new Set<ProfileState>();
+    for (const state of new Set(due.map((each) => each.state)))
+      if (await state.profile.confirm(state)) confirmed.add(state);
+    await inParallel(
+      due.filter(({ state }) => confirmed.has(state)),
+      PARALLEL_CLASSES,
+      (each) => this.#attempt(each),
+    );
+    return CACHE_BEHIND;
   }
 
   /** One class that cannot be written holds up no other. */
@@ -143,23 +148,31 @@ export class ClassReconciler implements Reconciler {
     }
   }
 
-  #report(classes: readonly NodeClass[], work: readonly Work[], boot: BootReading, amisUsable: boolean): Outcome {
+  #noteFacts(states: readonly Assessed[], work: readonly Work[]): void {
+    const { findings } = this.context;
+    const allHaveToken =
+      work.length > 0 && work.every(({ nodeClass, state }) => nodeClass.spec?.userData === state.boot.userData);
+    const oldest = work.map(({ state }) => state.boot.issuedAt).sort()[0];
+    if (allHaveToken) findings.note({ tokenIssuedAt: oldest });
+    const settled = work.length > 0 && work.every(({ held, step }) => !held && step.type === 'done');
+    if (settled) findings.note({ amis: states[0]?.boot.amis });
+  }
+
+  #report(states: readonly Assessed[], work: readonly Work[]): Outcome {
     const { findings, clock } = this.context;
     const waits = work.flatMap(({ nodeClass: { metadata }, step }) =>
       step.type === 'wait' ? [{ name: metadata.name, on: step.on }] : [],
     );
     metrics.rotationsWaiting.set(waits.length);
-    const allHaveToken = classes.length > 0 && classes.every(({ spec }) => spec?.userData === boot.userData);
-    if (allHaveToken) findings.note({ tokenIssuedAt: boot.issuedAt });
-    if (amisUsable && !work.length) findings.note({ amis: boot.amis });
+    this.#noteFacts(states, work);
     const descriptions = waits.map(({ name, on }) => `${name} for ${on}`);
     findings.set('TokenCurrent', tokenVerdict(findings.facts().tokenIssuedAt, descriptions, clock.now()));
     const retrying = this.#retries.entries().map(([name, { detail }]) => ({ name, error: detail }));
     // Look again within a minute in any case, since the token's age changes without an event.
-    const recheckMs = this.#images.verdict().reason === 'Verified' ? MINUTE_MS : IMAGE_RECHECK_MS;
+    const recheckMs = states.every(({ verdict }) => verdict.reason === 'Verified') ? MINUTE_MS : IMAGE_RECHECK_MS;
     const deadlines = waits.map(({ name }) => Math.max(this.#remainingWaitMs(name), 1));
     return {
-      verdict: classesVerdict({ classes: classes.length, retrying, held: !amisUsable }),
+      verdict: classesVerdict({ classes: work.length, retrying, held: work.some(({ held }) => held) }),
       retryInMs: Math.min(recheckMs, this.#retries.nextInMs() ?? Infinity, ...deadlines),
     };
   }

@@ -25,7 +25,7 @@ interface ClassesState {
   readonly classes: number;
   /** The classes whose last write failed. One without an error has met only conflicts so far. */
   readonly retrying: readonly { name: string; error?: unknown }[];
-  /** Whether the classes keep their boot data, because of a pause or because the new data is bad. */
+  /** Whether the classes keep their boot data, because of a pause, because the new data is bad, or until a sync is complete. */
   readonly held: boolean;
 }
 

@@ -5,6 +5,7 @@ import { quantityOf } from '../../base/quantity.ts';
 import { byText, listSome } from '../../base/text.ts';
 import { ARCHITECTURES } from '../../contract/node-class.ts';
 import type { PoolCounts } from '../../contract/status.ts';
+import { Allowed, ARCHITECTURE_LABEL, poolRequirements } from '../../karpenter/requirements.ts';
 import { NODE_CLASSES, NODE_POOLS, type ObjectCondition } from '../../kube/resources.ts';
 import { reasonNotToAssess, type Context } from '../context.ts';
 import type { Claim, NodeClass, Pool } from '../guest-objects.ts';
@@ -14,7 +15,6 @@ import { bad, good, joinWarnings, unknown, type Verdict } from '../verdict.ts';
 
 /** The status lists at most this many pools, the fleet's first, so that a tenant cannot make it too large. */
 const MAX_LISTED_POOLS = 100;
-const ARCHITECTURE_LABEL = 'kubernetes.io/arch';
 
 interface Trouble {
   readonly reason: 'NodeClassNotReady' | 'NodePoolNotReady' | 'ArchitectureWithoutAMI' | 'WaitingForKarpenter';
@@ -40,20 +40,8 @@ function readinessTrouble(
 
 /** The architectures that a pool's requirements and labels allow. Undefined if they do not limit it. */
 function architecturesOf({ spec }: Pool): string[] | undefined {
-  const label = valueAt(spec, ['template', 'metadata', 'labels', ARCHITECTURE_LABEL]);
-  const requirements = (valueAt(spec, ['template', 'spec', 'requirements']) ?? []) as {
-    key: string;
-    operator: string;
-    values?: string[];
-  }[];
-  const limits = requirements.filter(
-    ({ key, operator }) => key === ARCHITECTURE_LABEL && (operator === 'In' || operator === 'NotIn'),
-  );
-  if (!label && !limits.length) return undefined;
-  const isAllowed = (architecture: string): boolean =>
-    (label ?? architecture) === architecture &&
-    limits.every(({ operator, values = [] }) => values.includes(architecture) === (operator === 'In'));
-  return ARCHITECTURES.filter(isAllowed);
+  const allowed = new Allowed(poolRequirements(spec), ARCHITECTURE_LABEL);
+  return allowed.limited ? ARCHITECTURES.filter((each) => allowed.has(each)) : undefined;
 }
 
 function poolTrouble(pool: Pool, withAmi: readonly string[]): Trouble | undefined {

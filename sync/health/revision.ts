@@ -1,11 +1,10 @@
 // Finds out when a revision of the cluster's rendered directory has been applied in full.
-import { sameJson } from '../../base/json.ts';
 import { hasHealthRights } from '../../contract/config.ts';
 import { NAMES } from '../../contract/names.ts';
 import { revisionOf } from '../../contract/revision.ts';
 import type { Informer } from '../../kube/informer.ts';
-import type { BootReading } from '../boot/source.ts';
-import { differsOnlyInToken } from '../classes/decide.ts';
+import type { LiveProfiles } from '../boot/profiles.ts';
+import { realChange } from '../classes/decide.ts';
 import type { Context } from '../context.ts';
 import type { DeploymentState } from '../deployments.ts';
 import type { NodeClass, Pool } from '../guest-objects.ts';
@@ -23,17 +22,17 @@ export function awaitedOfDeployment(
   return state.rolledOut ? undefined : `the rollout of the Deployment ${name}`;
 }
 
-/** What the fleet's classes and pools have yet to do: hold this boot data, and be seen by Karpenter. */
-export function awaitedOfGuest(
-  boot: BootReading,
+/** What the fleet's classes and pools have yet to do: hold their boot data, and be seen by Karpenter. */
+function awaitedOfGuest(
+  profiles: LiveProfiles,
   classes: readonly NodeClass[],
   pools: readonly Pool[],
 ): string | undefined {
-  if (boot.problem) return 'usable boot data';
-  const terms = Object.values(boot.amis ?? {}).map((id) => ({ id }));
-  const hasBootData = ({ spec = {} }: NodeClass): boolean =>
-    sameJson(spec.amiSelectorTerms, terms) &&
-    (spec.userData === boot.userData || differsOnlyInToken(spec.userData, boot.userData));
+  if (profiles.problem()) return 'usable boot data';
+  const hasBootData = (nodeClass: NodeClass): boolean => {
+    const { userData, amis = {} } = profiles.of(nodeClass).definition.source.read();
+    return !realChange({ nodeClass, userData, amis: Object.values(amis) });
+  };
   const behind = classes.find((nodeClass) => !hasBootData(nodeClass));
   if (behind) return `the class ${behind.metadata.name} to get its boot data`;
   // Karpenter 1.0 writes no observedGeneration, so there it cannot be awaited.
@@ -53,7 +52,7 @@ export class RevisionReconciler implements Reconciler {
   ) {}
 
   async reconcile(): Promise<Outcome> {
-    const { configMap, findings, adapter, config } = this.context;
+    const { configMap, findings, profiles, config } = this.context;
     const revision = revisionOf(configMap.get());
     if (!revision || !hasHealthRights(config())) {
       findings.note({ revision: undefined });
@@ -63,7 +62,7 @@ export class RevisionReconciler implements Reconciler {
       const awaited = this.#awaited(revision);
       if (awaited) return { verdict: unknown('Applying', `Applying ${revision}: waiting for ${awaited}.`) };
       // HyperShift writes the NodePool's status after the MachineDeployment, but the two watches may deliver them otherwise.
-      if (!(await adapter.boot.refresh()) || this.#awaited(revision)) return CACHE_BEHIND;
+      if (!(await profiles.refresh()) || this.#awaited(revision)) return CACHE_BEHIND;
       findings.note({ revision });
     }
     return { verdict: good('Applied', `The revision ${revision} is applied.`) };
@@ -75,13 +74,13 @@ export class RevisionReconciler implements Reconciler {
     return (
       awaitedOfDeployment(NAMES.agent, deployments.agent?.get(), revision) ??
       awaitedOfDeployment(NAMES.karpenter, deployments.karpenter.get(), revision) ??
-      adapter.boot.awaitedFor(revision) ??
+      adapter.bootProfiles.map(({ source }) => source.awaitedFor(revision)).find(Boolean) ??
       this.#awaitedInGuest(revision)
     );
   }
 
   #awaitedInGuest(revision: string): string | undefined {
-    const { mode, teardownRecord, guest, adapter } = this.context;
+    const { mode, teardownRecord, guest, profiles } = this.context;
     if (mode() === 'draining') return teardownRecord.finishedInThisProcess ? undefined : 'the drain';
     if (mode() !== 'active') return 'the cluster to be active';
     if (!guest.served || this.bundle.appliedRevision !== revision) return 'the bundle to be applied';
@@ -89,6 +88,6 @@ export class RevisionReconciler implements Reconciler {
       cache
         .all()
         .filter((each) => !each.metadata.deletionTimestamp && ownershipOf(cache.resource.kind, each) !== 'foreign');
-    return awaitedOfGuest(adapter.boot.read(), ofFleet(guest.classes), ofFleet(guest.pools));
+    return awaitedOfGuest(profiles, ofFleet(guest.classes), ofFleet(guest.pools));
   }
 }

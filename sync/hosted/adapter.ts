@@ -26,7 +26,7 @@ import {
 } from '../../kube/resources.ts';
 import type { ClusterAdapter, SessionBase } from '../context.ts';
 import { AccessReconciler } from './access.ts';
-import { HostedBoot } from './boot.ts';
+import { hostedProfiles } from './boot.ts';
 import { toControlPlane } from './control-plane.ts';
 import { SubnetReconciler } from './subnets.ts';
 import { claimsOf, mintToken } from './tokens.ts';
@@ -55,10 +55,8 @@ function connectGuest({ management, namespace, targetKubeconfig, config }: Sessi
   return guest;
 }
 
-export function hostedAdapter(
-  base: SessionBase,
-  { hostedControlPlane, credentials, nodePools: bootPools }: HostedConfig,
-): ClusterAdapter {
+export function hostedAdapter(base: SessionBase, platform: HostedConfig): ClusterAdapter {
+  const { hostedControlPlane, credentials } = platform;
   const { management, namespace, teardownRecord, clock, writeGuard } = base;
   const guestInformers = connectGuest(base);
   const controlPlane = management.watch(CONTROL_PLANES, { namespace, name: hostedControlPlane, trim: toControlPlane });
@@ -66,7 +64,7 @@ export function hostedAdapter(
   const access = management.watch<DataObject>(SECRETS, { namespace, name: NAMES.access });
   return {
     guestInformers,
-    boot: new HostedBoot(base, bootPools),
+    bootProfiles: hostedProfiles(base, platform),
     leaseNamespace: GUEST_ACCOUNT.namespace,
     isGuestAdmin: true,
     bootHeaders: { 'impersonate-user': BOOT_USER, 'impersonate-group': 'system:masters' },

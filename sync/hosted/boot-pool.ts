@@ -1,6 +1,6 @@
 // What HyperShift says of one of our boot pools.
 import { revisionOf } from '../../contract/revision.ts';
-import type { KubeObject, ObjectCondition } from '../../kube/resources.ts';
+import { conditionOf, type KubeObject, type ObjectCondition } from '../../kube/resources.ts';
 
 export interface RawBootPool extends KubeObject {
   status?: { conditions?: ObjectCondition[] };
@@ -10,6 +10,8 @@ export interface BootPoolState extends KubeObject {
   readonly revision?: string;
   /** Whether HyperShift has reconciled the present spec. */
   readonly observed: boolean;
+  /** Whether its last word is on an earlier spec. Before its first, neither this nor `observed` holds. */
+  readonly outdated: boolean;
   /** The condition with which HyperShift refuses it. It then also stops renewing the pool's userData. */
   readonly refusal?: string;
 }
@@ -25,12 +27,12 @@ export function toBootPoolState(raw: RawBootPool): BootPoolState {
   const { name, namespace, resourceVersion, generation } = raw.metadata;
   const conditions = raw.status?.conditions ?? [];
   const refusal = conditions.find(isRefusal);
+  const release = conditionOf(conditions, 'ValidReleaseImage');
   return {
     metadata: { name, namespace, resourceVersion },
     revision: revisionOf(raw),
-    observed: conditions.some(
-      ({ type, observedGeneration }) => type === 'ValidReleaseImage' && observedGeneration === generation,
-    ),
+    observed: !!release && release.observedGeneration === generation,
+    outdated: !!release && release.observedGeneration !== generation,
     refusal: refusal && `${refusal.type} is False: ${refusal.message ?? refusal.reason}`,
   };
 }

@@ -1,7 +1,7 @@
 // Boot data from what HyperShift makes for the boot pools.
 import { valueAt } from '../../base/json.ts';
 import { byText } from '../../base/text.ts';
-import { hasHealthRights, type BootPool } from '../../contract/config.ts';
+import { hasHealthRights, type BootPool, type HostedConfig } from '../../contract/config.ts';
 import { hypershift } from '../../contract/names.ts';
 import { hasStatus } from '../../kube/client.ts';
 import type { Informer } from '../../kube/informer.ts';
@@ -24,8 +24,9 @@ import {
   type BootReading,
   type BootSecret,
   type BootSource,
+  type ProfileDefinition,
 } from '../boot/source.ts';
-import type { SessionBase } from '../context.ts';
+import type { ClusterAdapter, SessionBase } from '../context.ts';
 import type { Outcome } from '../loop.ts';
 import { bad, unknown, type Verdict } from '../verdict.ts';
 import { toBootPoolState, type BootPoolState } from './boot-pool.ts';
@@ -82,14 +83,14 @@ function poolProblem(pool: WatchedPool): Verdict | undefined {
   );
 }
 
-export class HostedBoot implements BootSource {
+class HostedBoot implements BootSource {
   readonly #pools: WatchedPool[];
-  readonly #templates: Informer<Machines>;
   readonly #secret: PolledSecret;
 
   constructor(
     private readonly base: SessionBase,
     pools: readonly BootPool[],
+    private readonly templates: Informer<Machines>,
   ) {
     const { management, namespace } = base;
     const [hostedClusterNamespace] = base.config().cluster.split('/');
@@ -100,7 +101,6 @@ export class HostedBoot implements BootSource {
         ? management.watch(BOOT_POOLS, { namespace: hostedClusterNamespace, name: pool.name, trim: toBootPoolState })
         : undefined,
     }));
-    this.#templates = management.watch(MACHINE_TEMPLATES, { namespace, trim: toMachines });
     this.#secret = new PolledSecret(base, (name) =>
       name === UNNAMED ? this.#findByLabel() : getBootSecret(management.client, namespace, name, 'value'),
     );
@@ -110,15 +110,18 @@ export class HostedBoot implements BootSource {
     return this.#pools[0]?.deployment.get()?.secret ?? UNNAMED;
   }
 
+  get #caches(): Informer[] {
+    return this.#pools.flatMap(({ deployment, object }) => (object ? [deployment, object] : [deployment]));
+  }
+
   async poll(): Promise<Outcome> {
     return this.#pools[0]?.deployment.listed ? this.#secret.poll(this.#secretName) : {};
   }
 
   read(): BootReading {
     const [first] = this.#pools;
-    const caches = this.#pools.flatMap(({ deployment, object }) => (object ? [deployment, object] : [deployment]));
     const { secret, unreadable: noSecret } = this.#secret.read(this.#secretName);
-    const waiting = unreadable(...caches, this.#templates) ?? noSecret;
+    const waiting = unreadable(...this.#caches, this.templates) ?? noSecret;
     if (waiting || !first) return { ...waiting };
     const reading = { ...this.#userData(first, secret), issuedAt: secret?.writtenAt };
     const problem = this.#pools.map(poolProblem).find(Boolean) ?? reading.problem;
@@ -126,8 +129,9 @@ export class HostedBoot implements BootSource {
   }
 
   async refresh(): Promise<boolean> {
-    const deployments = this.#pools.map(({ deployment }) => deployment.refresh());
-    return (await Promise.all([...deployments, this.#secret.refresh(this.#secretName)])).every(Boolean);
+    return (
+      await Promise.all([...this.#caches.map((each) => each.refresh()), this.#secret.refresh(this.#secretName)])
+    ).every(Boolean);
   }
 
   awaitedFor(revision: string): string | undefined {
@@ -137,6 +141,13 @@ export class HostedBoot implements BootSource {
       if (!state.observed) return `HyperShift to act on the NodePool ${name}`;
     }
     return undefined;
+  }
+
+  isBehind(revision: string): boolean {
+    return this.#pools.some(({ object }) => {
+      const state = object?.get();
+      return !!state && (state.revision !== revision || state.outdated);
+    });
   }
 
   #userData(pool: WatchedPool, secret?: BootSecret): BootReading {
@@ -188,9 +199,18 @@ export class HostedBoot implements BootSource {
 
   #amiOf(pool: WatchedPool, secret?: BootSecret): string | undefined {
     const machines = pool.deployment.get();
-    if (machines?.secret) return this.#templates.get(machines.template)?.ami;
+    if (machines?.secret) return this.templates.get(machines.template)?.ami;
     const labels = secret?.metadata.labels ?? {};
     const own = pool === this.#pools[0] ? labels[hypershift('ami')] : undefined;
     return own ?? labels[hypershift(`ami-${pool.architecture}`)];
   }
+}
+
+export function hostedProfiles(base: SessionBase, platform: HostedConfig): ClusterAdapter['bootProfiles'] {
+  const templates = base.management.watch(MACHINE_TEMPLATES, { namespace: base.namespace, trim: toMachines });
+  const define = (
+    { nodePools, kubelet }: Pick<HostedConfig, 'nodePools' | 'kubelet'>,
+    classes: string[],
+  ): ProfileDefinition => ({ source: new HostedBoot(base, nodePools, templates), classes, kubelet });
+  return [define(platform, []), ...(platform.profiles ?? []).map((profile) => define(profile, profile.classes))];
 }

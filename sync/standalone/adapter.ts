@@ -2,11 +2,11 @@ import { readFile } from 'node:fs/promises';
 import { canonical } from '../../base/json.ts';
 import type { StandaloneConfig } from '../../contract/config.ts';
 import { MACHINE_API_NAMESPACE, WEB_IDENTITY_DIR } from '../../contract/names.ts';
-import { DEFAULT_CLASS, PLACEMENT_FIELDS } from '../../contract/node-class.ts';
+import { PLACEMENT_FIELDS } from '../../contract/node-class.ts';
 import { Informers, refreshAll } from '../../kube/informer.ts';
 import { MACHINE_SETS, NODE_CLASSES } from '../../kube/resources.ts';
 import { getBootSecret, PolledSecret } from '../boot/polled-secret.ts';
-import { unreadable, userDataOf } from '../boot/source.ts';
+import { unreadable, userDataOf, type BootSource } from '../boot/source.ts';
 import type { ClusterAdapter, SessionBase } from '../context.ts';
 import { toMachineSet, workerSettings, type WorkerSettings } from './machine-sets.ts';
 
@@ -21,33 +21,35 @@ export function standaloneAdapter(base: SessionBase, config: StandaloneConfig): 
     const found = workerSettings(sets.all(), config);
     return 'status' in found ? undefined : found;
   };
+  const source: BootSource = {
+    async poll() {
+      const name = settings()?.secret;
+      return name ? userData.poll(name) : {};
+    },
+    read() {
+      const found = workerSettings(sets.all(), config);
+      if ('status' in found) return unreadable(sets) ?? { problem: found };
+      const fetched = userData.read(found.secret);
+      const remedy = `Check the Secret in ${MACHINE_API_NAMESPACE}.`;
+      return fetched.unreadable ?? { ...userDataOf(found.secret, fetched.secret, remedy), amis: found.amis };
+    },
+    async refresh() {
+      const name = settings()?.secret;
+      return (await Promise.all([refreshAll(sets), !name || userData.refresh(name)])).every(Boolean);
+    },
+    awaitedFor: () => undefined,
+    isBehind: () => false,
+  };
   return {
     guestInformers: new Informers(management.client, management.hooks),
     leaseNamespace: namespace,
     isGuestAdmin: false,
     bundleKinds: [],
-    boot: {
-      async poll() {
-        const name = settings()?.secret;
-        return name ? userData.poll(name) : {};
-      },
-      read() {
-        const found = workerSettings(sets.all(), config);
-        if ('status' in found) return unreadable(sets) ?? { problem: found };
-        const fetched = userData.read(found.secret);
-        const remedy = `Check the Secret in ${MACHINE_API_NAMESPACE}.`;
-        return fetched.unreadable ?? { ...userDataOf(found.secret, fetched.secret, remedy), amis: found.amis };
-      },
-      async refresh() {
-        const name = settings()?.secret;
-        return (await Promise.all([refreshAll(sets), !name || userData.refresh(name)])).every(Boolean);
-      },
-      awaitedFor: () => undefined,
-    },
+    bootProfiles: [{ source, classes: [] }],
 
     complete(manifest) {
-      const { kind, metadata, spec = {} } = manifest;
-      if (kind !== NODE_CLASSES.kind || metadata.name !== DEFAULT_CLASS) return manifest;
+      const { kind, spec = {} } = manifest;
+      if (kind !== NODE_CLASSES.kind) return manifest;
       const missing = PLACEMENT_FIELDS.filter((field) => !spec[field] && !(field === 'instanceProfile' && spec.role));
       const placement = missing.length ? settings()?.placement : {};
       return (

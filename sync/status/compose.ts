@@ -4,7 +4,7 @@ import { sameJson } from '../../base/json.ts';
 import type { AgentConfig } from '../../contract/config.ts';
 import { VERSION } from '../../contract/names.ts';
 import type { AgentStatus, Condition, TeardownProgress } from '../../contract/status.ts';
-import { CHECKING, good, type TypedVerdict, type Verdict } from '../verdict.ts';
+import { CHECKING, good, gravest, type TypedVerdict } from '../verdict.ts';
 import { withoutConsequences } from './consequences.ts';
 import { SETTLE_MS, type Facts } from './findings.ts';
 
@@ -24,11 +24,7 @@ export interface StatusInput {
 
 /** `Ready` repeats the first verdict that is False, else the first that is Unknown. */
 function readyVerdict(verdicts: readonly TypedVerdict[]): TypedVerdict {
-  const first = (status: string): Verdict | undefined => verdicts.find((each) => each.status === status);
-  return {
-    ...(first('False') ?? first('Unknown') ?? good('Ready', 'Karpenter has all that it needs.')),
-    type: 'Ready',
-  };
+  return { ...(gravest(verdicts) ?? good('Ready', 'Karpenter has all that it needs.')), type: 'Ready' };
 }
 
 export function composeStatus(input: StatusInput, now: number): AgentStatus {

@@ -105,7 +105,8 @@ test('gives only boot data to a class that a tenant made first, until it is hand
 
 test('reports an object that the guest refuses, and goes on with the rest', async () => {
   const cluster = await running();
-  await cluster.sync({ documents: [nodePool('general', { spec: { replicas: 2 } }), nodePool('more')] });
+  const settings = { karpenter: { featureGates: { StaticCapacity: true } } };
+  await cluster.sync({ settings, documents: [nodePool('general', { spec: { replicas: 2 } }), nodePool('more')] });
   assert.match(
     (await cluster.condition('BundleApplied', 'ApplyFailed')).message,
     /NodePool\/general.*replicas cannot be added/,
@@ -113,6 +114,33 @@ test('reports an object that the guest refuses, and goes on with the rest', asyn
   await cluster.guest.exists(ref('NodePool', 'more'));
   await cluster.rotate();
   await cluster.follows();
+});
+
+test('delivers and prunes overlays and buffers like pools', async () => {
+  const overlay = {
+    ...ref('NodeOverlay', 'discount', 'karpenter.sh/v1alpha1'),
+    spec: { requirements: [], priceAdjustment: '-20%' },
+  };
+  const buffers = ['default', 'kube-system'].map((namespace) => ({
+    ...ref('CapacityBuffer', `${namespace}/spare`, 'autoscaling.x-k8s.io/v1beta1'),
+    spec: { replicas: 1, podTemplateRef: { name: 'web' } },
+  }));
+  const settings = { karpenter: { featureGates: { NodeOverlay: true, CapacityBuffer: true } } };
+  const cluster = await running({ settings, documents: [nodePool('general'), overlay, ...buffers] });
+  const { guest } = cluster;
+  for (const name of ['nodeoverlays.karpenter.sh', 'capacitybuffers.autoscaling.x-k8s.io']) {
+    const crd = ref('CustomResourceDefinition', name);
+    defer(() =>
+      cluster.agent
+        .stop()
+        .then(() => guest.remove(crd))
+        .then(() => guest.gone(crd)),
+    );
+  }
+  assert.is((await guest.get(overlay)).spec.priceAdjustment, '-20%');
+  await cluster.sync({ documents: [nodePool('general'), buffers[0]] });
+  await Promise.all([guest.gone(overlay), guest.gone(buffers[1])]);
+  assert.ok(await guest.get(buffers[0]));
 });
 
 test('upgrades the CRDs with Karpenter, and keeps the classes as they are', async () => {

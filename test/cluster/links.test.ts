@@ -307,9 +307,14 @@ const BREAKS = {
     reason: 'ArchitectureWithoutAMI',
     alert: 'NodePoolsNotReady',
     says: 'arm64',
-    cause(cluster) {
+    async cause({ guest }) {
+      // No check at render time lets this through, so it is a pool that 0.1.0 delivered.
       const requirements = [{ key: 'kubernetes.io/arch', operator: 'In', values: ['arm64'] }];
-      return cluster.sync({ documents: [nodePool('general', { spec: { template: { spec: { requirements } } } })] });
+      const pool = await guest.apply(
+        nodePool('arm', { spec: { template: { spec: { requirements } } } }),
+        'fieldManager=hcp-karpenter',
+      );
+      defer(() => guest.remove(pool));
     },
   },
   'the subnets of a private cluster cannot be published': {

@@ -5,7 +5,7 @@ import { until } from '../rig/process.ts';
 import { SERVER_PROGRAMS } from '../rig/servers.ts';
 import { newVpc } from '../support/aws.ts';
 import { builtInDeployment } from '../support/cluster.ts';
-import { cliJson, lifecycle, nodePool, objectsIn } from '../support/fleet.ts';
+import { cliJson, lifecycle, nodeClass, nodePool, objectsIn } from '../support/fleet.ts';
 import { claimInstance, joinNode } from '../support/kubelet.ts';
 import { Standalone } from '../support/standalone.ts';
 import { rejects, suite } from '../support/suite.ts';
@@ -66,6 +66,15 @@ test('gets its class from the worker MachineSets, its nodes approved, and a clea
     [[cluster.id, true, 1]],
   );
   assert.equal([doctor.code, doctor.clusters[0].links.filter(({ result }) => result !== 'pass')], [0, []]);
+});
+
+test("in edition 2 every class takes the MachineSets' placement", async () => {
+  const cluster = await new Standalone().install();
+  const watched = { ...nodeClass('watched'), spec: { detailedMonitoring: true } };
+  await cluster.sync({ settings: { nodes: { edition: 2 } }, documents: [...cluster.documents, watched] });
+  await cluster.startAgent();
+  const { spec } = await cluster.follows('watched');
+  assert.equal(spec, { ...(await cluster.follows()).spec, detailedMonitoring: true });
 });
 
 test('reports MachineSets that disagree, until a setting picks one', async () => {

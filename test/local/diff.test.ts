@@ -28,6 +28,24 @@ test('no change is exit 0, and an unsafe removal is named', async () => {
   );
 });
 
+test('warnings reach the JSON and the Markdown, and fail it with --strict', async () => {
+  const args = (await published()).args('diff', documents());
+  const [json, markdown, strict] = await Promise.all([
+    cliJson(args),
+    cli([...args, '--format', 'markdown']),
+    cli([...args, '--strict']),
+  ]);
+  assert.equal(
+    [json.code, json.warnings.map(({ field }) => field), strict.code],
+    [0, ['spec.blockDeviceMappings', 'spec.kubelet'], 2],
+  );
+  assert.match(
+    markdown.stdout,
+    /^No changes\.\n\n\*\*The fleet directory has 2 warnings\.\*\*\n\n```\nwarning: fleet.yaml:\d+/,
+  );
+  assert.match(strict.stderr, '--strict allows none');
+});
+
 test('says first whose nodes are replaced, shows a like change once, and colours only when asked', async () => {
   const args = (await published()).args('diff', documents(gpu({ detailedMonitoring: true })));
   const [plain, coloured] = [await cli(args), await cli(args, { env: { FORCE_COLOR: '1' } })];

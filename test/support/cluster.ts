@@ -37,8 +37,8 @@ export class Cluster {
     await this.guest.remove(ref('ValidatingAdmissionPolicyBinding', 'hcp-karpenter-drain'));
   }
 
-  /** Renders the fleet, with these changes, and applies the cluster's directory: by kubectl, or to save time by its objects. */
-  async sync({ settings, documents = this.documents, kubectl } = {}) {
+  /** Renders the fleet, with these changes, and applies the cluster's directory: by kubectl, or to save time by its objects, less the one named `except`. */
+  async sync({ settings, documents = this.documents, kubectl, except } = {}) {
     this.settings = merged(this.settings, settings);
     this.documents = documents;
     this.fleetDir = fleetDir(fleet(this.settings), this.source, ...documents);
@@ -53,7 +53,7 @@ export class Cluster {
         '-k',
         join(writeFiles(this.tree), dir),
       ]);
-    for (const object of kustomized(this.tree, dir))
+    for (const object of kustomized(this.tree, dir).filter(({ metadata }) => metadata.name !== except))
       await this.management.apply(object, 'fieldManager=kubectl&force=true');
   }
 

@@ -32,9 +32,10 @@ export const REQUIRED_SPEC = {
   },
 };
 
-export function ignition(config, token = randomUUID()) {
+export function ignition(config, token = randomUUID(), pool = 'clusters/any') {
   const httpHeaders = [
     { name: 'Authorization', value: `Bearer ${base64(token)}` },
+    { name: 'NodePool', value: pool },
     { name: 'TargetConfigVersionHash', value: config },
   ];
   return JSON.stringify({
@@ -119,7 +120,7 @@ export class Hosted extends Cluster {
     await this.machines(ami, version);
   }
 
-  async machines(ami, version = '4.18.3', suffix = '') {
+  async machines(ami, version = '4.18.3', suffix = '', secret = this.secret) {
     const name = `${this.name}-karpenter${suffix}`;
     const template = this.here(
       'AWSMachineTemplate',
@@ -133,7 +134,7 @@ export class Hosted extends Cluster {
     const group =
       this.capi === 'v1beta1' ? { apiVersion: template.apiVersion } : { apiGroup: 'infrastructure.cluster.x-k8s.io' };
     const infrastructureRef = { ...group, kind: template.kind, name: template.metadata.name };
-    const [clusterName, bootstrap] = [this.infraID, { dataSecretName: this.secret }];
+    const [clusterName, bootstrap] = [this.infraID, { dataSecretName: secret }];
     await this.management.apply({
       ...this.here('MachineDeployment', name, this.capiCluster.apiVersion),
       spec: {

@@ -25,10 +25,10 @@ function hashOf({ spec }) {
   return createHash('sha1').update(JSON.stringify(hashed)).digest('hex').slice(0, 12);
 }
 
-export const newClaim = (name, metadata) => ({
+export const newClaim = (name, metadata, nodeClassRef = classRef()) => ({
   ...ref('NodeClaim'),
   metadata: { name, ...metadata },
-  spec: { nodeClassRef: classRef(), requirements: [] },
+  spec: { nodeClassRef, requirements: [] },
 });
 
 /** A claim as Karpenter leaves it when EC2 refuses its launch: Launched is Unknown, not False. */
@@ -125,10 +125,10 @@ export class Karpenter {
   }
 
   /** Waits until every claim has the class's hash and version again, and gives the claims. */
-  async restamped() {
+  async restamped(className = 'default') {
     const claims = await until('the claims to be restamped', async () => {
       const [nodeClass, all] = await Promise.all([
-        this.guest.get(ref('EC2NodeClass', 'default')),
+        this.guest.get(ref('EC2NodeClass', className)),
         this.guest.list(ref('NodeClaim')),
       ]);
       return (
@@ -159,18 +159,19 @@ export class Karpenter {
         blockOwnerDeletion: true,
       },
     ];
+    const { nodeClassRef } = pool.spec.template.spec;
     const nodeClass = await until('a class that is ready', () => {
-      const cached = this.#caches.EC2NodeClass.get('default');
+      const cached = this.#caches.EC2NodeClass.get(nodeClassRef.name);
       return (
         (!this.observes || cached.status.conditions[0].observedGeneration === cached.metadata.generation) && cached
       );
     });
     const claim = await this.api.create(
-      newClaim(`${poolName}-${++this.#launched}`, {
-        labels: { 'karpenter.sh/nodepool': poolName },
-        ownerReferences,
-        finalizers: ['karpenter.sh/termination'],
-      }),
+      newClaim(
+        `${poolName}-${++this.#launched}`,
+        { labels: { 'karpenter.sh/nodepool': poolName }, ownerReferences, finalizers: ['karpenter.sh/termination'] },
+        nodeClassRef,
+      ),
     );
     return async (instance) => {
       await this.api.patch(claim, { metadata: { annotations: { [HASH]: hashOf(nodeClass), [VERSION]: CURRENT } } });

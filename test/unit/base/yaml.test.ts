@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { dump, loadAll, YAML11_SCHEMA } from 'js-yaml';
 import * as assert from 'uvu/assert';
-import { toYaml } from '../../../base/yaml.ts';
+import { DUMP_OPTIONS, toYaml } from '../../../base/yaml.ts';
 import { anyText, checkProperty } from '../../support/properties.ts';
 import { suite } from '../../support/suite.ts';
 
@@ -31,7 +31,7 @@ test("our YAML is js-yaml's, byte for byte", () => {
   }));
   checkProperty(5000, mapping, (document) => {
     fc.pre(!JSON.stringify(document).includes('+argocd'));
-    assert.is(toYaml([document]), dump(document, { lineWidth: -1, noRefs: true, quoteStyle: 'double' }));
+    assert.is(toYaml([document]), dump(document, DUMP_OPTIONS));
   });
 });
 

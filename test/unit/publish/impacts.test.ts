@@ -1,7 +1,16 @@
 import * as assert from 'uvu/assert';
-import { formatMarkdown } from '../../../publish/diff-format.ts';
+import { formatMarkdown, formatText } from '../../../publish/diff-format.ts';
 import { diffOf } from '../../support/branch.ts';
-import { fleet, fleetDir, hostedCluster, manyClusters, nodeClass, nodePool, release } from '../../support/fleet.ts';
+import {
+  classRef,
+  fleet,
+  fleetDir,
+  hostedCluster,
+  manyClusters,
+  nodeClass,
+  nodePool,
+  release,
+} from '../../support/fleet.ts';
 import { render } from '../../support/render.ts';
 import { suite } from '../../support/suite.ts';
 
@@ -37,7 +46,9 @@ const IMPACTS = {
     `${BOTH} replaced spec.template.spec.expireAfter`,
   ],
   "a pool's requirements": [
-    pool({ template: { spec: { requirements: [] } } }),
+    pool({
+      template: { spec: { requirements: [{ key: 'karpenter.sh/capacity-type', operator: 'In', values: ['spot'] }] } },
+    }),
     `${BOTH} may be replaced spec.template.spec.requirements`,
   ],
   'a release': [
@@ -69,6 +80,101 @@ for (const [name, [changes, ...expected]] of Object.entries(IMPACTS))
       expected,
     );
   });
+
+const needing = (...requirements) => nodePool('general', { spec: { template: { spec: { requirements } } } });
+const sizes = (operator, ...values) => ({ key: 'karpenter.k8s.aws/instance-cpu', operator, values });
+const templated = (spec) => nodePool('general', { spec: { template: { spec } } });
+const taint = (key) => ({ key, effect: 'NoSchedule' });
+const classWith = (spec) => nodeClass('gpu', { spec });
+const disk = (deviceName, volumeSize, more) => ({ deviceName, ebs: { volumeSize }, ...more });
+const groups = (...names) => classWith({ securityGroupSelectorTerms: names.map((name) => ({ name })) });
+const subnets = (...tiers) => classWith({ subnetSelectorTerms: tiers.map((tier) => ({ tags: { tier } })) });
+
+/** A document before and after, and what becomes of the nodes. */
+const PAIRS = {
+  'a default that is written out': [templated({}), templated({ expireAfter: '720h' })],
+  'a duration in other units': [templated({ expireAfter: '90m' }), templated({ expireAfter: '1h30m0s' })],
+  'taints in another order': [
+    templated({ taints: [taint('a'), taint('b')] }),
+    templated({ taints: [taint('b'), taint('a')] }),
+  ],
+  'an empty template metadata': [nodePool('general'), nodePool('general', { spec: { template: { metadata: {} } } })],
+  'more values': [needing(sizes('In', '4')), needing(sizes('In', '8', '4'))],
+  'a requirement less': [needing(sizes('In', '4')), needing()],
+  'a wider bound': [needing(sizes('Gt', '4')), needing(sizes('Gte', '4'))],
+  'a requirement that every node meets': [
+    needing(),
+    needing({ key: 'kubernetes.io/os', operator: 'In', values: ['linux'] }),
+  ],
+  'fewer values': [needing(sizes('In', '8', '4')), needing(sizes('In', '4')), 'may be replaced'],
+  'a new exclusion': [needing(sizes('Gt', '2')), needing(sizes('Gt', '2'), sizes('NotIn', '8')), 'may be replaced'],
+  'other values': [needing(sizes('In', '4')), needing(sizes('In', '8')), 'replaced'],
+  "the server's metadata options": [classWith({}), classWith({ metadataOptions: { httpTokens: 'required' } })],
+  'other metadata options': [classWith({}), classWith({ metadataOptions: { httpPutResponseHopLimit: 2 } }), 'replaced'],
+  'a flag that is written out as false, which Karpenter hashes': [
+    classWith({}),
+    classWith({ detailedMonitoring: false }),
+    'replaced',
+  ],
+  'disks in another order and unit': [
+    classWith({ blockDeviceMappings: [disk('/dev/xvda', '1024Gi'), disk('/dev/xvdb', '5Gi')] }),
+    classWith({ blockDeviceMappings: [disk('/dev/xvdb', '5Gi', { rootVolume: false }), disk('/dev/xvda', '1Ti')] }),
+  ],
+  'more subnets': [subnets('a'), subnets('b', 'a')],
+  'groups in another order': [groups('a', 'b'), groups('b', 'a')],
+  'more groups': [groups('a'), groups('a', 'b'), 'may be replaced'],
+  'the same release for more architectures': [
+    hostedCluster('b', { spec: { release: { image: 'mirror.example.com/release:4.18.3-x86_64' } } }),
+    hostedCluster('b'),
+  ],
+};
+
+for (const [name, [before, after, ...expected]] of Object.entries(PAIRS))
+  test(`${name}: ${expected[0] ?? 'no node is replaced'}`, async () => {
+    const { groups: changes, nodeImpacts } = await diffOf(
+      render(fleet(), BASE.a, before),
+      fleetDir(fleet(), BASE.a, after),
+    );
+    assert.equal([changes.length > 0, ...nodeImpacts.map(({ nodes }) => nodes)], [true, ...expected]);
+  });
+
+test('follows a class to its pools, and a boot profile to its classes', async () => {
+  const from = (name, nodeClassName) =>
+    nodePool(name, { spec: { template: { spec: { nodeClassRef: classRef(nodeClassName) } } } });
+  const pools = [from('general', 'default'), from('train', 'gpu'), from('serve', 'gpu'), from('legacy', 'old')];
+  const inheriting = (name, annotations, spec) => ({ ...nodeClass(name, { metadata: { annotations } }), spec });
+  const pinned = inheriting('old', { 'hcp-karpenter.dev/release': release('4.18.3') });
+  const before = render(fleet({ nodes: { edition: 2 } }), BASE.a, inheriting('gpu'), pinned, ...pools);
+  const impacts = async (...changed) => {
+    const { nodeImpacts } = await diffOf(
+      before,
+      fleetDir(fleet({ nodes: { edition: 2 } }), pinned, ...pools, ...changed),
+    );
+    return nodeImpacts.map(({ field, pools: names }) => `${field}: ${names}`);
+  };
+  assert.equal(await impacts(BASE.a, inheriting('gpu', undefined, { detailedMonitoring: true })), [
+    'spec.detailedMonitoring: serve,train',
+  ]);
+  assert.equal(await impacts(BASE.a, inheriting('gpu', { 'hcp-karpenter.dev/config': 'drivers' })), [
+    'spec.config: serve,train',
+  ]);
+  const upgraded = hostedCluster('a', { spec: { release: { image: release('4.18.4') } } });
+  assert.equal(await impacts(upgraded, inheriting('gpu')), ['spec.release.image: general,serve,train']);
+});
+
+test('raising the edition names the pools whose nodes go', async () => {
+  const report = await diffOf(published, fleetDir(...documents({ fleet: fleet({ nodes: { edition: 2 } }) })));
+  assert.match(formatMarkdown(report), 'because of `guest EC2NodeClass default`: `spec.kubelet`. Pools: `general`.');
+});
+
+test('says that the API server refuses to make a pool static', async () => {
+  const changes = { fleet: fleet({ karpenter: { featureGates: { StaticCapacity: true } } }), ...pool({ replicas: 2 }) };
+  const report = await diffOf(published, fleetDir(...documents(changes)));
+  assert.match(
+    formatText(report, false),
+    /will refuse this change to guest NodePool general in .*\n {2}A pool cannot become static/,
+  );
+});
 
 test('warns of a downgrade of Karpenter, and not of an upgrade', async () => {
   const older = documents({ fleet: fleet({ karpenter: { version: '1.9.2' } }) });

@@ -19,7 +19,7 @@ configMapGenerator:
         hcp-karpenter.dev/infra-id: shop-b4t7n
       annotations:
         kustomize.toolkit.fluxcd.io/substitute: disabled
-        hcp-karpenter.dev/files: crds.yaml=11a01c78ad7b6c0d6e4b,access.yaml=8b796d6f94ca014c9a28,node-classes.yaml=868e41451606fe4236f6,node-pools.yaml=eab580e511d515c468f1
+        hcp-karpenter.dev/files: crds.yaml=b7960e268b22a33e6c4b,access.yaml=8b796d6f94ca014c9a28,node-classes.yaml=868e41451606fe4236f6,node-pools.yaml=eab580e511d515c468f1
 transformers:
   - |
     apiVersion: builtin
@@ -27,7 +27,7 @@ transformers:
     metadata:
       name: revision
     annotations:
-      hcp-karpenter.dev/revision: r-559ee2873efa426f099f
+      hcp-karpenter.dev/revision: r-1254afe883892dfacfe6
     fieldSpecs:
       - path: metadata/annotations
         create: true

@@ -96,38 +96,50 @@ spec:
                     - message: an alias must be the only term
                       rule: size(self) == 1 || self.all(t, !has(t.alias))
                 associatePublicIPAddress:
+                  description: Whether instances get a public address. Unset, the subnet's setting decides.
                   type: boolean
                 blockDeviceMappings:
                   description: The disks of an instance.
                   items:
                     properties:
                       deviceName:
+                        description: The device's path. The root volume is /dev/xvda.
                         type: string
                       ebs:
+                        description: The EBS volume behind the device.
                         properties:
                           deleteOnTermination:
+                            description: Whether the volume goes with its instance.
                             type: boolean
                           encrypted:
+                            description: Whether the volume is encrypted.
                             type: boolean
                           iops:
+                            description: Provisioned operations a second, for gp3, io1 and io2.
                             format: int64
                             type: integer
                           kmsKeyID:
+                            description: The key that encrypts the volume.
                             type: string
                           snapshotID:
+                            description: The snapshot that the volume starts from.
                             type: string
                           throughput:
+                            description: Provisioned MiB a second, for gp3.
                             format: int64
                             type: integer
                           volumeInitializationRate:
+                            description: How fast the snapshot is read, in MiB a second.
                             format: int32
                             maximum: 300
                             minimum: 100
                             type: integer
                           volumeSize:
+                            description: The size, such as 120Gi.
                             pattern: ^((?:[1-9][0-9]{0,3}|[1-4][0-9]{4}|[5][0-8][0-9]{3}|59000)Gi|(?:[1-9][0-9]{0,3}|[1-5][0-9]{4}|[6][0-3][0-9]{3}|64000)G|([1-9]||[1-5][0-7]|58)Ti|([1-9]||[1-5][0-9]|6[0-3]|64)T)$
                             type: string
                           volumeType:
+                            description: The EBS volume type.
                             enum:
                               - standard
                               - io1
@@ -144,6 +156,7 @@ spec:
                           - message: volumeInitializationRate needs a snapshotID
                             rule: "has(self.volumeInitializationRate) ? has(self.snapshotID) && size(self.snapshotID) > 0 : true"
                       rootVolume:
+                        description: Whether this volume's size counts as the node's ephemeral storage.
                         type: boolean
                     type: object
                   maxItems: 50
@@ -183,6 +196,7 @@ spec:
                     - message: a term with id cannot also have tags, ownerID, instanceMatchCriteria
                       rule: self.exists(t, !has(t.id) || !(has(t.tags) || has(t.ownerID) || has(t.instanceMatchCriteria)))
                 connectionTracking:
+                  description: How long the security groups remember an idle connection, in seconds.
                   properties:
                     tcpEstablishedTimeout:
                       format: int32
@@ -204,8 +218,10 @@ spec:
                     - message: set at least one time-out
                       rule: has(self.udpTimeout) || has(self.udpStreamTimeout) || has(self.tcpEstablishedTimeout)
                 context:
+                  description: A value that AWS may have given you for EC2 Fleet requests.
                   type: string
                 cpuOptions:
+                  description: Processor features of the instance.
                   properties:
                     nestedVirtualization:
                       enum:
@@ -214,6 +230,7 @@ spec:
                       type: string
                   type: object
                 detailedMonitoring:
+                  description: Whether CloudWatch gets metrics every minute.
                   type: boolean
                 instanceProfile:
                   description: An existing instance profile. Set this or role.
@@ -222,37 +239,44 @@ spec:
                     - message: must not be empty
                       rule: size(self) > 0
                 instanceStorePolicy:
+                  description: RAID0 counts the instance's local disks as ephemeral storage. It does not set them up.
                   enum:
                     - RAID0
                   type: string
                 ipPrefixCount:
+                  description: How many IPv4 prefixes the first network interface gets.
                   format: int32
                   minimum: 0
                   type: integer
                 kubelet:
-                  description: What the scheduler assumes of the kubelet. It does not configure the node.
+                  description: What the scheduler assumes of the kubelet. On a class that is not from the fleet, it does not configure the node.
                   properties:
                     clusterDNS:
+                      description: The addresses of the pods' DNS servers.
                       items:
                         type: string
                       type: array
                     cpuCFSQuota:
+                      description: Whether CPU limits are enforced.
                       type: boolean
                     evictionHard:
                       additionalProperties:
                         pattern: ^((\d{1,2}(\.\d{1,2})?|100(\.0{1,2})?)%||(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?)$
                         type: string
+                      description: "By signal: the level at which pods are evicted at once."
                       type: object
                       x-kubernetes-validations:
                         - message: the keys are memory.available, nodefs.available, nodefs.inodesFree, imagefs.available, imagefs.inodesFree, pid.available
                           rule: self.all(k, k in ['memory.available', 'nodefs.available', 'nodefs.inodesFree', 'imagefs.available', 'imagefs.inodesFree', 'pid.available'])
                     evictionMaxPodGracePeriod:
+                      description: The most seconds that a pod gets in a soft eviction.
                       format: int32
                       type: integer
                     evictionSoft:
                       additionalProperties:
                         pattern: ^((\d{1,2}(\.\d{1,2})?|100(\.0{1,2})?)%||(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?)$
                         type: string
+                      description: "By signal: the level at which pods are evicted after a grace period."
                       type: object
                       x-kubernetes-validations:
                         - message: the keys are memory.available, nodefs.available, nodefs.inodesFree, imagefs.available, imagefs.inodesFree, pid.available
@@ -260,16 +284,19 @@ spec:
                     evictionSoftGracePeriod:
                       additionalProperties:
                         type: string
+                      description: "By signal: how long a soft level may be passed."
                       type: object
                       x-kubernetes-validations:
                         - message: the keys are memory.available, nodefs.available, nodefs.inodesFree, imagefs.available, imagefs.inodesFree, pid.available
                           rule: self.all(k, k in ['memory.available', 'nodefs.available', 'nodefs.inodesFree', 'imagefs.available', 'imagefs.inodesFree', 'pid.available'])
                     imageGCHighThresholdPercent:
+                      description: The disk use at which images are removed.
                       format: int32
                       maximum: 100
                       minimum: 0
                       type: integer
                     imageGCLowThresholdPercent:
+                      description: The disk use at which that stops.
                       format: int32
                       maximum: 100
                       minimum: 0
@@ -278,6 +305,7 @@ spec:
                       additionalProperties:
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         type: string
+                      description: Resources set aside for the kubelet and the runtime.
                       type: object
                       x-kubernetes-validations:
                         - message: the keys are cpu, memory, ephemeral-storage, pid
@@ -285,10 +313,12 @@ spec:
                         - message: a reservation cannot be negative
                           rule: "!self.exists(k, self[k].startsWith('-'))"
                     maxPods:
+                      description: The most pods on a node.
                       format: int32
                       minimum: 0
                       type: integer
                     podsPerCore:
+                      description: The most pods for each core.
                       format: int32
                       minimum: 0
                       type: integer
@@ -296,6 +326,7 @@ spec:
                       additionalProperties:
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         type: string
+                      description: Resources set aside for the operating system.
                       type: object
                       x-kubernetes-validations:
                         - message: the keys are cpu, memory, ephemeral-storage, pid
@@ -316,33 +347,39 @@ spec:
                     httpProtocolIPv6: disabled
                     httpPutResponseHopLimit: 1
                     httpTokens: required
+                  description: How the instance metadata service may be used.
                   properties:
                     httpEndpoint:
                       default: enabled
+                      description: Whether the service answers at all.
                       enum:
                         - enabled
                         - disabled
                       type: string
                     httpProtocolIPv6:
                       default: disabled
+                      description: Whether it answers over IPv6.
                       enum:
                         - enabled
                         - disabled
                       type: string
                     httpPutResponseHopLimit:
                       default: 1
+                      description: How many hops a token may travel. With 1, only pods on the host network get one.
                       format: int64
                       maximum: 64
                       minimum: 1
                       type: integer
                     httpTokens:
                       default: required
+                      description: required allows only IMDSv2.
                       enum:
                         - required
                         - optional
                       type: string
                   type: object
                 networkInterfaces:
+                  description: The network interfaces to launch with.
                   items:
                     properties:
                       deviceIndex:
@@ -373,6 +410,7 @@ spec:
                     - message: a card takes at most one efa-only interface
                       rule: self.all(a, a.interfaceType == 'interface' || self.exists_one(b, b.interfaceType != 'interface' && a.networkCardIndex == b.networkCardIndex))
                 placementGroupSelector:
+                  description: The placement group to launch into, by id or name.
                   properties:
                     id:
                       pattern: ^pg-[0-9a-z]+$
@@ -402,6 +440,7 @@ spec:
                       tags:
                         additionalProperties:
                           type: string
+                        description: Tags that it must all have. The value * matches any.
                         maxProperties: 20
                         type: object
                         x-kubernetes-validations:
@@ -429,6 +468,7 @@ spec:
                       tags:
                         additionalProperties:
                           type: string
+                        description: Tags that it must all have. The value * matches any.
                         maxProperties: 20
                         type: object
                         x-kubernetes-validations:
@@ -969,6 +1009,7 @@ spec:
                 disruption:
                   default:
                     consolidateAfter: 0s
+                  description: When Karpenter may remove or replace nodes of its own accord.
                   properties:
                     budgets:
                       default:
@@ -977,13 +1018,16 @@ spec:
                       items:
                         properties:
                           duration:
+                            description: How long the budget holds each time that its schedule comes round.
                             pattern: ^((([0-9]+(h|m))|([0-9]+h[0-9]+m))(0s)?)$
                             type: string
                           nodes:
                             default: 10%
+                            description: A number of nodes, or a percentage. "0" allows no disruption.
                             pattern: ^((100|[0-9]{1,2})%|[0-9]+)$
                             type: string
                           reasons:
+                            description: The kinds of disruption that the budget limits. Unset, all.
                             items:
                               enum:
                                 - Underutilized
@@ -994,6 +1038,7 @@ spec:
                             type: array
                             x-kubernetes-list-type: set
                           schedule:
+                            description: "When the budget begins to hold: five cron fields, in UTC."
                             pattern: ^(@(annually|yearly|monthly|weekly|daily|midnight|hourly))|((.+)\s(.+)\s(.+)\s(.+)\s(.+))$
                             type: string
                         required:
@@ -1011,6 +1056,7 @@ spec:
                       type: string
                     consolidationPolicy:
                       default: WhenEmptyOrUnderutilized
+                      description: Which nodes are consolidated.
                       enum:
                         - WhenEmpty
                         - WhenEmptyOrUnderutilized
@@ -1034,12 +1080,14 @@ spec:
                   minimum: 0
                   type: integer
                 template:
+                  description: What each node gets. A change, other than to requirements, replaces the nodes.
                   properties:
                     metadata:
                       properties:
                         annotations:
                           additionalProperties:
                             type: string
+                          description: Annotations for each node.
                           type: object
                           x-kubernetes-map-type: granular
                         labels:
@@ -1047,6 +1095,7 @@ spec:
                             maxLength: 63
                             pattern: ^(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])?$
                             type: string
+                          description: Labels for each node.
                           maxProperties: 100
                           type: object
                           x-kubernetes-map-type: atomic
@@ -1099,6 +1148,7 @@ spec:
                           items:
                             properties:
                               key:
+                                description: The label.
                                 maxLength: 316
                                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*(\/))?([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]$
                                 type: string
@@ -1110,10 +1160,12 @@ spec:
                                   - message: kubernetes.io/hostname is set by the kubelet
                                     rule: self != 'kubernetes.io/hostname'
                               minValues:
+                                description: How many different values a launch must be able to choose from.
                                 maximum: 50
                                 minimum: 1
                                 type: integer
                               operator:
+                                description: How the label is compared with the values.
                                 enum:
                                   - Gte
                                   - Lte
@@ -1125,6 +1177,7 @@ spec:
                                   - Lt
                                 type: string
                               values:
+                                description: The values. A comparison of numbers takes one.
                                 items:
                                   type: string
                                 maxLength: 63

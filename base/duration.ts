@@ -1,0 +1,13 @@
+const SECONDS_IN: Record<string, number> = { ns: 1e-9, us: 1e-6, µs: 1e-6, ms: 1e-3, s: 1, m: 60, h: 3600 };
+const PART = /(\d+\.?\d*|\.\d+)(ns|us|µs|ms|s|m|h)/g;
+/** Go counts nanoseconds in 64 bits, which is some 292 years. */
+const MAX_SECONDS = 2 ** 63 / 1e9;
+
+/** A duration as Go writes it, such as `1h30m`, in seconds; NaN if Go would refuse it. */
+export function durationSeconds(value: unknown): number {
+  if (value === '0') return 0;
+  if (typeof value !== 'string' || !value || value.replace(PART, '')) return NaN;
+  const parts = [...value.matchAll(PART)].map(([, amount, unit = '']) => Number(amount) * (SECONDS_IN[unit] ?? NaN));
+  const seconds = parts.reduce((sum, part) => sum + part, 0);
+  return seconds < MAX_SECONDS ? seconds : NaN;
+}

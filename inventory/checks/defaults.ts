@@ -1,0 +1,99 @@
+// Where a user's class loses something that the cluster's nodes should have.
+import { omit, valueAt, type JsonObject, type StringMap } from '../../base/json.ts';
+import { listSome } from '../../base/text.ts';
+import { kubeletDisagreements, OPENSHIFT_KUBELET } from '../../karpenter/kubelet.ts';
+import { isReservedTag } from '../../karpenter/node-class.ts';
+import type { ClusterFacts } from '../cluster.ts';
+import { bindingTags } from '../guest/class-specs.ts';
+import { itemsAt, warningAt, type Fault } from './fault.ts';
+import { ROOT_DEVICE } from './node-class.ts';
+
+const RAISE_EDITION = 'or set nodes.edition: 2, which replaces the nodes';
+
+export interface ClassInCluster {
+  /** The spec as the user wrote it, and as it is rendered. */
+  readonly own: JsonObject;
+  readonly rendered: JsonObject;
+  /** The kubelet configuration that its nodes boot with. */
+  readonly kubelet?: JsonObject;
+  readonly isDefault: boolean;
+  readonly inherits: boolean;
+}
+
+function rootVolumeFaults({ rendered }: ClassInCluster): Fault[] {
+  const devices = itemsAt(rendered, ['blockDeviceMappings']);
+  if (devices.some(({ item }) => valueAt(item, ['deviceName']) === ROOT_DEVICE)) return [];
+  return [
+    warningAt(
+      ['blockDeviceMappings'],
+      `No entry of blockDeviceMappings is for ${ROOT_DEVICE}, so the root volume has the AMI's own small size, unencrypted. Add one, ${RAISE_EDITION}.`,
+    ),
+  ];
+}
+
+function clusterTagFaults({ own, rendered }: ClassInCluster, cluster: ClusterFacts): Fault[] {
+  const differing = (spec: JsonObject, tags: StringMap): string[] =>
+    Object.keys(tags).filter((key) => valueAt(spec, ['tags', key]) !== tags[key]);
+  const binding = bindingTags(cluster);
+  const missing = Object.keys(omit(cluster.resourceTags, isReservedTag)).filter(
+    (key) => valueAt(rendered, ['tags', key]) === undefined,
+  );
+  if (missing.length || differing(rendered, binding).length)
+    return [
+      warningAt(['tags'], `Its instances lack tags from the cluster's resourceTags. Add them, ${RAISE_EDITION}.`),
+    ];
+  const overruled = differing(own, binding).filter((key) => valueAt(own, ['tags', key]) !== undefined);
+  return overruled.map((key) =>
+    warningAt(
+      ['tags', key],
+      "The cluster's resourceTags have another value, which wins. Remove this tag, or give that one overridePolicy: Allow.",
+    ),
+  );
+}
+
+function kubeletFaults({ rendered, kubelet, isDefault }: ClassInCluster, { platform }: ClusterFacts): Fault[] {
+  const untrue = kubeletDisagreements(rendered.kubelet, kubelet);
+  if (untrue.length) {
+    const remedy =
+      platform.type === 'hosted'
+        ? `Move it to nodes.kubelet, ${RAISE_EDITION}.`
+        : "Make sure that the worker pool's KubeletConfig says the same.";
+    return [
+      warningAt(
+        ['kubelet'],
+        `${listSome(untrue)} changes only what Karpenter believes, and not the nodes' kubelet. ${remedy}`,
+      ),
+    ];
+  }
+  // What a default class leaves out is the edition's choice, and not the user's.
+  if (isDefault || valueAt(rendered, ['kubelet', 'maxPods']) !== undefined) return [];
+  return [
+    warningAt(
+      ['kubelet'],
+      `Without kubelet.maxPods Karpenter assumes the pod limits of EKS, and buys too many nodes. Set it to what the nodes have (${OPENSHIFT_KUBELET.maxPods} by default), ${RAISE_EDITION}.`,
+    ),
+  ];
+}
+
+function securityGroupFaults(
+  { own, isDefault, inherits }: ClassInCluster,
+  { infraID, platform }: ClusterFacts,
+): Fault[] {
+  const terms = own.securityGroupSelectorTerms;
+  // The name and the tags of the cluster's own group all hold the infraID.
+  if (!terms || !(isDefault || inherits) || JSON.stringify(terms).includes(infraID)) return [];
+  const term = platform.type === 'hosted' ? '{name: "${CLUSTER_NAME}-default-sg"}' : "for the workers' groups";
+  return [
+    warningAt(
+      ['securityGroupSelectorTerms'],
+      `This list replaces the default one, so nodes may lose the cluster's own security group. Add a term ${term}.`,
+    ),
+  ];
+}
+
+export const lostDefaults = (nodeClass: ClassInCluster, cluster: ClusterFacts): Fault[] => [
+  ...rootVolumeFaults(nodeClass),
+  ...clusterTagFaults(nodeClass, cluster),
+  ...kubeletFaults(nodeClass, cluster),
+  ...securityGroupFaults(nodeClass, cluster),
+];

@@ -1,0 +1,41 @@
+// What the checks of a pool or class give, and what they know of its cluster.
+import type { z } from 'zod';
+import { valueAt, type JsonObject, type Path } from '../../base/json.ts';
+
+/** It is an error only if it cannot work. The message names no cluster, so that a shared document is reported once. */
+export interface Fault {
+  readonly severity: 'error' | 'warn';
+  /** From the document's `spec`. */
+  readonly path: Path;
+  readonly message: string;
+}
+
+export const errorAt = (path: Path, message: string): Fault => ({ severity: 'error', path, message });
+export const warningAt = (path: Path, message: string): Fault => ({ severity: 'warn', path, message });
+
+/** For one of several alternatives that is wrong: that is fatal only if no other is right. */
+export const faultAt = (fatal: boolean, path: Path, message: string): Fault =>
+  fatal ? errorAt(path, message) : warningAt(path, message);
+
+export interface CheckContext {
+  readonly region: string;
+  readonly architectures: readonly string[];
+  readonly featureGates: Readonly<Record<string, boolean>>;
+}
+
+/** The items of a list in a spec that has passed its schema, each with its path. */
+export function itemsAt<Item = JsonObject>(spec: unknown, at: Path): { item: Item; path: Path }[] {
+  const list = valueAt(spec, at);
+  return Array.isArray(list) ? list.map((item: Item, i) => ({ item, path: [...at, i] })) : [];
+}
+
+export function entriesAt(spec: unknown, at: Path): { key: string; value: string; path: Path }[] {
+  const entries = Object.entries((valueAt(spec, at) ?? {}) as Record<string, string | number>);
+  return entries.map(([key, value]) => ({ key, value: String(value), path: [...at, key] }));
+}
+
+/** The message with which one of the forms in fields.ts refuses a value, as an error. */
+export function formFaults(form: z.ZodType, value: unknown, path: Path): Fault[] {
+  const message = form.safeParse(value).error?.issues[0]?.message;
+  return message ? [errorAt(path, message)] : [];
+}

@@ -1,0 +1,16 @@
+import type { JsonObject } from '../../base/json.ts';
+import { kubelet } from '../../karpenter/instance.ts';
+import { schedulingKubelet } from '../../karpenter/kubelet.ts';
+import { validate } from '../validate.ts';
+import { entriesAt, errorAt, type Fault } from './fault.ts';
+import { durationFaults } from './pool.ts';
+
+/** Checks the fields of a kubelet configuration that Karpenter knows, and the one that hcp-karpenter adds to. */
+export function kubeletConfigFaults(config: JsonObject | undefined): Fault[] {
+  if (!config) return [];
+  const faults = validate(kubelet, schedulingKubelet(config) ?? {}).map(({ path, message }) => errorAt(path, message));
+  if (!Array.isArray(config.registerWithTaints ?? []))
+    faults.push(errorAt(['registerWithTaints'], 'This must be a list.'));
+  if (faults.length) return faults;
+  return entriesAt(config, ['evictionSoftGracePeriod']).flatMap(({ value, path }) => durationFaults(value, path));
+}

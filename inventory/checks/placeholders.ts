@@ -1,0 +1,30 @@
+// Text that a template engine or a person was meant to fill in.
+import { isObject, type Path } from '../../base/json.ts';
+import { faultAt, type Fault } from './fault.ts';
+
+const PLACEHOLDER =
+  /\$\{[^}]*\}|\$\([A-Za-z_]\w*\)|\$[A-Z][A-Z0-9_]+|\{\{[^}]*\}\}|<[A-Za-z][\w .-]*>|^(?:REPLACE|CHANGE)[_-]?ME$/i;
+
+/** Under these, any text works, though hardly as was meant. */
+const isFreeText = ([top, ...rest]: Path): boolean => top === 'tags' || rest.includes('annotations');
+
+function faultOf(text: string, path: Path): Fault[] {
+  const found = PLACEHOLDER.exec(text)?.[0];
+  if (!found) return [];
+  return [
+    faultAt(
+      !isFreeText(path),
+      path,
+      `Nothing fills in ${found}: only \${CLUSTER_NAME} is replaced. Write the value itself.`,
+    ),
+  ];
+}
+
+export function placeholderFaults(value: unknown, path: Path = []): Fault[] {
+  if (typeof value === 'string') return faultOf(value, path);
+  if (Array.isArray(value)) return value.flatMap((item, i) => placeholderFaults(item, [...path, i]));
+  return Object.entries(isObject(value) ? value : {}).flatMap(([key, inner]) => [
+    ...faultOf(key, [...path, key]),
+    ...placeholderFaults(inner, [...path, key]),
+  ]);
+}

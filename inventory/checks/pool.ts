@@ -1,0 +1,121 @@
+// What an API server accepts in a NodePool, and Karpenter then rejects or ignores.
+import * as field from '../fields.ts';
+import { groupBy } from '../../base/collections.ts';
+import { durationSeconds } from '../../base/duration.ts';
+import { valueAt, type JsonObject, type Path } from '../../base/json.ts';
+import { quantityOf } from '../../base/quantity.ts';
+import { cronFault } from '../../karpenter/cron.ts';
+import { Allowed, CAPACITY_TYPE_LABEL, poolRequirements } from '../../karpenter/requirements.ts';
+import { entriesAt, errorAt, formFaults, itemsAt, warningAt, type CheckContext, type Fault } from './fault.ts';
+import { requirementFaults } from './requirements.ts';
+
+const TEMPLATE_SPEC = ['template', 'spec'];
+const DURATIONS = [
+  [...TEMPLATE_SPEC, 'expireAfter'],
+  [...TEMPLATE_SPEC, 'terminationGracePeriod'],
+  ['disruption', 'consolidateAfter'],
+];
+const BUDGETS = ['disruption', 'budgets'];
+const LIMITED_RESOURCES = /^(cpu|memory|ephemeral-storage|pods|nodes|hugepages-.+|.+\/.+)$/;
+
+export function durationFaults(value: unknown, path: Path): Fault[] {
+  if (value === undefined || value === 'Never' || durationSeconds(value) >= 0) return [];
+  return [
+    errorAt(
+      path,
+      'Karpenter cannot read this duration, and then fails on every object of the kind. Write it like 12h or 1h30m, under 292 years.',
+    ),
+  ];
+}
+
+function budgetFaults(spec: unknown): Fault[] {
+  return itemsAt<{ schedule?: string; duration?: string }>(spec, BUDGETS).flatMap(({ item, path }) => {
+    const fault = item.schedule && cronFault(item.schedule);
+    const ofSchedule = fault
+      ? [
+          errorAt(
+            [...path, 'schedule'],
+            `Karpenter cannot parse this schedule, and then allows no disruption at all. ${fault}`,
+          ),
+        ]
+      : [];
+    return [...ofSchedule, ...durationFaults(item.duration, [...path, 'duration'])];
+  });
+}
+
+function taintFaults(spec: unknown): Fault[] {
+  const taints = ['taints', 'startupTaints'].flatMap((list) =>
+    itemsAt<{ key: string; value?: string; effect: string }>(spec, [...TEMPLATE_SPEC, list]),
+  );
+  const repeats = [...groupBy(taints, ({ item }) => `${item.key}:${item.effect}`)].flatMap(([taint, [, ...later]]) =>
+    later.map(({ path }) =>
+      errorAt(path, `The pool has the taint ${taint} twice, so Karpenter marks it not Ready. Keep one.`),
+    ),
+  );
+  const malformed = taints.flatMap(({ item, path }) => [
+    ...formFaults(field.labelKey, item.key, [...path, 'key']),
+    ...formFaults(field.labelValue, item.value ?? '', [...path, 'value']),
+  ]);
+  return [...repeats, ...malformed];
+}
+
+function limitFaults(spec: unknown): Fault[] {
+  return entriesAt(spec, ['limits']).flatMap(({ key, value, path }) => {
+    if (!LIMITED_RESOURCES.test(key))
+      return [
+        warningAt(
+          path,
+          'No node has this resource, so it limits nothing. Write cpu, memory, or a name such as nvidia.com/gpu.',
+        ),
+      ];
+    const tiny = key === 'memory' && quantityOf(value) > 0 && quantityOf(value) < 2 ** 28;
+    return tiny
+      ? [errorAt(path, 'No instance has so little memory, so nothing can launch. Give a unit such as Gi.')]
+      : [];
+  });
+}
+
+function gateFaults(spec: JsonObject, { featureGates }: CheckContext): Fault[] {
+  if (spec.replicas === undefined || featureGates.StaticCapacity) return [];
+  return [
+    errorAt(
+      ['replicas'],
+      'Karpenter ignores a pool with replicas while its gate is off. Set karpenter.featureGates.StaticCapacity: true, or remove replicas.',
+    ),
+  ];
+}
+
+function referenceFaults(spec: unknown): Fault[] {
+  return Object.entries({ group: 'karpenter.k8s.aws', kind: 'EC2NodeClass' }).flatMap(([key, expected]) => {
+    const path = [...TEMPLATE_SPEC, 'nodeClassRef', key];
+    return valueAt(spec, path) === expected ? [] : [errorAt(path, `This must be ${expected}.`)];
+  });
+}
+
+export function poolFaults(spec: JsonObject, context: CheckContext): Fault[] {
+  const annotations = ['template', 'metadata', 'annotations'];
+  return [
+    ...referenceFaults(spec),
+    ...DURATIONS.flatMap((path) => durationFaults(valueAt(spec, path), path)),
+    ...budgetFaults(spec),
+    ...taintFaults(spec),
+    ...limitFaults(spec),
+    ...gateFaults(spec, context),
+    ...formFaults(field.deliveredAnnotations, valueAt(spec, annotations) ?? {}, annotations),
+    ...requirementFaults(poolRequirements(spec), context),
+  ];
+}
+
+/** A pool that wants only reserved capacity, from a class that selects none. */
+export function reservationFaults(spec: JsonObject, classSpec: JsonObject): Fault[] {
+  if (classSpec.capacityReservationSelectorTerms) return [];
+  const requirements = poolRequirements(spec);
+  if (new Allowed(requirements, CAPACITY_TYPE_LABEL).listed?.join() !== 'reserved') return [];
+  const path = requirements.findLast(({ key }) => key === CAPACITY_TYPE_LABEL)?.path ?? [];
+  return [
+    errorAt(
+      path,
+      'The pool takes only reserved capacity, and its class selects none. Give the class capacityReservationSelectorTerms.',
+    ),
+  ];
+}

@@ -1,0 +1,104 @@
+// Releases and gates that do not go together.
+import { closest } from 'fastest-levenshtein';
+import { versionInTag } from '../../contract/release.ts';
+import { capabilitiesOf, KNOWN_GATES } from '../../karpenter/releases.ts';
+import type { ClusterFacts, HostedPlatform, Settings } from '../cluster.ts';
+import { errorAt, faultAt, warningAt, type Fault } from './fault.ts';
+
+/** How many minors HyperShift supports between a control plane and its nodes. */
+const MAX_SKEW = 3;
+
+/** The suffixes of the tags of single-architecture releases. */
+const TAG_ARCHITECTURES = new Map([
+  ['x86_64', 'amd64'],
+  ['aarch64', 'arm64'],
+]);
+
+const minorOf = (version: string): number => Number(version.split('.')[1]);
+
+/** Why HyperShift would refuse or not support nodes of this release. The path is empty. */
+export function skewFaults(release: string, { controlPlaneVersion }: HostedPlatform): Fault[] {
+  const version = versionInTag(release);
+  if (!version)
+    return [
+      warningAt(
+        [],
+        "This does not name its version, so it is not checked against the control plane's. Give the image a version tag.",
+      ),
+    ];
+  if (!controlPlaneVersion) return [];
+  if (version.localeCompare(controlPlaneVersion, 'en', { numeric: true }) > 0)
+    return [
+      errorAt(
+        [],
+        `HyperShift refuses nodes of ${version} under a control plane of ${controlPlaneVersion}, and then renews no userData. Upgrade the control plane first, and run import.`,
+      ),
+    ];
+  if (minorOf(controlPlaneVersion) - minorOf(version) <= MAX_SKEW) return [];
+  return [
+    warningAt(
+      [],
+      `Nodes of ${version} are over ${MAX_SKEW} minors behind a control plane of ${controlPlaneVersion}, which is not supported. Use a newer release.`,
+    ),
+  ];
+}
+
+/** The path is empty. */
+export function architectureFaults(release: string, architectures: readonly string[]): Fault[] {
+  const suffix = /:[^/@]*-(\w+)(@|$)/.exec(release)?.[1] ?? '';
+  const only = TAG_ARCHITECTURES.get(suffix);
+  const others = architectures.filter((each) => each !== only);
+  if (!only || !others.length) return [];
+  return [
+    errorAt(
+      [],
+      `A release that ends in -${suffix} cannot run ${others.join()} nodes. Use the one that ends in -multi, or change nodes.architectures.`,
+    ),
+  ];
+}
+
+function gateFaults({ version, featureGates, crdDir }: Settings['karpenter']): Fault[] {
+  const { gates } = capabilitiesOf(version);
+  return Object.keys(featureGates)
+    .filter((gate) => !gates.includes(gate))
+    .map((gate) => {
+      const path = ['karpenter', 'featureGates', gate];
+      if (KNOWN_GATES.includes(gate))
+        return warningAt(
+          path,
+          `Karpenter ${version} has no such gate, and ignores it. Remove it, or change karpenter.version.`,
+        );
+      // A release that is not built in may have gates that are not known here.
+      return faultAt(
+        !crdDir,
+        path,
+        `Karpenter ignores a gate that it does not know. Did you mean ${closest(gate, KNOWN_GATES)}? Known: ${gates.join(', ')}.`,
+      );
+    });
+}
+
+function imageFaults({ images, karpenter: { version } }: Settings): Fault[] {
+  const tagged = /:v?(1\.\d+\.\d+)[^/]*$/.exec(images.karpenter ?? '')?.[1];
+  if (!tagged || minorOf(tagged) === minorOf(version)) return [];
+  return [
+    warningAt(
+      ['images', 'karpenter'],
+      `This runs Karpenter ${tagged} with the CRDs, RBAC and IAM policy of ${version}. Set karpenter.version: ${tagged}, or change the tag.`,
+    ),
+  ];
+}
+
+/** Paths are from the root of the settings. */
+export function releaseFaults(settings: Settings, { platform }: ClusterFacts): Fault[] {
+  const faults = [...gateFaults(settings.karpenter), ...imageFaults(settings)];
+  if (platform.type !== 'hosted') return faults;
+  const { release, architectures } = settings.nodes;
+  const at =
+    (key: string) =>
+    (fault: Fault): Fault => ({ ...fault, path: ['nodes', key] });
+  return [
+    ...faults,
+    ...(release ? skewFaults(release, platform) : []).map(at('release')),
+    ...architectureFaults(release ?? platform.nodeRelease, architectures).map(at('architectures')),
+  ];
+}

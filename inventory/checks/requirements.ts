@@ -1,0 +1,170 @@
+// Requirements that no instance can meet, anywhere or in this cluster.
+import * as field from '../fields.ts';
+import { groupBy } from '../../base/collections.ts';
+import type { Path } from '../../base/json.ts';
+import { count, listSome } from '../../base/text.ts';
+import {
+  Allowed,
+  ARCHITECTURE_LABEL,
+  CAPACITY_TYPE_LABEL,
+  INSTANCE_TYPE_LABEL,
+  OS_LABEL,
+  REGION_LABEL,
+  ZONE_LABEL,
+  type PlacedRequirement,
+} from '../../karpenter/requirements.ts';
+import { errorAt, formFaults, warningAt, type CheckContext, type Fault } from './fault.ts';
+
+const FAMILY_LABEL = 'karpenter.k8s.aws/instance-family';
+const CATEGORY_LABEL = 'karpenter.k8s.aws/instance-category';
+const GENERATION_LABEL = 'karpenter.k8s.aws/instance-generation';
+const SIZE_LABEL = 'karpenter.k8s.aws/instance-size';
+
+/** The values that a label can have in a cluster. Every node has these labels. */
+interface Domain {
+  readonly takes: (value: string) => boolean;
+  readonly remedy: string;
+  /** All of its values, where they are few. */
+  readonly values?: readonly string[];
+}
+
+const among = (values: readonly string[], remedy: string): Domain => ({
+  values,
+  remedy,
+  takes: (value) => values.includes(value),
+});
+const shapedLike = (pattern: RegExp, remedy: string): Domain => ({ remedy, takes: (value) => pattern.test(value) });
+
+/** How a region's zone ids begin: `apse2` for `ap-southeast-2`. */
+const zoneIdPrefix = (region: string): string =>
+  region.replace(/gov|central|north|south|east|west/g, (word) => word.charAt(0)).replaceAll('-', '');
+
+function domainsOf({ region, architectures }: CheckContext): Map<string, Domain> {
+  const prefix = zoneIdPrefix(region);
+  return new Map([
+    [
+      ARCHITECTURE_LABEL,
+      among(
+        architectures,
+        `There is an AMI only for ${architectures.join(' and ')}. Use that, or add to nodes.architectures, which takes amd64 and arm64.`,
+      ),
+    ],
+    [OS_LABEL, among(['linux'], 'Nodes boot RHCOS. Write linux.')],
+    [CAPACITY_TYPE_LABEL, among(['on-demand', 'spot', 'reserved'], 'Write on-demand, spot or reserved.')],
+    [REGION_LABEL, among([region], `The cluster is in ${region}.`)],
+    [
+      ZONE_LABEL,
+      shapedLike(
+        new RegExp(`^${region}([a-z]|-[-a-z0-9]+)$`),
+        `The cluster is in ${region}. Write a zone such as ${region}a.`,
+      ),
+    ],
+    [
+      'topology.k8s.aws/zone-id',
+      shapedLike(new RegExp(`^${prefix}-`), `The cluster is in ${region}. Write a zone id such as ${prefix}-az1.`),
+    ],
+    [INSTANCE_TYPE_LABEL, shapedLike(/^[a-z][-a-z0-9]*\.[-a-z0-9]+$/, 'Write a family and a size, such as m6i.large.')],
+    [FAMILY_LABEL, shapedLike(/^[a-z][-a-z]*\d[-a-z0-9]*$/, 'Write a family without a size, such as m6i.')],
+    [CATEGORY_LABEL, shapedLike(/^[a-z]+$/, 'Write the letters that a family begins with, such as m.')],
+    [
+      SIZE_LABEL,
+      shapedLike(/^(nano|micro|small|medium|\d*x?large|metal.*)$/, 'Write a size such as large or 2xlarge.'),
+    ],
+  ]);
+}
+
+/** Undefined if they cannot be counted. */
+function possibleValues(allowed: Allowed, domain?: Domain): string[] | undefined {
+  return (allowed.listed ?? domain?.values)?.filter((value) => allowed.has(value) && domain?.takes(value) !== false);
+}
+
+function minValuesFaults(own: readonly PlacedRequirement[], choices?: number): Fault[] {
+  if (!choices) return [];
+  return own
+    .filter(({ minValues = 0 }) => minValues > choices)
+    .map(({ key, path }) =>
+      errorAt(
+        [...path, 'minValues'],
+        `Here ${key} can have only ${count(choices, 'value')}. Lower minValues, or allow more.`,
+      ),
+    );
+}
+
+function domainFaults(key: string, allowed: Allowed, domain: Domain, path: Path): Fault[] {
+  const possible = possibleValues(allowed, domain);
+  const useless = allowed.listed?.filter((value) => !domain.takes(value)) ?? [];
+  if (possible?.length === 0) return [errorAt(path, `No instance can have such a ${key}. ${domain.remedy}`)];
+  return useless.length
+    ? [warningAt(path, `No instance has ${listSome(useless)} as its ${key}. ${domain.remedy}`)]
+    : [];
+}
+
+function keyFaults(key: string, own: readonly PlacedRequirement[], domain?: Domain): Fault[] {
+  const allowed = new Allowed(own, key);
+  const path = own.at(-1)?.path ?? [];
+  if (allowed.impossible)
+    return [
+      errorAt(
+        path,
+        `No value of ${key} meets all of its requirements and labels at once. Put the values that you want into one In.`,
+      ),
+    ];
+  return [
+    ...(domain ? domainFaults(key, allowed, domain, path) : []),
+    ...minValuesFaults(own, possibleValues(allowed, domain)?.length),
+  ];
+}
+
+/** The labels that follow from the name of an instance type or family. */
+function labelsOfName(name: string): [string, string][] {
+  const [family = '', size] = name.split('.');
+  const [, category, generation, features = ''] = /^([a-z]+)(\d+)([a-z]*)(?:-flex)?$/.exec(family) ?? [];
+  const labels: [string, string | undefined][] = [
+    [FAMILY_LABEL, family],
+    [SIZE_LABEL, size],
+    [CATEGORY_LABEL, category],
+    [GENERATION_LABEL, generation],
+  ];
+  const isGraviton = features.startsWith('g') || family === 'a1';
+  if (category && category !== 'mac') labels.push([ARCHITECTURE_LABEL, isGraviton ? 'arm64' : 'amd64']);
+  return labels.filter((label): label is [string, string] => !!label[1]);
+}
+
+/** Instance types or families of which none fits the other requirements, or the cluster's AMIs. */
+function namedInstanceFaults(all: readonly PlacedRequirement[], { architectures }: CheckContext): Fault[] {
+  const withAmis = [...all, { key: ARCHITECTURE_LABEL, operator: 'In', values: architectures }];
+  const conflictOf = (name: string): [string, string] | undefined =>
+    labelsOfName(name).find(([key, value]) => !new Allowed(withAmis, key).has(value));
+  return [INSTANCE_TYPE_LABEL, FAMILY_LABEL].flatMap((key) => {
+    const names = new Allowed(all, key).listed ?? [];
+    const conflict = names[0] && names.every(conflictOf) && conflictOf(names[0]);
+    if (!conflict) return [];
+    const other =
+      conflict[0] === ARCHITECTURE_LABEL ? 'the other requirements or nodes.architectures' : 'the other requirements';
+    const path = all.findLast((each) => each.key === key)?.path ?? [];
+    return [
+      errorAt(
+        path,
+        `None of these can launch. ${names[0]} has ${conflict.join('=')}, which ${other} rule out. Correct one of them.`,
+      ),
+    ];
+  });
+}
+
+/** What Karpenter refuses at run time, although the CRD lets it through. */
+export const requirementFormFaults = (all: readonly PlacedRequirement[]): Fault[] =>
+  all.flatMap(({ key, values = [], path }) => [
+    ...formFaults(field.labelKey, key, path),
+    ...values.flatMap((value, i) => formFaults(field.labelValue, value, [...path, 'values', i])),
+  ]);
+
+export function requirementFaults(all: readonly PlacedRequirement[], context: CheckContext): Fault[] {
+  const domains = domainsOf(context);
+  const faults = [
+    ...requirementFormFaults(all),
+    ...[...groupBy(all, ({ key }) => key)].flatMap(([key, own]) => keyFaults(key, own, domains.get(key))),
+  ];
+  return faults.some(({ severity }) => severity === 'error')
+    ? faults
+    : [...faults, ...namedInstanceFaults(all, context)];
+}

@@ -1,0 +1,154 @@
+// Runs the checks on the documents that one cluster gets.
+import { canonical, sameJson, valueAt, type JsonObject, type Path } from '../../base/json.ts';
+import type { Manifest } from '../../base/manifest.ts';
+import { ANNOTATIONS } from '../../contract/names.ts';
+import { schemaOf } from '../../karpenter/crds.ts';
+import { requirementsAt } from '../../karpenter/requirements.ts';
+import { lostDefaults, type ClassInCluster } from '../checks/defaults.ts';
+import { errorAt, warningAt, type CheckContext, type Fault } from '../checks/fault.ts';
+import { kubeletConfigFaults } from '../checks/kubelet.ts';
+import { classFaults } from '../checks/node-class.ts';
+import { placeholderFaults } from '../checks/placeholders.ts';
+import { poolFaults, reservationFaults } from '../checks/pool.ts';
+import { architectureFaults, skewFaults } from '../checks/releases.ts';
+import { requirementFormFaults } from '../checks/requirements.ts';
+import type { BootSettings } from '../cluster.ts';
+import { IGNORED_WHEN_STANDALONE } from '../rules.ts';
+import { mergeNodeSpec } from '../settings.ts';
+import { validate } from '../validate.ts';
+import { bootAnnotationPath } from './boot-annotations.ts';
+import { hostedPlacement, type ClusterSoFar } from './class-specs.ts';
+import type { GuestDocument } from './documents.ts';
+
+/** The situations in which each document has been checked. Most clusters are alike, so one check serves many. */
+const checkedIn = new WeakMap<GuestDocument, Set<string>>();
+
+const SPEC_CHECKS: Record<string, (spec: JsonObject, context: CheckContext) => Fault[]> = {
+  NodePool: poolFaults,
+  EC2NodeClass: classFaults,
+  NodeOverlay: (spec) => requirementFormFaults(requirementsAt(spec, ['requirements'])),
+};
+
+function reportFaults({ origin, content }: GuestDocument, faults: readonly Fault[]): void {
+  for (const { severity, path, message } of faults)
+    origin[severity](['spec', ...path], valueAt(content.manifest.spec, path), message);
+}
+
+export class GuestChecker {
+  readonly #context: CheckContext;
+  readonly #situation: string;
+
+  constructor(
+    private readonly cluster: ClusterSoFar,
+    defaultClass?: GuestDocument,
+  ) {
+    const {
+      region,
+      platform,
+      settings: { karpenter, nodes },
+    } = cluster;
+    this.#context = { region, architectures: nodes.architectures, featureGates: karpenter.featureGates };
+    this.#situation = JSON.stringify([
+      this.#context,
+      karpenter.version,
+      karpenter.crdDir,
+      nodes.edition,
+      nodes.kubelet,
+      platform.type,
+      defaultClass?.origin.key,
+    ]);
+  }
+
+  /** Checks a document whose spec, with the cluster's name filled in, is `own`, and is rendered as `rendered`. */
+  checkSpec(document: GuestDocument, own: JsonObject, rendered = own): void {
+    const seen = checkedIn.get(document) ?? new Set();
+    if (seen.has(this.#situation)) return;
+    checkedIn.set(document, seen.add(this.#situation));
+    const { kind } = document.content.manifest;
+    const placeholders = placeholderFaults(own);
+    const isPlaceholder = ({ path }: Fault): boolean => placeholders.some((each) => sameJson(each.path, path));
+    const ofSchema = this.#schemaFaults(kind, own, rendered);
+    // The other checks rely on the types that the schema gives.
+    const devices = own.blockDeviceMappings && rendered.blockDeviceMappings;
+    const faults = ofSchema.length
+      ? ofSchema
+      : (SPEC_CHECKS[kind]?.({ ...own, blockDeviceMappings: devices }, this.#context) ?? []);
+    reportFaults(document, [...placeholders, ...faults.filter((fault) => !isPlaceholder(fault))]);
+  }
+
+  checkClass(document: GuestDocument, nodeClass: ClassInCluster): void {
+    const { own, rendered, isDefault } = nodeClass;
+    // On a standalone cluster the agent fills the placement in, from the MachineSets.
+    const complete =
+      isDefault || nodeClass.inherits ? mergeNodeSpec(hostedPlacement(this.cluster.infraID), rendered) : rendered;
+    this.checkSpec(document, own, complete);
+    if (!document.origin.hasErrors) reportFaults(document, lostDefaults(nodeClass, this.cluster));
+    this.#checkBoot(document, nodeClass);
+  }
+
+  checkPool(document: GuestDocument, spec: JsonObject, classes: readonly Manifest[]): void {
+    this.checkSpec(document, spec);
+    const path = ['spec', 'template', 'spec', 'nodeClassRef', 'name'];
+    const name = valueAt({ spec }, path);
+    const nodeClass = classes.find(({ metadata }) => metadata.name === name);
+    if (nodeClass && !document.origin.hasErrors) reportFaults(document, reservationFaults(spec, nodeClass.spec ?? {}));
+    if (nodeClass || typeof name !== 'string') return;
+    const names = classes.map(({ metadata }) => metadata.name).join(', ');
+    document.origin.errorOnce(
+      path,
+      name,
+      `Cluster ${this.cluster.id} gets no EC2NodeClass of this name. Add one that picks it, or use: ${names}.`,
+    );
+  }
+
+  /** Whether the cluster has the gate that an object of this kind needs. */
+  checkGate({
+    origin,
+    content: {
+      manifest: { kind },
+    },
+  }: GuestDocument): boolean {
+    const { version, featureGates } = this.cluster.settings.karpenter;
+    if (featureGates[kind] && schemaOf(this.cluster.crds, kind)) return true;
+    const remedy = featureGates[kind]
+      ? `Karpenter ${version} has no CRD for it. Use a newer release`
+      : `Set karpenter.featureGates.${kind}: true`;
+    origin.error(
+      ['kind'],
+      kind,
+      `This kind needs its feature gate. ${remedy}, or pick other clusters with the annotation ${ANNOTATIONS.clusters}.`,
+    );
+    return false;
+  }
+
+  /** Leaves out the faults of inherited fields, which are reported where they are written. */
+  #schemaFaults(kind: string, own: JsonObject, rendered: JsonObject): Fault[] {
+    const { crds, settings } = this.cluster;
+    const isInherited = ([key]: Path): boolean =>
+      key !== undefined && own[key] === undefined && rendered[key] !== undefined;
+    return validate(schemaOf(crds, kind)?.properties?.spec ?? {}, canonical(rendered))
+      .filter(({ path }) => !isInherited(path))
+      .map(({ path, message }) =>
+        errorAt(path, message.replace('Unknown key.', `Karpenter ${settings.karpenter.version} has no such key.`)),
+      );
+  }
+
+  #checkBoot({ origin, content: { boot = {} } }: GuestDocument, { kubelet: config }: ClassInCluster): void {
+    const { platform, settings } = this.cluster;
+    const report = (key: keyof BootSettings, faults: readonly Fault[]): void => {
+      for (const { severity, path, message } of faults)
+        origin[severity]([...bootAnnotationPath(key), ...path], undefined, message);
+    };
+    if (platform.type !== 'hosted') {
+      for (const key of Object.keys(boot) as (keyof BootSettings)[])
+        report(key, [warningAt([], IGNORED_WHEN_STANDALONE)]);
+      return;
+    }
+    if (boot.kubelet) report('kubelet', kubeletConfigFaults(config));
+    if (boot.release)
+      report('release', [
+        ...skewFaults(boot.release, platform),
+        ...architectureFaults(boot.release, settings.nodes.architectures),
+      ]);
+  }
+}

@@ -1,0 +1,114 @@
+// Reads AutoNode's own kind of class as an EC2NodeClass.
+import { z } from 'zod';
+import * as field from '../fields.ts';
+import { canonical, mergeJson, omit, valueAt } from '../../base/json.ts';
+import { versionInTag } from '../../contract/release.ts';
+import { schedulingKubelet } from '../../karpenter/kubelet.ts';
+import { isReservedTag } from '../../karpenter/node-class.ts';
+import type { BootSettings } from '../cluster.ts';
+import type { Document } from '../document.ts';
+import { Targeted } from '../targeting.ts';
+import { BOOT_ANNOTATIONS, readBootAnnotations } from './boot-annotations.ts';
+import { classManifest, readParts, type GuestDocument } from './documents.ts';
+
+/** One of AutoNode's words, as the value that Karpenter has for it. */
+function word<Value>(values: Record<string, Value>): z.ZodType<Value | undefined> {
+  return z
+    .enum(Object.keys(values))
+    .transform((key) => values[key])
+    .optional();
+}
+
+const lowerCased = (...words: string[]): z.ZodType<string | undefined> =>
+  word(Object.fromEntries(words.map((each) => [each, each.toLowerCase()])));
+
+/** Passed on as it is, and checked against Karpenter's schema. */
+const same = z.unknown().optional();
+
+const ebs = z
+  .strictObject({
+    volumeSizeGiB: z.int().min(1).optional(),
+    volumeType: lowerCased('Standard', 'IO1', 'IO2', 'GP2', 'SC1', 'ST1', 'GP3'),
+    encrypted: word({ Encrypted: true, Unencrypted: false }),
+    deleteOnTermination: word({ Delete: true, Retain: false }),
+    iops: same,
+    throughput: same,
+    kmsKeyID: same,
+    snapshotID: same,
+  })
+  .transform(({ volumeSizeGiB, ...rest }) => ({ ...rest, volumeSize: volumeSizeGiB && `${volumeSizeGiB}Gi` }));
+
+const metadataOptions = z
+  .strictObject({
+    access: word({ HTTPEndpoint: 'enabled', None: 'disabled' }),
+    httpIPProtocol: word({ IPv6: 'enabled', IPv4: 'disabled' }),
+    httpTokens: lowerCased('Required', 'Optional'),
+    httpPutResponseHopLimit: same,
+  })
+  .transform(({ access, httpIPProtocol, ...rest }) => ({
+    ...rest,
+    httpEndpoint: access,
+    httpProtocolIPv6: httpIPProtocol,
+  }));
+
+const device = z.strictObject({
+  deviceName: same,
+  ebs: ebs.optional(),
+  rootVolume: word({ RootVolume: true, NotRootVolume: false }),
+});
+const reservation = z.strictObject({
+  id: same,
+  ownerID: same,
+  tags: same,
+  instanceMatchCriteria: lowerCased('Open', 'Targeted'),
+});
+
+const specSchema = z.strictObject({
+  subnetSelectorTerms: same,
+  securityGroupSelectorTerms: same,
+  instanceStorePolicy: same,
+  capacityReservationSelectorTerms: z.array(reservation).optional(),
+  blockDeviceMappings: z.array(device).optional(),
+  ipAddressAssociation: word({ Public: true, SubnetDefault: false }),
+  monitoring: word({ Detailed: true, Basic: false }),
+  metadataOptions: metadataOptions.optional(),
+  tags: z.record(z.string(), z.string()).optional(),
+  kubelet: field.kubeletConfig.optional(),
+  version: z.string().optional(),
+});
+
+/** AutoNode looks a version up in the update service. Rendering is offline, and so needs the image. */
+function releaseOf({ origin, value }: Document, version: string | undefined): string | undefined {
+  if (!version) return undefined;
+  const image = field.image.safeParse(valueAt(value, ['status', 'releaseImage'])).data;
+  // A status that names another version has not caught up with the spec.
+  if (image && version.startsWith(versionInTag(image) ?? '')) return image;
+  origin.error(
+    ['spec', 'version'],
+    version,
+    `A version alone does not say which image to boot. Add the annotation ${BOOT_ANNOTATIONS.release}, or export the class with its status.releaseImage.`,
+  );
+  return undefined;
+}
+
+export function readOpenshiftClass(document: Document): GuestDocument | undefined {
+  const parts = readParts(document, 'karpenter.hypershift.openshift.io/v1');
+  const read = parts && document.origin.read(specSchema, parts.spec, ['spec']);
+  if (!parts || !read) return undefined;
+  const { ipAddressAssociation, monitoring, tags, kubelet, version, ...rest } = read;
+  const spec = {
+    ...rest,
+    associatePublicIPAddress: ipAddressAssociation,
+    detailedMonitoring: monitoring,
+    tags: tags && omit(tags, isReservedTag),
+    kubelet: schedulingKubelet(kubelet),
+  };
+  const annotated = readBootAnnotations(document.origin, parts.annotations);
+  const release = annotated.release ?? releaseOf(document, version);
+  const boot = canonical(mergeJson({ kubelet, release }, { ...annotated })) as BootSettings;
+  return new Targeted(document, parts.metadata.name, {
+    manifest: classManifest(parts.metadata, spec),
+    boot,
+    fromAutoNode: true,
+  });
+}

@@ -1,0 +1,75 @@
+// Brings a class's new spec and its new boot data to the guest in one write. With two, Karpenter would replace the nodes
+// that it launched in between a second time.
+import { digest, omit, type JsonObject } from '../../base/json.ts';
+import type { Manifest } from '../../base/manifest.ts';
+import { ANNOTATIONS } from '../../contract/names.ts';
+import { isOwnedField } from '../../contract/node-class.ts';
+import { revisionOf } from '../../contract/revision.ts';
+import { NODE_CLASSES } from '../../kube/resources.ts';
+import { realChange } from '../classes/decide.ts';
+import type { Context } from '../context.ts';
+import type { NodeClass } from '../guest-objects.ts';
+import { isTenantsClass } from '../ownership.ts';
+import type { Bundle } from './parse.ts';
+
+/** What to add to the apply of a class. */
+export interface BootAddition {
+  readonly spec: JsonObject;
+  readonly resourceVersion?: string;
+}
+
+const isApplied = (live: NodeClass, manifest: Manifest): boolean =>
+  live.metadata.annotations?.[ANNOTATIONS.applied] === digest(manifest);
+
+export class ClassBoot {
+  constructor(private readonly context: Context) {}
+
+  /** Whether a change from Git to this object has to wait until its boot data is that of the same revision. */
+  async mustWait(manifest: Manifest, bundle: Bundle): Promise<boolean> {
+    const live = this.#bootedClass(manifest);
+    if (!live || isApplied(live, manifest)) return false;
+    return !this.#matchesConfig(bundle) || !(await this.context.profiles.of(live).assess([live])).amis;
+  }
+
+  /** The other way round: whether a class's new boot data has to wait for the bundle, which will bring it. */
+  holdsBootData(live: NodeClass, bundle: Bundle): boolean {
+    if (!this.#matchesConfig(bundle)) return true;
+    if (isTenantsClass(live)) return false;
+    const source = bundle.manifests.find(
+      ({ kind, metadata }) => kind === NODE_CLASSES.kind && metadata.name === live.metadata.name,
+    );
+    // A class that has left Git has left its profile too, and is about to be pruned.
+    if (!source) return !!bundle.provedWhole;
+    const manifest = this.context.adapter.complete(source);
+    return !!manifest && !isApplied(live, manifest);
+  }
+
+  /** Gives `behind` if a cache turns out to be so, and undefined if the manifest can be applied as it is. */
+  async additionTo(manifest: Manifest): Promise<BootAddition | 'behind' | undefined> {
+    const live = this.#bootedClass(manifest);
+    if (!live) return undefined;
+    const change = isApplied(live, manifest) ? undefined : await this.#changeOf(live);
+    if (change === 'behind') return change;
+    // After such a write only the bundle's field manager has the boot fields, so an apply without them would remove them.
+    if (!change && live.bootOwned) return undefined;
+    const held = omit(live.spec ?? {}, (field) => !isOwnedField(field));
+    return { spec: { ...held, ...change }, resourceVersion: live.metadata.resourceVersion };
+  }
+
+  async #changeOf(nodeClass: NodeClass): Promise<JsonObject | 'behind' | undefined> {
+    const profile = this.context.profiles.of(nodeClass);
+    const state = await profile.assess([nodeClass]);
+    if (!state.amis || !(await profile.confirm(state))) return 'behind';
+    return realChange({ nodeClass, userData: state.boot.userData, amis: state.amis })?.spec;
+  }
+
+  /** The live class, if the manifest is of a class that can have nodes. */
+  #bootedClass({ kind, metadata }: Manifest): NodeClass | undefined {
+    const live = kind === NODE_CLASSES.kind ? this.context.guest.classes.get(metadata.name) : undefined;
+    return live?.spec?.userData ? live : undefined;
+  }
+
+  #matchesConfig({ revision }: Bundle): boolean {
+    return revision === revisionOf(this.context.configMap.get());
+  }
+}

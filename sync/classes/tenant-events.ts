@@ -1,0 +1,78 @@
+// Tells a tenant, by an Event on their class, when it does not describe the nodes that it gets.
+import { SECOND_MS } from '../../base/clock.ts';
+import { listSome } from '../../base/text.ts';
+import { ANNOTATIONS, fitName, shortHash } from '../../contract/names.ts';
+import { kubeletDisagreements } from '../../karpenter/kubelet.ts';
+import { hasStatus } from '../../kube/client.ts';
+import { EVENTS, NODE_CLASSES, pathOf, within } from '../../kube/resources.ts';
+import { mayInspectGuest, reasonToSkip, type Context } from '../context.ts';
+import { eventFields } from '../events.ts';
+import type { NodeClass } from '../guest-objects.ts';
+import type { Outcome, Reconciler } from '../loop.ts';
+import { isTenantsClass } from '../ownership.ts';
+
+/** Events about a cluster-scoped object are kept in this namespace. */
+const EVENT_NAMESPACE = 'default';
+const BATCH = 20;
+
+interface Notice {
+  readonly nodeClass: NodeClass;
+  readonly reason: string;
+  readonly message: string;
+}
+
+/** The same notice always has the same name, so that neither a restart nor a second agent repeats it. */
+const nameOf = ({ nodeClass: { metadata }, message }: Notice): string =>
+  fitName(metadata.name, `.${shortHash(`${metadata.uid} ${message}`)}`, 253);
+
+export class TenantClassEvents implements Reconciler {
+  readonly name = 'class-events';
+  #told = new Set<string>();
+
+  constructor(private readonly context: Context) {}
+
+  async reconcile(): Promise<Outcome> {
+    const { guest, clock } = this.context;
+    if (reasonToSkip(this.context, 'bootData') || !mayInspectGuest(this.context)) return {};
+    const notices = guest.classes
+      .all()
+      .filter(isTenantsClass)
+      .flatMap((each) => this.#noticesOf(each));
+    this.#told = new Set(notices.map(nameOf).filter((name) => this.#told.has(name)));
+    const due = notices.filter((notice) => !this.#told.has(nameOf(notice)));
+    for (const notice of due.slice(0, BATCH)) {
+      const { name, uid } = notice.nodeClass.metadata;
+      const involvedObject = { apiVersion: NODE_CLASSES.apiVersion, kind: NODE_CLASSES.kind, name, uid };
+      const body = {
+        metadata: { name: nameOf(notice) },
+        involvedObject,
+        ...eventFields('Warning', notice.reason, notice.message, clock.now()),
+      };
+      await guest.informers.client
+        .request({ method: 'POST', path: pathOf(within(EVENT_NAMESPACE, EVENTS)), body })
+        .catch((error: unknown) => {
+          if (!hasStatus(error, 409)) throw error;
+        });
+      this.#told.add(nameOf(notice));
+    }
+    return due.length > BATCH ? { retryInMs: SECOND_MS } : {};
+  }
+
+  #noticesOf(nodeClass: NodeClass): Notice[] {
+    const { profiles, guest } = this.context;
+    const notices: Notice[] = [];
+    const named = nodeClass.metadata.annotations?.[ANNOTATIONS.boot];
+    const model = named ? guest.classes.get(named) : undefined;
+    const profile = profiles.of(nodeClass);
+    if (named && profile === profiles.default && (!model || isTenantsClass(model))) {
+      const message = `${ANNOTATIONS.boot} names no class of the platform's, so this class gets the default boot data.`;
+      notices.push({ nodeClass, reason: 'UnknownBootProfile', message });
+    }
+    const untrue = kubeletDisagreements(nodeClass.spec?.kubelet, profile.definition.kubelet);
+    if (untrue.length) {
+      const message = `${listSome(untrue)} is not what this class's nodes boot with, so Karpenter misjudges them. Correct it, or name a platform class that has it in the annotation ${ANNOTATIONS.boot}.`;
+      notices.push({ nodeClass, reason: 'KubeletDisagrees', message });
+    }
+    return notices;
+  }
+}

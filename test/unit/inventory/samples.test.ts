@@ -1,0 +1,35 @@
+// The shared sample inputs. The first line of each gives its right result.
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import * as assert from 'uvu/assert';
+import { formatProblem } from '../../../inventory/problems.ts';
+import { SHARED } from '../../rig/upstream.ts';
+import { writeFiles } from '../../support/fleet.ts';
+import { problemsOf, renderDir } from '../../support/render.ts';
+import { suite } from '../../support/suite.ts';
+
+const test = suite('the sample inputs', ['upstream']);
+const DIR = join(SHARED, 'samples/cases');
+const read = (name) => readFileSync(join(DIR, name), 'utf8');
+
+test('each has its right result', () => {
+  const names = existsSync(DIR)
+    ? readdirSync(DIR).filter((name) => name.endsWith('.yaml') && name !== 'cluster.yaml')
+    : [];
+  assert.ok(names.length);
+  for (const name of names) {
+    const [, result, text] = /^# (\w+): (.*)/.exec(read(name));
+    const dir = writeFiles({ 'fleet.yaml': read(name), 'cluster.yaml': read('cluster.yaml') });
+    const problems = problemsOf(dir);
+    assert.is(
+      problems.some(({ severity }) => severity === 'error'),
+      result === 'error',
+      `${name}: ${problems.map(formatProblem)}`,
+    );
+    const told = problems.filter(({ severity, line }) => severity === result && line).map(formatProblem);
+    const said = result === 'accepted' ? Object.values(renderDir(dir)) : told;
+    assert.ok(said.join().includes(text), `${name} lacks ${text}`);
+  }
+});
+
+test.run();
