@@ -32,10 +32,10 @@ export const REQUIRED_SPEC = {
   },
 };
 
-export function ignition(config, token = randomUUID(), pool = 'clusters/any') {
+export function ignition(config, token = randomUUID(), pool) {
   const httpHeaders = [
     { name: 'Authorization', value: `Bearer ${base64(token)}` },
-    { name: 'NodePool', value: pool },
+    ...(pool ? [{ name: 'NodePool', value: pool }] : []),
     { name: 'TargetConfigVersionHash', value: config },
   ];
   return JSON.stringify({

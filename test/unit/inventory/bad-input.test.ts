@@ -242,7 +242,10 @@ test("each of Karpenter's examples works once the fields that the errors name ar
   const examples = join(SHARED, 'upstream/karpenter/examples');
   for (const name of readdirSync(examples)) {
     const text = readFileSync(join(examples, name), 'utf8');
-    const dir = writeFiles({ 'fleet.yaml': yaml(fleet(), a), [name]: text });
+    const dir = writeFiles({
+      'fleet.yaml': yaml(fleet({ nodes: { architectures: ['amd64', 'arm64'] } }), a),
+      [name]: text,
+    });
     const problems = problemsOf(dir);
     assert.equal(
       problems.filter(({ message }) => !/^The agent sets \w+ on every class.*Remove it\.$/.test(message)),

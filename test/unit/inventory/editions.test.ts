@@ -112,7 +112,7 @@ test("each distinct combination is one profile, and the default class's keeps it
 });
 
 test("in edition 1 a class's kubelet stays on the class, and only annotations make a profile", () => {
-  const tree = (metadata) =>
+  const tree = (metadata = {}) =>
     render(fleet(), hostedCluster('a'), nodeClass('dense', { metadata, spec: { kubelet: { maxPods: 400 } } }));
   assert.equal([bootOf(tree(), 'dense').kubelet, specOf(tree(), 'dense').blockDeviceMappings], [{}, undefined]);
   assert.equal(bootOf(tree({ annotations: { 'hcp-karpenter.dev/kubelet': '{"podPidsLimit": 1}' } }), 'dense').kubelet, {
