@@ -4,3 +4,13 @@ export type { Cluster } from './inventory/cluster.ts';
 export { loadFleet, type Fleet } from './inventory/fleet.ts';
 export { InvalidFleetError, type Problem } from './inventory/problems.ts';
 export type { AgentComponent, Component, KarpenterComponent } from './charts/members.ts';
+export { diffFleet, publishFleet, synthFleet } from './publish/library.ts';
+export type {
+  DiffOptions,
+  DiffResult,
+  PublishFleetOptions,
+  PublishResult,
+  SynthOptions,
+  SynthResult,
+} from './publish/library.ts';
+export type { ClusterChartSet, Customizer } from './render/customize.ts';

@@ -15,6 +15,8 @@ export interface Role {
   /** The service accounts that may assume it, as user names. */
   readonly subjects: readonly string[];
   readonly scope: IamScope;
+  /** The ARN of its permissions boundary. */
+  readonly boundary?: string;
 }
 
 export function permissionsPolicy({ scope, cluster }: Role): object {
@@ -47,20 +49,9 @@ export function trustPolicy({ cluster, issuerURL, subjects, scope }: Role): obje
   return { Version: POLICY_VERSION, Statement: [statement] };
 }
 
-function interruptionQueue(scope: IamScope): Record<string, object> {
+/** `sources` are the ARNs of the event rules. */
+export function queuePolicy(scope: IamScope, sources: readonly unknown[]): object {
   const arn = queueArn(scope);
-  const rules = Object.entries(INTERRUPTION_EVENTS).map(([name, [source, type]]): [string, object] => [
-    `${name}Rule`,
-    {
-      Type: 'AWS::Events::Rule',
-      DependsOn: 'Queue',
-      Properties: {
-        EventPattern: { source: [source], 'detail-type': [type] },
-        Targets: [{ Id: 'karpenter', Arn: arn }],
-      },
-    },
-  ]);
-  const sources = rules.map(([name]) => ({ 'Fn::GetAtt': [name, 'Arn'] }));
   const Statement = [
     // Only the cluster's own event rules may send, because a forged message would make Karpenter drain a node.
     {
@@ -80,6 +71,23 @@ function interruptionQueue(scope: IamScope): Record<string, object> {
       Condition: { Bool: { 'aws:SecureTransport': 'false' } },
     },
   ];
+  return { Version: POLICY_VERSION, Statement };
+}
+
+function interruptionQueue(scope: IamScope): Record<string, object> {
+  const arn = queueArn(scope);
+  const rules = Object.entries(INTERRUPTION_EVENTS).map(([name, [source, type]]): [string, object] => [
+    `${name}Rule`,
+    {
+      Type: 'AWS::Events::Rule',
+      DependsOn: 'Queue',
+      Properties: {
+        EventPattern: { source: [source], 'detail-type': [type] },
+        Targets: [{ Id: 'karpenter', Arn: arn }],
+      },
+    },
+  ]);
+  const sources = rules.map(([name]) => ({ 'Fn::GetAtt': [name, 'Arn'] }));
   return {
     Queue: {
       Type: 'AWS::SQS::Queue',
@@ -87,14 +95,19 @@ function interruptionQueue(scope: IamScope): Record<string, object> {
     },
     QueuePolicy: {
       Type: 'AWS::SQS::QueuePolicy',
-      Properties: { Queues: [{ Ref: 'Queue' }], PolicyDocument: { Version: POLICY_VERSION, Statement } },
+      Properties: { Queues: [{ Ref: 'Queue' }], PolicyDocument: queuePolicy(scope, sources) },
     },
     ...Object.fromEntries(rules),
   };
 }
 
+export function partsOfRole(arn: string): { path?: string; roleName?: string } {
+  const [, path, roleName] = /:role(\/(?:.*\/)?)([^/]+)$/.exec(arn) ?? [];
+  return { path, roleName };
+}
+
 export function cloudFormation(role: Role): object {
-  const [, Path, RoleName] = /:role(\/(?:.*\/)?)([^/]+)$/.exec(role.arn) ?? [];
+  const { path, roleName } = partsOfRole(role.arn);
   const { account, region, queue } = role.scope;
   return {
     AWSTemplateFormatVersion: '2010-09-09',
@@ -103,8 +116,9 @@ export function cloudFormation(role: Role): object {
       Role: {
         Type: 'AWS::IAM::Role',
         Properties: {
-          RoleName,
-          Path,
+          RoleName: roleName,
+          Path: path,
+          PermissionsBoundary: role.boundary,
           AssumeRolePolicyDocument: trustPolicy(role),
           Policies: [{ PolicyName: 'karpenter', PolicyDocument: permissionsPolicy(role) }],
         },

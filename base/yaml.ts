@@ -28,6 +28,9 @@ export const DUMP_OPTIONS = {
   schema: DUMP_SCHEMA.withTags(goScalars),
 } as const;
 
+/** Characters that JSON leaves as they are, and that a YAML parser refuses or takes for a line end. */
+const RAW_IN_JSON_ONLY = /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g;
+const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 const MAX_SPELLINGS = 4096;
 /** A name or path, which no YAML version reads as anything but text. */
 const NAME = /^[a-z]\w*[/-][\w./-]*$/;
@@ -87,7 +90,8 @@ function toDocument(value: unknown): string {
   const laidOut = block(value, '');
   const text = !laidOut || laidOut.includes(UNUSUAL) ? dump(value, DUMP_OPTIONS) : laidOut;
   if (!text.includes(ARGO_SKIP)) return text;
-  return JSON.stringify(value, null, 2).replaceAll(ARGO_SKIP, `\\u002b${ARGO_SKIP.slice(1)}`) + '\n';
+  const json = JSON.stringify(value, null, 2).replaceAll(ARGO_SKIP, escaped('+') + ARGO_SKIP.slice(1));
+  return `${json.replace(RAW_IN_JSON_ONLY, escaped)}\n`;
 }
 
 /** The one YAML writer: no folding, no aliases, and quotes on all that YAML 1.1, YAML 1.2 or Go would read as another type. */

@@ -23,7 +23,7 @@ const RULES = [
 /** The agent, with its config and its rights. */
 export function addAgent(file: ManifestFile, cluster: Cluster, layout: Layout): AgentComponent {
   const { id, infraID, region, roleARN, podNamespace: namespace, settings } = cluster;
-  const { state, rotation, teardown } = settings;
+  const { state, rotation, teardown, agent } = settings;
   const account = { name: NAMES.agent, namespace };
   const gatedKinds = gatedKindsOf(cluster).map(({ kind }) => kind);
   const config: AgentConfig = {
@@ -34,6 +34,7 @@ export function addAgent(file: ManifestFile, cluster: Cluster, layout: Layout): 
     region,
     roleARN,
     karpenterVersion: settings.karpenter.version,
+    karpenterReplicas: settings.karpenter.replicas,
     state,
     rbacVersion: 2,
     platform: layout.config,
@@ -59,10 +60,14 @@ export function addAgent(file: ManifestFile, cluster: Cluster, layout: Layout): 
       name: 'agent',
       image: settings.images.agent,
       args: ['agent', '--namespace', namespace],
-      resources: resources({ cpu: '10m', memory: '100Mi' }),
+      resources: resources(agent?.resources?.requests, agent?.resources?.limits),
     },
     // These shrink V8's young generation and glibc's per-thread memory arenas, which saves some 45 MiB in every agent.
-    env: { NODE_OPTIONS: '--max-semi-space-size=1 --v8-pool-size=1', MALLOC_ARENA_MAX: '1' },
+    env: {
+      NODE_OPTIONS: '--max-semi-space-size=1 --v8-pool-size=1',
+      MALLOC_ARENA_MAX: '1',
+      LOG_LEVEL: agent?.logLevel,
+    },
   });
   return { ...component, config: configMap, role };
 }

@@ -88,11 +88,27 @@ export class Verbatim extends withoutSerializer<Manifest, ApiObject>(ApiObject) 
   }
 }
 
+export const objectsUnder = (scope: Construct): ApiObject[] =>
+  scope.node.findAll().filter((each) => ApiObject.isApiObject(each));
+
 /** The manifests of every object in a scope, in the order in which they were added. */
 export function manifestsOf(scope: Construct): Manifest[] {
-  const objects = scope.node.findAll().filter((each) => ApiObject.isApiObject(each));
-  return objects.map((object) => {
+  return objectsUnder(scope).map((object) => {
     const { apiVersion, kind, metadata, ...rest } = object.toJson() as Manifest;
     return { apiVersion, kind, metadata, ...rest };
   });
+}
+
+function addEntries(object: ApiObject, field: (typeof KEYED_FIELDS)[number], given: StringMap = {}): void {
+  const own = (object.metadata.toJson() as Manifest['metadata'])[field] ?? {};
+  if (Object.hasOwn(given, AWKWARD_KEY))
+    return object.addJsonPatch(JsonPatch.add(`/metadata/${field}`, { ...given, ...own }));
+  for (const [key, value] of Object.entries(omit(given, (each) => Object.hasOwn(own, each))))
+    object.metadata[field === 'labels' ? 'addLabel' : 'addAnnotation'](key, value);
+}
+
+/** Gives every object of a chart the labels and annotations of the user's settings. An object's own win. */
+export function addUserMetadata(scope: Construct, given: Pick<Manifest['metadata'], 'labels' | 'annotations'>): void {
+  for (const field of KEYED_FIELDS.filter((each) => given[each]))
+    for (const object of objectsUnder(scope)) addEntries(object, field, given[field]);
 }

@@ -15,6 +15,7 @@ const kinds = (group: string, ...names: string[]): object[] => names.map((kind) 
 const NAMESPACED = [
   ...kinds('', 'ConfigMap', 'Secret', 'ServiceAccount'),
   ...kinds('apps', 'Deployment'),
+  ...kinds('policy', 'PodDisruptionBudget'),
   ...kinds(RBAC, 'Role', 'RoleBinding'),
   ...kinds('monitoring.coreos.com', 'PodMonitor'),
   ...kinds('hypershift.openshift.io', 'NodePool'),
@@ -24,7 +25,7 @@ const NAMESPACED = [
 const NEEDS: Record<ClusterEntry['type'], { namespaces: (own: string) => string[]; cluster: object[] }> = {
   hosted: { namespaces: (own) => [own, `${own}-*`], cluster: [] },
   standalone: {
-    namespaces: (own) => [own, MACHINE_API_NAMESPACE],
+    namespaces: (own) => [own, MACHINE_API_NAMESPACE, 'default'],
     cluster: [
       ...kinds('', 'Namespace'),
       ...kinds('apiextensions.k8s.io', 'CustomResourceDefinition'),

@@ -34,6 +34,8 @@ export interface ComponentProps {
   readonly env: Record<string, string | undefined>;
   readonly volumes?: k8s.Volume[];
   readonly podAnnotations?: StringMap;
+  /** Whether it has several pods, which should not be lost together. */
+  readonly spread?: boolean;
 }
 
 function proxyEnv({ settings: { proxy } }: Cluster, layout: Layout): ComponentProps['env'] {
@@ -58,7 +60,7 @@ function mainContainer({ container, identity, env }: ComponentProps, proxy: Comp
   return {
     ...container,
     env: Object.entries({ ...env, ...identity.env, ...proxy }).flatMap(([name, value]) =>
-      value ? [{ name, value }] : [],
+      value === undefined ? [] : [{ name, value }],
     ),
     ports: [
       { name: 'metrics', containerPort: 8080 },
@@ -70,6 +72,24 @@ function mainContainer({ container, identity, env }: ComponentProps, proxy: Comp
     volumeMounts: [...(container.volumeMounts ?? []), ...(identity.mounts ?? []), { name: 'tmp', mountPath: '/tmp' }],
   };
 }
+
+/** A pod that names pull secrets gets none from its ServiceAccount, so that one's is named too. */
+function pullSecretsOf(
+  { settings: { imagePullSecrets = [] } }: Cluster,
+  { pullSecret }: Layout,
+): k8s.LocalObjectReference[] | undefined {
+  if (!imagePullSecrets.length) return undefined;
+  return [...new Set([...imagePullSecrets, pullSecret ?? []].flat())].map((name) => ({ name }));
+}
+
+/** Only a preference, so that a management cluster with one node or zone still runs every pod. */
+const spreadOf = (labelSelector: k8s.LabelSelector): k8s.TopologySpreadConstraint[] =>
+  ['kubernetes.io/hostname', 'topology.kubernetes.io/zone'].map((topologyKey) => ({
+    topologyKey,
+    labelSelector,
+    maxSkew: 1,
+    whenUnsatisfiable: 'ScheduleAnyway',
+  }));
 
 /** A Deployment with its ServiceAccount and PodMonitor. */
 export function addComponent(file: ManifestFile, cluster: Cluster, layout: Layout, props: ComponentProps): Component {
@@ -98,8 +118,9 @@ export function addComponent(file: ManifestFile, cluster: Cluster, layout: Layou
       selector,
       template: {
         metadata: {
-          labels: { ...conventions.podLabels, ...selector.matchLabels },
+          labels: { ...cluster.settings.labels, ...conventions.podLabels, ...selector.matchLabels },
           annotations: {
+            ...cluster.settings.annotations,
             ...conventions.podAnnotations,
             ...props.podAnnotations,
             'cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes': emptyDirs.join(),
@@ -107,6 +128,8 @@ export function addComponent(file: ManifestFile, cluster: Cluster, layout: Layou
         },
         spec: {
           ...conventions.scheduling,
+          topologySpreadConstraints: props.spread ? spreadOf(selector) : undefined,
+          imagePullSecrets: pullSecretsOf(cluster, layout),
           serviceAccountName: name,
           automountServiceAccountToken: identity.inCluster,
           securityContext: { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } },
@@ -117,6 +140,13 @@ export function addComponent(file: ManifestFile, cluster: Cluster, layout: Layou
       },
     },
   });
+  if (props.spread)
+    new Verbatim(file, {
+      apiVersion: 'policy/v1',
+      kind: 'PodDisruptionBudget',
+      metadata,
+      spec: { maxUnavailable: 1, selector },
+    });
   if (!cluster.settings.monitoring) return { deployment, serviceAccount };
   const podMonitor = new Verbatim(file, {
     apiVersion: 'monitoring.coreos.com/v1',

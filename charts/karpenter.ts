@@ -1,7 +1,9 @@
 import { k8s } from 'cdk8s-plus-28';
+import { canonical } from '../base/json.ts';
 import { NAMES, shortHash, WEB_IDENTITY_DIR } from '../contract/names.ts';
 import type { Cluster } from '../inventory/cluster.ts';
 import { controllerEnv, defaultImage } from '../karpenter/controller.ts';
+import { settingsEnv } from '../karpenter/settings.ts';
 import { addComponent, resources } from './component.ts';
 import type { Layout } from './layout.ts';
 import type { ManifestFile } from './manifest-file.ts';
@@ -13,6 +15,7 @@ const AWS_DIR = '/etc/karpenter/aws';
 export function addKarpenter(file: ManifestFile, cluster: Cluster, layout: Layout): KarpenterComponent {
   const { karpenter, images } = cluster.settings;
   const { infraID, region, roleARN } = cluster;
+  const { replicas = 1 } = karpenter;
   const credentials = `[default]\nrole_arn = ${roleARN}\nweb_identity_token_file = ${WEB_IDENTITY_DIR}/token\nsts_regional_endpoints = regional\nregion = ${region}\n`;
   const secret = new k8s.KubeSecret(file, 'credentials', {
     metadata: { name: NAMES.credentials, namespace: cluster.podNamespace },
@@ -22,7 +25,8 @@ export function addKarpenter(file: ManifestFile, cluster: Cluster, layout: Layou
   const component = addComponent(file, cluster, layout, {
     name: NAMES.karpenter,
     identity: layout.karpenter,
-    replicas: layout.karpenter.needsAccessSecret ? 1 : undefined,
+    replicas: layout.karpenter.needsAccessSecret ? replicas : undefined,
+    spread: replicas > 1,
     container: {
       name: 'karpenter',
       image: images.karpenter ?? defaultImage(karpenter.version),
@@ -42,6 +46,7 @@ export function addKarpenter(file: ManifestFile, cluster: Cluster, layout: Layou
       AWS_SDK_LOAD_CONFIG: 'true',
       // Without this, a broken role would leave Karpenter with the identity of the node that it runs on.
       AWS_EC2_METADATA_DISABLED: 'true',
+      ...canonical({ ...settingsEnv(karpenter.settings), ...karpenter.env }),
     },
     volumes: [{ name: 'aws', secret: { secretName: NAMES.credentials } }],
     // The SDK reads the file once, so a new role needs a new pod.

@@ -7,7 +7,7 @@ import { fileDigest, sealOf } from '../contract/bundle.ts';
 import { ANNOTATIONS, LABELS, NAMES } from '../contract/names.ts';
 import type { Cluster } from '../inventory/cluster.ts';
 import { addAgent } from './agent.ts';
-import { MANAGED, manifestsOf } from './api-objects.ts';
+import { addUserMetadata, MANAGED, manifestsOf } from './api-objects.ts';
 import type { GuestChart } from './guest.ts';
 import { addKarpenter } from './karpenter.ts';
 import { layoutOf } from './layout-of.ts';
@@ -44,11 +44,15 @@ export class ManagementChart extends Chart {
     layout.addToManagement(this);
     this.agent = addAgent(new ManifestFile(this, 'operator'), cluster, layout);
     this.karpenter = addKarpenter(new ManifestFile(this, 'karpenter'), cluster, layout);
-    if (!guest) return;
+    this.bundle = guest && this.#addBundle(cluster, guest);
+    addUserMetadata(this, cluster.settings);
+  }
+
+  #addBundle(cluster: Cluster, guest: GuestChart): ConfigMap {
     const text = (): string => toYaml(manifestsOf(guest));
     const seal = (): string => sealOf([{ name: BUNDLE_FILE, digest: fileDigest(text()) }]);
     const annotations = { ...BUNDLE_ANNOTATIONS, [ANNOTATIONS.files]: Lazy.any({ produce: seal }) as string };
-    this.bundle = new ConfigMap(this, 'bundle', {
+    return new ConfigMap(this, 'bundle', {
       metadata: { name: NAMES.bundle, namespace: cluster.podNamespace, annotations },
       data: { [BUNDLE_FILE]: Lazy.any({ produce: text }) as string },
     });

@@ -17,8 +17,14 @@ export async function run(options: AgentOptions & { metricsAddr: string; healthA
   // By default V8 lets the heap grow to four times what is live. NODE_OPTIONS does not take this flag.
   setFlagsFromString('--heap-growing-percent=30');
   const stopped = new Promise<string>((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve));
+  const level = ['debug', 'warn', 'error'].find((each) => each === process.env.LOG_LEVEL) ?? 'info';
   const log = pino(
-    { base: { namespace }, timestamp: stdTimeFunctions.isoTime, formatters: { level: (level) => ({ level }) } },
+    {
+      level,
+      base: { namespace },
+      timestamp: stdTimeFunctions.isoTime,
+      formatters: { level: (name) => ({ level: name }) },
+    },
     destination({ dest: 2, sync: true }),
   );
   // Node would print these as plain text, between the JSON lines.

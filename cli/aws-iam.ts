@@ -1,45 +1,64 @@
 import { cloudFormation, permissionsPolicy, trustPolicy, type Role } from '../aws/iam.ts';
+import { terraformModule } from '../aws/terraform.ts';
 import { Failure } from '../base/errors.ts';
 import { accountUser, GUEST_ACCOUNT, NAMES } from '../contract/names.ts';
-import type { Cluster } from '../inventory/cluster.ts';
-import { findCluster, openFleet } from './fleet.ts';
+import { selectableOf, type Cluster } from '../inventory/cluster.ts';
+import { namesOfFleet, openFleet, pickClusters } from './fleet.ts';
 import { note, printJson } from './output.ts';
 
-const FORMATS = { policy: permissionsPolicy, trust: trustPolicy, cloudformation: cloudFormation };
+const FORMATS = {
+  policy: permissionsPolicy,
+  trust: trustPolicy,
+  cloudformation: cloudFormation,
+  terraform: (role: Role) => terraformModule([role]),
+};
 
-/** The roles that the classes name, and those inside their instance profiles. */
-function nodeRoles({ nodeClasses, infraID }: Cluster, given: readonly string[]): string[] {
-  const odd = given.find((name) => !/^[\w+=,.@/-]+$/.test(name));
-  if (odd !== undefined)
-    throw new Failure(
-      `--node-role ${odd} is not a role's name. Give the name, with its path if it has one, and no wildcard.`,
-    );
-  const roles = nodeClasses.flatMap(({ spec: { role, instanceProfile = `${infraID}-worker` } = {} }) => {
+interface Options {
+  readonly cluster?: string;
+  readonly all?: boolean;
+  readonly only?: string;
+  readonly format: keyof typeof FORMATS;
+  readonly nodeRole?: string[];
+  readonly permissionsBoundary?: string;
+}
+
+/** The names that HyperShift and OpenShift give the role inside an instance profile. The second is with ROSA's managed policies. */
+const rolesInProfile = (profile: string, { platform }: Cluster): string[] => [
+  `${profile.replace(/-profile$/, '')}-role`,
+  ...(platform.type === 'hosted' ? [`${profile}-ROSA-Worker-Role`] : []),
+];
+
+/** The roles that the classes name, those inside their instance profiles, and those that the user has given. */
+function nodeRoles(cluster: Cluster, given: readonly string[]): string[] {
+  const usual = `${cluster.infraID}-worker`;
+  const roles = cluster.nodeClasses.flatMap(({ spec: { role, instanceProfile = usual } = {} }) => {
     if (typeof role === 'string') return [role];
-    // HyperShift and OpenShift name the role after the profile.
-    const guess = `${String(instanceProfile).replace(/-profile$/, '')}-role`;
-    if (guess === `${infraID}-worker-role`) return [guess];
-    if (!given.length)
+    const profile = String(instanceProfile);
+    const guesses = rolesInProfile(profile, cluster);
+    if (!given.length && guesses[0] !== `${usual}-role`)
       note(
-        `warning: assuming that the instance profile ${String(instanceProfile)} holds the role ${guess}. If not, pass --node-role.`,
+        `warning: assuming that the instance profile ${profile} holds the role ${guesses.join(' or ')}. If not, pass --node-role.`,
       );
-    return given.length ? [] : [guess];
+    return guesses;
   });
   return [...new Set([...roles, ...given])].sort();
 }
 
-export function run(
-  directory: string,
-  options: { cluster: string; format: keyof typeof FORMATS; nodeRole?: string[] },
-): number {
-  const cluster = findCluster(openFleet(directory), options.cluster);
-  const { id, roleARN, issuerURL, region, infraID, podNamespace, platform } = cluster;
+function volumeKeys({ nodeClasses }: Cluster): string[] {
+  const devices = nodeClasses.flatMap(
+    ({ spec }) => (spec?.blockDeviceMappings ?? []) as { ebs?: { kmsKeyID?: string } }[],
+  );
+  return [...new Set(devices.flatMap(({ ebs }) => ebs?.kmsKeyID ?? []))].sort();
+}
+
+function roleOf(cluster: Cluster, name: string, { nodeRole = [], permissionsBoundary }: Options): Role {
+  const { roleARN, issuerURL, region, infraID, podNamespace, platform } = cluster;
   const { version, interruptionQueue: queue } = cluster.settings.karpenter;
   const [, partition = '', , , account = ''] = roleARN.split(':');
   const subjects =
     platform.type === 'hosted'
       ? [accountUser(GUEST_ACCOUNT.namespace, GUEST_ACCOUNT.name)]
-      : [NAMES.karpenter, NAMES.agent].map((name) => accountUser(podNamespace, name));
+      : [NAMES.karpenter, NAMES.agent].map((each) => accountUser(podNamespace, each));
   const scope = {
     version,
     partition,
@@ -47,8 +66,34 @@ export function run(
     region,
     queue,
     clusterName: infraID,
-    nodeRoles: nodeRoles(cluster, options.nodeRole ?? []),
+    nodeRoles: nodeRoles(cluster, nodeRole),
+    keys: volumeKeys(cluster),
   };
-  printJson(FORMATS[options.format]({ cluster: id, arn: roleARN, issuerURL, subjects, scope } satisfies Role));
+  const boundary = permissionsBoundary?.replace(/^(?!arn:)/, `arn:${partition}:iam::${account}:policy/`);
+  return { cluster: name, arn: roleARN, issuerURL, subjects, scope, boundary };
+}
+
+function checkOptions({ cluster, all, only, format, nodeRole = [], permissionsBoundary }: Options): void {
+  if (!cluster === !(all ?? only))
+    throw new Failure('Name one cluster with --cluster, or several with --all or --only.');
+  if (!cluster && format !== 'terraform') throw new Failure('Only --format terraform covers several clusters.');
+  const odd = nodeRole.find((name) => !/^[\w+=,.@/-]+$/.test(name));
+  if (odd !== undefined)
+    throw new Failure(
+      `--node-role ${odd} is not a role's name. Give the name, with its path if it has one, and no wildcard.`,
+    );
+  if (!/^(arn:aws[\w-]*:iam::(\d{12}|aws):policy\/)?[\w+=,.@/-]+$/.test(permissionsBoundary ?? 'none'))
+    throw new Failure("--permissions-boundary takes a policy's ARN, or its name in each role's own account.");
+}
+
+export function run(directory: string, options: Options): number {
+  checkOptions(options);
+  const fleet = openFleet(directory);
+  const names = namesOfFleet(fleet);
+  const roles = pickClusters(fleet, options).map((cluster) =>
+    roleOf(cluster, names.of(selectableOf(cluster)), options),
+  );
+  const [role] = roles;
+  printJson(options.cluster && role ? FORMATS[options.format](role) : terraformModule(roles));
   return 0;
 }

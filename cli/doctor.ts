@@ -1,13 +1,14 @@
-import { Failure } from '../base/errors.ts';
+import { groupBy } from '../base/collections.ts';
+import { Failure, messageOf } from '../base/errors.ts';
 import { inParallel } from '../base/parallel.ts';
 import { NAMES } from '../contract/names.ts';
-import { KubeClient } from '../kube/client.ts';
-import { fromEnvironment } from '../kube/kubeconfig.ts';
+import { selectableOf, type Cluster } from '../inventory/cluster.ts';
 import { ClusterSnapshot } from '../live/doctor/cluster-snapshot.ts';
 import { examine } from '../live/doctor/examine.ts';
-import type { Finding } from '../live/doctor/link.ts';
+import { fail, type Finding } from '../live/doctor/link.ts';
+import { contextsFor, managementClients, type ContextOptions } from '../live/management-clusters.ts';
 import { expectedOf } from '../render/fleet.ts';
-import { openFleet, pickClusters } from './fleet.ts';
+import { namesOfFleet, openFleet, pickClusters } from './fleet.ts';
 import { print, printJson, progress, table } from './output.ts';
 
 const rowsOf = ({ result, link, detail, remedy }: Finding): string[][] => [
@@ -15,30 +16,47 @@ const rowsOf = ({ result, link, detail, remedy }: Finding): string[][] => [
   ...(remedy ? [['', '', `Remedy: ${remedy}`]] : []),
 ];
 
-export async function run(
-  directory: string,
-  options: {
-    kubeconfig?: string;
-    context?: string;
-    cluster?: string;
-    only?: string;
-    targetKubeconfig?: string;
-    json?: boolean;
+interface Options extends ContextOptions {
+  readonly cluster?: string;
+  readonly only?: string;
+  readonly targetKubeconfig?: string;
+  readonly json?: boolean;
+}
+
+const unanswered = (error: unknown): Finding[] => [
+  {
+    link: 'management-cluster',
+    ...fail(messageOf(error), 'Check its context in gitops.contexts, and that you can reach it.'),
   },
-): Promise<number> {
-  const clusters = pickClusters(openFleet(directory), options);
+];
+
+export async function run(directory: string, options: Options): Promise<number> {
+  const fleet = openFleet(directory);
+  const clusters = pickClusters(fleet, options);
   if (options.targetKubeconfig && clusters.length > 1)
     throw new Failure("--target-kubeconfig is one guest's. Name its cluster with --cluster.");
-  const management = new KubeClient(fromEnvironment(options));
-  const snapshots = clusters.map((cluster) => new ClusterSnapshot(cluster, management, options.targetKubeconfig));
-  // Without the management cluster there is nothing to report but that.
-  await snapshots[0]?.deployment(NAMES.agent);
+  const names = namesOfFleet(fleet);
+  const clientOf = managementClients(fleet.gitops?.contexts, options);
+  const several = !!contextsFor(fleet.gitops?.contexts, options);
   const counter = progress('Examining', clusters.length);
-  const reports = await inParallel(snapshots, 4, async (snapshot) => {
-    const links = await examine(snapshot, expectedOf(snapshot.cluster));
-    counter.tick();
-    return { id: snapshot.cluster.id, links };
-  }).finally(counter.done);
+  async function examineAll(name: string, own: readonly Cluster[]): Promise<{ id: string; links: Finding[] }[]> {
+    const snapshots = own.map((cluster) => new ClusterSnapshot(cluster, clientOf(name), options.targetKubeconfig));
+    // Without the management cluster there is nothing to report but that.
+    const failure = await snapshots[0]?.deployment(NAMES.agent).then(
+      () => undefined,
+      (error: unknown) => {
+        if (!several) throw error;
+        return unanswered(error);
+      },
+    );
+    return inParallel(snapshots, 4, async (snapshot) => {
+      const links = failure ?? (await examine(snapshot, expectedOf(snapshot.cluster)));
+      counter.tick();
+      return { id: names.of(selectableOf(snapshot.cluster)), links };
+    });
+  }
+  const groups = [...groupBy(clusters, ({ settings }) => (several ? settings.managementCluster : ''))];
+  const reports = (await Promise.all(groups.map(([name, own]) => examineAll(name, own))).finally(counter.done)).flat();
   if (options.json) printJson({ clusters: reports });
   else
     print(reports.map(({ id, links }) => `${id}\n${table(links.flatMap(rowsOf)).replace(/^/gm, '  ')}`).join('\n\n'));

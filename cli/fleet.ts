@@ -1,33 +1,37 @@
 import { Failure } from '../base/errors.ts';
 import { listSome } from '../base/text.ts';
-import { parseSelector } from '../contract/selector.ts';
-import type { Cluster } from '../inventory/cluster.ts';
-import { loadFleet, type Fleet } from '../inventory/fleet.ts';
-import { formatProblem, InvalidFleetError } from '../inventory/problems.ts';
+import { ClusterNames, isNamed } from '../contract/cluster-names.ts';
+import { namesInSelector, parseSelector } from '../contract/selector.ts';
+import { selectableOf, type Cluster } from '../inventory/cluster.ts';
+import { loadFleet, strictly, type Fleet } from '../inventory/fleet.ts';
+import { formatProblem } from '../inventory/problems.ts';
 import { note } from './output.ts';
 
-/** Loads a fleet, and tells the user of its warnings and skipped clusters. With `strict`, a warning is an error. */
+/** Loads a fleet, and tells the user of its warnings and skipped clusters. */
 export function openFleet(directory: string, { strict }: { strict?: boolean } = {}): Fleet {
-  const fleet = loadFleet(directory);
-  if (strict && fleet.warnings.length) throw new InvalidFleetError(fleet.warnings);
+  const fleet = strictly(loadFleet(directory), strict);
   for (const warning of fleet.warnings) note(formatProblem(warning));
   for (const { id, reason } of fleet.skipped) note(`skipped ${id}: ${reason}`);
   return fleet;
 }
 
-export function findCluster({ clusters, skipped }: Fleet, id: string): Cluster {
-  const cluster = clusters.find((each) => each.id === id);
+export const namesOfFleet = ({ clusters }: Fleet): ClusterNames => new ClusterNames(clusters.map(selectableOf));
+
+function findCluster(fleet: Fleet, name: string): Cluster {
+  const cluster = fleet.clusters.find((each) => isNamed(selectableOf(each), name));
   if (cluster) return cluster;
-  const reason = skipped.find((each) => each.id === id)?.reason;
+  const reason = fleet.skipped.find(({ id }) => id === name || name.endsWith(`/${id}`))?.reason;
+  if (reason) throw new Failure(`${name} is skipped: ${reason}.`);
+  const names = namesOfFleet(fleet);
   throw new Failure(
-    reason
-      ? `${id} is skipped: ${reason}.`
-      : `The fleet has no cluster ${id}. It has: ${listSome(clusters.map((each) => each.id)) || 'none'}.`,
+    `The fleet has no cluster ${name}. It has: ${listSome(fleet.clusters.map((each) => names.of(selectableOf(each)))) || 'none'}.`,
   );
 }
 
 export function pickClusters(fleet: Fleet, { cluster, only = '' }: { cluster?: string; only?: string }): Cluster[] {
-  const picked = (cluster ? [findCluster(fleet, cluster)] : fleet.clusters).filter(parseSelector(only));
+  namesOfFleet(fleet).requireUnambiguous([cluster ?? '', ...namesInSelector(only)]);
+  const picks = parseSelector(only);
+  const picked = (cluster ? [findCluster(fleet, cluster)] : fleet.clusters).filter((each) => picks(selectableOf(each)));
   if (!picked.length)
     throw new Failure(only ? `No cluster of the fleet matches ${only}.` : 'The fleet has no clusters.');
   return picked;

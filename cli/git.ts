@@ -1,14 +1,10 @@
 // The options that diff and publish share.
 import { readFileSync } from 'node:fs';
 import { Failure, messageOf } from '../base/errors.ts';
-import type { RenderedFleet } from '../contract/tree.ts';
-import { isBranchName } from '../git/branch-name.ts';
-import { openRemote, type Remote } from '../git/remote.ts';
-import type { GitOps } from '../inventory/cluster.ts';
-import type { Problem } from '../inventory/problems.ts';
-import type { Target } from '../publish/plan.ts';
+import type { StringMap } from '../base/json.ts';
+import { selectableOf } from '../inventory/cluster.ts';
+import { jobFor, type Job } from '../publish/job.ts';
 import { scopeOf, type ScopeOptions } from '../publish/scope.ts';
-import { renderFleet } from '../render/fleet.ts';
 import { openFleet } from './fleet.ts';
 import { note, progress } from './output.ts';
 
@@ -32,44 +28,24 @@ export function readOption(flag: string, file: string): string {
   }
 }
 
-export interface GitJob extends Target {
-  readonly fleet: RenderedFleet;
-  readonly warnings: readonly Problem[];
-  readonly remote: Remote;
-  readonly branch: string;
+export interface GitJob extends Job {
+  readonly contexts?: StringMap;
   readonly counter: ReturnType<typeof progress>;
 }
 
-function remoteOf(options: GitOptions, gitops?: GitOps): Remote {
-  const repo = options.repo ?? gitops?.repoURL;
-  if (!repo) throw new Failure('No repository is named. Set spec.gitops.repoURL in fleet.yaml, or pass --repo.');
+export function openJob(directory: string, options: GitOptions): GitJob {
+  // Bad flags are reported before the fleet is read.
+  const scope = scopeOf(options);
+  const fleet = openFleet(directory, options);
   const token = options.tokenFile ? readOption('--token-file', options.tokenFile) : process.env.GIT_TOKEN;
   const caFile = options.caFile ?? process.env.GIT_SSL_CAINFO;
-  return openRemote({
-    repo,
+  const job = jobFor(fleet, {
+    ...options,
     token: token?.trim() || undefined,
-    username: options.username,
     ca: caFile && readOption('--ca-file', caFile),
     timeoutSeconds: options.timeout,
   });
-}
-
-export function openJob(directory: string, options: GitOptions): GitJob {
-  const scope = scopeOf(options);
-  const fleet = openFleet(directory, options);
-  const remote = remoteOf(options, fleet.gitops);
-  const branch = options.branch ?? fleet.gitops?.branch ?? 'rendered';
-  if (!isBranchName(branch))
-    throw new Failure(`${JSON.stringify(branch)} is not a branch name. Write one such as rendered.`);
-  const picked = fleet.clusters.filter(scope).length;
+  const picked = fleet.clusters.map(selectableOf).filter(scope).length;
   if (options.only && !picked) note(`warning: no cluster of the fleet matches --only ${options.only}.`);
-  return {
-    fleet: renderFleet(fleet),
-    warnings: fleet.warnings,
-    remote,
-    branch,
-    scope,
-    path: fleet.gitops?.path ?? '',
-    counter: progress('Comparing', picked),
-  };
+  return { ...job, contexts: fleet.gitops?.contexts, counter: progress('Comparing', picked) };
 }

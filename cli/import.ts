@@ -1,46 +1,76 @@
-import { Failure } from '../base/errors.ts';
-import type { JsonObject } from '../base/json.ts';
+import { mkdirSync } from 'node:fs';
+import * as field from '../inventory/fields.ts';
+import { Failure, messageOf } from '../base/errors.ts';
+import type { StringMap } from '../base/json.ts';
 import { count } from '../base/text.ts';
-import { parseSelector } from '../contract/selector.ts';
-import { KubeClient, unlessMissing } from '../kube/client.ts';
-import { fromEnvironment } from '../kube/kubeconfig.ts';
-import { HOSTED_CLUSTERS, within, type KubeObject } from '../kube/resources.ts';
-import { importClusters } from '../live/import.ts';
-import { print, printJson } from './output.ts';
+import { parseSelector, type Selector } from '../contract/selector.ts';
+import { importClusters, type Imported } from '../live/import/import.ts';
+import { liveClusters, type LiveCluster } from '../live/import/live-clusters.ts';
+import { storedFleet } from '../live/import/stored-clusters.ts';
+import { contextsFor, managementClients, type ContextOptions } from '../live/management-clusters.ts';
+import { note, print, printJson } from './output.ts';
 
 const NOTES: Record<string, string> = {
-  kept: ': it differs from the live cluster, but import rewrites only a file that holds one HostedCluster alone. Take it out of that file.',
-  gone: ': it is not on this management cluster. If it was deleted, remove the file, and publish with --allow-remove.',
+  kept: ': it differs from the live cluster, but import rewrites only a file that holds one HostedCluster alone, without anchors. Take it out of that file.',
+  gone: ': it is not on this management cluster. If it was deleted, remove the file, and publish with --allow-remove. If it is on another, import each with --management-cluster.',
+  conflict:
+    ': the live cluster of this name has another infraID. If it is on another management cluster, name that with --management-cluster. If it was made anew, pass --replace-infra-id.',
 };
 
-export async function run(
-  directory: string,
-  options: { kubeconfig?: string; context?: string; namespace?: string; selector?: string; json?: boolean },
-): Promise<number> {
-  const { namespace, selector = '' } = options;
-  const picks = parseSelector(selector);
-  const client = new KubeClient(fromEnvironment(options));
-  const all = await unlessMissing(client.list<KubeObject & JsonObject>(within(namespace, HOSTED_CLUSTERS)));
-  if (!all)
-    throw new Failure(
-      'This cluster has no HostedCluster API. Point --kubeconfig or --context at a management cluster.',
+interface Options extends ContextOptions {
+  readonly namespace?: string;
+  readonly selector?: string;
+  readonly replaceInfraId?: string[];
+  readonly json?: boolean;
+}
+
+interface Answer {
+  readonly name?: string;
+  readonly live?: LiveCluster[];
+  readonly error?: string;
+}
+
+/** Asks every management cluster at once. If there are several, one that fails stops no other. */
+function askAll(contexts: StringMap | undefined, options: Options): Promise<Answer[]> {
+  const clientOf = managementClients(contexts, options);
+  const ask = async (name?: string): Promise<Answer> => ({
+    name,
+    live: await liveClusters(clientOf(name ?? ''), options.namespace),
+  });
+  const names = options.managementCluster ? undefined : contextsFor(contexts, options)?.keys();
+  if (names)
+    return Promise.all(
+      [...names].map((name) => ask(name).catch((error: unknown) => ({ name, error: messageOf(error) }))),
     );
-  const idOf = ({ metadata }: KubeObject): string => `${metadata.namespace}/${metadata.name}`;
-  const live = all.filter((each) => picks({ id: idOf(each), labels: each.metadata.labels ?? {} }));
-  const existing = new Set(all.map(idOf));
+  const ofContext = Object.entries(contexts ?? {}).find(([, context]) => context === options.context)?.[0];
+  return Promise.all([ask(options.managementCluster ?? ofContext)]);
+}
+
+function report(results: readonly Imported[]): string {
+  const notable = results.filter(({ action }) => action !== 'unchanged');
+  const lines = notable.map(({ action, cluster, file }) => `${action} ${cluster} (${file})${NOTES[action] ?? ''}`);
+  return [...lines, `${count(results.length - notable.length, 'cluster')} unchanged.`].join('\n');
+}
+
+export async function run(directory: string, options: Options): Promise<number> {
+  const { namespace, selector = '', managementCluster, replaceInfraId = [] } = options;
+  const fault = field.dnsLabel.optional().safeParse(managementCluster).error?.issues[0];
+  if (fault) throw new Failure(`--management-cluster: ${fault.message}`);
+  const picks = parseSelector(selector);
+  const inScope: Selector = (each) => picks(each) && (!namespace || each.id.startsWith(`${namespace}/`));
+  mkdirSync(directory, { recursive: true });
+  const stored = storedFleet(directory);
+  const answers = await askAll(stored.contexts, options);
   const results = importClusters(
     directory,
-    live,
-    (each) => picks(each) && !existing.has(each.id) && (!namespace || each.id.startsWith(`${namespace}/`)),
+    stored.clusters,
+    answers.flatMap(({ name, live }) => (live ? [{ name, live }] : [])),
+    { inScope, replaceInfraId },
   );
-  const notable = results.filter(({ action }) => action !== 'unchanged');
-  if (options.json) printJson({ clusters: results });
-  else
-    print(
-      [
-        ...notable.map(({ action, cluster, file }) => `${action} ${cluster} (${file})${NOTES[action] ?? ''}`),
-        `${count(results.length - notable.length, 'cluster')} unchanged.`,
-      ].join('\n'),
-    );
-  return results.some(({ action }) => action in NOTES) ? 1 : 0;
+  const unreachable = answers.flatMap(({ name, error }) => (error ? [{ managementCluster: name, error }] : []));
+  for (const each of unreachable)
+    note(`error: ${each.managementCluster} cannot be asked, so its clusters are left as they are. ${each.error}`);
+  if (options.json) printJson({ clusters: results, unreachable });
+  else print(report(results));
+  return unreachable.length || results.some(({ action }) => action in NOTES) ? 1 : 0;
 }

@@ -7,6 +7,8 @@ const program = newProgram();
 const command = (parent: Command, name: string, description: string): Command =>
   parent.command(name).description(description).option('--json', 'print the result as JSON');
 
+const repeatable = (value: string, all: string[] = []): string[] => [...all, value];
+
 const withKube = (to: Command): Command =>
   to
     .option('--kubeconfig <file>', "the management cluster's kubeconfig (default: KUBECONFIG, then ~/.kube/config)")
@@ -46,7 +48,18 @@ command(program, 'init <dir>', 'start a fleet directory, with a JSON Schema and 
 withKube(command(program, 'import <dir>', "write a management cluster's HostedClusters into a fleet directory"))
   .option('-n, --namespace <namespace>', 'this namespace alone')
   .option('-l, --selector <selector>', 'the HostedClusters that this label selector picks')
+  .option(
+    '--management-cluster <name>',
+    'record that the clusters are on this management cluster, and judge only its own',
+  )
+  .option('--replace-infra-id <namespace/name>', 'let the infraID of this cluster change; repeatable', repeatable)
   .action(lazily(() => import('./import.ts')));
+
+command(
+  program,
+  'explain <dir> <cluster>',
+  "show where a cluster's settings, pools, classes and patches come from",
+).action(lazily(() => import('./explain.ts')));
 
 withStrict(command(program, 'synth <dir>', 'render a fleet directory'))
   .option('--out <dir>', 'where to write')
@@ -74,16 +87,15 @@ withKube(withGit(command(program, 'publish <dir>', 'render, commit and push to t
 
 const aws = program.command('aws').description('set up what Karpenter needs in AWS');
 
-command(aws, 'iam <dir>', "print the IAM documents of a cluster's Karpenter role")
-  .requiredOption('--cluster <namespace/name>', 'the cluster')
+withClusters(command(aws, 'iam <dir>', "print the IAM documents of clusters' Karpenter roles"))
+  .option('--all', 'every cluster, as one Terraform module')
+  .option('--permissions-boundary <policy>', "the role's permissions boundary: a policy's ARN or name")
   .addOption(
-    new Option('--format <format>', 'what to print').choices(['policy', 'trust', 'cloudformation']).default('policy'),
+    new Option('--format <format>', 'what to print')
+      .choices(['policy', 'trust', 'cloudformation', 'terraform'])
+      .default('policy'),
   )
-  .option(
-    '--node-role <name>',
-    'the role inside a custom instance profile; repeatable',
-    (name: string, all: string[] = []) => [...all, name],
-  )
+  .option('--node-role <name>', 'the role inside a custom instance profile; repeatable', repeatable)
   .action(lazily(() => import('./aws-iam.ts')));
 
 withClusters(command(aws, 'tag <dir>', "tag clusters' private subnets and default security group for discovery"))

@@ -2,9 +2,9 @@ import { Failure } from '../base/errors.ts';
 import { PRODUCT, shortHash } from '../contract/names.ts';
 import { Forge, type ForgeName, type Proposal } from '../git/forge.ts';
 import { Repository, sourceCommit } from '../git/repository.ts';
-import type { Problem } from '../inventory/problems.ts';
 import { describeChanges } from '../publish/diff.ts';
 import { formatMarkdown } from '../publish/diff-format.ts';
+import { authorOf, type Job } from '../publish/job.ts';
 import { subjectOf } from '../publish/message.ts';
 import { publish, type Published, type PublishOptions } from '../publish/publish.ts';
 import { openJob, readOption, type GitJob, type GitOptions } from './git.ts';
@@ -28,15 +28,13 @@ async function signerOf({ sign }: Options): Promise<PublishOptions['sign']> {
   return (await import('../git/sign.ts')).sshSigner(key, process.env.GIT_SIGNING_PASSPHRASE);
 }
 
-function drainCheckOf(options: Options): PublishOptions['checkRemovals'] {
+function drainCheckOf(options: Options, { contexts }: GitJob): PublishOptions['checkRemovals'] {
   if (!options.requireDrained) return undefined;
   // Loaded only when there is a removal, so that no other publish pays for the Kubernetes client.
-  return async (clusters) => (await import('../live/drained.ts')).requireDrained(options, clusters);
-}
-
-function authorOf({ GIT_AUTHOR_NAME: name, GIT_AUTHOR_EMAIL: email }: NodeJS.ProcessEnv): PublishOptions['author'] {
-  const clean = (text = ''): string => text.replace(/[<>\p{Cc}]/gu, '').trim();
-  return { name: clean(name) || PRODUCT, email: clean(email) || `${PRODUCT}@localhost` };
+  return async (clusters) => {
+    const { managementClients } = await import('../live/management-clusters.ts');
+    await (await import('../live/drained.ts')).requireDrained(managementClients(contexts, options), clusters);
+  };
 }
 
 /** The branch of a pull request. Each path, ring and shard has its own. */
@@ -50,7 +48,7 @@ async function updatePullRequest(
   forge: Forge,
   proposal: Proposal,
   { base, changes }: Published,
-  { allowRemove, warnings }: { allowRemove: string[]; warnings: readonly Problem[] },
+  { allowRemove, warnings }: Job,
 ): Promise<string | undefined> {
   if (changes.length) {
     const body = formatMarkdown(await describeChanges(base.tree, changes, allowRemove), warnings);
@@ -82,7 +80,6 @@ function printResult(
 
 export async function run(directory: string, options: Options): Promise<number> {
   const job = openJob(directory, options);
-  const { allowRemove = [] } = options;
   const sign = await signerOf(options);
   const forge = options.pullRequest ? await Forge.open(job.remote, options.forge, options.apiUrl) : undefined;
   const head = proposalBranch(job, options);
@@ -90,9 +87,8 @@ export async function run(directory: string, options: Options): Promise<number> 
     ...job,
     sign,
     source: options.sourceCommit ?? (await sourceCommit(directory)),
-    allowRemove,
-    checkRemovals: drainCheckOf(options),
-    author: authorOf(process.env),
+    checkRemovals: drainCheckOf(options, job),
+    author: authorOf(process.env.GIT_AUTHOR_NAME, process.env.GIT_AUTHOR_EMAIL),
     proposal: forge && head,
     onCluster: job.counter.tick,
   };

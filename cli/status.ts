@@ -4,9 +4,8 @@ import { parseSelector } from '../contract/selector.ts';
 import { isWarning } from '../contract/status.ts';
 import { KubeClient } from '../kube/client.ts';
 import { fromEnvironment } from '../kube/kubeconfig.ts';
-import { againstFleet } from '../live/status/against-fleet.ts';
-import { fleetStatus, type ClusterStatus } from '../live/status/rows.ts';
-import { listSources, watchSources, type Sources } from '../live/status/sources.ts';
+import type { ClusterStatus } from '../live/status/rows.ts';
+import { FleetView } from '../live/status/view.ts';
 import { note, print, printJson, table } from './output.ts';
 
 const HEAD = ['CLUSTER', 'READY', 'KARPENTER', 'AMI', 'NODES', 'CLAIMS', 'VCPUS', 'TOKEN AGE', 'AGENT', 'REASON'];
@@ -59,43 +58,34 @@ interface Options {
   readonly json?: boolean;
 }
 
-interface View {
-  readonly client: KubeClient;
-  readonly first: Sources;
-  readonly rowsOf: (sources: Sources) => ClusterStatus[];
-}
-
 const allReady = (rows: readonly ClusterStatus[]): boolean => rows.length > 0 && rows.every(({ ready }) => ready);
 
 /** As kubectl does, prints a row again whenever it changes; with --json, one object per line. */
-function watch({ client, first, rowsOf }: View, json?: boolean): void {
+function watch(view: FleetView, first: ClusterStatus[], json?: boolean): void {
   let seen = new Map<string, string>();
   let lastError: string | undefined;
-  const onSources = (sources: Sources): void => {
-    const rows = rowsOf(sources);
+  const onRows = (rows: ClusterStatus[]): void => {
     const changed = rows.filter((row) => seen.get(row.id) !== JSON.stringify(row));
     // The unchanged rows are laid out too, so that the columns keep their widths.
     const laidOut = table([HEAD, ...changed.map(cells), ...rows.map(cells)]).split('\n');
     const lines = json
       ? changed.map((row) => JSON.stringify(row))
-      : laidOut.slice(sources === first ? 0 : 1, 1 + changed.length);
+      : laidOut.slice(rows === first ? 0 : 1, 1 + changed.length);
     const now = new Map(rows.map((row) => [row.id, JSON.stringify(row)]));
     for (const id of seen.keys())
       if (!now.has(id)) lines.push(json ? JSON.stringify({ id, removed: true }) : `${id}   removed`);
     if (lines.length) print(lines.join('\n'));
     seen = now;
-    lastError = undefined;
   };
-  const onError = (message: string): void => {
+  onRows(first);
+  view.watch(onRows, (message) => {
     if (message !== lastError) note(`warning: ${message}`);
     lastError = message;
-  };
-  onSources(first);
-  watchSources(client, first, { onSources, onError });
+  });
 }
 
 /** The rows once all are ready, or as they are when the time is up. */
-async function waitUntilReady({ client, first, rowsOf }: View, seconds: number): Promise<ClusterStatus[]> {
+async function waitUntilReady(view: FleetView, seconds: number): Promise<ClusterStatus[]> {
   const ready = await new Promise<ClusterStatus[] | undefined>((resolve) => {
     const finish = (rows?: ClusterStatus[]): void => {
       clearTimeout(timer);
@@ -103,34 +93,31 @@ async function waitUntilReady({ client, first, rowsOf }: View, seconds: number):
       resolve(rows);
     };
     const timer = setTimeout(finish, seconds * SECOND_MS);
-    const onSources = (sources: Sources): void => {
-      const rows = rowsOf(sources);
+    const onRows = (rows: ClusterStatus[]): void => {
       if (allReady(rows)) finish(rows);
     };
     // A failure that lasts is reported by the last list, below.
-    const stop = watchSources(client, first, { onSources, onError: () => undefined });
+    const stop = view.watch(onRows, () => undefined);
   });
-  return ready ?? rowsOf(await listSources(client));
+  return ready ?? view.list();
 }
 
-async function openView(options: Options): Promise<View> {
+async function openView(options: Options): Promise<FleetView> {
   if (options.managementCluster && !options.fleet) throw new Failure('--management-cluster goes with --fleet.');
   const pick = parseSelector(options.selector ?? '');
-  const client = new KubeClient(fromEnvironment(options));
-  const first = await listSources(client);
-  const expected = options.fleet
-    ? (await import('./status-fleet.ts')).expectedClusters(options.fleet, fleetStatus(first), options.managementCluster)
-    : [];
-  return { client, first, rowsOf: (sources) => againstFleet(fleetStatus(sources), expected).filter(pick) };
+  const parts = options.fleet
+    ? (await import('./status-fleet.ts')).partsOfFleet(options.fleet, options)
+    : [{ client: new KubeClient(fromEnvironment(options)), expected: () => [] }];
+  return new FleetView(parts, pick);
 }
 
 export async function run(options: Options): Promise<number> {
   const view = await openView(options);
+  let rows = await view.list();
   if (options.watch) {
-    watch(view, options.json);
+    watch(view, rows, options.json);
     return 0;
   }
-  let rows = view.rowsOf(view.first);
   if (options.wait && !allReady(rows)) rows = await waitUntilReady(view, options.wait);
   if (options.json) printJson({ clusters: rows });
   else if (rows.length) print(table([HEAD, ...rows.map(cells)]));

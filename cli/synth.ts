@@ -3,9 +3,10 @@ import { setFlagsFromString } from 'node:v8';
 import { Failure } from '../base/errors.ts';
 import { count } from '../base/text.ts';
 import type { RenderedFleet } from '../contract/tree.ts';
+import { selectableOf } from '../inventory/cluster.ts';
 import { compareDirectory, copyRendered, writeDirectory, type FileChange } from '../publish/disk.ts';
 import { renderFleet } from '../render/fleet.ts';
-import { openFleet } from './fleet.ts';
+import { namesOfFleet, openFleet } from './fleet.ts';
 import { print, printJson, progress } from './output.ts';
 
 function staleReport(out: string, changes: readonly FileChange[]): string {
@@ -34,7 +35,8 @@ export function run(
   const fleet = openFleet(directory, options);
   const rendered = renderFleet(fleet);
   const changes = options.check ? compareDirectory(rendered, out) : write(rendered, out);
-  const clusters = fleet.clusters.map(({ id }) => id);
+  const names = namesOfFleet(fleet);
+  const clusters = fleet.clusters.map((each) => names.of(selectableOf(each)));
   if (options.json) printJson({ clusters, skipped: fleet.skipped, warnings: fleet.warnings, changes });
   else if (options.check) print(staleReport(out, changes));
   else print(`Rendered ${count(clusters.length, 'cluster')} into ${out}: ${count(changes.length, 'file')} changed.`);

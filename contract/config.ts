@@ -37,6 +37,7 @@ export const agentConfigSchema = z.object({
   region: z.string(),
   roleARN: z.string(),
   karpenterVersion: z.string(),
+  karpenterReplicas: z.optional(z.int().check(z.minimum(1))),
   state: z.enum(['active', 'draining']),
   /**
    * Which of the rendered Roles the agent has. Absent for that of 0.1.0. From 2 it may also read its boot pools and its

@@ -28,6 +28,9 @@ export const LABELS = {
 
 export const ANNOTATIONS = {
   roleARN: 'hcp-karpenter.dev/role-arn',
+  /** On a cluster's own document, where `import` writes them. */
+  managementCluster: 'hcp-karpenter.dev/management-cluster',
+  instanceProfile: 'hcp-karpenter.dev/instance-profile',
   clusters: 'hcp-karpenter.dev/clusters',
   cluster: 'hcp-karpenter.dev/cluster',
   /** On a guest object: the digest of the manifest that the agent last applied. */
@@ -48,6 +51,10 @@ export const ANNOTATIONS = {
   /** On a class: the generation at which the agent removed Karpenter's hash to see it return. */
   probe: 'hcp-karpenter.dev/hash-probe',
 } as const;
+
+/** Whether only hcp-karpenter may set this label or annotation on an object that it renders. */
+export const isReservedKey = (key: string): boolean =>
+  key === LABELS.managedBy || key === LABELS.name || key.startsWith('hcp-karpenter.dev/');
 
 export const FINALIZER = 'hcp-karpenter.dev/teardown';
 export const CONFIG_KEY = 'config.json';

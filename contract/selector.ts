@@ -1,8 +1,8 @@
 import { Failure } from '../base/errors.ts';
 import { valueAt, type StringMap } from '../base/json.ts';
+import { isNamed, type Placed } from './cluster-names.ts';
 
-export interface Selectable {
-  readonly id: string;
+export interface Selectable extends Placed {
   readonly labels: StringMap;
 }
 export type Selector = (cluster: Selectable) => boolean;
@@ -14,7 +14,7 @@ const IN_SET = new RegExp(String.raw`^(${KEY})\s+(in|notin)\s*\(([\w.,\s-]+)\)$`
 
 function parseTerm(term: string, whole: string): Selector {
   const [, not, bare] = EXISTS.exec(term) ?? [];
-  if (bare) return ({ id, labels }) => (id === bare || Object.hasOwn(labels, bare)) !== (not === '!');
+  if (bare) return (cluster) => (isNamed(cluster, bare) || Object.hasOwn(cluster.labels, bare)) !== (not === '!');
   const [, key, operator, list = ''] = EQUALS.exec(term) ?? IN_SET.exec(term) ?? [];
   if (!key) {
     throw new Failure(
@@ -26,9 +26,15 @@ function parseTerm(term: string, whole: string): Selector {
   return ({ labels }) => values.includes(valueAt(labels, [key])) !== negated;
 }
 
-/** A Kubernetes label selector, in which a bare `NAMESPACE/NAME` also picks that cluster. Empty picks all. */
+const termsOf = (text: string): string[] => text.split(/,(?![^()]*\))/).map((term) => term.trim());
+
+/** The terms of a selector that may be names of clusters. */
+export const namesInSelector = (text: string): string[] =>
+  termsOf(text).flatMap((term) => EXISTS.exec(term)?.[2] ?? []);
+
+/** A Kubernetes label selector, in which a cluster's bare name also picks it. Empty picks all. */
 export function parseSelector(text: string): Selector {
   if (!text.trim()) return () => true;
-  const terms = text.split(/,(?![^()]*\))/).map((term) => parseTerm(term.trim(), text));
+  const terms = termsOf(text).map((term) => parseTerm(term, text));
   return (cluster) => terms.every((term) => term(cluster));
 }

@@ -1,4 +1,5 @@
 import { distance } from 'fastest-levenshtein';
+import { groupBy, partition } from '../base/collections.ts';
 import { Failure } from '../base/errors.ts';
 import { valueAt } from '../base/json.ts';
 import { readDocuments, type Document, type Origin } from './document.ts';
@@ -7,6 +8,7 @@ import { readClass, readPlainObject } from './guest/documents.ts';
 import { readOpenshiftClass } from './guest/openshift-class.ts';
 import type { GuestDocuments } from './guest/resolve.ts';
 import { hostedSource, joinSources, lentProfile } from './hosted.ts';
+import type { PlacedLayer } from './layers.ts';
 import type { Problems } from './problems.ts';
 import { fleetSchema, type FleetSpec, type Layer } from './settings.ts';
 import type { Source } from './source.ts';
@@ -16,9 +18,10 @@ import { readLifecycle, type Targeted } from './targeting.ts';
 /** The documents of a fleet directory, sorted by what they mean. */
 export interface FleetDocuments extends GuestDocuments {
   fleet?: { origin: Origin; spec?: FleetSpec };
-  readonly sources: Map<string, Source>;
+  /** Clusters of two management clusters may have one id. */
+  readonly sources: Source[];
   readonly lifecycles: Targeted<Layer>[];
-  readonly profiles: Map<string, { pool: string; profile: string }>;
+  readonly profiles: Map<string, { pool: string; layer: PlacedLayer }>;
 }
 
 function addFleet(documents: FleetDocuments, { origin, value }: Document): void {
@@ -27,14 +30,21 @@ function addFleet(documents: FleetDocuments, { origin, value }: Document): void 
   else documents.fleet = { origin, spec: origin.read(fleetSchema, value)?.spec };
 }
 
-function addSource({ sources }: FleetDocuments, source: Source | undefined): void {
-  if (!source) return;
-  const other = sources.get(source.id);
-  if (!other) sources.set(source.id, source);
-  else if ([source.kind, other.kind].sort().join() === 'HostedCluster,HostedControlPlane')
-    sources.set(source.id, joinSources(other, source));
-  else if (!source.unfit || !other.unfit)
-    source.origin.error([], undefined, `${other.origin.file} already describes the cluster ${source.id}. Keep one.`);
+/** Joins each HostedControlPlane to its HostedCluster. Of several namesakes, that is the one with its infraID. */
+function withPlanesJoined(sources: readonly Source[]): Source[] {
+  return [...groupBy(sources, ({ id }) => id).values()].flatMap((namesakes) => {
+    const { passed: planes, failed: clusters } = partition(namesakes, ({ kind }) => kind === 'HostedControlPlane');
+    for (const plane of planes) {
+      const open = clusters.filter(
+        ({ kind, recordedOn }) =>
+          kind === 'HostedCluster' && (recordedOn ?? plane.recordedOn) === (plane.recordedOn ?? recordedOn),
+      );
+      const partner = open.find(({ infraID }) => infraID === plane.infraID) ?? open[0];
+      if (partner) clusters[clusters.indexOf(partner)] = joinSources(partner, plane);
+      else clusters.push(plane);
+    }
+    return clusters;
+  });
 }
 
 function addProfile({ profiles }: FleetDocuments, document: Document): void {
@@ -49,10 +59,10 @@ function keep<T>(list: T[], item: T | undefined): void {
 
 const READERS = new Map<string, (documents: FleetDocuments, document: Document) => void>([
   ['hcp-karpenter.dev Fleet', addFleet],
-  ['hypershift.openshift.io HostedCluster', (to, document) => addSource(to, hostedSource(document))],
-  ['hypershift.openshift.io HostedControlPlane', (to, document) => addSource(to, hostedSource(document))],
+  ['hypershift.openshift.io HostedCluster', (to, document) => keep(to.sources, hostedSource(document))],
+  ['hypershift.openshift.io HostedControlPlane', (to, document) => keep(to.sources, hostedSource(document))],
   ['hypershift.openshift.io NodePool', addProfile],
-  ['config.openshift.io Infrastructure', (to, document) => addSource(to, standaloneSource(document))],
+  ['config.openshift.io Infrastructure', (to, document) => keep(to.sources, standaloneSource(document))],
   ['karpenter.sh NodePool', (to, document) => keep(to.pools, readPlainObject(document))],
   ['karpenter.sh NodeOverlay', (to, document) => keep(to.gated, readPlainObject(document))],
   ['autoscaling.x-k8s.io CapacityBuffer', (to, document) => keep(to.gated, readPlainObject(document))],
@@ -91,7 +101,7 @@ function reportNearMiss({ origin, group, kind, value }: Document): void {
 
 export function classifyDocuments(root: string, problems: Problems): FleetDocuments {
   const documents: FleetDocuments = {
-    sources: new Map(),
+    sources: [],
     classes: [],
     pools: [],
     gated: [],
@@ -105,7 +115,7 @@ export function classifyDocuments(root: string, problems: Problems): FleetDocume
       else reportNearMiss(document);
     }
   }
-  return documents;
+  return { ...documents, sources: withPlanesJoined(documents.sources) };
 }
 
 export const noFleet = (root: string): Failure =>

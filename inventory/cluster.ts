@@ -1,7 +1,9 @@
 import type { JsonObject, JsonValue, StringMap } from '../base/json.ts';
 import type { Manifest } from '../base/manifest.ts';
 import type { Architecture } from '../contract/node-class.ts';
+import type { Selectable } from '../contract/selector.ts';
 import type { Crd } from '../karpenter/crds.ts';
+import type { FilePlace } from './problems.ts';
 
 type Amounts = { cpu?: string | number; memory?: string | number; 'ephemeral-storage'?: string | number };
 
@@ -26,6 +28,13 @@ export interface BootProfile extends BootSettings {
 export interface Settings {
   readonly managementCluster: string;
   readonly state: 'active' | 'draining';
+  readonly labels?: StringMap;
+  readonly annotations?: StringMap;
+  readonly imagePullSecrets?: string[];
+  readonly agent?: {
+    logLevel?: 'debug' | 'info' | 'warn' | 'error';
+    resources?: { requests?: Amounts; limits?: Amounts };
+  };
   readonly images: { agent: string; karpenter?: string; controlPlaneOperator?: string };
   readonly karpenter: {
     version: string;
@@ -36,6 +45,9 @@ export interface Settings {
     resources: { requests?: Amounts; limits?: Amounts };
     credentials: 'agent' | 'tokenMinter';
     crdDir?: string;
+    replicas?: number;
+    env?: StringMap;
+    settings?: Record<string, string | number | boolean>;
   };
   readonly nodes: BootSettings & {
     /** @default 1 */
@@ -52,6 +64,14 @@ export interface Settings {
   readonly teardown: { gracefulSeconds: number; unreachableSeconds: number; deadlineSeconds: number };
 }
 
+export interface Patch {
+  readonly target: { kind: string; name?: string; group?: string; labelSelector?: string };
+  readonly merge?: Record<string, JsonValue>;
+  readonly json?: readonly { op: string; path: string; from?: string; value?: JsonValue }[];
+  /** Where it is written. */
+  readonly place: FilePlace;
+}
+
 /** `spec.gitops` of a Fleet, with its defaults filled in. */
 export interface GitOps {
   repoURL?: string;
@@ -59,6 +79,9 @@ export interface GitOps {
   path: string;
   argocd?: { namespace: string };
   flux?: { namespace: string; secretRef?: string };
+  /** By management cluster: its context in the kubeconfig. */
+  contexts?: StringMap;
+  patches?: readonly Patch[];
 }
 
 export interface HostedPlatform {
@@ -110,4 +133,14 @@ export interface Cluster extends ClusterFacts {
   readonly gatedObjects?: readonly Manifest[];
   /** The profiles besides the default one, which `settings.nodes` holds. */
   readonly bootProfiles?: readonly BootProfile[];
+  /** Its patches, in order. Its classes, pools and gated objects have had theirs. */
+  readonly patches?: readonly Patch[];
+  /** By the field of each patch: the titles of those objects that it was applied to. */
+  readonly patchedEarly?: Readonly<Record<string, readonly string[]>>;
 }
+
+export const selectableOf = ({ id, labels, settings }: Pick<Cluster, 'id' | 'labels' | 'settings'>): Selectable => ({
+  id,
+  labels,
+  managementCluster: settings.managementCluster,
+});

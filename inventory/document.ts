@@ -5,7 +5,7 @@ import { messageOf } from '../base/errors.ts';
 import { formatPath, isObject, sameJson, valueAt, type JsonObject, type Path } from '../base/json.ts';
 import { readText } from './files.ts';
 import { AmbiguousNumber, isTemplate, lineFinder, parseDocuments, SyntaxFailure } from './parse.ts';
-import type { Problem, Problems } from './problems.ts';
+import type { FilePlace, Problem, Problems } from './problems.ts';
 
 function show(value: unknown): string | undefined {
   if (value instanceof AmbiguousNumber) return value.text;
@@ -99,24 +99,25 @@ export class Origin {
     return result.data;
   }
 
-  #report(severity: Problem['severity'], field: Path, value: unknown, message: string): void {
+  placeOf(field: Path): FilePlace {
     const { root, file, problems } = this.source;
-    if (!problems.isNew([this.key, field, message])) return;
     const path = join(root, file);
     if (Origin.#last?.path !== path || Origin.#last.problems !== problems) {
       Origin.#last = { path, problems, find: lineFinder(readText(path)) };
     }
     const line = Origin.#last.find(this.index, [...this.prefix, ...field]);
-    const document = `document ${this.index + 1} (${this.title})`;
-    problems.add({
-      severity,
+    return {
       file,
       line,
-      document,
+      document: `document ${this.index + 1} (${this.title})`,
       field: formatPath(field) || undefined,
-      value: show(value),
-      message,
-    });
+    };
+  }
+
+  #report(severity: Problem['severity'], field: Path, value: unknown, message: string): void {
+    const { problems } = this.source;
+    if (problems.isNew([this.key, field, message]))
+      problems.add({ severity, ...this.placeOf(field), value: show(value), message });
   }
 }
 
@@ -127,12 +128,28 @@ export interface Document {
   readonly value: JsonObject;
 }
 
-/** A key with nothing after it means the same as no key. */
-function withoutNulls(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(withoutNulls);
+/** A key with nothing after it means the same as no key. In the body of a Fleet's patch it means removal, and stays. */
+function withoutNulls(value: unknown, inPatches = false): unknown {
+  if (Array.isArray(value)) return value.map((item) => withoutNulls(item, inPatches));
   if (!isObject(value)) return value;
   const entries = Object.entries(value).filter(([, each]) => each !== null);
-  return Object.fromEntries(entries.map(([key, each]) => [key, withoutNulls(each)]));
+  const isBody = (key: string): boolean => inPatches && (key === 'merge' || key === 'json');
+  return Object.fromEntries(
+    entries.map(([key, each]) => [key, isBody(key) ? each : withoutNulls(each, key === 'patches')]),
+  );
+}
+
+/** A null role looks like a way to opt out, and is none. */
+function warnOfNullRoles(fleet: JsonObject, origin: Origin): void {
+  const overrides = valueAt(fleet, ['spec', 'overrides']);
+  const layers = [
+    ['spec', 'defaults'],
+    ...(Array.isArray(overrides) ? overrides : []).map((_, i) => ['spec', 'overrides', i, 'settings']),
+  ];
+  for (const path of layers
+    .map((layer) => [...layer, 'karpenter', 'roleARN'])
+    .filter((each) => valueAt(fleet, each) === null))
+    origin.warn(path, undefined, 'An empty roleARN changes nothing. To take a cluster out, set enabled: false.');
 }
 
 /** Whether a text has a line with the kind or API group of something that a fleet reads. */
@@ -165,6 +182,11 @@ function parseFile(text: string): { values: unknown[]; warning?: string } {
   }
 }
 
+function titleIn(value: JsonObject, kind: string): string {
+  const name = valueAt(value, ['metadata', 'name']);
+  return [kind || 'no kind', typeof name === 'string' ? name : ''].join(' ').trim();
+}
+
 /** The Kubernetes objects in one file, with `List`s and top-level arrays opened. */
 export function readDocuments(root: string, file: string, problems: Problems): Document[] {
   const open = (value: unknown, index: number, prefix: Path): Document[] => {
@@ -172,17 +194,16 @@ export function readDocuments(root: string, file: string, problems: Problems): D
     if (!isObject(value)) return [];
     const kind = typeof value.kind === 'string' ? value.kind : '';
     if (kind.endsWith('List') && Array.isArray(value.items)) return open(value.items, index, [...prefix, 'items']);
-    const name = valueAt(value, ['metadata', 'name']);
-    const title = [kind || 'no kind', typeof name === 'string' ? name : ''].join(' ').trim();
-    const origin = new Origin({ root, file, problems }, index, prefix, title);
-    const group = typeof value.apiVersion === 'string' ? (value.apiVersion.split('/')[0] ?? '') : '';
-    return [{ origin, group, kind, value }];
+    const origin = new Origin({ root, file, problems }, index, prefix, titleIn(value, kind));
+    const group = typeof value.apiVersion === 'string' ? value.apiVersion.replace(/\/.*/, '') : '';
+    if (kind === 'Fleet') warnOfNullRoles(value, origin);
+    return [{ origin, group, kind, value: withoutNulls(value) as JsonObject }];
   };
   try {
     const text = readText(join(root, file));
     const { values, warning } = parseFile(text);
     if (warning) problems.add({ severity: 'warning', file, message: warning });
-    return values.flatMap((value, index) => open(withoutNulls(value), index, []));
+    return values.flatMap((value, index) => open(value, index, []));
   } catch (error) {
     problems.add({
       severity: 'error',

@@ -1,5 +1,7 @@
 // The forms of single values. Much of this text ends up in paths, ARNs and the AWS config file, so each is strict.
 import * as z from 'zod';
+import { messageOf } from '../base/errors.ts';
+import { parseSelector } from '../contract/selector.ts';
 import { DNS_NAME, LABEL_TEXT, QUANTITY } from '../karpenter/schema.ts';
 
 /** Stands for the cluster's infraID, as in Karpenter's own examples. */
@@ -54,7 +56,17 @@ export const deliveredAnnotations = z
     (all) => Buffer.byteLength(Object.entries(all).flat().join('')) <= MAX_ANNOTATION_BYTES,
     "These annotations pass the limit of 255 KiB, which with Karpenter's own is all that an API server takes. Shorten them.",
   );
-export const kubeletConfig = z.record(z.string(), z.json({ error: 'Quote this value, or write the plain number.' }));
+export const anyJson = z.json({ error: 'Quote this value, or write the plain number.' });
+export const kubeletConfig = z.record(z.string(), anyJson);
+
+export const selector = z.string().superRefine((text, context) => {
+  try {
+    parseSelector(text);
+  } catch (error) {
+    context.addIssue({ code: 'custom', message: messageOf(error) });
+  }
+});
+
 export const configMapNames = z.array(
   z
     .string()

@@ -6,6 +6,8 @@ import { ANNOTATIONS, AUTO_NODE_PROFILE, hypershift } from '../contract/names.ts
 import { versionInTag } from '../contract/release.ts';
 import type { ClusterFacts } from './cluster.ts';
 import type { Document, Origin } from './document.ts';
+import type { PlacedLayer } from './layers.ts';
+import type { Layer } from './settings.ts';
 import { located, notOnAws, tagMap, type Source } from './source.ts';
 
 const AUTO_NODE_ROLE = ['spec', 'autoNode', 'provisionerConfig', 'karpenter', 'aws', 'roleARN'];
@@ -106,6 +108,27 @@ function ownerNamespace(
   return undefined;
 }
 
+/** The settings that a cluster's annotations give. */
+function annotatedSettings(origin: Origin, annotations: StringMap): Pick<Source, 'under' | 'over' | 'recordedOn'> {
+  const pathOf = (key: string): Path => ['metadata', 'annotations', key];
+  const read = (key: string, form: z.ZodString): string | undefined =>
+    origin.read(form.optional(), annotations[key], pathOf(key));
+  const layer = (key: string, settings: Layer): PlacedLayer[] =>
+    annotations[key] ? [{ settings, origin, pathOf: () => pathOf(key) }] : [];
+  const imageKey = hypershift('control-plane-operator-image');
+  const recordedOn = read(ANNOTATIONS.managementCluster, field.dnsLabel);
+  return {
+    recordedOn,
+    under: [
+      ...layer(imageKey, { images: { controlPlaneOperator: field.image.safeParse(annotations[imageKey]).data } }),
+      ...layer(ANNOTATIONS.instanceProfile, {
+        nodes: { instanceProfile: read(ANNOTATIONS.instanceProfile, field.iamName) },
+      }),
+    ],
+    over: layer(ANNOTATIONS.managementCluster, { managementCluster: recordedOn }),
+  };
+}
+
 /** A cluster that cannot take part, and whose names therefore need not be valid. */
 function unjudgedSource({ origin, kind, value }: Document, unfit: string): Source {
   const id = printable(['namespace', 'name'].map((key) => String(valueAt(value, ['metadata', key]))).join('/'));
@@ -136,11 +159,7 @@ export function hostedSource(document: Document): Source | undefined {
     autoNode: valueAt(value, ['spec', 'autoNode']) !== undefined,
     infraIDPath: ['spec', 'infraID'],
     infraID: rest.spec.infraID,
-    under: {
-      images: {
-        controlPlaneOperator: field.image.safeParse(annotations[hypershift('control-plane-operator-image')]).data,
-      },
-    },
+    ...annotatedSettings(origin, annotations),
     facts: factsReader(
       { origin, kind, rest, completed, annotations, versions: recordedVersions(value) },
       { id, namespace, name, labels },
@@ -227,6 +246,11 @@ const factsReader =
   () =>
     readFacts(kept, identity);
 
+function placementOf(cluster: Source, plane: Source): Pick<Source, 'recordedOn' | 'over'> {
+  const { recordedOn, over } = cluster.recordedOn ? cluster : plane;
+  return { recordedOn, over };
+}
+
 /** A HostedCluster and its HostedControlPlane are one cluster. The HostedCluster has the last word. */
 export function joinSources(a: Source, b: Source): Source {
   const [cluster, plane] = a.kind === 'HostedCluster' ? [a, b] : [b, a];
@@ -240,6 +264,7 @@ export function joinSources(a: Source, b: Source): Source {
   return {
     ...(cluster.infraID ? cluster : plane),
     kind: 'both',
+    ...placementOf(cluster, plane),
     labels: { ...plane.labels, ...cluster.labels },
     roleAnnotation: cluster.roleAnnotation ?? plane.roleAnnotation,
     autoNodeRole: cluster.autoNodeRole ?? plane.autoNodeRole,
@@ -248,10 +273,12 @@ export function joinSources(a: Source, b: Source): Source {
 }
 
 /** The instance profile that a HyperShift NodePool lends to its cluster. */
-export function lentProfile({ value }: Document): { id: string; pool: string; profile: string } | undefined {
+export function lentProfile({ value, origin }: Document): { id: string; pool: string; layer: PlacedLayer } | undefined {
   const namespace = String(valueAt(value, ['metadata', 'namespace']));
   const pool = String(valueAt(value, ['metadata', 'name']));
   const name = String(valueAt(value, ['spec', 'clusterName']));
-  const profile = field.iamName.safeParse(valueAt(value, ['spec', 'platform', 'aws', 'instanceProfile'])).data;
-  return profile && pool ? { id: `${namespace}/${name}`, pool, profile } : undefined;
+  const path = ['spec', 'platform', 'aws', 'instanceProfile'];
+  const instanceProfile = field.iamName.safeParse(valueAt(value, path)).data;
+  const layer = { settings: { nodes: { instanceProfile } }, origin, pathOf: () => path };
+  return instanceProfile && pool ? { id: `${namespace}/${name}`, pool, layer } : undefined;
 }

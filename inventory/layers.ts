@@ -1,34 +1,61 @@
-import { valueAt, type Path } from '../base/json.ts';
-import type { Selectable } from '../contract/selector.ts';
+import { formatPath, valueAt, type Path } from '../base/json.ts';
+import type { Patch } from './cluster.ts';
 import type { Origin } from './document.ts';
-import { mergeLayers, type FleetSpec, type Layer } from './settings.ts';
+import type { FilePlace } from './problems.ts';
+import { mergeLayers, type Layer } from './settings.ts';
 
 export interface PlacedLayer {
   readonly settings: Layer;
   readonly origin?: Origin;
+  /** Where the settings are in their document. */
   readonly path?: Path;
+  /** Instead of `path`, for a document that spells a setting in a way of its own. */
+  readonly pathOf?: (setting: Path) => Path;
 }
+
+const pathIn = ({ path = [], pathOf }: PlacedLayer, setting: Path): Path => pathOf?.(setting) ?? [...path, ...setting];
+
+/** The patches of a list in the Fleet, each with its place. */
+export const placePatches = (patches: Layer['patches'] = [], origin: Origin, at: Path): Patch[] =>
+  patches.map((patch, i) => ({ ...patch, place: origin.placeOf([...at, 'patches', i]) }));
 
 /** The settings of one cluster, lowest first, with the place that each came from. */
 export class Layers {
+  /** Without the patches, which accumulate. */
   readonly merged: Layer;
 
   constructor(
     private readonly layers: readonly PlacedLayer[],
     private readonly fleet: Origin,
   ) {
-    this.merged = layers.reduce<Layer>((under, { settings }) => mergeLayers(under, settings), {});
+    this.merged = layers.reduce<Layer>(
+      (under, { settings }) => mergeLayers(under, { ...settings, patches: undefined }),
+      {},
+    );
+  }
+
+  /** Those of the Fleet's patches that these layers hold. */
+  patchesAmong(declared: readonly Patch[]): Patch[] {
+    const prefixes = this.layers.flatMap(({ settings, path }) =>
+      settings.patches && path ? [formatPath([...path, 'patches'])] : [],
+    );
+    return declared.filter(({ place }) => prefixes.some((prefix) => place.field?.startsWith(prefix)));
+  }
+
+  /** Where a setting was decided; undefined for a built-in default. */
+  placeOf(setting: Path): FilePlace | undefined {
+    const layer = this.#deciding(setting);
+    return layer?.origin?.placeOf(pathIn(layer, setting));
   }
 
   /** Reports against the layer that set the value, or against the defaults if none did. */
   report(severity: 'error' | 'warn', setting: Path, message: string): void {
-    const layer = this.layers.findLast(({ settings, origin }) => origin && valueAt(settings, setting) !== undefined);
-    const { origin = this.fleet, path = ['spec', 'defaults'] } = layer ?? {};
-    origin[severity]([...path, ...setting], valueAt(this.merged, setting), message);
+    const layer = this.#deciding(setting);
+    const path = layer?.origin ? pathIn(layer, setting) : ['spec', 'defaults', ...setting];
+    (layer?.origin ?? this.fleet)[severity](path, valueAt(this.merged, setting), message);
   }
-}
 
-export function matches({ name, labels = {} }: FleetSpec['overrides'][number]['match'], cluster: Selectable): boolean {
-  const named = name === undefined || name === cluster.id || cluster.id.endsWith(`/${name}`);
-  return named && Object.entries(labels).every(([key, value]) => valueAt(cluster.labels, [key]) === value);
+  #deciding(setting: Path): PlacedLayer | undefined {
+    return this.layers.findLast(({ settings }) => valueAt(settings, setting) !== undefined);
+  }
 }

@@ -14,6 +14,8 @@ export interface Problem {
   readonly message: string;
 }
 
+export type FilePlace = Pick<Problem, 'file' | 'line' | 'document' | 'field'>;
+
 export function formatProblem({ severity, file, line, document, field, value, message }: Problem): string {
   const place = [line ? `${file}:${line}` : file, document, value ? `${field} = ${value}` : field];
   return printable(`${severity}: ${place.filter(Boolean).join(': ')}\n  ${message}`);
@@ -37,8 +39,17 @@ export class Problems {
 
   /** Whether this is the first time that it is asked about this topic. */
   isNew(topic: unknown): boolean {
-    const key = JSON.stringify(topic);
-    return !this.#topics.has(key) && !!this.#topics.add(key);
+    const known = this.has(topic);
+    this.note(topic);
+    return !known;
+  }
+
+  note(topic: unknown): void {
+    this.#topics.add(JSON.stringify(topic));
+  }
+
+  has(topic: unknown): boolean {
+    return this.#topics.has(JSON.stringify(topic));
   }
 
   add(problem: Problem): void {

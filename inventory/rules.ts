@@ -1,9 +1,10 @@
 // What must hold between a cluster's settings, and between clusters.
 import { groupBy } from '../base/collections.ts';
+import { qualifiedName } from '../contract/cluster-names.ts';
 import { capabilitiesOf, SUPPORTED_VERSIONS } from '../karpenter/releases.ts';
 import { kubeletConfigFaults } from './checks/kubelet.ts';
 import { releaseFaults } from './checks/releases.ts';
-import type { Cluster, ClusterFacts, HostedPlatform, Settings } from './cluster.ts';
+import { selectableOf, type Cluster, type ClusterFacts, type HostedPlatform, type Settings } from './cluster.ts';
 import type { Layers } from './layers.ts';
 import type { Source } from './source.ts';
 
@@ -81,7 +82,7 @@ interface Resolved {
 
 /** Each cluster that has the same key as an earlier one, with that earlier one. An empty key clashes with nothing. */
 function clashes(all: readonly Resolved[], keyOf: (cluster: Cluster) => string): (Resolved & { other: Resolved })[] {
-  const groups = groupBy(all, ({ cluster }) => keyOf(cluster) || cluster.id);
+  const groups = groupBy(all, ({ cluster }) => keyOf(cluster) || qualifiedName(selectableOf(cluster)));
   return [...groups.values()].flatMap(([other, ...rest]) => rest.map((each) => ({ ...each, other })));
 }
 

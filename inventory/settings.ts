@@ -1,16 +1,35 @@
 import * as z from 'zod';
 import * as field from './fields.ts';
-import { mergeJson, omit, type JsonObject } from '../base/json.ts';
-import { FLEET_API_VERSION } from '../contract/names.ts';
+import { mergeJson, omit, type JsonObject, type StringMap } from '../base/json.ts';
+import { FLEET_API_VERSION, isReservedKey, LABELS } from '../contract/names.ts';
 import { ARCHITECTURES } from '../contract/node-class.ts';
 import { isBranchName } from '../git/branch-name.ts';
 import { DEFAULT_VERSION, KNOWN_GATES } from '../karpenter/releases.ts';
+import { controllerEnvSchema, controllerSettingsSchema } from './controller-settings.ts';
+import { patchesSchema } from './patches/schema.ts';
 
 type Section<T extends z.ZodRawShape> = z.ZodObject<{ -readonly [K in keyof T]: z.ZodOptional<T[K]> }, z.core.$strict>;
 const section = <T extends z.ZodRawShape>(shape: T): Section<T> => z.strictObject(shape).partial();
 
 const seconds = z.number().min(0).max(86_400);
-const amounts = section({ cpu: field.quantity, memory: field.quantity, 'ephemeral-storage': field.quantity });
+const amounts = section({
+  cpu: field.quantity.describe('CPU, such as 500m.'),
+  memory: field.quantity.describe('Memory, such as 1Gi.'),
+  'ephemeral-storage': field.quantity.describe('Local disk, such as 1Gi.'),
+});
+const resources = section({
+  requests: amounts.describe('What the container is sure of.'),
+  limits: amounts.describe('The most that it may use.'),
+});
+
+const unreserved = (map: StringMap): boolean => !Object.keys(map).some(isReservedKey);
+const RESERVED = `hcp-karpenter sets ${LABELS.managedBy}, ${LABELS.name} and hcp-karpenter.dev/* itself. Use other keys.`;
+
+/** A name, or `{name: …}` as in a pod's spec. */
+const secretName = z.union(
+  [field.dnsName, z.strictObject({ name: field.dnsName.describe("The Secret's name.") }).transform(({ name }) => name)],
+  { error: "Give a Secret's name." },
+);
 
 /** Karpenter's Helm chart spells gates in lower camel case, which the controller itself ignores. */
 function withControllerSpelling(gates: Record<string, boolean>): Record<string, boolean> {
@@ -22,30 +41,53 @@ function withControllerSpelling(gates: Record<string, boolean>): Record<string, 
 const settingsSchema = section({
   managementCluster: field.dnsLabel.describe('The management cluster that runs this control plane.'),
   state: z.enum(['active', 'draining']).describe("draining removes all of the cluster's Karpenter nodes."),
+  enabled: z
+    .boolean()
+    .describe('false takes a cluster out of the fleet, whatever its annotations say. Drain it first.'),
+  labels: field.labels.refine(unreserved, RESERVED).describe('Labels for every management object and pod.'),
+  annotations: field.deliveredAnnotations
+    .refine(unreserved, RESERVED)
+    .describe('Annotations for every management object and pod.'),
+  imagePullSecrets: z.array(secretName).describe('Secrets for both pods to pull their images with.'),
+  patches: patchesSchema.describe('Patches for management and guest objects. They accumulate through the layers.'),
+  agent: section({
+    resources: resources.describe("The resources of the agent's container."),
+    logLevel: z.enum(['debug', 'info', 'warn', 'error']).describe('How much the agent logs.'),
+  }).describe("The agent's pod."),
   images: section({
     agent: field.image.describe('The hcp-karpenter image. Required.'),
     karpenter: field.image.describe("Karpenter's image, if not the upstream one."),
     controlPlaneOperator: field.image.describe('The image of the token minter and the availability prober.'),
-  }),
+  }).describe('The container images.'),
   karpenter: section({
     version: z
       .string()
       .regex(/^1\.\d+\.\d+$/, 'Write a whole version without a v, such as 1.14.1.')
       .describe("Karpenter's release."),
     roleARN: field.roleARN.describe('The IAM role of Karpenter and the agent. Setting it opts a cluster in.'),
-    logLevel: field.logLevel,
+    logLevel: field.logLevel.describe('How much Karpenter logs.'),
     interruptionQueue: field.queueName.describe('The SQS queue for interruption events.'),
     featureGates: z
       .record(z.string().regex(/^[A-Za-z0-9]+$/, 'A gate is named like SpotToSpotConsolidation.'), z.boolean())
       .overwrite(withControllerSpelling)
       .describe("Karpenter's feature gates, in its own spelling or its Helm chart's."),
-    resources: section({ requests: amounts, limits: amounts }),
+    resources: resources.describe("The resources of Karpenter's container."),
+    replicas: z
+      .int()
+      .min(1)
+      .max(9)
+      .describe('How many pods Karpenter has. With several, they are spread and have a disruption budget.'),
+    env: controllerEnvSchema.describe("More environment variables for Karpenter's container."),
+    settings: controllerSettingsSchema.describe("Karpenter's settings, as its Helm chart spells them."),
     credentials: z.enum(['agent', 'tokenMinter']).describe("Who keeps Karpenter's tokens current."),
     crdDir: z.string().min(1).describe('A directory of CRD files, from the fleet directory, for another release.'),
-  }),
+  }).describe("Karpenter's controller."),
   nodes: section({
     edition: z.literal([1, 2]).describe('Which defaults the classes get. Raising it replaces nodes.'),
-    architectures: z.array(z.enum(ARCHITECTURES)).min(1, 'Name amd64, arm64 or both.'),
+    architectures: z
+      .array(z.enum(ARCHITECTURES))
+      .min(1, 'Name amd64, arm64 or both.')
+      .describe('The architectures that the classes get an AMI for.'),
     instanceProfile: field.iamName.describe("The default class's instance profile."),
     role: field.iamName.describe('A role for which Karpenter makes an instance profile.'),
     release: field.image.describe('The OpenShift release image of the nodes. A change replaces them.'),
@@ -57,12 +99,15 @@ const settingsSchema = section({
       "ConfigMaps with tuning configs, in the HostedCluster's namespace, for all classes.",
     ),
     machineSet: field.dnsName.describe('Standalone clusters: the MachineSet to take boot data from.'),
-  }),
+  }).describe('What the nodes boot with.'),
   proxy: section({
-    httpProxy: field.proxyURL,
-    httpsProxy: field.proxyURL,
-    noProxy: z.string().regex(/^[\w.,:/* -]*$/, 'Write hosts, domains and CIDRs, joined by commas.'),
-  }),
+    httpProxy: field.proxyURL.describe('The proxy for HTTP.'),
+    httpsProxy: field.proxyURL.describe('The proxy for HTTPS.'),
+    noProxy: z
+      .string()
+      .regex(/^[\w.,:/* -]*$/, 'Write hosts, domains and CIDRs, joined by commas.')
+      .describe('What is reached without it.'),
+  }).describe('The proxy of both pods.'),
   monitoring: z.boolean().describe('Whether to render PodMonitors and alerts.'),
   issuerURL: field.httpsURL.describe("The cluster's OIDC issuer, where its own object does not give one."),
   rotation: section({
@@ -72,8 +117,12 @@ const settingsSchema = section({
       .min(0)
       .max(7200)
       .describe('How long a rotation may wait for launches and for Karpenter.'),
-  }),
-  teardown: section({ gracefulSeconds: seconds, unreachableSeconds: seconds, deadlineSeconds: seconds }),
+  }).describe('How a new ignition token reaches the classes.'),
+  teardown: section({
+    gracefulSeconds: seconds.describe('How long a teardown respects disruption budgets.'),
+    unreachableSeconds: seconds.describe('How long a deletion waits for a guest or EC2 that does not answer.'),
+    deadlineSeconds: seconds.describe('When a deletion lets the cluster go, whatever is left.'),
+  }).describe('The deadlines of a drain or deletion.'),
 });
 
 const SEGMENT = String.raw`\w[\w.-]*`;
@@ -92,7 +141,8 @@ const gitopsSchema = z.strictObject({
     .string()
     .regex(PATH, 'Write a branch name such as rendered.')
     .refine((name) => !PATH.test(name) || isBranchName(name), 'Git does not allow this branch name.')
-    .default('rendered'),
+    .default('rendered')
+    .describe('The rendered branch.'),
   path: z
     .string()
     .overwrite((path) => path.replace(/^\.(\/|$)/, '').replace(/\/+$/, ''))
@@ -100,33 +150,49 @@ const gitopsSchema = z.strictObject({
       new RegExp(`^$|${PATH.source}`),
       'Write a relative path of letters, digits, dots and dashes, such as fleet/rendered.',
     )
-    .default(''),
-  argocd: z.strictObject({ namespace: field.dnsLabel.default('argocd') }).optional(),
+    .default('')
+    .describe('The directory on that branch.'),
+  argocd: z
+    .strictObject({ namespace: field.dnsLabel.default('argocd').describe("Argo CD's namespace.") })
+    .optional()
+    .describe('Renders the bootstrap for Argo CD.'),
   flux: z
     .strictObject({
-      namespace: field.dnsLabel.default('flux-system'),
+      namespace: field.dnsLabel.default('flux-system').describe("Flux's namespace."),
       secretRef: field.dnsName.optional().describe('The Secret with credentials for the repository.'),
     })
-    .optional(),
+    .optional()
+    .describe('Renders the bootstrap for Flux.'),
+  contexts: z
+    .record(field.dnsLabel, z.string().min(1))
+    .optional()
+    .describe('By management cluster: its context in the kubeconfig.'),
+  patches: patchesSchema.optional().describe('Patches for the bootstrap objects.'),
 });
 
 const override = z.strictObject({
   match: section({
-    name: z.string().describe('NAMESPACE/NAME, or NAME in any namespace.'),
-    labels: field.labels,
-  }).refine((match) => match.name ?? match.labels, 'Give a name or labels.'),
-  settings: settingsSchema,
+    name: z.string().describe('[MANAGEMENT/]NAMESPACE/NAME, or NAME in any namespace.'),
+    names: z.array(z.string()).describe('Any of these names.'),
+    labels: field.labels.describe('Labels that a cluster must all have.'),
+    selector: field.selector.min(1).describe('A label selector, such as "tier in (gold, silver)".'),
+  })
+    .refine((match) => Object.keys(match).length, 'Give a name, names, labels or a selector.')
+    .describe('The clusters that get these settings. All that is given must hold.'),
+  settings: settingsSchema.describe('The settings of those clusters.'),
 });
 
 export const fleetSchema = z.strictObject({
-  apiVersion: z.literal(FLEET_API_VERSION),
-  kind: z.literal('Fleet'),
-  metadata: z.looseObject({}).optional(),
-  spec: z.strictObject({
-    gitops: gitopsSchema.optional(),
-    defaults: settingsSchema.default({}),
-    overrides: z.array(override).default([]),
-  }),
+  apiVersion: z.literal(FLEET_API_VERSION).describe("The version of this file's format."),
+  kind: z.literal('Fleet').describe('Always Fleet.'),
+  metadata: z.looseObject({}).optional().describe('Not read.'),
+  spec: z
+    .strictObject({
+      gitops: gitopsSchema.optional().describe('Where the fleet is published, and who syncs it.'),
+      defaults: settingsSchema.default({}).describe('The settings of every cluster.'),
+      overrides: z.array(override).default([]).describe('Settings for some clusters, applied in order.'),
+    })
+    .describe('The fleet.'),
 });
 
 export type FleetSpec = z.infer<typeof fleetSchema>['spec'];
@@ -137,6 +203,8 @@ export const BUILT_IN: Layer = {
   managementCluster: 'local',
   state: 'active',
   images: {},
+  enabled: true,
+  agent: { resources: { requests: { cpu: '10m', memory: '100Mi' } } },
   karpenter: {
     version: DEFAULT_VERSION,
     logLevel: 'info',

@@ -1,7 +1,7 @@
 import type { Path, StringMap } from '../base/json.ts';
 import type { ClusterFacts } from './cluster.ts';
 import type { Origin } from './document.ts';
-import type { Layer } from './settings.ts';
+import type { PlacedLayer } from './layers.ts';
 
 export interface Located {
   readonly value: unknown;
@@ -24,9 +24,11 @@ export interface Source {
   readonly infraIDPath: Path;
   readonly infraID: unknown;
   /** Settings from the cluster's own object that the fleet's defaults override. */
-  readonly under?: Layer;
+  readonly under?: readonly PlacedLayer[];
   /** Settings from the cluster's own object that override the fleet's defaults. */
-  readonly over?: Layer;
+  readonly over?: readonly PlacedLayer[];
+  /** The management cluster that its own document names. */
+  readonly recordedOn?: string;
   /** Reads the rest, and reports what is wrong with it. Clusters that are skipped are never read this far. */
   facts(): ClusterFacts | undefined;
 }

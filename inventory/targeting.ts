@@ -4,8 +4,9 @@ import * as field from './fields.ts';
 import { groupBy } from '../base/collections.ts';
 import { messageOf } from '../base/errors.ts';
 import { valueAt } from '../base/json.ts';
+import type { ClusterNames } from '../contract/cluster-names.ts';
 import { ANNOTATIONS } from '../contract/names.ts';
-import { parseSelector, type Selectable, type Selector } from '../contract/selector.ts';
+import { namesInSelector, parseSelector, type Selectable, type Selector } from '../contract/selector.ts';
 import type { Document, Origin } from './document.ts';
 import type { Layer } from './settings.ts';
 
@@ -26,7 +27,7 @@ export class Targeted<T> {
     this.origin = origin;
     this.#selectorText = valueAt(value, SELECTOR);
     try {
-      this.#selector = parseSelector(typeof this.#selectorText === 'string' ? this.#selectorText : '');
+      this.#selector = parseSelector(this.selectorText);
     } catch (error) {
       origin.error(SELECTOR, this.#selectorText, messageOf(error));
     }
@@ -34,6 +35,15 @@ export class Targeted<T> {
 
   targets(cluster: Selectable): boolean {
     return this.#selector?.(cluster) ?? false;
+  }
+
+  get selectorText(): string {
+    return typeof this.#selectorText === 'string' ? this.#selectorText : '';
+  }
+
+  checkNames(names: ClusterNames): void {
+    const ambiguity = names.ambiguityOf(namesInSelector(this.selectorText));
+    if (ambiguity) this.origin.error(SELECTOR, this.selectorText, ambiguity);
   }
 
   warnIfUnused(clusters: readonly Selectable[]): void {

@@ -18,6 +18,8 @@ export interface IamScope {
   readonly clusterName: string;
   readonly nodeRoles: readonly string[];
   readonly queue?: string;
+  /** The `kmsKeyID`s of the classes' volumes. */
+  readonly keys?: readonly string[];
 }
 
 type Condition = Statement['Condition'];
@@ -125,6 +127,36 @@ function identity({ version, partition, account, clusterName, nodeRoles }: IamSc
   ];
 }
 
+/** EC2 uses a volume's key with the rights of whoever launches the instance. A policy can name an alias only in a condition. */
+function volumeKeys({ partition, region, account, keys = [] }: IamScope): Statement[] {
+  const arns = keys.map((key) =>
+    key.startsWith('arn:') ? key : `arn:${partition}:kms:${region}:${account}:${key.replace(/^(?!alias\/)/, 'key/')}`,
+  );
+  const aliases = arns.filter((arn) => arn.includes(':alias/'));
+  const byId = arns.filter((arn) => !aliases.includes(arn));
+  const throughEc2 = { StringEquals: { 'kms:ViaService': `ec2.${region}.amazonaws.com` } };
+  const pair = (name: string, resources: string[], condition: Condition = {}): Statement[] => [
+    allow(
+      `Use${name}`,
+      actions('kms', ['Decrypt', 'DescribeKey', 'GenerateDataKeyWithoutPlaintext', 'ReEncryptFrom', 'ReEncryptTo']),
+      resources,
+      { ...throughEc2, ...condition },
+    ),
+    allow(`Grant${name}`, actions('kms', ['CreateGrant']), resources, {
+      Bool: { 'kms:GrantIsForAWSResource': 'true' },
+      ...condition,
+    }),
+  ];
+  const anyKey = [...new Set(aliases.map((arn) => arn.replace(/:alias\/.*/, ':key/*')))];
+  const hasAlias = {
+    'ForAnyValue:StringEquals': { 'kms:ResourceAliases': aliases.map((arn) => arn.replace(/.*:alias\//, 'alias/')) },
+  };
+  return [
+    ...(byId.length ? pair('VolumeKeys', byId) : []),
+    ...(aliases.length ? pair('AliasedKeys', anyKey, hasAlias) : []),
+  ];
+}
+
 export const queueArn = ({ partition, region, account, queue }: IamScope): string =>
   `arn:${partition}:sqs:${region}:${account}:${queue}`;
 
@@ -136,7 +168,7 @@ export function statementsFor(scope: IamScope): Statement[] {
         ]),
       ]
     : [];
-  return [...compute(scope), ...identity(scope), ...queue];
+  return [...compute(scope), ...identity(scope), ...volumeKeys(scope), ...queue];
 }
 
 /** The events that Karpenter reads from its queue, by the name of their rule. */

@@ -1,4 +1,5 @@
 // What differs between Karpenter's releases. No other file compares versions: it asks for a capability.
+import type { ControllerSettingName } from './settings.ts';
 
 /** The releases whose CRDs are defined here. They serve every patch of their minors; any other needs `karpenter.crdDir`. */
 export const SUPPORTED_VERSIONS = ['1.0.7', '1.9.2', '1.14.1'];
@@ -6,15 +7,6 @@ export const DEFAULT_VERSION = '1.14.1';
 
 export const hasBuiltInCrds = (version: string): boolean =>
   SUPPORTED_VERSIONS.some((builtIn) => builtIn.split('.')[1] === version.split('.')[1]);
-
-const GATES_OF_1_1 = ['SpotToSpotConsolidation', 'NodeRepair'];
-const GATES_OF_1_3 = [...GATES_OF_1_1, 'ReservedCapacity'];
-const GATES_OF_1_7 = [...GATES_OF_1_3, 'NodeOverlay'];
-const GATES_OF_1_8 = [...GATES_OF_1_7, 'StaticCapacity'];
-const GATES_OF_1_14 = [...GATES_OF_1_8, 'CapacityBuffer'];
-
-/** The feature gates of any release. `Drift` was one before 1.0, and older values files still set it. */
-export const KNOWN_GATES = [...GATES_OF_1_14, 'Drift'];
 
 /** The fields and rules that the CRDs of some built-in releases have, and those of others lack. */
 export type SchemaFeature =
@@ -66,6 +58,8 @@ export interface Capabilities {
   /** The EC2 resource types that a launch may name, beyond images, snapshots, security groups and subnets. */
   readonly launchResources: readonly string[];
   readonly gates: readonly string[];
+  /** The controller's settings that it reads. */
+  readonly settings: readonly ControllerSettingName[];
   /** The feature gates that need a CRD of their own. */
   readonly gatesWithCrds: readonly string[];
   /** Well-known labels under karpenter.k8s.aws, beyond those of the first release. */
@@ -90,17 +84,18 @@ const FIRST_RELEASE: Capabilities = {
   ec2Reads: ['AvailabilityZones'],
   launchResources: [],
   gates: ['SpotToSpotConsolidation'],
+  settings: ['batchMaxDuration', 'batchIdleDuration', 'vmMemoryOverheadPercent', 'isolatedVPC', 'reservedENIs'],
   gatesWithCrds: [],
   instanceLabels: [],
   placementLabels: [],
   schema: {},
 };
 
-/** What each release changed, oldest first. A value replaces the earlier one, except that `schema` adds to it. */
+/** What each release changed, oldest first. A value replaces the earlier one, except that `schema`, `gates` and `settings` add to it. */
 const CHANGES: Record<string, Partial<Capabilities>> = {
   '1.0.14': { needsUnregisteredTaint: false },
   '1.1': {
-    gates: GATES_OF_1_1,
+    gates: ['NodeRepair'],
     writesObservedGeneration: true,
     hasWebhook: false,
     leaseNamespaceVariable: 'LEADER_ELECTION_NAMESPACE',
@@ -110,11 +105,12 @@ const CHANGES: Record<string, Partial<Capabilities>> = {
     ec2Reads: [],
   },
   '1.2': { newestOpenShift: 19 },
-  '1.3': { gates: GATES_OF_1_3, ec2Reads: ['CapacityReservations'], launchResources: ['capacity-reservation'] },
+  '1.3': { gates: ['ReservedCapacity'], ec2Reads: ['CapacityReservations'], launchResources: ['capacity-reservation'] },
+  '1.4': { settings: ['preferencePolicy'] },
   '1.5': { oldestOpenShift: 13, newestOpenShift: 20 },
-  '1.6': { newestOpenShift: 21 },
-  '1.7': { listsInstanceProfiles: true, gates: GATES_OF_1_7 },
-  '1.8': { gates: GATES_OF_1_8 },
+  '1.6': { newestOpenShift: 21, settings: ['minValuesPolicy'] },
+  '1.7': { listsInstanceProfiles: true, gates: ['NodeOverlay'], settings: ['disableDryRun', 'ignoreDRARequests'] },
+  '1.8': { gates: ['StaticCapacity'], settings: ['disableClusterStateObservability'] },
   '1.9': {
     newestOpenShift: 22,
     gatesWithCrds: ['NodeOverlay'],
@@ -145,7 +141,7 @@ const CHANGES: Record<string, Partial<Capabilities>> = {
   '1.12': { hashesCa: true },
   '1.13': { newestOpenShift: 23 },
   '1.14': {
-    gates: GATES_OF_1_14,
+    gates: ['CapacityBuffer'],
     gatesWithCrds: ['NodeOverlay', 'CapacityBuffer'],
     placementLabels: [
       'instance-tenancy',
@@ -184,7 +180,14 @@ export function capabilitiesOf(version: string): Capabilities {
   let capabilities = FIRST_RELEASE;
   for (const [since, change] of Object.entries(CHANGES)) {
     if (isOlderRelease(version, since)) break;
-    capabilities = { ...capabilities, ...change, schema: { ...capabilities.schema, ...change.schema } };
+    const { schema, gates, settings } = capabilities;
+    capabilities = {
+      ...capabilities,
+      ...change,
+      schema: { ...schema, ...change.schema },
+      gates: [...gates, ...(change.gates ?? [])],
+      settings: [...settings, ...(change.settings ?? [])],
+    };
   }
   known.set(version, capabilities);
   return capabilities;
@@ -193,3 +196,6 @@ export function capabilitiesOf(version: string): Capabilities {
 /** The release in which a capability first changed, for messages. */
 export const releaseThatChanged = (capability: keyof Capabilities): string | undefined =>
   Object.keys(CHANGES).find((version) => CHANGES[version]?.[capability] !== undefined);
+
+/** The feature gates of any release. `Drift` was one before 1.0, and older values files still set it. */
+export const KNOWN_GATES = [...capabilitiesOf(DEFAULT_VERSION).gates, 'Drift'];

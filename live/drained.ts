@@ -1,9 +1,9 @@
 // Asks the management cluster whether clusters are really drained, before they are removed.
+import { groupBy } from '../base/collections.ts';
 import { Failure } from '../base/errors.ts';
 import { listSome } from '../base/text.ts';
 import type { ClusterEntry } from '../contract/tree.ts';
-import { KubeClient } from '../kube/client.ts';
-import { fromEnvironment } from '../kube/kubeconfig.ts';
+import type { KubeClient } from '../kube/client.ts';
 import { fleetStatus, type ClusterStatus } from './status/rows.ts';
 import { listSources } from './status/sources.ts';
 
@@ -17,14 +17,17 @@ export function doubtOfDrain(row: ClusterStatus | undefined): string | undefined
 }
 
 export async function requireDrained(
-  kube: { kubeconfig?: string; context?: string },
+  clientOf: (managementCluster: string) => KubeClient,
   clusters: readonly ClusterEntry[],
 ): Promise<void> {
-  const rows = fleetStatus(await listSources(new KubeClient(fromEnvironment(kube))));
-  const doubts = clusters.flatMap(({ id }) => {
-    const doubt = doubtOfDrain(rows.find((row) => row.id === id));
-    return doubt ? [`${id} (${doubt})`] : [];
-  });
+  const doubts: string[] = [];
+  for (const [name, own] of groupBy(clusters, (entry) => entry.managementCluster)) {
+    const rows = fleetStatus(await listSources(clientOf(name)));
+    for (const { id } of own) {
+      const doubt = doubtOfDrain(rows.find((row) => row.id === id));
+      if (doubt) doubts.push(`${id} (${doubt})`);
+    }
+  }
   if (!doubts.length) return;
   throw new Failure(
     `Refusing to remove what is not proved to be drained: ${listSome(doubts)}. Wait until status shows Drained, or check --context.`,

@@ -1,8 +1,7 @@
 import picocolors from 'picocolors';
 import { count, listSome, printable } from '../base/text.ts';
 import { formatProblem, type Problem } from '../inventory/problems.ts';
-import type { ChangeGroup, Report } from './diff.ts';
-import type { Impact } from './impact/impacts.ts';
+import type { ChangeGroup, Impact, Report } from './report.ts';
 
 /** GitHub's limit for a comment is 65,536 characters, the lowest of the three forges. */
 const MARKDOWN_LIMIT = 60_000;

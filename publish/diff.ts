@@ -8,36 +8,9 @@ import { ANNOTATIONS } from '../contract/names.ts';
 import { INDEX_FILE } from '../contract/tree.ts';
 import type { Edits, Snapshot } from '../git/snapshot.ts';
 import { unsafeRemovals } from './guards.ts';
-import type { Downgrade, Impact, Rejection } from './impact/impacts.ts';
 import { ConsequenceReader } from './impact/of-change.ts';
 import { isCluster, type UnitChange } from './plan.ts';
-
-export interface ObjectChange {
-  readonly object: string;
-  readonly action: UnitChange['action'];
-  /** Lines that start with a space, + or -; `@@` parts the hunks. */
-  readonly patch: string[];
-}
-
-export interface ChangeGroup {
-  readonly action: UnitChange['action'];
-  /** Cluster ids, or bootstrap directories. */
-  readonly subjects: string[];
-  /** As the first subject has them. */
-  readonly objects: ObjectChange[];
-}
-
-export interface Report {
-  readonly clusters: Record<UnitChange['action'], string[]>;
-  readonly nodeImpacts: (Impact & { clusters: string[] })[];
-  /** The clusters that `publish` would refuse to remove. */
-  readonly unsafeRemovals: string[];
-  /** The clusters that go back to an older Karpenter, whose CRDs may lack fields that are in use. */
-  readonly downgrades: (Downgrade & { clusters: string[] })[];
-  /** The changes that a guest's API server will refuse. */
-  readonly rejections: (Rejection & { clusters: string[] })[];
-  readonly groups: ChangeGroup[];
-}
+import type { ObjectChange, Report } from './report.ts';
 
 type Item = { text: string; manifest?: Manifest };
 

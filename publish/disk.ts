@@ -4,13 +4,14 @@ import { dirname, join, resolve } from 'node:path';
 import { groupBy } from '../base/collections.ts';
 import { codeOf, Failure, messageOf } from '../base/errors.ts';
 import { INDEX_FILE, parseIndex, TREE_ROOTS, type RenderedFleet, type Unit } from '../contract/tree.ts';
+import type { ChangeAction } from './report.ts';
 import { clearStaging, makeStaging } from './staging.ts';
 
 const UNIT_INDEX = new RegExp(`^(clusters(?:/[^/]+){3}|bootstrap/[^/]+)/${INDEX_FILE}$`);
 
 export interface FileChange {
   readonly path: string;
-  readonly action: 'added' | 'changed' | 'removed';
+  readonly action: ChangeAction;
 }
 
 export function* unitsOf(fleet: RenderedFleet): Generator<Unit> {

@@ -1,20 +1,22 @@
 // Refuses a plan that would strand nodes.
 import { Failure } from '../base/errors.ts';
 import { listSome } from '../base/text.ts';
-import type { ClusterEntry } from '../contract/tree.ts';
-import type { UnitChange } from './plan.ts';
+import { qualifiedName } from '../contract/cluster-names.ts';
+import type { NamedEntry, UnitChange } from './plan.ts';
 
 /** The clusters that would lose their Karpenter, less those that the user has allowed to. */
-export function guardedRemovals(changes: readonly UnitChange[], allowed: readonly string[]): ClusterEntry[] {
-  const pruned = changes.flatMap((change) => change.pruned).filter(({ id }) => !allowed.includes(id));
-  return [...new Map(pruned.map((entry) => [entry.id, entry])).values()];
+export function guardedRemovals(changes: readonly UnitChange[], allowed: readonly string[]): NamedEntry[] {
+  const pruned = changes
+    .flatMap((change) => change.pruned)
+    .filter((entry) => !allowed.includes(entry.name) && !allowed.includes(qualifiedName(entry)));
+  return [...new Map(pruned.map((entry) => [qualifiedName(entry), entry])).values()];
 }
 
 /** The clusters that would lose their Karpenter while they may still have nodes. */
 export const unsafeRemovals = (changes: readonly UnitChange[], allowed: readonly string[] = []): string[] =>
   guardedRemovals(changes, allowed)
     .filter(({ state }) => state === 'active')
-    .map(({ id }) => id);
+    .map(({ name }) => name);
 
 export function guardRemovals(changes: readonly UnitChange[], allowed: readonly string[]): void {
   const unsafe = unsafeRemovals(changes, allowed);

@@ -1,8 +1,9 @@
 // What has to change on a branch for it to match a fleet.
-import { partition } from '../base/collections.ts';
+import { groupBy, partition } from '../base/collections.ts';
 import { valueAt } from '../base/json.ts';
 import { byText } from '../base/text.ts';
 import { readYaml } from '../base/yaml.ts';
+import { ClusterNames } from '../contract/cluster-names.ts';
 import type { Selector } from '../contract/selector.ts';
 import {
   bootstrapDir,
@@ -17,23 +18,29 @@ import {
 } from '../contract/tree.ts';
 import type { Repository, Tip } from '../git/repository.ts';
 import { blobId, PathConflict, treeId, type Edits, type Snapshot } from '../git/snapshot.ts';
+import type { ChangeAction } from './report.ts';
+
+/** With the shortest name that means this cluster alone, in the fleet and on the branch. */
+export type NamedEntry = ClusterEntry & { readonly name: string };
 
 export interface UnitChange {
-  /** A cluster's id, or a bootstrap's directory. */
+  /** A cluster's shortest name, or a bootstrap's directory. */
   readonly subject: string;
-  readonly action: 'added' | 'changed' | 'removed';
+  readonly action: ChangeAction;
   readonly before?: ClusterEntry;
   readonly after?: ClusterEntry;
   /** By path from the root of the repository. */
   readonly edits: Edits;
   /** The clusters whose objects the GitOps engine deletes because of this change, as the branch has them now. */
-  readonly pruned: readonly ClusterEntry[];
+  readonly pruned: readonly NamedEntry[];
 }
 
 export interface Target {
   /** `gitops.path` */
   readonly path: string;
   readonly scope: Selector;
+  /** The names by which the user has picked clusters. Each has to mean one. */
+  readonly namedClusters?: readonly string[];
 }
 
 export const isCluster = (change: UnitChange): boolean => !!(change.before ?? change.after);
@@ -43,6 +50,9 @@ function dropsObject(before: string | undefined, after: string | undefined): boo
   const namespaceIn = (text: string): unknown => valueAt(readYaml(text)?.[0], ['metadata', 'namespace']);
   return before !== undefined && (after === undefined || namespaceIn(before) !== namespaceIn(after));
 }
+
+/** A change whose clusters have no names yet. */
+type Planned = Omit<UnitChange, 'pruned'> & { readonly pruned: readonly ClusterEntry[] };
 
 /** The rendered part of a branch. */
 class RenderedBranch {
@@ -90,7 +100,7 @@ class RenderedBranch {
   }
 
   /** The change that gives the branch this unit; none if it has it already. */
-  async write(unit: Unit): Promise<UnitChange[]> {
+  async write(unit: Unit): Promise<Planned[]> {
     if (await this.#holds(unit)) return [];
     const index = await this.index(unit.dir);
     const edits = await this.#edits(index?.files ?? [], unit.files);
@@ -102,7 +112,7 @@ class RenderedBranch {
   }
 
   /** The change that takes the unit at `dir` off the branch; none if it is not there. */
-  async remove(dir: string): Promise<UnitChange[]> {
+  async remove(dir: string): Promise<Planned[]> {
     const index = await this.index(dir);
     if (!index) return [];
     const edits = await this.#edits(index.files, new Map());
@@ -142,7 +152,7 @@ async function planBootstrap(
   fleet: RenderedFleet,
   name: string,
   all: readonly ClusterEntry[],
-): Promise<UnitChange[]> {
+): Promise<Planned[]> {
   const entries = all.filter((entry) => entry.managementCluster === name);
   // Keep the bootstrap after its last cluster has gone: the engine needs its project and source to prune that cluster.
   if (!entries.length) return [];
@@ -150,28 +160,55 @@ async function planBootstrap(
   return unit ? branch.write(unit) : branch.remove(bootstrapDir(name));
 }
 
+/** For each cluster that the branch has in a place where the fleet has none: the fleet's entry, if it has only moved. */
+async function movesOf(
+  branch: RenderedBranch,
+  departed: readonly ClusterEntry[],
+  wanted: readonly ClusterEntry[],
+): Promise<Map<ClusterEntry, ClusterEntry>> {
+  const byId = groupBy(wanted, ({ id }) => id);
+  const moves = new Map<ClusterEntry, ClusterEntry>();
+  for (const entry of departed) {
+    for (const namesake of byId.get(entry.id) ?? [])
+      if (!(await branch.index(clusterDir(namesake)))) moves.set(entry, namesake);
+  }
+  return moves;
+}
+
+function named(change: Planned, names: ClusterNames): UnitChange {
+  const entry = change.after ?? change.before;
+  return {
+    ...change,
+    subject: entry ? names.of(entry) : change.subject,
+    pruned: change.pruned.map((each) => ({ ...each, name: names.of(each) })),
+  };
+}
+
 export async function planChanges(
   tree: Snapshot,
   fleet: RenderedFleet,
-  { path, scope }: Target,
+  { path, scope, namedClusters = [] }: Target,
   onCluster?: () => void,
 ): Promise<UnitChange[]> {
   const branch = new RenderedBranch(tree, path);
-  const wanted = new Map(fleet.clusters.map(({ entry }) => [entry.id, entry]));
+  const wanted = fleet.clusters.map(({ entry }) => entry);
+  const departed = await branch.clustersOutside(new Set(wanted.map(clusterDir)));
+  const moves = await movesOf(branch, departed, wanted);
+  const names = new ClusterNames([...wanted, ...departed.filter((entry) => !moves.has(entry))]);
+  names.requireUnambiguous(namedClusters);
   const inScope = fleet.clusters.filter(({ entry }) => scope(entry));
   const changes: UnitChange[] = [];
+  const add = (planned: readonly Planned[]): unknown => changes.push(...planned.map((change) => named(change, names)));
   for (const cluster of inScope) {
-    changes.push(...(await branch.write(cluster.render())));
+    add(await branch.write(cluster.render()));
     onCluster?.();
   }
-  const departed = await branch.clustersOutside(new Set([...wanted.values()].map(clusterDir)));
   // A cluster that has moved is judged by its new entry, so that one run both removes it here and adds it there.
-  const { passed: leaving, failed: outOfScope } = partition(departed, (entry) => scope(wanted.get(entry.id) ?? entry));
-  for (const entry of leaving) changes.push(...(await branch.remove(clusterDir(entry))));
+  const { passed: leaving, failed: outOfScope } = partition(departed, (entry) => scope(moves.get(entry) ?? entry));
+  for (const entry of leaving) add(await branch.remove(clusterDir(entry)));
   changes.sort((a, b) => byText(a.subject, b.subject));
   const touched = [...inScope.map(({ entry }) => entry), ...leaving].map((entry) => entry.managementCluster);
-  for (const name of [...new Set(touched)].sort()) {
-    changes.push(...(await planBootstrap(branch, fleet, name, [...wanted.values(), ...outOfScope])));
-  }
+  for (const name of [...new Set(touched)].sort())
+    add(await planBootstrap(branch, fleet, name, [...wanted, ...outOfScope]));
   return changes;
 }

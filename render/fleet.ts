@@ -1,4 +1,5 @@
-// Renders a fleet in four stages: charts, manifests, validation, text.
+// Renders a fleet in five stages: charts, manifests, patches, validation, text.
+import { groupBy } from '../base/collections.ts';
 import { canonical, type StringMap } from '../base/json.ts';
 import type { Manifest } from '../base/manifest.ts';
 import { fitName, shortHash } from '../contract/names.ts';
@@ -11,13 +12,18 @@ import {
   type RenderedFleet,
   type Unit,
 } from '../contract/tree.ts';
-import type { Cluster, GitOps } from '../inventory/cluster.ts';
+import type { Cluster, GitOps, Patch } from '../inventory/cluster.ts';
 import type { Fleet } from '../inventory/fleet.ts';
+import { InvalidFleetError } from '../inventory/problems.ts';
 import { bootstrapCharts, clusterCharts } from './charts.ts';
+import { customizeCharts, type Customizer } from './customize.ts';
 import { kustomizationOf } from './kustomization.ts';
-import { clusterManifests, manifestFilesOf } from './manifests.ts';
+import { clusterManifests, manifestFilesOf, type ClusterManifests, type FileOf } from './manifests.ts';
+import { patchCluster, patchFiles, targetsAmong, unmatched } from './patches.ts';
 import { textFiles, textOf } from './text.ts';
 import { validateCluster } from './validate.ts';
+
+type Renderable = Pick<Fleet, 'clusters' | 'gitops' | 'patches'>;
 
 function entryOf({ id, name, podNamespace, labels, platform, settings }: Cluster): ClusterEntry {
   const { managementCluster, state, monitoring } = settings;
@@ -34,9 +40,14 @@ function entryOf({ id, name, podNamespace, labels, platform, settings }: Cluster
   };
 }
 
-function renderCluster(cluster: Cluster, entry: ClusterEntry, gitops?: GitOps): Unit {
-  const charts = clusterCharts(cluster, entry, gitops);
-  const manifests = clusterManifests(charts);
+function unpatchedManifests(cluster: Cluster, gitops?: GitOps, customize?: Customizer): ClusterManifests {
+  const charts = clusterCharts(cluster, entryOf(cluster), gitops);
+  if (customize) customizeCharts({ cluster, management: charts.management, guest: charts.guest }, customize);
+  return clusterManifests(charts, !!customize);
+}
+
+function renderCluster(cluster: Cluster, entry: ClusterEntry, gitops?: GitOps, customize?: Customizer): Unit {
+  const manifests = patchCluster(unpatchedManifests(cluster, gitops, customize), cluster, gitops);
   validateCluster(cluster, manifests);
   const dir = clusterDir(entry);
   const { file: kustomization, revision } = kustomizationOf(cluster, manifests);
@@ -45,21 +56,69 @@ function renderCluster(cluster: Cluster, entry: ClusterEntry, gitops?: GitOps): 
   return withIndex(dir, files, entry, revision);
 }
 
+const bootstrapFiles = (managementCluster: string, clusters: readonly ClusterEntry[], gitops?: GitOps): FileOf[] =>
+  bootstrapCharts(managementCluster, clusters, gitops).flatMap((chart) => manifestFilesOf(chart));
+
 function renderBootstrap(
   managementCluster: string,
   clusters: readonly ClusterEntry[],
   gitops?: GitOps,
 ): Unit | undefined {
-  const manifests = bootstrapCharts(managementCluster, clusters, gitops).flatMap(manifestFilesOf);
+  const manifests = patchFiles(bootstrapFiles(managementCluster, clusters, gitops), gitops?.patches);
   const dir = bootstrapDir(managementCluster);
   return manifests.length ? withIndex(dir, textFiles(dir, manifests)) : undefined;
 }
 
-export function renderFleet({ clusters, gitops }: Pick<Fleet, 'clusters' | 'gitops'>): RenderedFleet {
+const documentsIn = (files: readonly FileOf[]): Manifest[] => files.flatMap(({ documents }) => documents);
+
+/** The titles of the objects that one of a cluster's patches is applied to. */
+export function patchTargets(cluster: Cluster, patch: Patch, customize?: Customizer): string[] {
+  const { management, guest } = unpatchedManifests(cluster, undefined, customize);
+  return [
+    ...(cluster.patchedEarly?.[patch.place.field ?? ''] ?? []),
+    ...targetsAmong(documentsIn([...management, ...guest]), patch, cluster.patches ?? []),
+  ];
+}
+
+function unmatchedBootstrapPatches({ clusters, gitops }: Renderable): Patch[] {
+  const { patches = [] } = gitops ?? {};
+  if (!patches.length) return [];
+  const bootstraps = [...groupBy(clusters.map(entryOf), (entry) => entry.managementCluster)].flatMap(([name, its]) =>
+    bootstrapFiles(name, its, gitops),
+  );
+  const ofFlux = (cluster: Cluster): readonly Manifest[] =>
+    (gitops?.flux && unpatchedManifests(cluster, gitops).flux) ?? [];
+  const hits = (documents: readonly Manifest[], patch: Patch): boolean =>
+    targetsAmong(documents, patch, patches).length > 0;
+  return patches.filter(
+    (patch) => !hits(documentsIn(bootstraps), patch) && !clusters.some((cluster) => hits(ofFlux(cluster), patch)),
+  );
+}
+
+/** Looks through the whole fleet, whatever part of it is rendered. Usually the first cluster that has a patch matches it. */
+function requirePatchesMatch(fleet: Renderable, customize?: Customizer): void {
+  const { clusters, patches = [] } = fleet;
+  if (!clusters.length) return;
+  const hitsEarly = ({ place }: Patch): boolean =>
+    clusters.some(({ patchedEarly }) => patchedEarly?.[place.field ?? '']);
+  const hits = (cluster: Cluster, { place }: Patch): boolean =>
+    !!cluster.patches?.some((own) => own.place.field === place.field && patchTargets(cluster, own, customize).length);
+  const problems = [
+    ...patches
+      .filter((patch) => !hitsEarly(patch) && !clusters.some((cluster) => hits(cluster, patch)))
+      .map((patch) => unmatched(patch, 'of any cluster that gets it')),
+    ...unmatchedBootstrapPatches(fleet).map((patch) => unmatched(patch, 'of the bootstrap')),
+  ];
+  if (problems.length) throw new InvalidFleetError(problems);
+}
+
+export function renderFleet(fleet: Renderable, customize?: Customizer): RenderedFleet {
+  const { clusters, gitops } = fleet;
+  requirePatchesMatch(fleet, customize);
   return {
     clusters: clusters.map((cluster) => {
       const entry = entryOf(cluster);
-      return { entry, render: () => renderCluster(cluster, entry, gitops) };
+      return { entry, render: () => renderCluster(cluster, entry, gitops, customize) };
     }),
     bootstrap: (managementCluster, entries) => renderBootstrap(managementCluster, entries, gitops),
   };
@@ -67,9 +126,9 @@ export function renderFleet({ clusters, gitops }: Pick<Fleet, 'clusters' | 'gito
 
 /** What the management cluster should hold for a cluster: its objects, and the files of its guest bundle by name. */
 export function expectedOf(cluster: Cluster): { manifests: Manifest[]; bundle: StringMap } {
-  const { management, guest } = clusterManifests(clusterCharts(cluster, entryOf(cluster)));
+  const { management, guest } = patchCluster(unpatchedManifests(cluster), cluster);
   return {
-    manifests: management.flatMap(({ documents }) => documents),
+    manifests: documentsIn(management),
     bundle: Object.fromEntries(guest.map(({ path, documents }) => [path.replace('guest/', ''), textOf(documents)])),
   };
 }

@@ -1,5 +1,6 @@
 // A cluster's kustomization.yaml. It is made last, because it holds digests of the other files.
 import { basename } from 'node:path/posix';
+import { canonical } from '../base/json.ts';
 import { toYaml } from '../base/yaml.ts';
 import { BUNDLE_ANNOTATIONS, labelsOf } from '../charts/management.ts';
 import { fileDigest, sealOf } from '../contract/bundle.ts';
@@ -11,7 +12,8 @@ import { digestOf } from './text.ts';
 /** Lists the management files as resources, and packs the guest's files into the ConfigMap that the agent reads. */
 function withoutRevision(cluster: Cluster, { management, guest }: ClusterManifests): object {
   const seal = sealOf(guest.map(({ path, documents }) => ({ name: basename(path), digest: digestOf(documents) })));
-  const annotations = { ...BUNDLE_ANNOTATIONS, [ANNOTATIONS.files]: seal };
+  const labels = { ...canonical(cluster.settings.labels), ...labelsOf(cluster) };
+  const annotations = { ...canonical(cluster.settings.annotations), ...BUNDLE_ANNOTATIONS, [ANNOTATIONS.files]: seal };
   return {
     apiVersion: 'kustomize.config.k8s.io/v1beta1',
     kind: 'Kustomization',
@@ -21,7 +23,7 @@ function withoutRevision(cluster: Cluster, { management, guest }: ClusterManifes
         name: NAMES.bundle,
         namespace: cluster.podNamespace,
         files: guest.map(({ path }) => path),
-        options: { disableNameSuffixHash: true, labels: labelsOf(cluster), annotations },
+        options: { disableNameSuffixHash: true, labels, annotations },
       },
     ],
   };

@@ -21,19 +21,32 @@ export interface ClusterManifests {
 const MAX_SHARED_FILES = 64;
 const shared = new Map<unknown, readonly Manifest[]>();
 
-function documentsOf(file: ManifestFile): readonly Manifest[] {
-  if (file.contentKey === undefined) return manifestsOf(file);
+function documentsOf(file: ManifestFile, customized: boolean): readonly Manifest[] {
+  if (file.contentKey === undefined || customized) return manifestsOf(file);
   const documents = shared.get(file.contentKey) ?? manifestsOf(file);
   if (shared.size > MAX_SHARED_FILES) shared.clear();
   shared.set(file.contentKey, documents);
   return documents;
 }
 
-export function manifestFilesOf(chart: Chart): FileOf[] {
+/** If a user's code has had the chart, none of its files is like another cluster's, and it may have objects of its own. */
+export function manifestFilesOf(chart: Chart, customized = false): FileOf[] {
+  const fileOf = (name: string, documents: readonly Manifest[]): FileOf => ({
+    path: `${chart.node.id}/${name}.yaml`,
+    documents,
+  });
   const files = chart.node.children.filter((child) => child instanceof ManifestFile);
-  return files.map((file) => ({ path: `${chart.node.id}/${file.node.id}.yaml`, documents: documentsOf(file) }));
+  const added = chart.node.children.filter((child) => !(child instanceof ManifestFile)).flatMap(manifestsOf);
+  return [
+    ...files.map((file) => fileOf(file.node.id, documentsOf(file, customized))),
+    ...(added.length ? [fileOf('custom', added)] : []),
+  ];
 }
 
-export function clusterManifests({ management, guest, flux }: ClusterCharts): ClusterManifests {
-  return { management: manifestFilesOf(management), guest: manifestFilesOf(guest), flux: flux && manifestsOf(flux) };
+export function clusterManifests({ management, guest, flux }: ClusterCharts, customized = false): ClusterManifests {
+  return {
+    management: manifestFilesOf(management, customized),
+    guest: manifestFilesOf(guest, customized),
+    flux: flux && manifestsOf(flux),
+  };
 }

@@ -1,4 +1,4 @@
-// The third stage: what can be checked only once a cluster's manifests are complete.
+// The fourth stage: what can be checked only once a cluster's manifests are complete.
 import { Failure } from '../base/errors.ts';
 import type { Cluster } from '../inventory/cluster.ts';
 import type { ClusterManifests } from './manifests.ts';

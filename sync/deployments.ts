@@ -13,6 +13,8 @@ export interface DeploymentState extends KubeObject {
   readonly revision?: string;
   readonly replicas?: number;
   readonly stoppedByAgent: boolean;
+  /** Whether the agent, and not Git, has set how many pods run. */
+  readonly scaledByAgent: boolean;
   /** The image of its first container, as configured. */
   readonly image?: string;
   readonly available: boolean;
@@ -47,6 +49,7 @@ export function toDeploymentState(deployment: Deployment): DeploymentState {
     revision: revisionOf(deployment),
     replicas: spec.replicas,
     stoppedByAgent: spec.replicas === 0 && managedFields.some(({ manager }) => manager === STOPPER),
+    scaledByAgent: managedFields.some(({ manager }) => manager === PRODUCT),
     image: spec.template?.spec?.containers?.[0]?.image,
     available: !!status?.availableReplicas,
     rolledOut: isRolledOut(deployment),

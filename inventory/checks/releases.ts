@@ -77,6 +77,18 @@ function gateFaults({ version, featureGates, crdDir }: Settings['karpenter']): F
     });
 }
 
+function settingFaults({ version, settings = {} }: Settings['karpenter']): Fault[] {
+  const known: readonly string[] = capabilitiesOf(version).settings;
+  return Object.keys(settings)
+    .filter((name) => !known.includes(name))
+    .map((name) =>
+      errorAt(
+        ['karpenter', 'settings', name],
+        `Karpenter ${version} has no such setting. Remove it, or raise karpenter.version.`,
+      ),
+    );
+}
+
 function imageFaults({ images, karpenter: { version } }: Settings): Fault[] {
   const tagged = /:v?(1\.\d+\.\d+)[^/]*$/.exec(images.karpenter ?? '')?.[1];
   if (!tagged || minorOf(tagged) === minorOf(version)) return [];
@@ -90,7 +102,7 @@ function imageFaults({ images, karpenter: { version } }: Settings): Fault[] {
 
 /** Paths are from the root of the settings. */
 export function releaseFaults(settings: Settings, { platform }: ClusterFacts): Fault[] {
-  const faults = [...gateFaults(settings.karpenter), ...imageFaults(settings)];
+  const faults = [...gateFaults(settings.karpenter), ...settingFaults(settings.karpenter), ...imageFaults(settings)];
   if (platform.type !== 'hosted') return faults;
   const { release, architectures } = settings.nodes;
   const at =

@@ -13,15 +13,14 @@ import { poolFaults, reservationFaults } from '../checks/pool.ts';
 import { architectureFaults, skewFaults } from '../checks/releases.ts';
 import { requirementFormFaults } from '../checks/requirements.ts';
 import type { BootSettings } from '../cluster.ts';
+import type { Problems } from '../problems.ts';
 import { IGNORED_WHEN_STANDALONE } from '../rules.ts';
 import { mergeNodeSpec } from '../settings.ts';
 import { validate } from '../validate.ts';
 import { bootAnnotationPath } from './boot-annotations.ts';
 import { hostedPlacement, type ClusterSoFar } from './class-specs.ts';
 import type { GuestDocument } from './documents.ts';
-
-/** The situations in which each document has been checked. Most clusters are alike, so one check serves many. */
-const checkedIn = new WeakMap<GuestDocument, Set<string>>();
+import type { Subject } from './subject.ts';
 
 const SPEC_CHECKS: Record<string, (spec: JsonObject, context: CheckContext) => Fault[]> = {
   NodePool: poolFaults,
@@ -29,17 +28,13 @@ const SPEC_CHECKS: Record<string, (spec: JsonObject, context: CheckContext) => F
   NodeOverlay: (spec) => requirementFormFaults(requirementsAt(spec, ['requirements'])),
 };
 
-function reportFaults({ origin, content }: GuestDocument, faults: readonly Fault[]): void {
-  for (const { severity, path, message } of faults)
-    origin[severity](['spec', ...path], valueAt(content.manifest.spec, path), message);
-}
-
 export class GuestChecker {
   readonly #context: CheckContext;
   readonly #situation: string;
 
   constructor(
     private readonly cluster: ClusterSoFar,
+    private readonly problems: Problems,
     defaultClass?: GuestDocument,
   ) {
     const {
@@ -59,45 +54,49 @@ export class GuestChecker {
     ]);
   }
 
-  /** Checks a document whose spec, with the cluster's name filled in, is `own`, and is rendered as `rendered`. */
-  checkSpec(document: GuestDocument, own: JsonObject, rendered = own): void {
-    const seen = checkedIn.get(document) ?? new Set();
-    if (seen.has(this.#situation)) return;
-    checkedIn.set(document, seen.add(this.#situation));
-    const { kind } = document.content.manifest;
+  /** `own` is the spec as the user wrote it, and `rendered` as it is delivered. */
+  checkSpec(subject: Subject, own = subject.patched.manifest.spec ?? {}, rendered = own): void {
+    // Most clusters are alike, so one check serves many.
+    if (!this.problems.isNew([subject.key, this.#situation])) return;
+    const { kind } = subject.patched.manifest;
     const placeholders = placeholderFaults(own);
     const isPlaceholder = ({ path }: Fault): boolean => placeholders.some((each) => sameJson(each.path, path));
     const ofSchema = this.#schemaFaults(kind, own, rendered);
-    // The other checks rely on the types that the schema gives.
     const devices = own.blockDeviceMappings && rendered.blockDeviceMappings;
+    // The other checks rely on the types that the schema gives.
     const faults = ofSchema.length
       ? ofSchema
       : (SPEC_CHECKS[kind]?.({ ...own, blockDeviceMappings: devices }, this.#context) ?? []);
-    reportFaults(document, [...placeholders, ...faults.filter((fault) => !isPlaceholder(fault))]);
+    subject.report([...placeholders, ...faults.filter((fault) => !isPlaceholder(fault))]);
   }
 
-  checkClass(document: GuestDocument, nodeClass: ClassInCluster): void {
+  checkClass(subject: Subject, nodeClass: ClassInCluster): void {
     const { own, rendered, isDefault } = nodeClass;
     // On a standalone cluster the agent fills the placement in, from the MachineSets.
-    const complete =
-      isDefault || nodeClass.inherits ? mergeNodeSpec(hostedPlacement(this.cluster.infraID), rendered) : rendered;
-    this.checkSpec(document, own, complete);
-    if (!document.origin.hasErrors) reportFaults(document, lostDefaults(nodeClass, this.cluster));
-    this.#checkBoot(document, nodeClass);
+    const isFilledIn = this.cluster.platform.type === 'standalone' && (isDefault || nodeClass.inherits);
+    this.checkSpec(
+      subject,
+      own,
+      isFilledIn ? mergeNodeSpec(hostedPlacement(this.cluster.infraID), rendered) : rendered,
+    );
+    if (!subject.failed) subject.report(lostDefaults(nodeClass, this.cluster));
+    if (subject.document) this.#checkBoot(subject.document, nodeClass);
   }
 
-  checkPool(document: GuestDocument, spec: JsonObject, classes: readonly Manifest[]): void {
-    this.checkSpec(document, spec);
-    const path = ['spec', 'template', 'spec', 'nodeClassRef', 'name'];
-    const name = valueAt({ spec }, path);
+  checkPool(subject: Subject, classes: readonly Manifest[]): void {
+    this.checkSpec(subject);
+    const { spec = {} } = subject.patched.manifest;
+    const path = ['template', 'spec', 'nodeClassRef', 'name'];
+    const name = valueAt(spec, path);
     const nodeClass = classes.find(({ metadata }) => metadata.name === name);
-    if (nodeClass && !document.origin.hasErrors) reportFaults(document, reservationFaults(spec, nodeClass.spec ?? {}));
+    if (nodeClass && !subject.failed) subject.report(reservationFaults(spec, nodeClass.spec ?? {}));
     if (nodeClass || typeof name !== 'string') return;
     const names = classes.map(({ metadata }) => metadata.name).join(', ');
-    document.origin.errorOnce(
-      path,
-      name,
-      `Cluster ${this.cluster.id} gets no EC2NodeClass of this name. Add one that picks it, or use: ${names}.`,
+    subject.reportOnce(
+      errorAt(
+        path,
+        `Cluster ${this.cluster.id} gets no EC2NodeClass of this name. Add one that picks it, or use: ${names}.`,
+      ),
     );
   }
 

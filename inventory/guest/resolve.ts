@@ -1,16 +1,19 @@
 // The classes, pools and other objects that one cluster's guest gets.
-import { partition } from '../../base/collections.ts';
+import { groupBy, partition } from '../../base/collections.ts';
 import type { JsonObject } from '../../base/json.ts';
 import type { Manifest } from '../../base/manifest.ts';
 import { byText } from '../../base/text.ts';
 import { DEFAULT_CLASS } from '../../contract/node-class.ts';
-import type { BootSettings, Cluster } from '../cluster.ts';
+import { selectableOf, type BootSettings, type Cluster } from '../cluster.ts';
 import { withClusterName } from '../fields.ts';
+import { applyPatches, type PatchStep } from '../patches/apply.ts';
+import type { Problems } from '../problems.ts';
 import { targeting } from '../targeting.ts';
 import { bootOf, otherProfiles } from './boot-profiles.ts';
 import { GuestChecker } from './check.ts';
 import { builtInSpec, classSpec, inherits, type ClusterSoFar } from './class-specs.ts';
 import { classManifest, type GuestDocument, type GuestObject } from './documents.ts';
+import { Subject } from './subject.ts';
 
 export interface GuestDocuments {
   readonly classes: GuestDocument[];
@@ -21,64 +24,94 @@ export interface GuestDocuments {
 interface ResolvedClass {
   readonly name: string;
   readonly manifest: Manifest;
+  /** Its spec before patches. */
+  readonly spec: JsonObject;
   readonly boot: BootSettings;
 }
 
 const UNWRITTEN_DEFAULT: GuestObject = { manifest: classManifest({ name: DEFAULT_CLASS }, {}) };
 
-const sortedFor = (cluster: ClusterSoFar, documents: readonly GuestDocument[]): GuestDocument[] =>
-  targeting(documents, cluster).sort((a, b) => byText(a.name, b.name));
+class GuestResolver {
+  readonly #checker: GuestChecker;
+  readonly #classes: GuestDocument[];
+  readonly #steps: PatchStep[] = [];
 
-/** With the default class first. */
-function resolveClasses(
-  documents: readonly GuestDocument[],
-  cluster: ClusterSoFar,
-  checker: GuestChecker,
-): [ResolvedClass, ...ResolvedClass[]] {
-  function resolve(
-    document: GuestDocument | undefined,
-    base: { spec?: JsonObject },
-    baseBoot: BootSettings,
-  ): ResolvedClass {
-    const object = document ? withClusterName(document.content, cluster.infraID) : UNWRITTEN_DEFAULT;
-    const { metadata, spec: own = {} } = object.manifest;
-    const boot = bootOf(object, baseBoot, cluster);
-    const manifest = classManifest(metadata, classSpec(object, base.spec ?? {}, boot, cluster));
-    const facts = { isDefault: metadata.name === DEFAULT_CLASS, inherits: inherits(cluster, object) };
-    if (document) checker.checkClass(document, { ...facts, own, rendered: manifest.spec ?? {}, kubelet: boot.kubelet });
-    return { name: metadata.name, manifest, boot };
+  constructor(
+    private readonly cluster: ClusterSoFar,
+    private readonly documents: GuestDocuments,
+    private readonly problems: Problems,
+  ) {
+    this.#classes = this.#picked(documents.classes);
+    this.#checker = new GuestChecker(
+      cluster,
+      problems,
+      this.#classes.find(({ name }) => name === DEFAULT_CLASS),
+    );
   }
-  const { passed: ownDefault, failed: others } = partition(documents, ({ name }) => name === DEFAULT_CLASS);
-  const first = resolve(ownDefault[0], { spec: builtInSpec(cluster) }, cluster.settings.nodes);
-  return [first, ...others.map((document) => resolve(document, first.manifest, first.boot))];
+
+  resolve(): Cluster {
+    const { cluster, documents } = this;
+    const { passed: ownDefault, failed: others } = partition(this.#classes, ({ name }) => name === DEFAULT_CLASS);
+    const first = this.#resolveClass(ownDefault[0], { spec: builtInSpec(cluster), boot: cluster.settings.nodes });
+    const classes = [first, ...others.map((document) => this.#resolveClass(document, first))];
+    const nodeClasses = classes.map(({ manifest }) => manifest);
+    const nodePools = this.#picked(documents.pools).map((document) =>
+      this.#resolvePlain(document, (subject) => this.#checker.checkPool(subject, nodeClasses)),
+    );
+    const gatedObjects = this.#picked(documents.gated).map((document) =>
+      this.#resolvePlain(document, (subject) => this.#checker.checkGate(document) && this.#checker.checkSpec(subject)),
+    );
+    const byPatch = [...groupBy(this.#steps, ({ patch }) => patch.place.field ?? '')];
+    return {
+      ...cluster,
+      settings: { ...cluster.settings, nodes: { ...cluster.settings.nodes, ...first.boot } },
+      nodeClasses,
+      nodePools,
+      gatedObjects,
+      bootProfiles: otherProfiles(classes, cluster),
+      patchedEarly: Object.fromEntries(
+        byPatch.map(([field, steps]) => [field, steps.map(({ after }) => `${after.kind} ${after.metadata.name}`)]),
+      ),
+    };
+  }
+
+  #picked(documents: readonly GuestDocument[]): GuestDocument[] {
+    return targeting(documents, selectableOf(this.cluster)).sort((a, b) => byText(a.name, b.name));
+  }
+
+  #patch(document: GuestDocument | undefined, manifest: Manifest): Subject {
+    const patched = applyPatches(manifest, this.cluster.patches ?? [], (problem) => this.problems.add(problem));
+    this.#steps.push(...patched.steps);
+    return new Subject(document, patched, this.problems);
+  }
+
+  #resolvePlain(document: GuestDocument, check: (subject: Subject) => unknown): Manifest {
+    const subject = this.#patch(document, withClusterName(document.content.manifest, this.cluster.infraID));
+    check(subject);
+    return subject.patched.manifest;
+  }
+
+  /** A patch applies to a class as it is rendered, so other classes do not inherit it. */
+  #resolveClass(document: GuestDocument | undefined, base: Pick<ResolvedClass, 'spec' | 'boot'>): ResolvedClass {
+    const { cluster } = this;
+    const object = document ? withClusterName(document.content, cluster.infraID) : UNWRITTEN_DEFAULT;
+    const { metadata, spec: written = {} } = object.manifest;
+    const boot = bootOf(object, base.boot, cluster);
+    const spec = classSpec(object, base.spec, boot, cluster);
+    const subject = this.#patch(document, classManifest(metadata, spec));
+    const { manifest } = subject.patched;
+    const rendered = manifest.spec ?? {};
+    const facts = {
+      isDefault: metadata.name === DEFAULT_CLASS,
+      inherits: inherits(cluster, object),
+      kubelet: boot.kubelet,
+    };
+    if (document || subject.isPatched)
+      this.#checker.checkClass(subject, { ...facts, rendered, own: subject.isPatched ? rendered : written });
+    return { name: metadata.name, manifest, spec, boot };
+  }
 }
 
-/** Completes a cluster with what its guest gets, checked against its CRDs and settings. */
-export function withGuestObjects(cluster: ClusterSoFar, all: GuestDocuments): Cluster {
-  const manifestOf = ({ content }: GuestDocument): Manifest => withClusterName(content.manifest, cluster.infraID);
-  const classDocuments = sortedFor(cluster, all.classes);
-  const checker = new GuestChecker(
-    cluster,
-    classDocuments.find(({ name }) => name === DEFAULT_CLASS),
-  );
-  const classes = resolveClasses(classDocuments, cluster, checker);
-  const nodeClasses = classes.map(({ manifest }) => manifest);
-  const nodePools = sortedFor(cluster, all.pools).map((document) => {
-    const manifest = manifestOf(document);
-    checker.checkPool(document, manifest.spec ?? {}, nodeClasses);
-    return manifest;
-  });
-  const gatedObjects = sortedFor(cluster, all.gated).map((document) => {
-    const manifest = manifestOf(document);
-    if (checker.checkGate(document)) checker.checkSpec(document, manifest.spec ?? {});
-    return manifest;
-  });
-  return {
-    ...cluster,
-    settings: { ...cluster.settings, nodes: { ...cluster.settings.nodes, ...classes[0].boot } },
-    nodeClasses,
-    nodePools,
-    gatedObjects,
-    bootProfiles: otherProfiles(classes, cluster),
-  };
-}
+/** Completes a cluster with what its guest gets: patched, and checked against its CRDs and settings. */
+export const withGuestObjects = (cluster: ClusterSoFar, documents: GuestDocuments, problems: Problems): Cluster =>
+  new GuestResolver(cluster, documents, problems).resolve();

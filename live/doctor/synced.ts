@@ -9,7 +9,11 @@ import { fail, pass, type Link } from './link.ts';
 
 function containersOf(deployment: unknown): unknown {
   const containers = valueAt(deployment, ['spec', 'template', 'spec', 'containers']) as JsonObject[];
-  return containers.map(({ image, env, args }) => ({ image, env, args }));
+  return containers.map(({ image, env, args }) => ({
+    image,
+    args,
+    env: (env as JsonObject[] | undefined)?.map(({ name, value = '' }) => [name, value]),
+  }));
 }
 
 /** Compares the parts that a release changes. The API server adds defaults to the rest. */

@@ -1,5 +1,7 @@
 // Compares the clusters that run with those that a fleet directory renders.
+import { Failure } from '../../base/errors.ts';
 import { byText } from '../../base/text.ts';
+import { ClusterNames } from '../../contract/cluster-names.ts';
 import type { ClusterEntry } from '../../contract/tree.ts';
 import { notReady, type ClusterStatus } from './rows.ts';
 
@@ -21,7 +23,13 @@ export function expectedHere<T extends Rendered>(
   const names = new Set(
     name ? [name] : fleet.filter(({ entry }) => running.has(entry.id)).map(({ entry }) => entry.managementCluster),
   );
-  return fleet.filter(({ entry }) => !names.size || names.has(entry.managementCluster));
+  const here = fleet.filter(({ entry }) => !names.size || names.has(entry.managementCluster));
+  const ambiguity = new ClusterNames(here.map(({ entry }) => entry)).ambiguityOf(here.map(({ entry }) => entry.id));
+  if (ambiguity)
+    throw new Failure(
+      'Two management clusters of the fleet have a cluster of one name. Say which this is with --management-cluster, or set gitops.contexts.',
+    );
+  return here;
 }
 
 const SYNC_REMEDY = "Run publish, and look at the cluster's Application or Kustomization.";
@@ -45,6 +53,10 @@ function compared({ entry: { id, namespace, labels }, revision }: Rendered, row?
 
 export function againstFleet(rows: readonly ClusterStatus[], expected: readonly Rendered[]): ClusterStatus[] {
   const byId = new Map(rows.map((row) => [row.id, row]));
-  for (const each of expected) byId.set(each.entry.id, compared(each, byId.get(each.entry.id)));
+  for (const each of expected)
+    byId.set(each.entry.id, {
+      ...compared(each, byId.get(each.entry.id)),
+      managementCluster: each.entry.managementCluster,
+    });
   return [...byId.values()].sort((a, b) => byText(a.id, b.id));
 }

@@ -29,6 +29,8 @@ export interface Readiness {
 
 export interface ClusterStatus extends Readiness, Partial<Pick<AgentStatus, Reported>> {
   readonly id: string;
+  /** Known only with a fleet directory. */
+  readonly managementCluster?: string;
   readonly namespace: string;
   readonly labels: StringMap;
   readonly agentAlive: boolean;

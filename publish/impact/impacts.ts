@@ -5,28 +5,9 @@ import type { AgentConfig } from '../../contract/config.ts';
 import { NAMES } from '../../contract/names.ts';
 import { capabilitiesOf, DEFAULT_VERSION, isOlderRelease, releaseThatChanged } from '../../karpenter/releases.ts';
 import { Allowed, ARCHITECTURE_LABEL, poolRequirements } from '../../karpenter/requirements.ts';
+import type { Downgrade, Impact, Rejection } from '../report.ts';
 import type { NodeSetup } from './node-setup.ts';
 import { bootEffects, classEffects, poolEffects, type Effect } from './objects.ts';
-
-export interface Impact {
-  readonly object: string;
-  readonly field: string;
-  /** `replaced` and `removed` hold for all the nodes that the object governs; `may be replaced` for those that no longer match. */
-  readonly nodes: 'replaced' | 'may be replaced' | 'removed';
-  /** The fleet's pools whose nodes these are. A tenant's pools are not in Git, and may use the same classes. */
-  readonly pools: readonly string[];
-}
-
-export interface Downgrade {
-  readonly from: string;
-  readonly to: string;
-}
-
-/** A change that the guest's API server will not make. */
-export interface Rejection {
-  readonly object: string;
-  readonly reason: string;
-}
 
 export interface Consequences {
   readonly impacts: Impact[];

@@ -11,8 +11,8 @@ import {
   poolRequirements,
   requirementsAt,
 } from '../../karpenter/requirements.ts';
+import type { Impact } from '../report.ts';
 import { asHashed } from './hashed.ts';
-import type { Impact } from './impacts.ts';
 import type { BootInputs } from './node-setup.ts';
 
 export type Effect = Pick<Impact, 'field' | 'nodes'>;
@@ -87,6 +87,11 @@ export function bootEffects(old: BootInputs, now: BootInputs): (Effect & { objec
   const object = `NodePool ${now.pool.metadata.name}`;
   const changes = [
     { object, field: 'spec.release.image', of: release },
+    {
+      object,
+      field: 'spec.platform.aws.ami',
+      of: ({ pool }: BootInputs) => valueAt(pool, ['spec', 'platform', 'aws', 'ami']),
+    },
     { object, field: 'spec.config', of: (side: BootInputs) => listedIn(side, 'config') },
     { object, field: 'spec.tuningConfig', of: (side: BootInputs) => listedIn(side, 'tuningConfig') },
     {

@@ -29,8 +29,7 @@ export class ModeReconciler implements Reconciler {
       if (!this.context.deployments.karpenter.listed) return {};
       await this.#stopKarpenter();
     }
-    if (allows(mode, 'startKarpenter') && this.context.deployments.karpenter.get()?.stoppedByAgent)
-      await this.#scale(1);
+    if (allows(mode, 'startKarpenter')) await this.#keepKarpenterScaled();
     if (allows(mode, 'addFinalizer')) await adapter.setFinalizer(true);
     const lifecycle = adapter.lifecycle();
     return {
@@ -41,6 +40,19 @@ export class ModeReconciler implements Reconciler {
       }),
       retryInMs: mode === 'paused' ? lifecycle.pausedUntil - clock.now() : undefined,
     };
+  }
+
+  /** Where a sync could restart a Karpenter that has stood down, Git sets no replicas, and the agent does. */
+  async #keepKarpenterScaled(): Promise<void> {
+    const { karpenterReplicas, platform } = this.context.config();
+    const deployment = this.context.deployments.karpenter.get();
+    if (!deployment) return;
+    const wanted = karpenterReplicas ?? 1;
+    const setByGit = platform.type === 'hosted' && platform.credentials === 'agent';
+    const ours = !setByGit && (karpenterReplicas !== undefined || deployment.scaledByAgent);
+    // Zero replicas from anyone else is deliberate, as with HyperShift's debug annotation.
+    if (deployment.stoppedByAgent || (ours && deployment.replicas && deployment.replicas !== wanted))
+      await this.#scale(wanted);
   }
 
   async #stopKarpenter(): Promise<void> {

@@ -1,5 +1,9 @@
+import { lstatSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import * as assert from 'uvu/assert';
+import { loadFleet } from '../../inventory/fleet.ts';
 import { ref } from '../rig/api.ts';
+import { scratch } from '../rig/process.ts';
 import { clusters, SERVER_PROGRAMS } from '../rig/servers.ts';
 import {
   cli,
@@ -74,6 +78,57 @@ test("keeps the user's annotations and file names, and reports a cluster that ha
     [metadata.annotations, spec.release.image, 'clusters/second/beta.yaml' in tree],
     [own, release('4.18.3'), true],
   );
+});
+
+test("keeps Git's labels and comments and a symbolic link, and follows the labels that came from the cluster", async () => {
+  const { management, objects, dir, run } = await live('fourth', 'alpha');
+  await run();
+  const [link, target] = [join(dir, 'clusters/fourth/alpha.yaml'), join(scratch(), 'alpha.yaml')];
+  const edited = readFileSync(link, 'utf8')
+    .replace('  labels:\n', '  labels:\n    # Until the audit.\n    ring: canary\n')
+    .replace(/(image: .*)/, '$1 # Pinned by us');
+  writeFileSync(target, `# The shop.\n${edited}`);
+  rmSync(link);
+  symlinkSync(target, link);
+  const labels = { name: null, ring: 'stable', since: '2026-1-5' };
+  await management.patch(objects[0], { metadata: { labels }, spec: { release: { image: release('4.18.4') } } });
+  assert.equal([await run(), await run(), lstatSync(link).isSymbolicLink()], [[0, 'updated'], [0, 'unchanged'], true]);
+  assert.equal(loadFleet(dir).clusters[0].labels, { ring: 'canary', since: '2026-1-5' });
+  assert.match(
+    readFileSync(target, 'utf8'),
+    /^# The shop\.\n[^]*# Until the audit\.\n +ring: canary\n +since: "2026-1-5"[^]*4\.18\.4-multi # Pinned by us/,
+  );
+});
+
+test('changes an infraID only when asked', async () => {
+  const { dir, run } = await live('fifth', 'alpha');
+  const stored = hostedCluster('alpha', { metadata: { namespace: 'fifth' }, spec: { infraID: 'earlier' } });
+  const tree = readTree(
+    writeFiles(
+      { 'a.yaml': yaml(stored), 'b.yaml': yaml(hostedCluster('beta', { metadata: { namespace: 'fifth' } })) },
+      dir,
+    ),
+  );
+  assert.equal([await run(), readTree(dir)], [[1, 'conflict'], tree]);
+  assert.equal((await run('--replace-infra-id', 'fifth/alpha')).slice(1), ['updated']);
+  assert.is(loadFleet(dir).clusters[0].infraID, 'alpha-x1');
+});
+
+test("takes the instance profile of the cluster's own NodePools", async () => {
+  const { management, dir, run } = await live('sixth', 'alpha');
+  const [ours] = objectsIn(
+    render(fleet(), hostedCluster('alpha', { metadata: { namespace: 'sixth' } })),
+    '/management/',
+  ).filter(({ kind }) => kind === 'NodePool');
+  await management.create(ours);
+  await management.create(
+    merged(ours, {
+      metadata: { name: 'workers', labels: undefined },
+      spec: { platform: { aws: { instanceProfile: 'theirs' } } },
+    }),
+  );
+  await run();
+  assert.is(loadFleet(dir).clusters[0].nodeClasses[0].spec.instanceProfile, 'theirs');
 });
 
 test('leaves alone a file that holds other documents too', async () => {

@@ -15,6 +15,9 @@ const test = suite('the rendered manifests', SERVER_PROGRAMS);
 const MODES = {
   agent: {
     nodes: { architectures: ['amd64', 'arm64'], kubelet: { maxPods: 250 } },
+    labels: { 'example.com/cost': 'nodes' },
+    imagePullSecrets: ['mirror'],
+    karpenter: { replicas: 2, env: { GOGC: 50 }, settings: { isolatedVPC: true } },
     proxy: { httpsProxy: 'http://proxy.example.com:3128' },
   },
   tokenMinter: {

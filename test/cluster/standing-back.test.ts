@@ -57,6 +57,26 @@ for (const name of ['karpenter-operator', 'karpenter'])
     );
   });
 
+for (const credentials of ['agent', 'tokenMinter'])
+  test(`with several replicas and the credentials ${credentials}, Karpenter stays down, and returns with all of them`, async () => {
+    const settings = {
+      karpenter: { credentials, replicas: 2 },
+      images: { controlPlaneOperator: 'registry.example.com/cpo:1' },
+    };
+    const cluster = await running({ settings, kubectl: true });
+    const scaledTo = (count) => until(`${count} replicas`, async () => (await replicas(cluster)) === count);
+    await scaledTo(2);
+    const theirs = await cluster.management.create(builtInDeployment(cluster, 'karpenter'));
+    await scaledTo(0);
+    await cluster.sync();
+    await cluster.agent.passes('activity');
+    assert.ok((await replicas(cluster)) === 0 || (credentials === 'agent' && !(await cluster.access())));
+    await cluster.management.remove(theirs);
+    await scaledTo(2);
+    await cluster.sync({ settings: { karpenter: { replicas: undefined } } });
+    await scaledTo(1);
+  });
+
 test('writes nothing to the guest when the built-in one was there first, and a sync does not restart a Karpenter with its own access', async () => {
   const cluster = await synced({
     settings: {

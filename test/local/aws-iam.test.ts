@@ -26,6 +26,8 @@ const OPERATORS = {
   StringEquals: (wanted, value) => wanted.includes(value),
   StringEqualsIfExists: (wanted, value) => value === undefined || wanted.includes(value),
   StringLike: (wanted, value) => value !== undefined && wanted.some((pattern) => like(pattern, value)),
+  Bool: (wanted, value) => wanted.includes(value),
+  'ForAnyValue:StringEquals': (wanted, values = []) => values.some((value) => wanted.includes(value)),
   'ForAllValues:StringEquals': (wanted, values = []) => values.every((value) => wanted.includes(value)),
 };
 
@@ -65,12 +67,12 @@ test("the role can act on its own cluster's instances, roles and queue, and on n
       instance,
       { ...tags('Resource', 'b-x1'), ...tags('Request', 'a-x1'), 'aws:TagKeys': ['kubernetes.io/cluster/a-x1'] },
     ],
-    ...Object.entries({ 'a-x1-worker-role': true, 'gpu-nodes': true, admin: false }).map(([role, verdict]) => [
-      verdict,
-      'iam:PassRole',
-      `arn:aws:iam::${ACCOUNT}:role/${role}`,
-      toEc2,
-    ]),
+    ...Object.entries({
+      'a-x1-worker-role': true,
+      'a-x1-worker-ROSA-Worker-Role': true,
+      'gpu-nodes': true,
+      admin: false,
+    }).map(([role, verdict]) => [verdict, 'iam:PassRole', `arn:aws:iam::${ACCOUNT}:role/${role}`, toEc2]),
     ...Object.entries({ 'a-x1': true, 'b-x1': false }).map(([name, verdict]) => [
       verdict,
       'sqs:ReceiveMessage',
@@ -111,6 +113,41 @@ test("each release gets its own actions, and each action and resource is in AWS'
     for (const resource of Resource)
       assert.ok(resource === '*' || forms.some((form) => like(form, resource)), `${Sid}: ${resource}`);
   }
+});
+
+test("lets EC2 use the keys of the classes' volumes, and no other", async () => {
+  const keyed = (name, kmsKeyID) =>
+    nodeClass(name, {
+      spec: { blockDeviceMappings: [{ deviceName: '/dev/xvda', ebs: { volumeSize: '99Gi', kmsKeyID } }] },
+    });
+  const policy = await iam('policy', [fleet(), hostedCluster('a'), keyed('one', '1234'), keyed('two', 'alias/nodes')]);
+  const key = (id) => `arn:aws:kms:us-east-1:${ACCOUNT}:key/${id}`;
+  const forEc2 = { 'kms:GrantIsForAWSResource': 'true' };
+  assert.equal(
+    [
+      allows(policy, 'kms:CreateGrant', key('1234'), forEc2),
+      allows(policy, 'kms:Decrypt', key('1234'), { 'kms:ViaService': 'ec2.us-east-1.amazonaws.com' }),
+      allows(policy, 'kms:CreateGrant', key('other'), { ...forEc2, 'kms:ResourceAliases': ['alias/nodes'] }),
+      allows(policy, 'kms:CreateGrant', key('other'), forEc2),
+      allows(policy, 'kms:Decrypt', key('1234')),
+    ],
+    [true, true, true, false, false],
+  );
+  for (const action of actionsOf(policy).filter((each) => each.startsWith('kms:')))
+    assert.ok(await iamActionExists(...action.split(':')), action);
+});
+
+test('--all refuses clusters that share a role, and formats other than Terraform', async () => {
+  const dir = fleetDir(
+    fleet({ karpenter: { roleARN: `arn:aws:iam::${ACCOUNT}:role/shared` } }),
+    hostedCluster('a'),
+    hostedCluster('b'),
+  );
+  assert.match(
+    (await cli(['aws', 'iam', dir, '--all', '--format', 'terraform'])).stderr,
+    'clusters/a and clusters/b both have',
+  );
+  assert.match((await cli(['aws', 'iam', dir, '--all'])).stderr, 'Only --format terraform');
 });
 
 test('is right in every partition, and fits IAM with the longest names', async () => {

@@ -49,4 +49,16 @@ test(
   },
 );
 
+test('the JSON Schema has a description on every key', async () => {
+  const dir = scratch();
+  await cli(['init', dir, '--ci', 'none']);
+  const keysIn = (schema) =>
+    typeof schema === 'object' && schema
+      ? [...Object.entries(schema.properties ?? {}), ...Object.values(schema).flatMap(keysIn)]
+      : [];
+  const keys = keysIn(JSON.parse(readTree(dir)['fleet.schema.json']));
+  assert.ok(['patches', 'contexts', 'batchMaxDuration', 'edition'].every((name) => keys.some(([key]) => key === name)));
+  assert.equal([...new Set(keys.filter(([, { description }]) => !description).map(([key]) => key))], []);
+});
+
 test.run();

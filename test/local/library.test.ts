@@ -1,11 +1,23 @@
 import { join } from 'node:path';
-import { App } from 'cdk8s';
+import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { App, JsonPatch } from 'cdk8s';
 import { load, loadAll } from 'js-yaml';
 import * as assert from 'uvu/assert';
 import * as library from '../../index.ts';
-import { output } from '../rig/process.ts';
+import { output, ROOT, run, scratch } from '../rig/process.ts';
 import { kustomized } from '../support/cluster.ts';
-import { fleet, fleetDir, hostedCluster, merged, nodePool, titles, writeFiles } from '../support/fleet.ts';
+import {
+  fleet,
+  fleetDir,
+  hostedCluster,
+  merged,
+  nodePool,
+  objectsIn,
+  titles,
+  writeFiles,
+  yaml,
+} from '../support/fleet.ts';
+import { Repo } from '../support/git.ts';
 import { render, renderDir } from '../support/render.ts';
 import { suite } from '../support/suite.ts';
 
@@ -44,8 +56,61 @@ test(
         objects.flatMap(unpack).map((each) => [titles([each]), load(JSON.stringify(each, withoutRevision))]),
       );
     assert.equal(keyed(chart.toJson()), keyed(built));
-    assert.equal(Object.keys(library), ['GuestChart', 'InvalidFleetError', 'ManagementChart', 'loadFleet']);
+    assert.equal(Object.keys(library), [
+      'GuestChart',
+      'InvalidFleetError',
+      'ManagementChart',
+      'diffFleet',
+      'loadFleet',
+      'publishFleet',
+      'synthFleet',
+    ]);
   },
 );
+
+test("the manual's example publishes its change, and is held by the removal guard", ['git'], async () => {
+  const repo = await Repo.local();
+  const example = /```js\n(\/\/ publish\.mjs[^]*?)```/.exec(readFileSync(join(ROOT, 'docs/library.md'), 'utf8'))[1];
+  const cwd = writeFiles({ 'publish.mjs': example });
+  mkdirSync(join(cwd, 'node_modules'));
+  symlinkSync(ROOT, join(cwd, 'node_modules/hcp-karpenter'));
+  symlinkSync(join(ROOT, 'node_modules/cdk8s'), join(cwd, 'node_modules/cdk8s'));
+  const publish = (...clusters) => {
+    writeFiles(
+      { 'fleet/fleet.yaml': yaml(fleet({}, { gitops: { repoURL: repo.url } }), nodePool('general'), ...clusters) },
+      cwd,
+    );
+    return run(process.execPath, ['publish.mjs'], { cwd });
+  };
+  const gold = hostedCluster('a', { metadata: { labels: { tier: 'gold' } } });
+  const first = await publish(gold, hostedCluster('b'));
+  assert.equal([first.code, first.stderr], [0, '']);
+  assert.match(first.stdout, 'Clusters: 2 added');
+  const tree = await repo.tree();
+  assert.equal(
+    ['a', 'b'].map((name) => objectsIn(tree, `/${name}/guest/`).one('NodePool').spec.weight),
+    [50, undefined],
+  );
+  assert.is(objectsIn(tree, '/b/management/custom').one('NetworkPolicy').metadata.namespace, 'clusters-b');
+  assert.match((await publish(gold)).stderr, 'Refusing to remove or move clusters/b');
+});
+
+test('a callback may not change what a patch may not, nor leave a pool invalid', () => {
+  const dir = fleetDir(fleet(), hostedCluster('a'), nodePool('general'));
+  const synth = (customize) => () => library.synthFleet(dir, { out: scratch(), customize });
+  assert.throws(
+    synth(({ management }) => management.agent.config.addJsonPatch(JsonPatch.add('/data/more', 'a'))),
+    /customize changes data of ConfigMap/,
+  );
+  assert.throws(
+    synth(({ guest }) => guest.nodePools.get('general').addJsonPatch(JsonPatch.add('/spec/wieght', 1))),
+    /Did you mean weight/,
+  );
+  assert.throws(
+    synth(async () => {}),
+    /synchronous/,
+  );
+  assert.ok(synth()().changes.length);
+});
 
 test.run();

@@ -9,6 +9,7 @@ import {
   infrastructure,
   lifecycle,
   manyClusters,
+  objectsIn,
   readTree,
   writeFiles,
 } from '../support/fleet.ts';
@@ -97,6 +98,36 @@ test('refuses to drop the engine of clusters that are active, which would prune 
   for (const engines of [{ flux: {} }, { argocd: {} }, {}])
     await rejects(repo.publish(using(engines)), 'Refusing to drop or move the Argo CD or Flux objects of clusters/a');
   assert.ok((await repo.publish(using({}), '--allow-remove', 'clusters/a')).changed);
+});
+
+test('two management clusters may each have a cluster of one name, and enabled: false goes through the guard', async () => {
+  const repo = await Repo.local();
+  const on = (name) =>
+    hostedCluster('prod', {
+      metadata: { annotations: { 'hcp-karpenter.dev/management-cluster': name } },
+      spec: { infraID: `prod-${name}` },
+    });
+  const both = [on('east'), on('west'), a];
+  const subjects = ({ changes }) =>
+    changes.map(({ subject }) => subject).filter((each) => !each.startsWith('bootstrap'));
+  assert.equal(subjects(await repo.publish([fleet(), ...both])), [
+    'clusters/a',
+    'east/clusters/prod',
+    'west/clusters/prod',
+  ]);
+  assert.equal(subjects(await repo.publish([fleet(DEBUG), ...both], '--only', 'west/clusters/prod')), [
+    'west/clusters/prod',
+  ]);
+
+  const disabled = [setting('west/clusters/prod', { enabled: false }), ...both];
+  await rejects(repo.publish(disabled), 'Refusing to remove or move west/clusters/prod');
+  await rejects(
+    repo.publish(disabled, '--allow-remove', 'clusters/prod'),
+    'Write east/clusters/prod or west/clusters/prod',
+  );
+  await rejects(repo.publish(disabled, '--allow-remove', 'east/clusters/prod'), 'Refusing');
+  await repo.publish(disabled, '--allow-remove', 'west/clusters/prod');
+  assert.is(objectsIn(await repo.tree(), 'clusters/west/').length, 0);
 });
 
 test('--only changes its ring and no other cluster', async () => {

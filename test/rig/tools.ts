@@ -31,9 +31,11 @@ export const find = (program) =>
     .map((dir) => join(dir, program))
     .find((path) => existsSync(path));
 
+const packageOf = (program) => (program === 'tofu' ? 'opentofu' : PACKAGES[program]);
+
 export const howToGet = (program) =>
-  PACKAGES[program]
-    ? `${program} (conda-forge has it as ${PACKAGES[program]}; with micromamba, mamba or conda on PATH it is installed for you)`
+  packageOf(program)
+    ? `${program} (conda-forge has it as ${packageOf(program)}; with micromamba, mamba or conda on PATH it is installed for you)`
     : `${program} (put it on PATH; Debian has promtool in the package prometheus)`;
 
 const succeeds = (command, args, cwd) => spawnSync(command, args, { cwd, stdio: ['ignore', 'ignore', 2] }).status === 0;
@@ -53,6 +55,12 @@ function environment(name, packages) {
     return undefined;
   writeFileSync(mark, '');
   return join(prefix, 'bin');
+}
+
+/** Puts OpenTofu on PATH, with the AWS provider in `../plugins`. They are large, so only the long tests get them. */
+export function provideOpenTofu() {
+  const bin = environment('opentofu', ['opentofu', 'terraform-provider-aws']);
+  if (bin) process.env.PATH = [bin, process.env.PATH].join(delimiter);
 }
 
 /** conda-forge has no promtool. Debian's package is unpacked, not installed, so this needs no root. */

@@ -322,7 +322,7 @@ test('the lifecycle object sits over the defaults and under the overrides, and a
 
 test("Argo CD's project allows every kind that a cluster's directory holds, and no other", () => {
   const tree = render(
-    fleet({}, { gitops: { repoURL: 'https://git.example.com/a.git', argocd: {} } }),
+    fleet({ karpenter: { replicas: 2 } }, { gitops: { repoURL: 'https://git.example.com/a.git', argocd: {} } }),
     hostedCluster('a'),
     infrastructure('edge'),
     lifecycle(),

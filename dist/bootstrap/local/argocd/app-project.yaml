@@ -22,6 +22,8 @@ spec:
       kind: ServiceAccount
     - group: apps
       kind: Deployment
+    - group: policy
+      kind: PodDisruptionBudget
     - group: rbac.authorization.k8s.io
       kind: Role
     - group: rbac.authorization.k8s.io

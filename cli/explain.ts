@@ -1,0 +1,31 @@
+import { explainCluster, type ExplainedItem, type Explanation } from '../inventory/explain.ts';
+import { patchTargets } from '../render/fleet.ts';
+import { print, printJson, table } from './output.ts';
+
+const placeOf = ({ file, line }: { file?: string; line?: number }): string => (file ? `${file}:${line}` : 'built in');
+
+function itemTable(title: string, items: readonly ExplainedItem[]): string[] {
+  const rows = items.map((each) => [`${each.kind} ${each.name}`, each.reaches ? 'yes' : 'no', placeOf(each), each.why]);
+  return items.length ? [table([[title, 'REACHES', 'FROM', 'WHY'], ...rows])] : [];
+}
+
+function format({ cluster, file, skipped, settings, objects, patches }: Explanation): string {
+  const rows = settings.map((each) => [
+    each.setting,
+    typeof each.value === 'string' ? each.value : JSON.stringify(each.value),
+    placeOf(each),
+  ]);
+  return [
+    skipped ? `${cluster}, from ${file}, is skipped: ${skipped}.` : `${cluster}, from ${file}`,
+    table([['SETTING', 'VALUE', 'FROM'], ...rows]),
+    ...itemTable('OBJECT', objects),
+    ...itemTable('PATCH OF', patches),
+  ].join('\n\n');
+}
+
+export function run(directory: string, cluster: string, options: { json?: boolean }): number {
+  const explanation = explainCluster(directory, cluster, patchTargets);
+  if (options.json) printJson(explanation);
+  else print(format(explanation));
+  return 0;
+}

@@ -1,0 +1,128 @@
+// Why one cluster has the settings and objects that it has.
+import * as field from './fields.ts';
+import { Failure } from '../base/errors.ts';
+import { formatPath, isObject, valueAt, type Path } from '../base/json.ts';
+import { byText, listSome } from '../base/text.ts';
+import { ClusterNames, isNamed } from '../contract/cluster-names.ts';
+import { DEFAULT_CLASS } from '../contract/node-class.ts';
+import type { Cluster, Patch } from './cluster.ts';
+import type { GuestDocuments } from './guest/resolve.ts';
+import { resolveFleet, type Outcome } from './resolve.ts';
+
+export interface ExplainedSetting {
+  readonly setting: string;
+  readonly value: unknown;
+  /** Both absent for a built-in default. */
+  readonly file?: string;
+  readonly line?: number;
+}
+
+export interface ExplainedItem {
+  readonly kind: string;
+  readonly name: string;
+  readonly file?: string;
+  readonly line?: number;
+  readonly reaches: boolean;
+  readonly why: string;
+}
+
+export interface Explanation {
+  /** `NAMESPACE/NAME`, with the management cluster in front if two have it. */
+  readonly cluster: string;
+  readonly file: string;
+  /** Why it gets no Karpenter, if it gets none. */
+  readonly skipped?: string;
+  readonly settings: ExplainedSetting[];
+  readonly objects: ExplainedItem[];
+  readonly patches: ExplainedItem[];
+}
+
+/** A list is one value. */
+function leavesOf(value: unknown, at: Path): Path[] {
+  if (!isObject(value)) return value === undefined ? [] : [at];
+  return Object.keys(value)
+    .sort()
+    .flatMap((key) => leavesOf(value[key], [...at, key]));
+}
+
+function settingsOf({ placed, layers, role }: Outcome): ExplainedSetting[] {
+  const infraID = typeof placed.source.infraID === 'string' ? placed.source.infraID : field.CLUSTER_NAME;
+  const explained = leavesOf(layers.merged, []).map((path) => {
+    const { file, line } = layers.placeOf(path) ?? {};
+    return {
+      setting: formatPath(path),
+      value: field.withClusterName(valueAt(layers.merged, path), infraID),
+      file,
+      line,
+    };
+  });
+  if (!role) return explained;
+  const { file, line } = role.origin.placeOf(role.path);
+  return [...explained, { setting: 'karpenter.roleARN', value: role.value, file, line }].sort((a, b) =>
+    byText(a.setting, b.setting),
+  );
+}
+
+function objectsOf({ placed, skipped }: Outcome, { classes, pools, gated }: GuestDocuments): ExplainedItem[] {
+  const items = [...classes, ...pools, ...gated].map((document): ExplainedItem => {
+    const { file, line } = document.origin.placeOf(['metadata', 'name']);
+    const picks = document.targets(placed);
+    const selector = document.selectorText;
+    const why = selector
+      ? `its selector "${selector}" ${picks ? 'picks' : 'does not pick'} the cluster`
+      : 'it has no selector, so it goes to every cluster';
+    return {
+      kind: document.content.manifest.kind,
+      name: document.name,
+      file,
+      line,
+      reaches: picks && !skipped,
+      why: picks && skipped ? 'the cluster is skipped' : why,
+    };
+  });
+  if (skipped || items.some(({ kind, name, reaches }) => reaches && kind === 'EC2NodeClass' && name === DEFAULT_CLASS))
+    return items;
+  return [{ kind: 'EC2NodeClass', name: DEFAULT_CLASS, reaches: true, why: 'it is built in' }, ...items];
+}
+
+/** The titles of the objects that a patch applies to in a cluster. Only the renderer knows all of them. */
+export type PatchTargets = (cluster: Cluster, patch: Patch) => string[];
+
+function patchesOf({ cluster }: Outcome, declared: readonly Patch[], targetsOf: PatchTargets): ExplainedItem[] {
+  return declared.map(({ target, place }) => {
+    const own = cluster?.patches?.find((each) => each.place.field === place.field);
+    const objects = cluster && own ? targetsOf(cluster, own) : [];
+    const layer = place.field?.replace(/(\.settings)?\.patches.*/, '');
+    let why = `${layer} gives it to the cluster, and it patches ${objects.join(', ')}`;
+    if (!cluster) why = 'the cluster is skipped';
+    else if (!own) why = `the match of ${layer} does not pick the cluster`;
+    else if (!objects.length) why = 'its target picks no object of the cluster';
+    return {
+      kind: target.kind,
+      name: target.name ?? '*',
+      file: place.file,
+      line: place.line,
+      reaches: objects.length > 0,
+      why,
+    };
+  });
+}
+
+export function explainCluster(root: string, name: string, targetsOf: PatchTargets): Explanation {
+  const { fleet, outcomes, documents } = resolveFleet(root);
+  const names = new ClusterNames(outcomes.map(({ placed }) => placed));
+  names.requireUnambiguous([name]);
+  const outcome = outcomes.find(({ placed }) => isNamed(placed, name));
+  if (!outcome)
+    throw new Failure(
+      `The fleet has no cluster ${name}. It has: ${listSome(outcomes.map(({ placed }) => names.of(placed))) || 'none'}.`,
+    );
+  return {
+    cluster: names.of(outcome.placed),
+    file: outcome.placed.source.origin.file,
+    skipped: outcome.skipped,
+    settings: settingsOf(outcome),
+    objects: objectsOf(outcome, documents),
+    patches: patchesOf(outcome, fleet.patches ?? [], targetsOf),
+  };
+}

@@ -1,0 +1,97 @@
+// The layers of settings that each cluster of a fleet directory gets, and with them its management cluster.
+import { groupBy } from '../base/collections.ts';
+import { valueAt, type Path } from '../base/json.ts';
+import { ClusterNames, isNamed, qualifiedName } from '../contract/cluster-names.ts';
+import { ANNOTATIONS } from '../contract/names.ts';
+import { namesInSelector, parseSelector, type Selectable } from '../contract/selector.ts';
+import type { FleetDocuments } from './classify.ts';
+import type { Origin } from './document.ts';
+import type { PlacedLayer } from './layers.ts';
+import { BUILT_IN, type FleetSpec } from './settings.ts';
+import type { Source } from './source.ts';
+import { targeting } from './targeting.ts';
+
+export interface FleetContext {
+  readonly documents: FleetDocuments;
+  /** The Fleet document, and its spec. */
+  readonly origin?: Origin;
+  readonly spec: FleetSpec;
+}
+
+export interface PlacedSource extends Selectable {
+  readonly source: Source;
+  readonly managementCluster: string;
+  /** Lowest first. */
+  readonly layers: readonly PlacedLayer[];
+  readonly hasLifecycleObject: boolean;
+  /** The indexes of the overrides that match it. */
+  readonly overrides: readonly number[];
+}
+
+type Match = FleetSpec['overrides'][number]['match'];
+
+export const namesOf = ({ name, names }: Match): string[] | undefined =>
+  name === undefined ? names : [name, ...(names ?? [])];
+
+function matches(match: Match, cluster: Selectable): boolean {
+  const { labels = {}, selector = '' } = match;
+  const named = namesOf(match)?.some((name) => isNamed(cluster, name) || cluster.id.endsWith(`/${name}`)) ?? true;
+  const labelled = Object.entries(labels).every(([key, value]) => valueAt(cluster.labels, [key]) === value);
+  return named && labelled && parseSelector(selector)(cluster);
+}
+
+/** An override sees the management cluster that the layers before it have given. */
+export function placeSource(source: Source, { documents, origin, spec }: FleetContext): PlacedSource {
+  const lent = documents.profiles.get(source.id);
+  const layers: PlacedLayer[] = [
+    { settings: BUILT_IN },
+    ...(lent ? [lent.layer] : []),
+    ...(source.under ?? []),
+    { settings: spec.defaults, origin, path: ['spec', 'defaults'] },
+    ...(source.over ?? []),
+  ];
+  const soFar = (): Selectable & { managementCluster: string } => ({
+    id: source.id,
+    labels: source.labels,
+    managementCluster: layers.findLast(({ settings }) => settings.managementCluster)?.settings.managementCluster ?? '',
+  });
+  const lifecycles = source.unfit ? [] : targeting(documents.lifecycles, soFar());
+  layers.push(
+    ...lifecycles.map((each) => ({
+      settings: each.content,
+      origin: each.origin,
+      pathOf: (setting: Path) => ['spec', ...setting.slice(1)],
+    })),
+  );
+  const overrides: number[] = [];
+  for (const [i, { match, settings }] of spec.overrides.entries()) {
+    if (!matches(match, soFar())) continue;
+    overrides.push(i);
+    layers.push({ settings, origin, path: ['spec', 'overrides', i, 'settings'] });
+  }
+  return { ...soFar(), source, layers, overrides, hasLifecycleObject: lifecycles.length > 0 };
+}
+
+/** Two management clusters may each have a cluster of one name, but not one of them two. */
+export function withoutRepeats(all: readonly PlacedSource[]): PlacedSource[] {
+  return [...groupBy(all, qualifiedName).values()].map(([first, ...repeats]) => {
+    for (const { source } of repeats.filter((each) => !each.source.unfit || !first.source.unfit))
+      source.origin.error(
+        [],
+        undefined,
+        `${first.source.origin.file} already describes the cluster ${source.id}. Keep one. If they are on two management clusters, name each one's in the annotation ${ANNOTATIONS.managementCluster}.`,
+      );
+    return first;
+  });
+}
+
+/** Reports each `NAMESPACE/NAME` in the fleet that could mean clusters of several management clusters. */
+export function checkShortNames(all: readonly PlacedSource[], { documents, origin, spec }: FleetContext): void {
+  const names = new ClusterNames(all);
+  for (const [i, { match }] of spec.overrides.entries()) {
+    const ambiguity = names.ambiguityOf([...(namesOf(match) ?? []), ...namesInSelector(match.selector ?? '')]);
+    if (ambiguity) origin?.error(['spec', 'overrides', i, 'match'], undefined, ambiguity);
+  }
+  for (const each of [...documents.classes, ...documents.pools, ...documents.gated, ...documents.lifecycles])
+    each.checkNames(names);
+}

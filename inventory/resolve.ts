@@ -1,0 +1,198 @@
+// A fleet directory's documents to resolved clusters.
+import * as field from './fields.ts';
+import { messageOf } from '../base/errors.ts';
+import { byText } from '../base/text.ts';
+import { ClusterNames } from '../contract/cluster-names.ts';
+import { ANNOTATIONS } from '../contract/names.ts';
+import { crdsFor, type Crd } from '../karpenter/crds.ts';
+import { hasBuiltInCrds, SUPPORTED_VERSIONS } from '../karpenter/releases.ts';
+import { classifyDocuments, noFleet, type FleetDocuments } from './classify.ts';
+import type { Cluster, ClusterFacts, GitOps, Patch, Settings } from './cluster.ts';
+import { readCrdDir } from './crd-dir.ts';
+import type { Origin } from './document.ts';
+import type { Fleet } from './fleet.ts';
+import { withGuestObjects } from './guest/resolve.ts';
+import { Layers, placePatches } from './layers.ts';
+import { checkShortNames, placeSource, withoutRepeats, type FleetContext, type PlacedSource } from './placement.ts';
+import { Problems } from './problems.ts';
+import { checkDistinct, checkSettings } from './rules.ts';
+import type { FleetSpec } from './settings.ts';
+import type { Located, Source } from './source.ts';
+
+/** What became of one cluster's document. */
+export interface Outcome {
+  readonly placed: PlacedSource;
+  readonly layers: Layers;
+  /** The role that the document itself names, if that counts. */
+  readonly role?: Located;
+  readonly skipped?: string;
+  readonly cluster?: Cluster;
+}
+
+interface Context extends FleetContext {
+  readonly root: string;
+  readonly problems: Problems;
+  readonly origin: Origin;
+  readonly patches: readonly Patch[];
+  readonly crdDirs: Map<string, readonly Crd[]>;
+}
+
+/** Lets the other documents be checked while the Fleet itself has errors. */
+const STAND_IN: FleetSpec = { defaults: { images: { agent: 'agent' } }, overrides: [] };
+
+function crdsOf({ karpenter }: Settings, layers: Layers, { root, problems, crdDirs }: Context): readonly Crd[] {
+  const { version, crdDir, featureGates } = karpenter;
+  if (!crdDir && hasBuiltInCrds(version)) return crdsFor(version, featureGates);
+  if (!crdDir) {
+    layers.report(
+      'error',
+      ['karpenter', 'version'],
+      `CRDs are built in for ${SUPPORTED_VERSIONS.join(', ')}, and the other patches of their minors. Choose one, or point karpenter.crdDir at this release's CRD files.`,
+    );
+    return [];
+  }
+  try {
+    if (!crdDirs.has(crdDir)) crdDirs.set(crdDir, readCrdDir(root, crdDir, problems));
+  } catch (error) {
+    crdDirs.set(crdDir, []);
+    layers.report('error', ['karpenter', 'crdDir'], messageOf(error));
+  }
+  return crdDirs.get(crdDir) ?? [];
+}
+
+/** The role that the cluster's own object names. It counts only if no setting names one. */
+function ownRoleOf(source: Source, layers: Layers): Located | undefined {
+  return layers.merged.karpenter?.roleARN ? undefined : (source.roleAnnotation ?? source.autoNodeRole);
+}
+
+/** Why a cluster gets no Karpenter, if it gets none. */
+function skipReason({ source, hasLifecycleObject }: PlacedSource, layers: Layers): string | undefined {
+  if (source.unfit) return source.unfit;
+  if (layers.merged.enabled === false) return 'its settings have enabled: false';
+  if (source.needsLifecycleObject && !hasLifecycleObject) return 'no Karpenter object picks it';
+  if (layers.merged.karpenter?.roleARN || ownRoleOf(source, layers)) return undefined;
+  return `it has no role ARN: set karpenter.roleARN or the annotation ${ANNOTATIONS.roleARN}`;
+}
+
+function checkPartition(role: string, region: string, own: Located | undefined, layers: Layers): void {
+  const partition = field.partitionOf(region);
+  if (role.startsWith(`arn:${partition}:`)) return;
+  const message = `Region ${region} is in the partition ${partition}. Use a role whose ARN starts arn:${partition}:`;
+  if (own) own.origin.error(own.path, role, message);
+  else layers.report('error', ['karpenter', 'roleARN'], message);
+}
+
+function settingsOf(facts: ClusterFacts, layers: Layers): Settings {
+  const merged = field.withClusterName(layers.merged, facts.infraID) as Settings;
+  checkSettings(facts, merged, layers);
+  const nodes = { ...merged.nodes, architectures: [...new Set(merged.nodes.architectures)].sort() };
+  // A standalone cluster's nodes boot with the worker pool's kubelet configuration, so the setting has no effect there.
+  if (facts.platform.type === 'standalone') delete nodes.kubelet;
+  return { ...merged, nodes };
+}
+
+/** The cluster with every setting resolved; undefined if its own document has errors. */
+function resolveCluster(source: Source, layers: Layers, context: Context): Cluster | undefined {
+  if (source.autoNode) {
+    source.origin.warn(
+      ['spec', 'autoNode'],
+      undefined,
+      `On the live object this starts HyperShift's built-in Karpenter, and ours stands down. Leave it unset there, and use the annotation ${ANNOTATIONS.roleARN}.`,
+    );
+  }
+  const own = ownRoleOf(source, layers);
+  const role = own ? own.origin.read(field.roleARN, own.value, own.path) : layers.merged.karpenter?.roleARN;
+  const facts = source.facts();
+  if (!facts) return undefined;
+  if (role) checkPartition(role, facts.region, own, layers);
+  const settings = settingsOf(facts, layers);
+  const cluster = {
+    ...facts,
+    issuerURL: facts.issuerURL ?? settings.issuerURL,
+    roleARN: field.withClusterName(role ?? '', facts.infraID),
+    settings,
+    crds: crdsOf(settings, layers, context),
+    patches: field.withClusterName(layers.patchesAmong(context.patches), facts.infraID),
+  };
+  return withGuestObjects(cluster, context.documents, context.problems);
+}
+
+function resolveSource(placed: PlacedSource, context: Context): Outcome {
+  const layers = new Layers(placed.layers, context.origin);
+  const skipped = skipReason(placed, layers);
+  const outcome = { placed, layers, skipped, role: ownRoleOf(placed.source, layers) };
+  return skipped ? outcome : { ...outcome, cluster: resolveCluster(placed.source, layers, context) };
+}
+
+function warnOfUnusedSelectors({ documents, origin, spec }: Context, outcomes: readonly Outcome[]): void {
+  const used = new Set(outcomes.flatMap(({ placed }) => placed.overrides));
+  for (const i of spec.overrides.keys()) {
+    if (!used.has(i))
+      origin.warn(
+        ['spec', 'overrides', i, 'match'],
+        undefined,
+        "This matches no cluster. Check it against the clusters' names and labels.",
+      );
+  }
+  const rendered = outcomes.filter(({ cluster }) => cluster).map(({ placed }) => placed);
+  const fit = outcomes.map(({ placed }) => placed).filter(({ source }) => !source.unfit);
+  for (const each of [...documents.classes, ...documents.pools, ...documents.gated]) each.warnIfUnused(rendered);
+  for (const each of documents.lifecycles) each.warnIfUnused(fit);
+}
+
+const declaredPatches = (origin: Origin, { defaults, overrides }: FleetSpec): Patch[] => [
+  ...placePatches(defaults.patches, origin, ['spec', 'defaults']),
+  ...overrides.flatMap(({ settings }, i) =>
+    placePatches(settings.patches, origin, ['spec', 'overrides', i, 'settings']),
+  ),
+];
+
+function gitOpsOf({ origin, spec: { gitops } }: Context): GitOps | undefined {
+  if (!gitops) return undefined;
+  const { patches, ...rest } = gitops;
+  return patches ? { ...rest, patches: placePatches(patches, origin, ['spec', 'gitops']) } : rest;
+}
+
+function checkGitOps({ origin, spec: { gitops } }: Context): void {
+  if (gitops && (gitops.argocd ?? gitops.flux) && !gitops.repoURL) {
+    origin.error(['spec', 'gitops', 'repoURL'], undefined, 'Argo CD and Flux need the URL of the repository. Add it.');
+  }
+}
+
+/** A fleet, with all that went into it. */
+export function resolveFleet(root: string): { fleet: Fleet; outcomes: Outcome[]; documents: FleetDocuments } {
+  const problems = new Problems();
+  const documents = classifyDocuments(root, problems);
+  if (!documents.fleet) {
+    problems.settle();
+    throw noFleet(root);
+  }
+  const { origin, spec = STAND_IN } = documents.fleet;
+  const context = {
+    root,
+    problems,
+    documents,
+    origin,
+    spec,
+    patches: declaredPatches(origin, spec),
+    crdDirs: new Map(),
+  };
+  const placed = withoutRepeats(documents.sources.map((source) => placeSource(source, context)));
+  checkShortNames(placed, context);
+  placed.sort((a, b) => byText(a.id, b.id) || byText(a.managementCluster, b.managementCluster));
+  const outcomes = placed.map((each) => resolveSource(each, context));
+  const resolved = outcomes.flatMap(({ cluster, placed: { source } }) => (cluster ? [{ cluster, source }] : []));
+  checkDistinct(resolved);
+  warnOfUnusedSelectors(context, outcomes);
+  checkGitOps(context);
+  const names = new ClusterNames(placed);
+  const skipped = outcomes.flatMap((each) =>
+    each.skipped ? [{ id: names.of(each.placed), reason: each.skipped }] : [],
+  );
+  const clusters = resolved.map(({ cluster }) => cluster);
+  return {
+    fleet: { gitops: gitOpsOf(context), clusters, skipped, patches: context.patches, warnings: problems.settle() },
+    outcomes,
+    documents,
+  };
+}

@@ -1,0 +1,74 @@
+// What the command line and the library share of comparing a fleet with its branch, and of publishing it.
+import { Failure } from '../base/errors.ts';
+import { PRODUCT } from '../contract/names.ts';
+import { namesInSelector } from '../contract/selector.ts';
+import type { RenderedFleet } from '../contract/tree.ts';
+import { isBranchName } from '../git/branch-name.ts';
+import { openRemote, type Remote, type RemoteOptions } from '../git/remote.ts';
+import { Repository, sourceCommit } from '../git/repository.ts';
+import type { Fleet } from '../inventory/fleet.ts';
+import type { Problem } from '../inventory/problems.ts';
+import type { Customizer } from '../render/customize.ts';
+import { renderFleet } from '../render/fleet.ts';
+import { describeChanges } from './diff.ts';
+import { fetchRendered, planChanges, type Target } from './plan.ts';
+import { publish, type Published, type PublishOptions } from './publish.ts';
+import type { Report } from './report.ts';
+import { scopeOf, type ScopeOptions } from './scope.ts';
+
+export interface JobOptions extends ScopeOptions, Omit<RemoteOptions, 'repo'> {
+  readonly repo?: string;
+  readonly branch?: string;
+  readonly allowRemove?: readonly string[];
+  readonly customize?: Customizer;
+}
+
+export interface Job extends Target {
+  readonly fleet: RenderedFleet;
+  readonly warnings: readonly Problem[];
+  readonly remote: Remote;
+  readonly branch: string;
+  readonly allowRemove: readonly string[];
+}
+
+export function jobFor(fleet: Fleet, options: JobOptions): Job {
+  const { gitops = { branch: 'rendered', path: '' } } = fleet;
+  const { repo = gitops.repoURL, branch = gitops.branch, allowRemove = [] } = options;
+  const scope = scopeOf(options);
+  if (!repo) throw new Failure('No repository is named. Set spec.gitops.repoURL in fleet.yaml, or pass --repo.');
+  const remote = openRemote({ ...options, repo });
+  if (!isBranchName(branch))
+    throw new Failure(`${JSON.stringify(branch)} is not a branch name. Write one such as rendered.`);
+  return {
+    fleet: renderFleet(fleet, options.customize),
+    warnings: fleet.warnings,
+    remote,
+    branch,
+    scope,
+    allowRemove,
+    path: gitops.path,
+    namedClusters: [...namesInSelector(options.only ?? ''), ...allowRemove],
+  };
+}
+
+export function diffJob(job: Job, onCluster?: () => void): Promise<Report> {
+  return Repository.use(job.remote, async (repository) => {
+    const { tree } = await fetchRendered(repository, job.branch, job.path);
+    return describeChanges(tree, await planChanges(tree, job.fleet, job, onCluster), job.allowRemove);
+  });
+}
+
+export function authorOf(name?: string, email?: string): PublishOptions['author'] {
+  const clean = (text = ''): string => text.replace(/[<>\p{Cc}]/gu, '').trim();
+  return { name: clean(name) || PRODUCT, email: clean(email) || `${PRODUCT}@localhost` };
+}
+
+/** Publishes straight to the branch. `directory` is the fleet's, whose commit goes into a trailer. */
+export async function publishJob(
+  job: Job,
+  directory: string,
+  { name, email, sign, source }: Partial<PublishOptions['author']> & Pick<PublishOptions, 'sign' | 'source'>,
+): Promise<Published> {
+  const options = { ...job, sign, author: authorOf(name, email), source: source ?? (await sourceCommit(directory)) };
+  return Repository.use(job.remote, (repository) => publish(repository, job.fleet, options));
+}

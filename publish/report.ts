@@ -1,0 +1,50 @@
+// What `diff` reports. These types are part of the package's interface.
+
+export type ChangeAction = 'added' | 'changed' | 'removed';
+
+export interface Impact {
+  readonly object: string;
+  readonly field: string;
+  /** `replaced` and `removed` hold for all the nodes that the object governs; `may be replaced` for those that no longer match. */
+  readonly nodes: 'replaced' | 'may be replaced' | 'removed';
+  /** The fleet's pools whose nodes these are. A tenant's pools are not in Git, and may use the same classes. */
+  readonly pools: readonly string[];
+}
+
+export interface Downgrade {
+  readonly from: string;
+  readonly to: string;
+}
+
+/** A change that the guest's API server will not make. */
+export interface Rejection {
+  readonly object: string;
+  readonly reason: string;
+}
+
+export interface ObjectChange {
+  readonly object: string;
+  readonly action: ChangeAction;
+  /** Lines that start with a space, + or -; `@@` parts the hunks. */
+  readonly patch: string[];
+}
+
+export interface ChangeGroup {
+  readonly action: ChangeAction;
+  /** Cluster ids, or bootstrap directories. */
+  readonly subjects: string[];
+  /** As the first subject has them. */
+  readonly objects: ObjectChange[];
+}
+
+export interface Report {
+  readonly clusters: Record<ChangeAction, string[]>;
+  readonly nodeImpacts: (Impact & { clusters: string[] })[];
+  /** The clusters that `publish` would refuse to remove. */
+  readonly unsafeRemovals: string[];
+  /** The clusters that go back to an older Karpenter, whose CRDs may lack fields that are in use. */
+  readonly downgrades: (Downgrade & { clusters: string[] })[];
+  /** The changes that a guest's API server will refuse. */
+  readonly rejections: (Rejection & { clusters: string[] })[];
+  readonly groups: ChangeGroup[];
+}
