@@ -56,9 +56,11 @@ function latency(work, ours, name, theirs, allowed) {
   );
 }
 
-const cluster = await running({ agent: { node: NODES[0] } });
-const { guest, management, agent } = cluster;
-const second = await cluster.startAgent({ node: NODES[1] });
+// The tests shorten this interval. Here it is the agent's default.
+const AS_DEPLOYED = ['--check-interval', '15'];
+const cluster = await running({ agent: { node: NODES[0], args: AS_DEPLOYED } });
+const { guest, management, agent: first } = cluster;
+const second = await cluster.startAgent({ node: NODES[1], args: AS_DEPLOYED });
 await until('the second agent', () => second.metric('ready'));
 await cluster.condition('BootDataValid', 'Verified');
 await lasts(2000);
@@ -66,7 +68,7 @@ const logs = [management.audit(), guest.audit()];
 await lasts(60_000);
 const writes = logs.flatMap((log) => log().filter(isWrite)).length;
 row('Idle agent, writes in 60 s', writes, '', '', 'none', !writes);
-for (const [i, each] of [agent, second].entries())
+for (const [i, each] of [first, second].entries())
   await memoryRow('Agent memory, idle', NODES[i], await resident(each), 90);
 await second.stop();
 
@@ -74,11 +76,17 @@ await second.stop();
 const spare = await guest.create(nodeClass('spare', { metadata: { finalizers: ['example.com/hold'] } }));
 await guest.remove(spare);
 const [nextClass, rotations, patches, memory] = [await events(guest, 'EC2NodeClass'), [], [], []];
+function rotateOnce() {
+  const followed = nextClass(({ spec }) => spec.userData === cluster.userData);
+  return timed(() => Promise.all([cluster.rotate(), followed]));
+}
+// Each rotation comes just after the fetch that found the one before, and so waits as long as any can.
+for (let i = 0; i < 3; i++) rotations.push(await rotateOnce());
+await first.stop();
+const agent = await cluster.startAgent({ node: NODES[0], args: ['--check-interval', '0.02'] });
 for (let i = 0; i < 2 * SAMPLES; i++) {
   patches.push(await timed(() => guest.patch(spare, { spec: { userData: ignition('spare') } })));
-  const followed = nextClass(({ spec }) => spec.userData === cluster.userData);
-  const written = cluster.rotate();
-  rotations.push(await timed(() => Promise.all([written, followed])));
+  await rotateOnce();
   if (i % 20 === 0) memory.push(await resident(agent));
 }
 nextClass.stop();
@@ -146,7 +154,7 @@ await counted(agent);
 const grown = await resident(agent);
 await agent.stop();
 for (const node of NODES) {
-  const fresh = await cluster.startAgent({ node });
+  const fresh = await cluster.startAgent({ node, args: AS_DEPLOYED });
   await counted(fresh);
   await fresh.passes('guest');
   await memoryRow(

@@ -1,9 +1,10 @@
 // On a standalone cluster the GitOps engine applies Karpenter's CRDs, so the agent cannot hold a downgrade back. These
 // admission policies do: each takes every class or pool as its parameter, and refuses a CRD that lacks a field in use.
+import { ADMISSION_API, admissionRule } from '../contract/admission.ts';
 import { Verbatim } from './api-objects.ts';
 import type { ManifestFile } from './manifest-file.ts';
 
-const apiVersion = 'admissionregistration.k8s.io/v1';
+const apiVersion = ADMISSION_API;
 const NEW_FIELDS = 'object.spec.versions[0].schema.openAPIV3Schema.properties.spec.properties';
 
 /** A CEL list of the fields of the parameter's spec that the new CRD lacks. */
@@ -26,12 +27,8 @@ export function addCrdGuards(file: ManifestFile): void {
   for (const { group, kind, plural, lost } of GUARDED) {
     const metadata = { name: `hcp-karpenter-keep-fields-${plural}` };
     const rule = {
-      apiGroups: ['apiextensions.k8s.io'],
-      apiVersions: ['*'],
-      operations: ['UPDATE'],
-      resources: ['customresourcedefinitions'],
+      ...admissionRule('apiextensions.k8s.io', 'customresourcedefinitions', 'UPDATE'),
       resourceNames: [`${plural}.${group}`],
-      scope: '*',
     };
     new Verbatim(file, {
       apiVersion,

@@ -2,6 +2,7 @@
 import { k8s } from 'cdk8s-plus-28';
 import type { Construct } from 'constructs';
 import type { StringMap } from '../base/json.ts';
+import { ADMISSION_API, admissionRule } from '../contract/admission.ts';
 import { GATED_KINDS } from '../contract/gated-kinds.ts';
 import { accountUser, NAMES } from '../contract/names.ts';
 import { OWNED_FIELDS } from '../contract/node-class.ts';
@@ -52,18 +53,12 @@ export function addAccount(
 /** Refuses anyone else's change to the fields that the agent owns. */
 export function addAdmissionPolicy(file: ManifestFile, agentUser: string, karpenter: Account): void {
   // cdk8s-plus-28 has constructs for these kinds only in v1beta1, whose spec has the same fields as v1's.
-  const apiVersion = 'admissionregistration.k8s.io/v1';
+  const apiVersion = ADMISSION_API;
   const metadata = { name: 'hcp-karpenter-boot-data' };
   const exempt = JSON.stringify([agentUser, accountUser(karpenter.namespace, karpenter.name)]);
   const unchanged = (field: string): string =>
     `has(oldObject.spec.${field}) ? has(object.spec) && has(object.spec.${field}) && object.spec.${field} == oldObject.spec.${field} : !has(object.spec) || !has(object.spec.${field})`;
-  const rule: k8s.NamedRuleWithOperationsV1Beta1 = {
-    apiGroups: ['karpenter.k8s.aws'],
-    apiVersions: ['*'],
-    operations: ['UPDATE'],
-    resources: ['ec2nodeclasses'],
-    scope: '*',
-  };
+  const rule = admissionRule('karpenter.k8s.aws', 'ec2nodeclasses', 'UPDATE');
   new Verbatim(file, {
     apiVersion,
     kind: 'ValidatingAdmissionPolicy',

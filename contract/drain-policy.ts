@@ -1,6 +1,7 @@
 // The admission policy that keeps a drained cluster empty without deleting a tenant's pools. The agent applies it to a
 // hosted cluster's guest. On a standalone cluster the agent may not write policies, so there it is rendered into Git.
 import type { Manifest } from '../base/manifest.ts';
+import { ADMISSION_API, admissionRule } from './admission.ts';
 import { LABELS, PRODUCT } from './names.ts';
 
 export const DRAIN_POLICY = 'hcp-karpenter-drain';
@@ -13,21 +14,14 @@ const hasFinalizer = (object: string): string =>
 
 /** The policy and its binding. Unless `draining`, the policy matches no request. */
 export function drainPolicy(draining: boolean): Manifest[] {
-  const apiVersion = 'admissionregistration.k8s.io/v1';
+  const apiVersion = ADMISSION_API;
   const metadata = { name: DRAIN_POLICY, labels: { [LABELS.managedBy]: PRODUCT } };
-  const rule = (group: string, resource: string, operation: string): object => ({
-    apiGroups: [group],
-    apiVersions: ['*'],
-    operations: [operation],
-    resources: [resource],
-    scope: '*',
-  });
   const spec = {
     failurePolicy: 'Fail',
     matchConstraints: {
       resourceRules: [
-        rule('karpenter.sh', 'nodeclaims', 'CREATE'),
-        rule('karpenter.k8s.aws', 'ec2nodeclasses', 'UPDATE'),
+        admissionRule('karpenter.sh', 'nodeclaims', 'CREATE'),
+        admissionRule('karpenter.k8s.aws', 'ec2nodeclasses', 'UPDATE'),
       ],
     },
     matchConditions: [{ name: 'draining', expression: String(draining) }],
