@@ -25,7 +25,7 @@ const NAMESPACED = [
 const NEEDS: Record<ClusterEntry['type'], { namespaces: (own: string) => string[]; cluster: object[] }> = {
   hosted: { namespaces: (own) => [own, `${own}-*`], cluster: [] },
   standalone: {
-    namespaces: (own) => [own, MACHINE_API_NAMESPACE, 'default'],
+    namespaces: (own) => [own, MACHINE_API_NAMESPACE],
     cluster: [
       ...kinds('', 'Namespace'),
       ...kinds('apiextensions.k8s.io', 'CustomResourceDefinition'),

@@ -54,7 +54,8 @@ const AGENT_CLUSTER_RULES = [
   allow('karpenter.sh', ['nodepools'], [...READ, 'create', 'patch', 'delete']),
   // `create` is for a dry run, which proves that the drain's policy is in force.
   allow('karpenter.sh', ['nodeclaims'], [...READ, 'create', 'patch', 'delete']),
-  allow('', ['nodes', 'events'], READ),
+  allow('', ['nodes'], READ),
+  allow('', ['events'], [...READ, 'create']),
   allow('certificates.k8s.io', ['certificatesigningrequests'], READ),
   allow('certificates.k8s.io', ['certificatesigningrequests/approval'], ['update']),
   allow(
@@ -98,7 +99,6 @@ export function standaloneLayout(cluster: Cluster, { apiServerURL }: StandaloneP
         allow(apiVersion.replace(/\/.*/, ''), [plural], [...READ, 'create', 'patch', 'delete']),
       );
       grant(access, { name: NAMES.agent, to: agent, rules: [...AGENT_CLUSTER_RULES, ...gated] });
-      grant(access, { name: NAMES.agent, namespace: 'default', to: agent, rules: [allow('', ['events'], ['create'])] });
       const boot = [allow('machine.openshift.io', ['machinesets'], READ), allow('', ['secrets'], ['get'])];
       grant(access, { name: NAMES.agent, namespace: MACHINE_API_NAMESPACE, to: agent, rules: boot });
       if (cluster.settings.monitoring) {

@@ -8,7 +8,8 @@ import { bindingTags } from '../guest/class-specs.ts';
 import { itemsAt, warningAt, type Fault } from './fault.ts';
 import { ROOT_DEVICE } from './node-class.ts';
 
-const RAISE_EDITION = 'or set nodes.edition: 2, which replaces the nodes';
+const orRaiseEdition = (inherits: boolean): string =>
+  inherits ? '' : ', or set nodes.edition: 2, which replaces the nodes';
 
 export interface ClassInCluster {
   /** The spec as the user wrote it, and as it is rendered. */
@@ -20,18 +21,18 @@ export interface ClassInCluster {
   readonly inherits: boolean;
 }
 
-function rootVolumeFaults({ rendered }: ClassInCluster): Fault[] {
+function rootVolumeFaults({ rendered, inherits }: ClassInCluster): Fault[] {
   const devices = itemsAt(rendered, ['blockDeviceMappings']);
   if (devices.some(({ item }) => valueAt(item, ['deviceName']) === ROOT_DEVICE)) return [];
   return [
     warningAt(
       ['blockDeviceMappings'],
-      `No entry of blockDeviceMappings is for ${ROOT_DEVICE}, so the root volume has the AMI's own small size, unencrypted. Add one, ${RAISE_EDITION}.`,
+      `No entry of blockDeviceMappings is for ${ROOT_DEVICE}, so the root volume has the AMI's own small size, unencrypted. Add one${orRaiseEdition(inherits)}.`,
     ),
   ];
 }
 
-function clusterTagFaults({ own, rendered }: ClassInCluster, cluster: ClusterFacts): Fault[] {
+function clusterTagFaults({ own, rendered, inherits }: ClassInCluster, cluster: ClusterFacts): Fault[] {
   const differing = (spec: JsonObject, tags: StringMap): string[] =>
     Object.keys(tags).filter((key) => valueAt(spec, ['tags', key]) !== tags[key]);
   const binding = bindingTags(cluster);
@@ -40,7 +41,10 @@ function clusterTagFaults({ own, rendered }: ClassInCluster, cluster: ClusterFac
   );
   if (missing.length || differing(rendered, binding).length)
     return [
-      warningAt(['tags'], `Its instances lack tags from the cluster's resourceTags. Add them, ${RAISE_EDITION}.`),
+      warningAt(
+        ['tags'],
+        `Its instances lack tags from the cluster's resourceTags. Add them${orRaiseEdition(inherits)}.`,
+      ),
     ];
   const overruled = differing(own, binding).filter((key) => valueAt(own, ['tags', key]) !== undefined);
   return overruled.map((key) =>
@@ -51,12 +55,15 @@ function clusterTagFaults({ own, rendered }: ClassInCluster, cluster: ClusterFac
   );
 }
 
-function kubeletFaults({ rendered, kubelet, isDefault }: ClassInCluster, { platform }: ClusterFacts): Fault[] {
+function kubeletFaults(
+  { rendered, kubelet, isDefault, inherits }: ClassInCluster,
+  { platform }: ClusterFacts,
+): Fault[] {
   const untrue = kubeletDisagreements(rendered.kubelet, kubelet);
   if (untrue.length) {
     const remedy =
       platform.type === 'hosted'
-        ? `Move it to nodes.kubelet, ${RAISE_EDITION}.`
+        ? `Move it to nodes.kubelet${orRaiseEdition(inherits)}.`
         : "Make sure that the worker pool's KubeletConfig says the same.";
     return [
       warningAt(
@@ -70,7 +77,7 @@ function kubeletFaults({ rendered, kubelet, isDefault }: ClassInCluster, { platf
   return [
     warningAt(
       ['kubelet'],
-      `Without kubelet.maxPods Karpenter assumes the pod limits of EKS, and buys too many nodes. Set it to what the nodes have (${OPENSHIFT_KUBELET.maxPods} by default), ${RAISE_EDITION}.`,
+      `Without kubelet.maxPods Karpenter assumes the pod limits of EKS, and buys too many nodes. Set it to what the nodes have (${OPENSHIFT_KUBELET.maxPods} by default)${orRaiseEdition(inherits)}.`,
     ),
   ];
 }

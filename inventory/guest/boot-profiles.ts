@@ -1,6 +1,6 @@
 // Which boot data each class has. Every distinct combination is a boot profile.
 import { groupBy } from '../../base/collections.ts';
-import { canonical, digest, isObject, mergeJson } from '../../base/json.ts';
+import { canonical, digest, isObject, mergeJson, sameJson, type JsonObject } from '../../base/json.ts';
 import type { BootProfile, BootSettings } from '../cluster.ts';
 import { inherits, type ClusterSoFar } from './class-specs.ts';
 import type { GuestObject } from './documents.ts';
@@ -36,4 +36,13 @@ export function otherProfiles(
   return [...groups.values()]
     .slice(1)
     .map((members) => ({ ...members[0].boot, classes: members.map(({ name }) => name) }));
+}
+
+/** Where a class's `kubelet` reaches its nodes, so does what patches have changed of it. */
+export function withPatchedKubelet(boot: BootSettings, before: JsonObject, after: JsonObject): BootSettings {
+  const [old = {}, now = {}] = [before.kubelet, after.kubelet].map((each) => (isObject(each) ? each : undefined));
+  const changed = Object.keys({ ...old, ...now }).filter((key) => !sameJson(old[key], now[key]));
+  if (!changed.length) return boot;
+  const kubelet = canonical({ ...boot.kubelet, ...Object.fromEntries(changed.map((key) => [key, now[key]])) });
+  return { ...boot, kubelet: Object.keys(kubelet).length ? (kubelet as BootSettings['kubelet']) : undefined };
 }

@@ -9,7 +9,7 @@ import { withClusterName } from '../fields.ts';
 import { applyPatches, type PatchStep } from '../patches/apply.ts';
 import type { Problems } from '../problems.ts';
 import { targeting } from '../targeting.ts';
-import { bootOf, otherProfiles } from './boot-profiles.ts';
+import { bootOf, otherProfiles, withPatchedKubelet } from './boot-profiles.ts';
 import { GuestChecker } from './check.ts';
 import { builtInSpec, classSpec, inherits, type ClusterSoFar } from './class-specs.ts';
 import { classManifest, type GuestDocument, type GuestObject } from './documents.ts';
@@ -24,9 +24,9 @@ export interface GuestDocuments {
 interface ResolvedClass {
   readonly name: string;
   readonly manifest: Manifest;
-  /** Its spec before patches. */
-  readonly spec: JsonObject;
   readonly boot: BootSettings;
+  /** What other classes inherit from it. */
+  readonly unpatched: { readonly spec: JsonObject; readonly boot: BootSettings };
 }
 
 const UNWRITTEN_DEFAULT: GuestObject = { manifest: classManifest({ name: DEFAULT_CLASS }, {}) };
@@ -53,7 +53,7 @@ class GuestResolver {
     const { cluster, documents } = this;
     const { passed: ownDefault, failed: others } = partition(this.#classes, ({ name }) => name === DEFAULT_CLASS);
     const first = this.#resolveClass(ownDefault[0], { spec: builtInSpec(cluster), boot: cluster.settings.nodes });
-    const classes = [first, ...others.map((document) => this.#resolveClass(document, first))];
+    const classes = [first, ...others.map((document) => this.#resolveClass(document, first.unpatched))];
     const nodeClasses = classes.map(({ manifest }) => manifest);
     const nodePools = this.#picked(documents.pools).map((document) =>
       this.#resolvePlain(document, (subject) => this.#checker.checkPool(subject, nodeClasses)),
@@ -92,15 +92,17 @@ class GuestResolver {
   }
 
   /** A patch applies to a class as it is rendered, so other classes do not inherit it. */
-  #resolveClass(document: GuestDocument | undefined, base: Pick<ResolvedClass, 'spec' | 'boot'>): ResolvedClass {
+  #resolveClass(document: GuestDocument | undefined, base: ResolvedClass['unpatched']): ResolvedClass {
     const { cluster } = this;
     const object = document ? withClusterName(document.content, cluster.infraID) : UNWRITTEN_DEFAULT;
     const { metadata, spec: written = {} } = object.manifest;
-    const boot = bootOf(object, base.boot, cluster);
-    const spec = classSpec(object, base.spec, boot, cluster);
+    const unpatchedBoot = bootOf(object, base.boot, cluster);
+    const spec = classSpec(object, base.spec, unpatchedBoot, cluster);
     const subject = this.#patch(document, classManifest(metadata, spec));
     const { manifest } = subject.patched;
     const rendered = manifest.spec ?? {};
+    const reachesNodes = inherits(cluster, object) && cluster.platform.type === 'hosted';
+    const boot = reachesNodes ? withPatchedKubelet(unpatchedBoot, spec, rendered) : unpatchedBoot;
     const facts = {
       isDefault: metadata.name === DEFAULT_CLASS,
       inherits: inherits(cluster, object),
@@ -108,7 +110,7 @@ class GuestResolver {
     };
     if (document || subject.isPatched)
       this.#checker.checkClass(subject, { ...facts, rendered, own: subject.isPatched ? rendered : written });
-    return { name: metadata.name, manifest, spec, boot };
+    return { name: metadata.name, manifest, boot, unpatched: { spec, boot: unpatchedBoot } };
   }
 }
 

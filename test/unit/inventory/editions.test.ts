@@ -111,6 +111,18 @@ test("each distinct combination is one profile, and the default class's keeps it
   );
 });
 
+test("a patch of a class's kubelet reaches that class's nodes, and no other's", () => {
+  const patches = [
+    { target: { kind: 'EC2NodeClass', name: 'default' }, merge: { spec: { kubelet: { maxPods: 400 } } } },
+  ];
+  const dir = fleetDir(fleet({ nodes: { edition: 2 }, patches }), hostedCluster('a'), brief('other', {}));
+  const tree = renderDir(dir);
+  assert.equal(
+    [bootOf(tree, 'default').kubelet, bootOf(tree, 'other').kubelet, problemsOf(dir)],
+    [{ maxPods: 400 }, {}, []],
+  );
+});
+
 test("in edition 1 a class's kubelet stays on the class, and only annotations make a profile", () => {
   const tree = (metadata = {}) =>
     render(fleet(), hostedCluster('a'), nodeClass('dense', { metadata, spec: { kubelet: { maxPods: 400 } } }));
