@@ -27,7 +27,7 @@ const standalone = z.object({
 });
 
 /** `config.json` in the agent's ConfigMap. Unknown keys are dropped, so an older agent reads a newer config. */
-export const agentConfigSchema = z.object({
+const agentConfigSchema = z.object({
   /** 2 if there are `profiles`. The agent of 0.1.0 would drop them and give their classes the wrong userData, so it must refuse. */
   format: z.literal([1, 2]),
   cluster: z.string(),

@@ -3,10 +3,10 @@ import * as z from 'zod';
 import { Failure } from '../base/errors.ts';
 import { byText } from '../base/text.ts';
 import { adaptCrd, type Crd } from '../karpenter/crds.ts';
-import { readDocuments } from './document.ts';
 import { listFiles } from './files.ts';
 import { AmbiguousNumber } from './parse.ts';
 import type { Problems } from './problems.ts';
+import { readDocuments } from './read-documents.ts';
 
 const version = z.object({
   name: z.string(),

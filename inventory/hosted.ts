@@ -7,6 +7,7 @@ import { versionInTag } from '../contract/release.ts';
 import type { ClusterFacts } from './cluster.ts';
 import type { Document, Origin } from './document.ts';
 import type { PlacedLayer } from './layers.ts';
+import { completedRelease, recordedVersions } from './release-history.ts';
 import type { Layer } from './settings.ts';
 import { located, notOnAws, tagMap, type Source } from './source.ts';
 
@@ -57,28 +58,6 @@ const SHAPES = {
   HostedCluster: z.object({ spec: spec.extend({ release: z.object({ image: field.image }) }) }),
   HostedControlPlane: z.object({ spec: spec.extend({ releaseImage: field.image }) }),
 };
-
-function historyOf(object: JsonObject): unknown[] {
-  const history =
-    valueAt(object, ['status', 'version', 'history']) ?? valueAt(object, ['status', 'versionStatus', 'history']);
-  return Array.isArray(history) ? history : [];
-}
-
-/** The newest release that the cluster finished rolling out. Nodes must not run ahead of their control plane. */
-export function completedRelease(object: JsonObject): string | undefined {
-  const entry = historyOf(object).find((each) => valueAt(each, ['state']) === 'Completed');
-  return field.image.safeParse(valueAt(entry, ['image'])).data;
-}
-
-/** The versions that the cluster's status records, by release image. */
-export function recordedVersions(object: JsonObject): Map<unknown, string> {
-  const versions = new Map<unknown, string>();
-  for (const entry of historyOf(object)) {
-    const version = valueAt(entry, ['version']);
-    if (typeof version === 'string' && version) versions.set(valueAt(entry, ['image']), version);
-  }
-  return versions;
-}
 
 const only = (source: unknown, keys: readonly string[]): unknown =>
   isObject(source) ? omit(source, (key) => !keys.includes(key)) : source;

@@ -19,7 +19,7 @@ export function contextsFor(
   return context || !entries.length ? undefined : new Map(entries);
 }
 
-export const noContext = (name: string): Failure =>
+const noContext = (name: string): Failure =>
   new Failure(`gitops.contexts names no context for the management cluster ${name}. Add it.`);
 
 /** Gives the way to each management cluster. One that `gitops.contexts` lacks fails at its first request. */

@@ -6,7 +6,7 @@ import { InvalidFleetError, type Problem } from '../inventory/problems.ts';
 import type { ClusterManifests, FileOf } from './manifests.ts';
 
 /** The documents with these patches applied. The array is the same one if none applies, since clusters may share it. */
-export function patchDocuments(documents: readonly Manifest[], patches: readonly Patch[] = []): readonly Manifest[] {
+function patchDocuments(documents: readonly Manifest[], patches: readonly Patch[] = []): readonly Manifest[] {
   const isDue = (manifest: Manifest): boolean =>
     !isPatchedEarly(manifest) && patches.some((patch) => isTarget(patch, manifest));
   if (!patches.length || !documents.some(isDue)) return documents;

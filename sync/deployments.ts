@@ -38,7 +38,7 @@ function stalledMessage({ status }: Deployment): string | undefined {
   return progressing?.status === 'False' ? (progressing.message ?? 'It makes no progress.') : undefined;
 }
 
-export function toDeploymentState(deployment: Deployment): DeploymentState {
+function toDeploymentState(deployment: Deployment): DeploymentState {
   const {
     metadata: { name, namespace, resourceVersion, managedFields = [] },
     spec = {},

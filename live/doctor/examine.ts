@@ -22,7 +22,7 @@ function linkOf({ type, reason }: Condition): string {
 }
 
 /** A failure on either side counts. Otherwise the agent's view comes first, since a private guest may be out of reach from here. */
-export function combine(results: readonly Result[]): Result | undefined {
+function combine(results: readonly Result[]): Result | undefined {
   const failures = results.filter(({ result }) => result === 'fail');
   if (failures[0]) return { ...failures[0], detail: [...new Set(failures.map(({ detail }) => detail))].join(' ') };
   return results.find(({ result }) => result !== 'unchecked') ?? results[0];

@@ -2,7 +2,8 @@
 import { canonical, omit, valueAt, type JsonObject, type StringMap } from '../../base/json.ts';
 import { ANNOTATIONS } from '../../contract/names.ts';
 import { versionInTag } from '../../contract/release.ts';
-import { completedRelease, isReadAnnotation, readSpec, recordedVersions } from '../../inventory/hosted.ts';
+import { isReadAnnotation, readSpec } from '../../inventory/hosted.ts';
+import { completedRelease, recordedVersions } from '../../inventory/release-history.ts';
 import { HOSTED_CLUSTERS } from '../../kube/resources.ts';
 import { mergeLabels } from './labels.ts';
 import type { LiveCluster } from './live-clusters.ts';

@@ -3,12 +3,12 @@ import { join } from 'node:path';
 import type { JsonObject, StringMap } from '../../base/json.ts';
 import type { Selectable } from '../../contract/selector.ts';
 import { classifyDocuments } from '../../inventory/classify.ts';
-import { readDocuments } from '../../inventory/document.ts';
 import { listFiles, readText } from '../../inventory/files.ts';
 import { hostedSource } from '../../inventory/hosted.ts';
 import { parseDocuments } from '../../inventory/parse.ts';
 import { placeSource } from '../../inventory/placement.ts';
 import { Problems } from '../../inventory/problems.ts';
+import { readDocuments } from '../../inventory/read-documents.ts';
 import { HOSTED_CLUSTERS } from '../../kube/resources.ts';
 
 export interface StoredCluster extends Selectable {

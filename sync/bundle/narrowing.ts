@@ -8,7 +8,7 @@ import type { KubeObject } from '../../kube/resources.ts';
 import { titleOf } from '../ownership.ts';
 
 /** The paths of the values that this schema would drop, or no longer allow. */
-export function lostPaths(schema: Schema, value: unknown, path: Path): Path[] {
+function lostPaths(schema: Schema, value: unknown, path: Path): Path[] {
   if (schema.enum && !schema.enum.includes(value)) return [path];
   if (Array.isArray(value)) return value.flatMap((item, i) => lostPaths(schema.items ?? {}, item, [...path, i]));
   if (!isObject(value)) return [];

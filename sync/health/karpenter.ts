@@ -16,7 +16,7 @@ interface Lease extends KubeObject {
 }
 
 /** What the Deployment alone shows to be wrong. */
-export function deploymentFault(deployment: DeploymentState | undefined, namespace: string): Verdict | undefined {
+function deploymentFault(deployment: DeploymentState | undefined, namespace: string): Verdict | undefined {
   const remedy = `See: kubectl -n ${namespace} describe pod -l ${LABELS.name}=${NAMES.karpenter}`;
   if (!deployment)
     return bad(

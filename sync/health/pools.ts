@@ -128,7 +128,7 @@ function warningsOf(facts: PoolFacts): Verdict[] {
   return warnings;
 }
 
-export function poolsVerdict(facts: PoolFacts): Verdict {
+function poolsVerdict(facts: PoolFacts): Verdict {
   const { passed: waiting, failed: broken } = partition(
     troublesOf(facts, 'fleet'),
     ({ reason }) => reason === 'WaitingForKarpenter',
@@ -138,7 +138,7 @@ export function poolsVerdict(facts: PoolFacts): Verdict {
   return joinWarnings(warningsOf(facts)) ?? good('Ready', "The fleet's pools and classes are Ready.");
 }
 
-export function poolCounts(pools: readonly Pool[], claims: readonly Claim[]): PoolCounts[] {
+function poolCounts(pools: readonly Pool[], claims: readonly Claim[]): PoolCounts[] {
   const byPool = groupBy(claims, (claim) => claim.pool ?? '');
   const isForeign = (pool: Pool): number => Number(ownershipOf(NODE_POOLS.kind, pool) === 'foreign');
   const listed = pools

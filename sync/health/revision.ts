@@ -13,11 +13,7 @@ import { ownershipOf, type Tracked } from '../ownership.ts';
 import { good, unknown } from '../verdict.ts';
 
 /** What a Deployment has yet to do for this revision. */
-export function awaitedOfDeployment(
-  name: string,
-  state: DeploymentState | undefined,
-  revision: string,
-): string | undefined {
+function awaitedOfDeployment(name: string, state: DeploymentState | undefined, revision: string): string | undefined {
   if (state?.revision !== revision) return `the GitOps engine to sync the Deployment ${name}`;
   return state.rolledOut ? undefined : `the rollout of the Deployment ${name}`;
 }
