@@ -86,6 +86,8 @@ function explain(text: string, error: yaml.YAMLException): SyntaxFailure {
 
 function causeOf(reason: string, text: string, faultyLine: string): string {
   if (/^ *\t/.test(faultyLine)) return 'The line is indented with a tab. Use spaces.';
+  if (/:\u00a0|^ *\u00a0/m.test(text)) return 'The file has a no-break space where YAML needs a plain one. Replace it.';
+  if (/^```/m.test(text)) return 'The file holds a Markdown code fence. Remove the lines with ```.';
   if (/^(<{7}|={7}|>{7})/m.test(text)) return 'The file holds merge conflict markers. Resolve the conflict.';
   if (reason.includes('duplicate')) return 'This key appears twice. Keep one, or put --- between two documents.';
   if (/depth/i.test(reason)) return `Values nest past the limit of ${MAX_DEPTH} levels. Flatten them.`;

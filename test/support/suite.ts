@@ -7,7 +7,7 @@ import { find, howToGet } from '../rig/tools.ts';
 import { hasUpstream } from '../rig/upstream.ts';
 import { cleanUp } from './cleanup.ts';
 
-const LIMIT_MS = 240_000;
+const LIMIT_MS = process.env.TEST_SOAK ? 600_000 : 240_000;
 const record = (result) => appendFileSync(process.env.TEST_RESULTS, `${JSON.stringify(result)}\n`);
 
 function lack(need) {

@@ -258,4 +258,10 @@ test("other tools' files are passed over, an empty one is pointed out, and one o
   for (const [name, text, expected] of files) assert.is(severities(name, text), expected, text);
 });
 
+test('a no-break space and a code fence, as pasted from a page, are named', () => {
+  const message = (text) => problemsOf(writeFiles({ 'fleet.yaml': text }))[0].message;
+  assert.match(message('apiVersion:\u00a0v1\nkind: Fleet\n'), 'no-break space');
+  assert.match(message('```yaml\nkind: Fleet\n```\n'), 'code fence');
+});
+
 test.run();
