@@ -67,7 +67,9 @@ async function healthy() {
 /** As the kubelet would: waits for the agent's readiness probe to fail, and marks its pod unavailable. */
 async function failProbe({ agent, surroundings }) {
   await until('the probe to fail', async () => agent.code ?? (await agent.probe('/readyz')) === 503);
-  await until('the metric', async () => agent.code ?? !(await agent.metric('ready')));
+  // Other requests may fail a moment before the agent has found the cause.
+  const cause = 'condition_failed{type="ManagementReachable",reason="ManagementUnreachable"}';
+  await until('the metric', () => agent.code ?? agent.metric(cause));
   await surroundings.change({ pods: { [AGENT]: 'down' } });
 }
 
