@@ -4,6 +4,7 @@ import { valueAt, type Path, type StringMap } from '../base/json.ts';
 export const ARCHITECTURE_LABEL = 'kubernetes.io/arch';
 export const OS_LABEL = 'kubernetes.io/os';
 export const CAPACITY_TYPE_LABEL = 'karpenter.sh/capacity-type';
+export const CAPACITY_TYPES = ['on-demand', 'spot', 'reserved'];
 export const INSTANCE_TYPE_LABEL = 'node.kubernetes.io/instance-type';
 export const REGION_LABEL = 'topology.kubernetes.io/region';
 export const ZONE_LABEL = 'topology.kubernetes.io/zone';

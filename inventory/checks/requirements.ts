@@ -7,6 +7,7 @@ import {
   Allowed,
   ARCHITECTURE_LABEL,
   CAPACITY_TYPE_LABEL,
+  CAPACITY_TYPES,
   INSTANCE_TYPE_LABEL,
   OS_LABEL,
   REGION_LABEL,
@@ -50,7 +51,7 @@ function domainsOf({ region, architectures }: CheckContext): Map<string, Domain>
       ),
     ],
     [OS_LABEL, among(['linux'], 'Nodes boot RHCOS. Write linux.')],
-    [CAPACITY_TYPE_LABEL, among(['on-demand', 'spot', 'reserved'], 'Write on-demand, spot or reserved.')],
+    [CAPACITY_TYPE_LABEL, among(CAPACITY_TYPES, 'Write on-demand, spot or reserved.')],
     [REGION_LABEL, among([region], `The cluster is in ${region}.`)],
     [
       ZONE_LABEL,

@@ -7,6 +7,7 @@ import {
   Allowed,
   ARCHITECTURE_LABEL,
   CAPACITY_TYPE_LABEL,
+  CAPACITY_TYPES,
   OS_LABEL,
   poolRequirements,
   requirementsAt,
@@ -58,7 +59,7 @@ function requirementEffects(before: Manifest, after: Manifest, architectures: re
     ...poolRequirements(before.spec),
     { key: ARCHITECTURE_LABEL, operator: 'In', values: architectures },
     { key: OS_LABEL, operator: 'In', values: ['linux'] },
-    { key: CAPACITY_TYPE_LABEL, operator: 'In', values: ['on-demand', 'spot', 'reserved'] },
+    { key: CAPACITY_TYPE_LABEL, operator: 'In', values: CAPACITY_TYPES },
   ];
   const wanted = requirementsAt(after, REQUIREMENTS);
   const narrowed = wanted.filter(({ key }) => !new Allowed(wanted, key).covers(new Allowed(had, key)));
