@@ -6,7 +6,7 @@ WORKDIR /src
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY . .
-RUN node scripts/build.js --no-library
+RUN node tools/build.js --no-library
 
 # The agent is one file, beside its source map and licence notices. It writes nothing to disk, and runs under any user id that OpenShift assigns.
 FROM ${NODE_IMAGE}

@@ -4,43 +4,51 @@ import ts from 'typescript-eslint';
 
 /** A folder may import only from the rows above its own. */
 const LAYERS = [
-  ['base'],
-  ['contract', 'karpenter'],
-  ['kube', 'aws', 'git'],
+  ['core/base'],
+  ['core/contract', 'core/karpenter'],
+  ['clients/kube', 'clients/aws', 'clients/git'],
   ['inventory'],
   ['imports'],
   ['charts'],
-  ['render'],
-  ['publish'],
   ['sync'],
-  ['live'],
-  ['rollout'],
+  ['delivery/render'],
+  ['delivery/observe'],
+  ['delivery/plan'],
+  ['delivery/publish'],
+  ['delivery/rollout'],
+  ['inspect'],
   ['cli'],
 ];
 
 /** What a folder may not import although it stands above. */
 const ALSO_FORBIDDEN = {
   // It knows nothing of fleets.
-  git: ['contract', 'karpenter'],
+  'clients/git': ['core/contract', 'core/karpenter'],
   // They do no I/O.
-  charts: ['kube', 'aws', 'git'],
+  charts: ['clients'],
   // The agent has to stay small.
-  sync: ['git', 'inventory', 'imports', 'charts', 'render', 'publish'],
+  sync: ['clients/git', 'inventory', 'imports', 'charts'],
 };
 
 /** The folders that may use each heavy package. */
 const PACKAGES = {
-  'cdk8s|constructs': ['charts', 'render'],
-  'isomorphic-git': ['git'],
-  '@kubernetes/client-node': ['kube'],
+  'cdk8s|constructs': ['charts', 'delivery/render'],
+  'isomorphic-git': ['clients/git'],
+  '@kubernetes/client-node': ['clients/kube'],
 };
+
+/** How a file of one folder spells another after its `../`: a sibling goes without the parent that the two share. */
+function spellingFrom(folder, other) {
+  const [parent] = folder.split('/');
+  return other.startsWith(`${parent}/`) ? other.slice(parent.length + 1) : other;
+}
 
 function directionsOf(folder, row) {
   const below = LAYERS.slice(row)
     .flat()
     .filter((other) => other !== folder);
   const folders = [...below, ...(ALSO_FORBIDDEN[folder] ?? [])].map((other) => ({
-    regex: `^(\\.\\./)+${other}/`,
+    regex: `^(\\.\\./)+${spellingFrom(folder, other)}/`,
     message: `${folder}/ may not depend on ${other}/.`,
   }));
   const packages = Object.entries(PACKAGES)
@@ -68,7 +76,7 @@ export default ts.config(
   { languageOptions: { globals: globals.node } },
   {
     files: ['**/*.ts'],
-    ignores: ['test/**', 'bench/**'],
+    ignores: ['test/**', 'tools/bench/**'],
     extends: [ts.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
     rules: {

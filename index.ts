@@ -4,7 +4,7 @@ export type { Cluster } from './inventory/cluster.ts';
 export { loadFleet, type Fleet } from './inventory/fleet.ts';
 export { InvalidFleetError, type Problem } from './inventory/problems.ts';
 export type { AgentComponent, Component, KarpenterComponent } from './charts/members.ts';
-export { diffFleet, publishFleet, synthFleet } from './publish/library.ts';
+export { diffFleet, publishFleet, synthFleet } from './delivery/publish/library.ts';
 export type {
   DiffOptions,
   DiffResult,
@@ -12,5 +12,5 @@ export type {
   PublishResult,
   SynthOptions,
   SynthResult,
-} from './publish/library.ts';
-export type { ClusterChartSet, Customizer } from './render/customize.ts';
+} from './delivery/publish/library.ts';
+export type { ClusterChartSet, Customizer } from './delivery/render/customize.ts';

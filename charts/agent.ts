@@ -1,9 +1,9 @@
 import { k8s } from 'cdk8s-plus-28';
-import { canonical, prettyJson } from '../base/json.ts';
-import type { AgentConfig } from '../contract/config.ts';
-import { BUILT_IN_DEPLOYMENTS, CONFIG_KEY, NAMES } from '../contract/names.ts';
+import { canonical, prettyJson } from '../core/base/json.ts';
+import type { AgentConfig } from '../core/contract/config.ts';
+import { BUILT_IN_DEPLOYMENTS, CONFIG_KEY, NAMES } from '../core/contract/names.ts';
 import type { Cluster } from '../inventory/cluster.ts';
-import { allow, READ } from '../karpenter/rbac.ts';
+import { allow, READ } from '../core/karpenter/rbac.ts';
 import { PlainConfigMap } from './api-objects.ts';
 import { addComponent, EARLY_SYNC_WAVE, resources, type ComponentProps } from './component.ts';
 import type { Layout } from './layout.ts';

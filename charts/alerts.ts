@@ -1,6 +1,6 @@
-import { constant } from '../base/json.ts';
-import { PRODUCT } from '../contract/names.ts';
-import type { ConditionType } from '../contract/status.ts';
+import { constant } from '../core/base/json.ts';
+import { PRODUCT } from '../core/contract/names.ts';
+import type { ConditionType } from '../core/contract/status.ts';
 import { MANAGED, Verbatim } from './api-objects.ts';
 import type { ManifestFile } from './manifest-file.ts';
 

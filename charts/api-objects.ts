@@ -13,9 +13,9 @@ import {
 } from 'cdk8s';
 import { k8s } from 'cdk8s-plus-28';
 import type { Construct } from 'constructs';
-import { isConstant, isObject, mapSorted, omit, valueAt, type StringMap } from '../base/json.ts';
-import type { Manifest } from '../base/manifest.ts';
-import { LABELS, PRODUCT } from '../contract/names.ts';
+import { isConstant, isObject, mapSorted, omit, valueAt, type StringMap } from '../core/base/json.ts';
+import type { Manifest } from '../core/base/manifest.ts';
+import { LABELS, PRODUCT } from '../core/contract/names.ts';
 import { sharesContent } from './manifest-file.ts';
 
 export const MANAGED: StringMap = { [LABELS.managedBy]: PRODUCT };

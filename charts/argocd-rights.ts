@@ -1,9 +1,9 @@
 // What Argo CD has to be allowed, by its project and by Kubernetes.
-import { groupBy } from '../base/collections.ts';
-import { pluralOf } from '../base/manifest.ts';
-import { MACHINE_API_NAMESPACE, PRODUCT } from '../contract/names.ts';
-import type { Destination } from '../contract/tree.ts';
-import { allow, READ } from '../karpenter/rbac.ts';
+import { groupBy } from '../core/base/collections.ts';
+import { pluralOf } from '../core/base/manifest.ts';
+import { MACHINE_API_NAMESPACE, PRODUCT } from '../core/contract/names.ts';
+import type { Destination } from '../core/contract/tree.ts';
+import { allow, READ } from '../core/karpenter/rbac.ts';
 import type { ArgoCdSettings } from './argocd.ts';
 import type { ManifestFile } from './manifest-file.ts';
 import { grant } from './rbac.ts';

@@ -1,8 +1,8 @@
 import { Chart } from 'cdk8s';
 import type { Construct } from 'constructs';
-import { mapSorted, type JsonObject, type StringMap } from '../base/json.ts';
-import { fitName, PRODUCT } from '../contract/names.ts';
-import { INDEX_FILE, type Destination } from '../contract/tree.ts';
+import { mapSorted, type JsonObject, type StringMap } from '../core/base/json.ts';
+import { fitName, PRODUCT } from '../core/contract/names.ts';
+import { INDEX_FILE, type Destination } from '../core/contract/tree.ts';
 import type { GitOps } from '../inventory/cluster.ts';
 import { MANAGED, Verbatim } from './api-objects.ts';
 import { addControllerRights, clusterScopedKinds, namespacesOf, PROJECT_KINDS } from './argocd-rights.ts';

@@ -1,15 +1,15 @@
 // Boot pools: HyperShift generates userData only for one of its own NodePools, so each architecture gets one with no
 // replicas.
-import { canonical, valueAt, type JsonObject } from '../base/json.ts';
-import { toYaml } from '../base/yaml.ts';
-import type { BootPool, HostedConfig } from '../contract/config.ts';
-import { clusterTag, fitName, LABELS, NAMES, shortHash } from '../contract/names.ts';
-import { ARCHITECTURES } from '../contract/node-class.ts';
-import { probePoolName } from '../contract/probe.ts';
+import { canonical, valueAt, type JsonObject } from '../core/base/json.ts';
+import { toYaml } from '../core/base/yaml.ts';
+import type { BootPool, HostedConfig } from '../core/contract/config.ts';
+import { clusterTag, fitName, LABELS, NAMES, shortHash } from '../core/contract/names.ts';
+import { ARCHITECTURES } from '../core/contract/node-class.ts';
+import { probePoolName } from '../core/contract/probe.ts';
 import type { BootProfile, BootSettings, Cluster } from '../inventory/cluster.ts';
-import { schedulingKubelet } from '../karpenter/kubelet.ts';
-import { UNREGISTERED_TAINT } from '../karpenter/names.ts';
-import { allow, READ } from '../karpenter/rbac.ts';
+import { schedulingKubelet } from '../core/karpenter/kubelet.ts';
+import { UNREGISTERED_TAINT } from '../core/karpenter/names.ts';
+import { allow, READ } from '../core/karpenter/rbac.ts';
 import { PlainConfigMap, Verbatim } from './api-objects.ts';
 import { EARLY_SYNC_WAVE } from './component.ts';
 import type { ManifestFile } from './manifest-file.ts';

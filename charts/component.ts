@@ -1,7 +1,7 @@
 // What the agent's and Karpenter's pods have in common.
 import { k8s } from 'cdk8s-plus-28';
-import { canonical, type StringMap } from '../base/json.ts';
-import { LABELS } from '../contract/names.ts';
+import { canonical, type StringMap } from '../core/base/json.ts';
+import { LABELS } from '../core/contract/names.ts';
 import type { Cluster } from '../inventory/cluster.ts';
 import { Verbatim, withoutSerializer } from './api-objects.ts';
 import { egressOf, type Egress } from './egress.ts';

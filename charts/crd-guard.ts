@@ -1,6 +1,6 @@
 // On a standalone cluster the GitOps engine applies Karpenter's CRDs, so the agent cannot hold a downgrade back. These
 // admission policies do: each takes every class or pool as its parameter, and refuses a CRD that lacks a field in use.
-import { ADMISSION_API, admissionRule } from '../contract/admission.ts';
+import { ADMISSION_API, admissionRule } from '../core/contract/admission.ts';
 import { Verbatim } from './api-objects.ts';
 import type { ManifestFile } from './manifest-file.ts';
 

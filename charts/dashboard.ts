@@ -1,7 +1,7 @@
 // A Grafana dashboard of the fleet.
 import { k8s } from 'cdk8s-plus-28';
-import { prettyJson, type StringMap } from '../base/json.ts';
-import { PRODUCT } from '../contract/names.ts';
+import { prettyJson, type StringMap } from '../core/base/json.ts';
+import { PRODUCT } from '../core/contract/names.ts';
 import { MANAGED } from './api-objects.ts';
 import { BUNDLE_ANNOTATIONS } from './management.ts';
 import type { ManifestFile } from './manifest-file.ts';

@@ -1,6 +1,6 @@
-import { sshAddressOf } from '../base/ssh-address.ts';
-import { PRODUCT } from '../contract/names.ts';
-import { clusterDir, type ClusterEntry } from '../contract/tree.ts';
+import { sshAddressOf } from '../core/base/ssh-address.ts';
+import { PRODUCT } from '../core/contract/names.ts';
+import { clusterDir, type ClusterEntry } from '../core/contract/tree.ts';
 import type { GitOps } from '../inventory/cluster.ts';
 import { MANAGED, Verbatim } from './api-objects.ts';
 import { fluxHealthCheck } from './health-checks.ts';

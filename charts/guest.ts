@@ -1,7 +1,7 @@
 import { Chart } from 'cdk8s';
 import { Construct } from 'constructs';
-import { groupBy } from '../base/collections.ts';
-import type { Manifest } from '../base/manifest.ts';
+import { groupBy } from '../core/base/collections.ts';
+import type { Manifest } from '../core/base/manifest.ts';
 import { Ec2NodeClass } from '../imports/karpenter.k8s.aws.ts';
 import { NodePool } from '../imports/karpenter.sh.ts';
 import type { Cluster } from '../inventory/cluster.ts';

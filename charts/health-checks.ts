@@ -1,6 +1,6 @@
 // Health checks for the GitOps engines, which follow the agent's condition Ready through its status ConfigMap.
-import type { JsonObject } from '../base/json.ts';
-import { NAMES, SUMMARY_KEYS } from '../contract/names.ts';
+import type { JsonObject } from '../core/base/json.ts';
+import { NAMES, SUMMARY_KEYS } from '../core/contract/names.ts';
 import type { ArgoCdSettings } from './argocd.ts';
 import { OPENSHIFT_GITOPS } from './argocd-rights.ts';
 

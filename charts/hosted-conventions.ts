@@ -1,8 +1,8 @@
 import type { k8s } from 'cdk8s-plus-28';
-import type { StringMap } from '../base/json.ts';
-import { hypershift } from '../contract/names.ts';
+import type { StringMap } from '../core/base/json.ts';
+import { hypershift } from '../core/contract/names.ts';
 import type { HostedPlatform } from '../inventory/cluster.ts';
-import { QUANTITY } from '../karpenter/schema.ts';
+import { QUANTITY } from '../core/karpenter/schema.ts';
 import type { Conventions } from './layout.ts';
 
 const OVERRIDE = new RegExp(String.raw`^\s*(cpu|memory|ephemeral-storage)\s*=\s*(${QUANTITY})\s*$`);

@@ -6,9 +6,9 @@ import {
   NAMES,
   WEB_IDENTITY_AUDIENCE,
   WEB_IDENTITY_DIR,
-} from '../contract/names.ts';
+} from '../core/contract/names.ts';
 import type { Cluster, HostedPlatform } from '../inventory/cluster.ts';
-import { allow, READ } from '../karpenter/rbac.ts';
+import { allow, READ } from '../core/karpenter/rbac.ts';
 import { addBootPools, bootConfigOf } from './boot-pools.ts';
 import { resources } from './component.ts';
 import { hostedConventions } from './hosted-conventions.ts';

@@ -1,9 +1,9 @@
 import { k8s } from 'cdk8s-plus-28';
-import { canonical } from '../base/json.ts';
-import { NAMES, shortHash, WEB_IDENTITY_DIR } from '../contract/names.ts';
+import { canonical } from '../core/base/json.ts';
+import { NAMES, shortHash, WEB_IDENTITY_DIR } from '../core/contract/names.ts';
 import type { Cluster } from '../inventory/cluster.ts';
-import { controllerEnv, defaultImage } from '../karpenter/controller.ts';
-import { settingsEnv } from '../karpenter/settings.ts';
+import { controllerEnv, defaultImage } from '../core/karpenter/controller.ts';
+import { settingsEnv } from '../core/karpenter/settings.ts';
 import { addComponent, resources } from './component.ts';
 import type { Layout } from './layout.ts';
 import type { ManifestFile } from './manifest-file.ts';

@@ -1,8 +1,8 @@
 import type { k8s } from 'cdk8s-plus-28';
 import type { Construct } from 'constructs';
-import type { StringMap } from '../base/json.ts';
-import type { AgentConfig } from '../contract/config.ts';
-import type { PolicyRule } from '../karpenter/rbac.ts';
+import type { StringMap } from '../core/base/json.ts';
+import type { AgentConfig } from '../core/contract/config.ts';
+import type { PolicyRule } from '../core/karpenter/rbac.ts';
 
 /** What a pod adds in order to prove who it is. */
 export interface PodIdentity {

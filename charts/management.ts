@@ -1,10 +1,10 @@
 import { Chart, Lazy } from 'cdk8s';
 import { ConfigMap } from 'cdk8s-plus-28';
 import type { Construct } from 'constructs';
-import type { StringMap } from '../base/json.ts';
-import { toYaml } from '../base/yaml.ts';
-import { fileDigest, sealOf } from '../contract/bundle.ts';
-import { ANNOTATIONS, LABELS, NAMES } from '../contract/names.ts';
+import type { StringMap } from '../core/base/json.ts';
+import { toYaml } from '../core/base/yaml.ts';
+import { fileDigest, sealOf } from '../core/contract/bundle.ts';
+import { ANNOTATIONS, LABELS, NAMES } from '../core/contract/names.ts';
 import type { Cluster } from '../inventory/cluster.ts';
 import { addAgent } from './agent.ts';
 import { addAlerts } from './alerts.ts';

@@ -1,15 +1,15 @@
 // What Karpenter needs in the cluster whose nodes it manages.
 import { k8s } from 'cdk8s-plus-28';
 import type { Construct } from 'constructs';
-import type { StringMap } from '../base/json.ts';
-import { ADMISSION_API, admissionRule } from '../contract/admission.ts';
-import { AUTO_NODE_USER } from '../contract/auto-node.ts';
-import { GATED_KINDS } from '../contract/gated-kinds.ts';
-import { accountUser, NAMES } from '../contract/names.ts';
-import { OWNED_FIELDS } from '../contract/node-class.ts';
+import type { StringMap } from '../core/base/json.ts';
+import { ADMISSION_API, admissionRule } from '../core/contract/admission.ts';
+import { AUTO_NODE_USER } from '../core/contract/auto-node.ts';
+import { GATED_KINDS } from '../core/contract/gated-kinds.ts';
+import { accountUser, NAMES } from '../core/contract/names.ts';
+import { OWNED_FIELDS } from '../core/contract/node-class.ts';
 import type { Cluster } from '../inventory/cluster.ts';
-import { schemaOf } from '../karpenter/crds.ts';
-import { clusterRules, namespaceRules } from '../karpenter/rbac.ts';
+import { schemaOf } from '../core/karpenter/crds.ts';
+import { clusterRules, namespaceRules } from '../core/karpenter/rbac.ts';
 import { Verbatim, withoutSerializer } from './api-objects.ts';
 import type { ManifestFile } from './manifest-file.ts';
 import { grant, type Account } from './rbac.ts';

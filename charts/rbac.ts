@@ -1,7 +1,7 @@
 import { k8s } from 'cdk8s-plus-28';
 import type { Construct } from 'constructs';
-import type { StringMap } from '../base/json.ts';
-import type { PolicyRule } from '../karpenter/rbac.ts';
+import type { StringMap } from '../core/base/json.ts';
+import type { PolicyRule } from '../core/karpenter/rbac.ts';
 import { withoutSerializer } from './api-objects.ts';
 
 const Role = withoutSerializer(k8s.KubeRole);

@@ -1,6 +1,6 @@
 import { k8s } from 'cdk8s-plus-28';
-import { NAMES, PRODUCT } from '../contract/names.ts';
-import { allow, READ } from '../karpenter/rbac.ts';
+import { NAMES, PRODUCT } from '../core/contract/names.ts';
+import { allow, READ } from '../core/karpenter/rbac.ts';
 import { MANAGED } from './api-objects.ts';
 import type { ManifestFile } from './manifest-file.ts';
 

@@ -1,15 +1,15 @@
 import { k8s } from 'cdk8s-plus-28';
-import { DRAIN_WEBHOOK, drainPolicy } from '../contract/drain-policy.ts';
+import { DRAIN_WEBHOOK, drainPolicy } from '../core/contract/drain-policy.ts';
 import {
   accountUser,
   MACHINE_API_NAMESPACE,
   NAMES,
   WEB_IDENTITY_AUDIENCE,
   WEB_IDENTITY_DIR,
-} from '../contract/names.ts';
+} from '../core/contract/names.ts';
 import type { Cluster, StandalonePlatform } from '../inventory/cluster.ts';
-import { LEADER_LEASE, NODE_POOL_LABEL } from '../karpenter/names.ts';
-import { allow, READ } from '../karpenter/rbac.ts';
+import { LEADER_LEASE, NODE_POOL_LABEL } from '../core/karpenter/names.ts';
+import { allow, READ } from '../core/karpenter/rbac.ts';
 import { Verbatim } from './api-objects.ts';
 import { addCrdGuards } from './crd-guard.ts';
 import type { Conventions, Layout, PodIdentity } from './layout.ts';

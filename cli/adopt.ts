@@ -1,15 +1,15 @@
-import { Failure, messageOf } from '../base/errors.ts';
-import { valueAt } from '../base/json.ts';
-import { inParallel } from '../base/parallel.ts';
-import { count, listSome } from '../base/text.ts';
-import { isNamed } from '../contract/cluster-names.ts';
-import { parseSelector, type Selectable } from '../contract/selector.ts';
-import { readAutoNode } from '../live/adopt/auto-node.ts';
-import { reviewAdoption, type Review } from '../live/adopt/review.ts';
-import { writeAdoptions, type Adoptee, type Written } from '../live/adopt/write.ts';
-import { askAll } from '../live/import/ask.ts';
-import { storedFleet } from '../live/import/stored-clusters.ts';
-import type { ContextOptions } from '../live/management-clusters.ts';
+import { Failure, messageOf } from '../core/base/errors.ts';
+import { valueAt } from '../core/base/json.ts';
+import { inParallel } from '../core/base/parallel.ts';
+import { count, listSome } from '../core/base/text.ts';
+import { isNamed } from '../core/contract/cluster-names.ts';
+import { parseSelector, type Selectable } from '../core/contract/selector.ts';
+import { readAutoNode } from '../inspect/adopt/auto-node.ts';
+import { reviewAdoption, type Review } from '../inspect/adopt/review.ts';
+import { writeAdoptions, type Adoptee, type Written } from '../inspect/adopt/write.ts';
+import { askAll } from '../inspect/import/ask.ts';
+import { storedFleet } from '../inspect/import/stored-clusters.ts';
+import type { ContextOptions } from '../delivery/observe/management-clusters.ts';
 import { print, printJson } from './output.ts';
 
 interface Options extends ContextOptions {

@@ -1,10 +1,10 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { destination, pino, stdTimeFunctions } from 'pino';
-import { Failure, messageOf } from '../base/errors.ts';
-import { VERSION } from '../contract/names.ts';
-import { KubeClient } from '../kube/client.ts';
-import { fromEnvironment } from '../kube/kubeconfig.ts';
+import { Failure, messageOf } from '../core/base/errors.ts';
+import { VERSION } from '../core/contract/names.ts';
+import { KubeClient } from '../clients/kube/client.ts';
+import { fromEnvironment } from '../clients/kube/kubeconfig.ts';
 import { Agent, type AgentOptions } from '../sync/agent.ts';
 import { serve } from '../sync/server.ts';
 

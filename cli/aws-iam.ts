@@ -1,7 +1,7 @@
-import { cloudFormation, permissionsPolicy, trustPolicy, type Role } from '../aws/iam.ts';
-import { terraformModule } from '../aws/terraform.ts';
-import { Failure } from '../base/errors.ts';
-import { accountUser, GUEST_ACCOUNT, NAMES } from '../contract/names.ts';
+import { cloudFormation, permissionsPolicy, trustPolicy, type Role } from '../clients/aws/iam.ts';
+import { terraformModule } from '../clients/aws/terraform.ts';
+import { Failure } from '../core/base/errors.ts';
+import { accountUser, GUEST_ACCOUNT, NAMES } from '../core/contract/names.ts';
 import { selectableOf, type Cluster } from '../inventory/cluster.ts';
 import { namesOfFleet, openFleet, pickClusters } from './fleet.ts';
 import { note, printJson } from './output.ts';

@@ -1,8 +1,8 @@
-import { planTags, type TagStep } from '../aws/discovery.ts';
-import { Ec2 } from '../aws/ec2.ts';
-import { partition } from '../base/collections.ts';
-import { count } from '../base/text.ts';
-import { DISCOVERY_TAG } from '../contract/names.ts';
+import { planTags, type TagStep } from '../clients/aws/discovery.ts';
+import { Ec2 } from '../clients/aws/ec2.ts';
+import { partition } from '../core/base/collections.ts';
+import { count } from '../core/base/text.ts';
+import { DISCOVERY_TAG } from '../core/contract/names.ts';
 import type { Cluster } from '../inventory/cluster.ts';
 import { openFleet, pickClusters } from './fleet.ts';
 import { note, print, printJson, progress, table } from './output.ts';

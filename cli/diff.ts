@@ -1,5 +1,5 @@
-import { formatMarkdown, formatText } from '../publish/diff-format.ts';
-import { diffJob } from '../publish/job.ts';
+import { formatMarkdown, formatText } from '../delivery/plan/diff-format.ts';
+import { diffJob } from '../delivery/publish/job.ts';
 import { openJob, type GitOptions } from './git.ts';
 import { printJson } from './output.ts';
 

@@ -1,13 +1,13 @@
-import { groupBy } from '../base/collections.ts';
-import { Failure, messageOf } from '../base/errors.ts';
-import { inParallel } from '../base/parallel.ts';
-import { NAMES } from '../contract/names.ts';
+import { groupBy } from '../core/base/collections.ts';
+import { Failure, messageOf } from '../core/base/errors.ts';
+import { inParallel } from '../core/base/parallel.ts';
+import { NAMES } from '../core/contract/names.ts';
 import { selectableOf, type Cluster } from '../inventory/cluster.ts';
-import { ClusterSnapshot } from '../live/doctor/cluster-snapshot.ts';
-import { examine } from '../live/doctor/examine.ts';
-import { fail, type Finding } from '../live/doctor/link.ts';
-import { contextsFor, managementClients, type ContextOptions } from '../live/management-clusters.ts';
-import { expectedOf } from '../render/fleet.ts';
+import { ClusterSnapshot } from '../inspect/doctor/cluster-snapshot.ts';
+import { examine } from '../inspect/doctor/examine.ts';
+import { fail, type Finding } from '../inspect/doctor/link.ts';
+import { contextsFor, managementClients, type ContextOptions } from '../delivery/observe/management-clusters.ts';
+import { expectedOf } from '../delivery/render/fleet.ts';
 import { namesOfFleet, openFleet, pickClusters } from './fleet.ts';
 import { print, printJson, progress, table } from './output.ts';
 

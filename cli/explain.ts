@@ -26,7 +26,9 @@ function format({ cluster, file, skipped, settings, objects, patches }: Explanat
 export async function run(directory: string, cluster: string, options: { json?: boolean }): Promise<number> {
   const resolved = resolveFleet(directory);
   // Only patches need the charts, which take longer to load than all the rest takes to run.
-  const targetsOf = resolved.fleet.patches?.length ? (await import('../render/fleet.ts')).patchTargets : () => [];
+  const targetsOf = resolved.fleet.patches?.length
+    ? (await import('../delivery/render/fleet.ts')).patchTargets
+    : () => [];
   const explanation = explainCluster(resolved, cluster, targetsOf);
   if (options.json) printJson(explanation);
   else print(format(explanation));

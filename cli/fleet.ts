@@ -1,7 +1,7 @@
-import { Failure } from '../base/errors.ts';
-import { listSome } from '../base/text.ts';
-import { ClusterNames, isNamed } from '../contract/cluster-names.ts';
-import { namesInSelector, parseSelector } from '../contract/selector.ts';
+import { Failure } from '../core/base/errors.ts';
+import { listSome } from '../core/base/text.ts';
+import { ClusterNames, isNamed } from '../core/contract/cluster-names.ts';
+import { namesInSelector, parseSelector } from '../core/contract/selector.ts';
 import { selectableOf, type Cluster } from '../inventory/cluster.ts';
 import { loadFleet, strictly, type Fleet } from '../inventory/fleet.ts';
 import { formatProblem } from '../inventory/problems.ts';

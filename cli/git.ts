@@ -1,14 +1,14 @@
 // The options that diff, publish and rollout share.
 import { readFileSync } from 'node:fs';
-import { Failure, messageOf } from '../base/errors.ts';
-import type { StringMap } from '../base/json.ts';
-import type { ForgeName } from '../git/forge.ts';
-import type { CommitOptions } from '../git/repository.ts';
+import { Failure, messageOf } from '../core/base/errors.ts';
+import type { StringMap } from '../core/base/json.ts';
+import type { ForgeName } from '../clients/git/forge.ts';
+import type { CommitOptions } from '../clients/git/repository.ts';
 import { selectableOf } from '../inventory/cluster.ts';
-import { jobFor, type Job } from '../publish/job.ts';
-import { provenanceOf, type Provenance } from '../publish/provenance.ts';
-import { scopeOf, type ScopeOptions } from '../publish/scope.ts';
-import { renderWithShortcuts } from '../publish/shortcuts.ts';
+import { jobFor, type Job } from '../delivery/publish/job.ts';
+import { provenanceOf, type Provenance } from '../delivery/publish/provenance.ts';
+import { scopeOf, type ScopeOptions } from '../delivery/plan/scope.ts';
+import { renderWithShortcuts } from '../delivery/publish/shortcuts.ts';
 import { openFleet } from './fleet.ts';
 import { note, progress } from './output.ts';
 
@@ -76,7 +76,7 @@ async function signerOf({ sign }: CommitFlags): Promise<CommitOptions['sign']> {
   if (!sign) return undefined;
   const key = sign === true ? process.env.GIT_SIGNING_KEY : readOption('--sign', sign);
   if (!key) throw new Failure('--sign needs an SSH private key. Name its file, or put the key in GIT_SIGNING_KEY.');
-  return (await import('../git/sign.ts')).sshSigner(key, process.env.GIT_SIGNING_PASSPHRASE);
+  return (await import('../clients/git/sign.ts')).sshSigner(key, process.env.GIT_SIGNING_PASSPHRASE);
 }
 
 /** The source commit, the author and the signer. */

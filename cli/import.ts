@@ -1,12 +1,12 @@
 import { mkdirSync } from 'node:fs';
 import * as field from '../inventory/fields.ts';
-import { Failure } from '../base/errors.ts';
-import { count } from '../base/text.ts';
-import { parseSelector, type Selector } from '../contract/selector.ts';
-import { askAll } from '../live/import/ask.ts';
-import { importClusters, type Imported } from '../live/import/import.ts';
-import { storedFleet } from '../live/import/stored-clusters.ts';
-import type { ContextOptions } from '../live/management-clusters.ts';
+import { Failure } from '../core/base/errors.ts';
+import { count } from '../core/base/text.ts';
+import { parseSelector, type Selector } from '../core/contract/selector.ts';
+import { askAll } from '../inspect/import/ask.ts';
+import { importClusters, type Imported } from '../inspect/import/import.ts';
+import { storedFleet } from '../inspect/import/stored-clusters.ts';
+import type { ContextOptions } from '../delivery/observe/management-clusters.ts';
 import { note, print, printJson } from './output.ts';
 
 const NOTES: Record<string, string> = {

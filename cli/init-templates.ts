@@ -1,5 +1,5 @@
-import { VERSION } from '../contract/names.ts';
-import { DEFAULT_VERSION, SUPPORTED_VERSIONS } from '../karpenter/releases.ts';
+import { VERSION } from '../core/contract/names.ts';
+import { DEFAULT_VERSION, SUPPORTED_VERSIONS } from '../core/karpenter/releases.ts';
 
 export const SCHEMA_FILE = 'fleet.schema.json';
 

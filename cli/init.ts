@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import * as z from 'zod';
-import { Failure } from '../base/errors.ts';
-import { prettyJson } from '../base/json.ts';
+import { Failure } from '../core/base/errors.ts';
+import { prettyJson } from '../core/base/json.ts';
 import { fleetSchema } from '../inventory/settings.ts';
 import { EXAMPLE_POOL_FILE, fleetFile, SCHEMA_FILE } from './init-templates.ts';
 import { githubWorkflow, gitlabWorkflow } from './init-workflows.ts';

@@ -1,6 +1,6 @@
 // Results go to standard output; notes and progress to standard error.
-import { prettyJson } from '../base/json.ts';
-import { printable } from '../base/text.ts';
+import { prettyJson } from '../core/base/json.ts';
+import { printable } from '../core/base/text.ts';
 
 export const print = (text: string): void => void process.stdout.write(`${printable(text)}\n`);
 export const note = (text: string): void => void process.stderr.write(`${printable(text)}\n`);

@@ -1,7 +1,7 @@
 // What the full command and the agent's image share: the frame, the exit codes, and the agent's flags.
 import { Command, CommanderError, InvalidArgumentError } from 'commander';
-import { codeOf, Failure, messageOf } from '../base/errors.ts';
-import { PRODUCT, VERSION } from '../contract/names.ts';
+import { codeOf, Failure, messageOf } from '../core/base/errors.ts';
+import { PRODUCT, VERSION } from '../core/contract/names.ts';
 import { note, printJson } from './output.ts';
 
 type Runner = { run: (...args: never[]) => number | Promise<number> };

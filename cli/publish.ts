@@ -1,11 +1,11 @@
-import { PRODUCT, shortHash } from '../contract/names.ts';
-import { Forge, type Proposal } from '../git/forge.ts';
-import { Repository } from '../git/repository.ts';
-import { describeChanges } from '../publish/diff.ts';
-import { formatMarkdown, oldAgentWarning } from '../publish/diff-format.ts';
-import type { Job } from '../publish/job.ts';
-import { subjectOf } from '../publish/message.ts';
-import { publish, type Published, type PublishOptions } from '../publish/publish.ts';
+import { PRODUCT, shortHash } from '../core/contract/names.ts';
+import { Forge, type Proposal } from '../clients/git/forge.ts';
+import { Repository } from '../clients/git/repository.ts';
+import { describeChanges } from '../delivery/plan/diff.ts';
+import { formatMarkdown, oldAgentWarning } from '../delivery/plan/diff-format.ts';
+import type { Job } from '../delivery/publish/job.ts';
+import { subjectOf } from '../delivery/publish/message.ts';
+import { publish, type Published, type PublishOptions } from '../delivery/publish/publish.ts';
 import { committerOf, openJob, type CommitFlags, type GitJob } from './git.ts';
 import { note, print, printJson } from './output.ts';
 
@@ -19,8 +19,10 @@ function drainCheckOf(options: Options, { contexts }: GitJob): PublishOptions['c
   if (!options.requireDrained) return undefined;
   // Loaded only when there is a removal, so that no other publish pays for the Kubernetes client.
   return async (clusters) => {
-    const { managementClients } = await import('../live/management-clusters.ts');
-    await (await import('../live/drained.ts')).requireDrained(managementClients(contexts, options), clusters);
+    const { managementClients } = await import('../delivery/observe/management-clusters.ts');
+    await (
+      await import('../delivery/observe/drained.ts')
+    ).requireDrained(managementClients(contexts, options), clusters);
   };
 }
 

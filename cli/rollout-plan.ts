@@ -1,6 +1,6 @@
 // How `rollout --plan` prints its forecast.
-import { count, listSome } from '../base/text.ts';
-import type { Forecast, ForecastBatch, ForecastCluster, NodeCounts } from '../rollout/forecast.ts';
+import { count, listSome } from '../core/base/text.ts';
+import type { Forecast, ForecastBatch, ForecastCluster, NodeCounts } from '../delivery/rollout/forecast.ts';
 import { table } from './output.ts';
 
 function nodesText(nodes: NodeCounts | undefined): string {

@@ -1,11 +1,11 @@
 // `status --fleet`. It is a file of its own so that a plain `status` does not load the renderer.
-import { Failure } from '../base/errors.ts';
-import { count } from '../base/text.ts';
-import { contextsFor, managementClients, type ContextOptions } from '../live/management-clusters.ts';
-import { expectedHere, type Rendered } from '../live/status/against-fleet.ts';
-import type { ClusterStatus } from '../live/status/rows.ts';
-import type { Part } from '../live/status/view.ts';
-import { renderFleet } from '../render/fleet.ts';
+import { Failure } from '../core/base/errors.ts';
+import { count } from '../core/base/text.ts';
+import { contextsFor, managementClients, type ContextOptions } from '../delivery/observe/management-clusters.ts';
+import { expectedHere, type Rendered } from '../inspect/status/against-fleet.ts';
+import type { ClusterStatus } from '../delivery/observe/rows.ts';
+import type { Part } from '../inspect/status/view.ts';
+import { renderFleet } from '../delivery/render/fleet.ts';
 import { openFleet } from './fleet.ts';
 import { note } from './output.ts';
 

@@ -1,11 +1,11 @@
-import { SECOND_MS } from '../base/clock.ts';
-import { Failure } from '../base/errors.ts';
-import { parseSelector } from '../contract/selector.ts';
-import { isWarning } from '../contract/status.ts';
-import { KubeClient } from '../kube/client.ts';
-import { fromEnvironment } from '../kube/kubeconfig.ts';
-import type { ClusterStatus } from '../live/status/rows.ts';
-import { FleetView } from '../live/status/view.ts';
+import { SECOND_MS } from '../core/base/clock.ts';
+import { Failure } from '../core/base/errors.ts';
+import { parseSelector } from '../core/contract/selector.ts';
+import { isWarning } from '../core/contract/status.ts';
+import { KubeClient } from '../clients/kube/client.ts';
+import { fromEnvironment } from '../clients/kube/kubeconfig.ts';
+import type { ClusterStatus } from '../delivery/observe/rows.ts';
+import { FleetView } from '../inspect/status/view.ts';
 import { note, print, printJson, table } from './output.ts';
 
 const HEAD = ['CLUSTER', 'READY', 'KARPENTER', 'AMI', 'NODES', 'CLAIMS', 'VCPUS', 'TOKEN AGE', 'AGENT', 'REASON'];

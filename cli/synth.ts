@@ -1,12 +1,12 @@
 import { resolve } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
-import { Failure } from '../base/errors.ts';
-import { runInterruptibly } from '../base/steps.ts';
-import { count } from '../base/text.ts';
-import type { RenderedFleet } from '../contract/tree.ts';
+import { Failure } from '../core/base/errors.ts';
+import { runInterruptibly } from '../core/base/steps.ts';
+import { count } from '../core/base/text.ts';
+import type { RenderedFleet } from '../core/contract/tree.ts';
 import { selectableOf } from '../inventory/cluster.ts';
-import { compareDirectory, copyRendered, writeDirectory, type FileChange } from '../publish/disk.ts';
-import { renderWithShortcuts } from '../publish/shortcuts.ts';
+import { compareDirectory, copyRendered, writeDirectory, type FileChange } from '../delivery/publish/disk.ts';
+import { renderWithShortcuts } from '../delivery/publish/shortcuts.ts';
 import { namesOfFleet, openFleet } from './fleet.ts';
 import { print, printJson, progress } from './output.ts';
 

@@ -1,7 +1,7 @@
 import { distance } from 'fastest-levenshtein';
-import { groupBy, partition } from '../base/collections.ts';
-import { Failure } from '../base/errors.ts';
-import { valueAt } from '../base/json.ts';
+import { groupBy, partition } from '../core/base/collections.ts';
+import { Failure } from '../core/base/errors.ts';
+import { valueAt } from '../core/base/json.ts';
 import type { Document, Origin } from './document.ts';
 import { listFiles } from './files.ts';
 import { readClass, readPlainObject } from './guest/documents.ts';

@@ -1,8 +1,8 @@
-import type { JsonObject, JsonValue, StringMap } from '../base/json.ts';
-import type { Manifest } from '../base/manifest.ts';
-import type { Architecture } from '../contract/node-class.ts';
-import type { Selectable } from '../contract/selector.ts';
-import type { Crd } from '../karpenter/crds.ts';
+import type { JsonObject, JsonValue, StringMap } from '../core/base/json.ts';
+import type { Manifest } from '../core/base/manifest.ts';
+import type { Architecture } from '../core/contract/node-class.ts';
+import type { Selectable } from '../core/contract/selector.ts';
+import type { Crd } from '../core/karpenter/crds.ts';
 import type { FilePlace } from './problems.ts';
 
 type Amounts = { cpu?: string | number; memory?: string | number; 'ephemeral-storage'?: string | number };

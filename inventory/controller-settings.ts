@@ -1,7 +1,7 @@
 // The forms of `karpenter.env` and `karpenter.settings`.
 import { z } from 'zod';
-import { durationSeconds } from '../base/duration.ts';
-import { CONTROLLER_SETTINGS, REFUSED_SETTINGS, type ControllerSetting } from '../karpenter/settings.ts';
+import { durationSeconds } from '../core/base/duration.ts';
+import { CONTROLLER_SETTINGS, REFUSED_SETTINGS, type ControllerSetting } from '../core/karpenter/settings.ts';
 
 /** The variables that hcp-karpenter sets, or that have a setting of their own. */
 const OWN_VARIABLES =

@@ -1,8 +1,8 @@
 import { relative, resolve } from 'node:path';
 import * as z from 'zod';
-import { Failure } from '../base/errors.ts';
-import { byText } from '../base/text.ts';
-import { adaptCrd, type Crd } from '../karpenter/crds.ts';
+import { Failure } from '../core/base/errors.ts';
+import { byText } from '../core/base/text.ts';
+import { adaptCrd, type Crd } from '../core/karpenter/crds.ts';
 import { listFiles } from './files.ts';
 import { AmbiguousNumber } from './parse.ts';
 import type { Problems } from './problems.ts';

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { closest, distance } from 'fastest-levenshtein';
 import * as z from 'zod';
-import { formatPath, valueAt, type JsonObject, type Path } from '../base/json.ts';
+import { formatPath, valueAt, type JsonObject, type Path } from '../core/base/json.ts';
 import { readText } from './files.ts';
 import { AmbiguousNumber, lineFinder } from './parse.ts';
 import type { FilePlace, Problem, Problems } from './problems.ts';

@@ -1,10 +1,10 @@
 // Why one cluster has the settings and objects that it has.
 import * as field from './fields.ts';
-import { Failure } from '../base/errors.ts';
-import { formatPath, isObject, valueAt, type Path } from '../base/json.ts';
-import { byText, listSome } from '../base/text.ts';
-import { ClusterNames, isNamed } from '../contract/cluster-names.ts';
-import { DEFAULT_CLASS } from '../contract/node-class.ts';
+import { Failure } from '../core/base/errors.ts';
+import { formatPath, isObject, valueAt, type Path } from '../core/base/json.ts';
+import { byText, listSome } from '../core/base/text.ts';
+import { ClusterNames, isNamed } from '../core/contract/cluster-names.ts';
+import { DEFAULT_CLASS } from '../core/contract/node-class.ts';
 import type { Cluster, Patch } from './cluster.ts';
 import type { GuestDocuments } from './guest/resolve.ts';
 import type { Outcome, resolveFleet } from './resolve.ts';

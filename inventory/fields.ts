@@ -1,8 +1,8 @@
 // The forms of single values. Much of this text ends up in paths, ARNs and the AWS config file, so each is strict.
 import * as z from 'zod';
-import { messageOf } from '../base/errors.ts';
-import { parseSelector } from '../contract/selector.ts';
-import { DNS_NAME, LABEL_TEXT, QUANTITY } from '../karpenter/schema.ts';
+import { messageOf } from '../core/base/errors.ts';
+import { parseSelector } from '../core/contract/selector.ts';
+import { DNS_NAME, LABEL_TEXT, QUANTITY } from '../core/karpenter/schema.ts';
 
 /** Stands for the cluster's infraID, as in Karpenter's own examples. */
 export const CLUSTER_NAME = '${CLUSTER_NAME}';

@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync, realpathSync, statSync, existsSync, type Dirent } from 'node:fs';
 import { join } from 'node:path';
-import { Failure, messageOf } from '../base/errors.ts';
-import { byText } from '../base/text.ts';
-import { INDEX_FILE } from '../contract/tree.ts';
+import { Failure, messageOf } from '../core/base/errors.ts';
+import { byText } from '../core/base/text.ts';
+import { INDEX_FILE } from '../core/contract/tree.ts';
 import type { Problems } from './problems.ts';
 
 const MAX_FILE_BYTES = 64 * 2 ** 20;

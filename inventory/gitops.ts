@@ -1,7 +1,7 @@
 // `spec.gitops` of a Fleet.
 import * as z from 'zod';
 import * as field from './fields.ts';
-import { isBranchName } from '../git/branch-name.ts';
+import { isBranchName } from '../clients/git/branch-name.ts';
 import { patchesSchema } from './patches/schema.ts';
 
 const argoCd = z.strictObject({

@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import * as field from './fields.ts';
-import { isObject, omit, valueAt, type JsonObject, type Path, type StringMap } from '../base/json.ts';
-import { printable } from '../base/text.ts';
-import { ANNOTATIONS, AUTO_NODE_PROFILE, hypershift } from '../contract/names.ts';
-import { versionInTag } from '../contract/release.ts';
+import { isObject, omit, valueAt, type JsonObject, type Path, type StringMap } from '../core/base/json.ts';
+import { printable } from '../core/base/text.ts';
+import { ANNOTATIONS, AUTO_NODE_PROFILE, hypershift } from '../core/contract/names.ts';
+import { versionInTag } from '../core/contract/release.ts';
 import type { ClusterFacts } from './cluster.ts';
 import type { Document, Origin } from './document.ts';
 import type { PlacedLayer } from './layers.ts';

@@ -1,4 +1,4 @@
-import { formatPath, valueAt, type Path } from '../base/json.ts';
+import { formatPath, valueAt, type Path } from '../core/base/json.ts';
 import type { Patch } from './cluster.ts';
 import type { Origin } from './document.ts';
 import type { FilePlace } from './problems.ts';

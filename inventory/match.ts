@@ -1,9 +1,9 @@
 // How an override or a ring picks its clusters.
 import * as z from 'zod';
 import * as field from './fields.ts';
-import { valueAt } from '../base/json.ts';
-import { isNamed } from '../contract/cluster-names.ts';
-import { parseSelector, type Selectable } from '../contract/selector.ts';
+import { valueAt } from '../core/base/json.ts';
+import { isNamed } from '../core/contract/cluster-names.ts';
+import { parseSelector, type Selectable } from '../core/contract/selector.ts';
 import type { Match } from './cluster.ts';
 
 export const matchSchema = z

@@ -1,6 +1,6 @@
 import * as yaml from 'js-yaml';
-import { Failure } from '../base/errors.ts';
-import type { Path } from '../base/json.ts';
+import { Failure } from '../core/base/errors.ts';
+import type { Path } from '../core/base/json.ts';
 
 const MAX_DEPTH = 64;
 const MAX_EXPANSION = 1_000_000;

@@ -1,9 +1,9 @@
 // The layers of settings that each cluster of a fleet directory gets, and with them its management cluster.
-import { groupBy } from '../base/collections.ts';
-import type { Path } from '../base/json.ts';
-import { ClusterNames, qualifiedName } from '../contract/cluster-names.ts';
-import { ANNOTATIONS } from '../contract/names.ts';
-import { namesInSelector, type Selectable } from '../contract/selector.ts';
+import { groupBy } from '../core/base/collections.ts';
+import type { Path } from '../core/base/json.ts';
+import { ClusterNames, qualifiedName } from '../core/contract/cluster-names.ts';
+import { ANNOTATIONS } from '../core/contract/names.ts';
+import { namesInSelector, type Selectable } from '../core/contract/selector.ts';
 import type { FleetDocuments } from './classify.ts';
 import type { Match } from './cluster.ts';
 import type { Origin } from './document.ts';

@@ -1,5 +1,5 @@
-import { Failure } from '../base/errors.ts';
-import { count, printable } from '../base/text.ts';
+import { Failure } from '../core/base/errors.ts';
+import { count, printable } from '../core/base/text.ts';
 
 export interface Problem {
   readonly severity: 'error' | 'warning';

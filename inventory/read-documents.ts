@@ -1,7 +1,7 @@
 // One file of a fleet directory to the Kubernetes objects in it.
 import { join } from 'node:path';
-import { messageOf } from '../base/errors.ts';
-import { isObject, sameJson, valueAt, type JsonObject, type Path } from '../base/json.ts';
+import { messageOf } from '../core/base/errors.ts';
+import { isObject, sameJson, valueAt, type JsonObject, type Path } from '../core/base/json.ts';
 import { Origin, type Document } from './document.ts';
 import { readText } from './files.ts';
 import { isTemplate, parseDocuments, SyntaxFailure } from './parse.ts';

@@ -1,6 +1,6 @@
 // What a hosted cluster's status records of its releases.
 import * as field from './fields.ts';
-import { valueAt, type JsonObject } from '../base/json.ts';
+import { valueAt, type JsonObject } from '../core/base/json.ts';
 
 function historyOf(object: JsonObject): unknown[] {
   const history =

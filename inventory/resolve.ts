@@ -1,12 +1,12 @@
 // A fleet directory's documents to resolved clusters.
 import * as field from './fields.ts';
-import { messageOf } from '../base/errors.ts';
-import { byText } from '../base/text.ts';
-import { ClusterNames } from '../contract/cluster-names.ts';
-import { ANNOTATIONS } from '../contract/names.ts';
-import type { Selectable } from '../contract/selector.ts';
-import { crdsFor, type Crd } from '../karpenter/crds.ts';
-import { hasBuiltInCrds, SUPPORTED_VERSIONS } from '../karpenter/releases.ts';
+import { messageOf } from '../core/base/errors.ts';
+import { byText } from '../core/base/text.ts';
+import { ClusterNames } from '../core/contract/cluster-names.ts';
+import { ANNOTATIONS } from '../core/contract/names.ts';
+import type { Selectable } from '../core/contract/selector.ts';
+import { crdsFor, type Crd } from '../core/karpenter/crds.ts';
+import { hasBuiltInCrds, SUPPORTED_VERSIONS } from '../core/karpenter/releases.ts';
 import { classifyDocuments, noFleet, type FleetDocuments } from './classify.ts';
 import type { Cluster, ClusterFacts, GitOps, Patch, Settings } from './cluster.ts';
 import { readCrdDir } from './crd-dir.ts';

@@ -1,7 +1,7 @@
 // `spec.rollout` of a Fleet.
 import * as z from 'zod';
 import * as field from './fields.ts';
-import type { Selectable } from '../contract/selector.ts';
+import type { Selectable } from '../core/contract/selector.ts';
 import type { Match } from './cluster.ts';
 import { matches, matchSchema } from './match.ts';
 

@@ -1,7 +1,7 @@
 // What must hold between a cluster's settings, and between clusters.
-import { groupBy } from '../base/collections.ts';
-import { qualifiedName } from '../contract/cluster-names.ts';
-import { capabilitiesOf, releaseThatChanged, SUPPORTED_VERSIONS } from '../karpenter/releases.ts';
+import { groupBy } from '../core/base/collections.ts';
+import { qualifiedName } from '../core/contract/cluster-names.ts';
+import { capabilitiesOf, releaseThatChanged, SUPPORTED_VERSIONS } from '../core/karpenter/releases.ts';
 import { kubeletConfigFaults } from './checks/kubelet.ts';
 import { releaseFaults } from './checks/releases.ts';
 import { selectableOf, type Cluster, type ClusterFacts, type HostedPlatform, type Settings } from './cluster.ts';

@@ -1,11 +1,11 @@
 import * as z from 'zod';
 import * as field from './fields.ts';
-import { mergeJson, omit, type JsonObject, type StringMap } from '../base/json.ts';
-import { DEFAULT_RETIRE_SECONDS } from '../contract/config.ts';
-import { FLEET_API_VERSION, isReservedKey, LABELS } from '../contract/names.ts';
-import { ARCHITECTURES } from '../contract/node-class.ts';
-import { STATES } from '../contract/tree.ts';
-import { DEFAULT_VERSION, KNOWN_GATES } from '../karpenter/releases.ts';
+import { mergeJson, omit, type JsonObject, type StringMap } from '../core/base/json.ts';
+import { DEFAULT_RETIRE_SECONDS } from '../core/contract/config.ts';
+import { FLEET_API_VERSION, isReservedKey, LABELS } from '../core/contract/names.ts';
+import { ARCHITECTURES } from '../core/contract/node-class.ts';
+import { STATES } from '../core/contract/tree.ts';
+import { DEFAULT_VERSION, KNOWN_GATES } from '../core/karpenter/releases.ts';
 import { controllerEnvSchema, controllerSettingsSchema } from './controller-settings.ts';
 import { gitopsSchema } from './gitops.ts';
 import { matchSchema } from './match.ts';

@@ -1,4 +1,4 @@
-import type { Path, StringMap } from '../base/json.ts';
+import type { Path, StringMap } from '../core/base/json.ts';
 import type { ClusterFacts } from './cluster.ts';
 import type { Origin } from './document.ts';
 import type { PlacedLayer } from './layers.ts';

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import * as field from './fields.ts';
-import { valueAt } from '../base/json.ts';
-import { ANNOTATIONS, STANDALONE_NAMESPACE } from '../contract/names.ts';
+import { valueAt } from '../core/base/json.ts';
+import { ANNOTATIONS, STANDALONE_NAMESPACE } from '../core/contract/names.ts';
 import type { Document } from './document.ts';
 import { located, notOnAws, tagMap, type Source } from './source.ts';
 

@@ -1,12 +1,12 @@
 // The documents that choose their clusters by annotation: those for guests, and the lifecycle object.
 import * as z from 'zod';
 import * as field from './fields.ts';
-import { groupBy } from '../base/collections.ts';
-import { messageOf } from '../base/errors.ts';
-import { valueAt } from '../base/json.ts';
-import type { ClusterNames } from '../contract/cluster-names.ts';
-import { ANNOTATIONS } from '../contract/names.ts';
-import { namesInSelector, parseSelector, type Selectable, type Selector } from '../contract/selector.ts';
+import { groupBy } from '../core/base/collections.ts';
+import { messageOf } from '../core/base/errors.ts';
+import { valueAt } from '../core/base/json.ts';
+import type { ClusterNames } from '../core/contract/cluster-names.ts';
+import { ANNOTATIONS } from '../core/contract/names.ts';
+import { namesInSelector, parseSelector, type Selectable, type Selector } from '../core/contract/selector.ts';
 import type { Document, Origin } from './document.ts';
 import type { Layer } from './settings.ts';
 

@@ -1,6 +1,6 @@
 import { Environment } from '@marcbachmann/cel-js';
-import { isObject, valueAt, type JsonObject, type Path } from '../base/json.ts';
-import { fieldSchema, type Schema } from '../karpenter/schema.ts';
+import { isObject, valueAt, type JsonObject, type Path } from '../core/base/json.ts';
+import { fieldSchema, type Schema } from '../core/karpenter/schema.ts';
 import { unknownKey, wrongType } from './document.ts';
 import { AmbiguousNumber } from './parse.ts';
 

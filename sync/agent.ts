@@ -1,11 +1,11 @@
 // Follows the config, and runs a session for it.
 import type { Logger } from 'pino';
-import { SECOND_MS, systemClock } from '../base/clock.ts';
-import type { AgentConfig } from '../contract/config.ts';
-import { CONFIG_KEY, NAMES, VERSION } from '../contract/names.ts';
-import type { KubeClient } from '../kube/client.ts';
-import { Informers, type Informer } from '../kube/informer.ts';
-import { CONFIG_MAPS, pathOf } from '../kube/resources.ts';
+import { SECOND_MS, systemClock } from '../core/base/clock.ts';
+import type { AgentConfig } from '../core/contract/config.ts';
+import { CONFIG_KEY, NAMES, VERSION } from '../core/contract/names.ts';
+import type { KubeClient } from '../clients/kube/client.ts';
+import { Informers, type Informer } from '../clients/kube/informer.ts';
+import { CONFIG_MAPS, pathOf } from '../clients/kube/resources.ts';
 import { toConfigObject } from './config-map.ts';
 import { ConnectionProbe } from './connection-probe.ts';
 import type { SessionBase } from './context.ts';

@@ -1,9 +1,9 @@
 // The agent's own ConfigMap: its config, and the owner of what the agent creates on the management cluster.
-import type { StringMap } from '../base/json.ts';
-import { parseConfig, type AgentConfig } from '../contract/config.ts';
-import { CONFIG_KEY, LABELS, NAMES, PRODUCT } from '../contract/names.ts';
-import type { Informer } from '../kube/informer.ts';
-import type { DataObject, KubeObject } from '../kube/resources.ts';
+import type { StringMap } from '../core/base/json.ts';
+import { parseConfig, type AgentConfig } from '../core/contract/config.ts';
+import { CONFIG_KEY, LABELS, NAMES, PRODUCT } from '../core/contract/names.ts';
+import type { Informer } from '../clients/kube/informer.ts';
+import type { DataObject, KubeObject } from '../clients/kube/resources.ts';
 
 export interface ConfigObject extends KubeObject {
   /** Undefined if this agent cannot read it. */

@@ -1,7 +1,7 @@
-import { Schedule, type Clock } from '../base/clock.ts';
-import { messageOf } from '../base/errors.ts';
-import { unlessMissing, type KubeClient } from '../kube/client.ts';
-import type { Informer } from '../kube/informer.ts';
+import { Schedule, type Clock } from '../core/base/clock.ts';
+import { messageOf } from '../core/base/errors.ts';
+import { unlessMissing, type KubeClient } from '../clients/kube/client.ts';
+import type { Informer } from '../clients/kube/informer.ts';
 import type { Outcome, Reconciler } from './loop.ts';
 
 /** A server that takes longer than this to answer a trivial request counts as gone. */

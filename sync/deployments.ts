@@ -1,9 +1,9 @@
 // The cluster's two Deployments, cut down to what the agent reads.
-import { hasHealthRights } from '../contract/config.ts';
-import { NAMES, PRODUCT } from '../contract/names.ts';
-import { revisionOf } from '../contract/revision.ts';
-import type { Informer } from '../kube/informer.ts';
-import { conditionOf, DEPLOYMENTS, type Deployment, type KubeObject } from '../kube/resources.ts';
+import { hasHealthRights } from '../core/contract/config.ts';
+import { NAMES, PRODUCT } from '../core/contract/names.ts';
+import { revisionOf } from '../core/contract/revision.ts';
+import type { Informer } from '../clients/kube/informer.ts';
+import { conditionOf, DEPLOYMENTS, type Deployment, type KubeObject } from '../clients/kube/resources.ts';
 import type { SessionBase } from './context.ts';
 
 /** The field manager that scales Karpenter to zero. It tells a later agent that it may scale Karpenter up again. */

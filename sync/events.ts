@@ -1,9 +1,9 @@
 import type { Logger } from 'pino';
-import { isoTime, type Clock } from '../base/clock.ts';
-import { messageOf } from '../base/errors.ts';
-import { NAMES } from '../contract/names.ts';
-import type { KubeClient } from '../kube/client.ts';
-import { EVENTS, pathOf, within } from '../kube/resources.ts';
+import { isoTime, type Clock } from '../core/base/clock.ts';
+import { messageOf } from '../core/base/errors.ts';
+import { NAMES } from '../core/contract/names.ts';
+import type { KubeClient } from '../clients/kube/client.ts';
+import { EVENTS, pathOf, within } from '../clients/kube/resources.ts';
 
 type EventType = 'Normal' | 'Warning';
 

@@ -1,7 +1,7 @@
-import { AUTO_NODE_POLICY, isAutoNodeOwner } from '../contract/auto-node.ts';
-import { NODE_POOL_LABEL } from '../karpenter/names.ts';
-import type { Informer, Informers } from '../kube/informer.ts';
-import { NODE_CLAIMS, NODE_CLASSES, NODE_POOLS, NODES, POLICIES, type KubeObject } from '../kube/resources.ts';
+import { AUTO_NODE_POLICY, isAutoNodeOwner } from '../core/contract/auto-node.ts';
+import { NODE_POOL_LABEL } from '../core/karpenter/names.ts';
+import type { Informer, Informers } from '../clients/kube/informer.ts';
+import { NODE_CLAIMS, NODE_CLASSES, NODE_POOLS, NODES, POLICIES, type KubeObject } from '../clients/kube/resources.ts';
 import {
   toClaim,
   toNodeClass,

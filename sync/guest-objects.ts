@@ -1,9 +1,9 @@
 // The guest's objects, cut down to what the agent reads. A tenant writes them, so every field may be missing.
-import { valueAt, type JsonObject, type StringMap } from '../base/json.ts';
-import { quantityOf } from '../base/quantity.ts';
-import { OWNED_FIELDS } from '../contract/node-class.ts';
-import { HASH, HASH_VERSION, NODE_POOL_LABEL, TERMINATION } from '../karpenter/names.ts';
-import { conditionOf, type KubeObject, type ObjectCondition } from '../kube/resources.ts';
+import { valueAt, type JsonObject, type StringMap } from '../core/base/json.ts';
+import { quantityOf } from '../core/base/quantity.ts';
+import { OWNED_FIELDS } from '../core/contract/node-class.ts';
+import { HASH, HASH_VERSION, NODE_POOL_LABEL, TERMINATION } from '../core/karpenter/names.ts';
+import { conditionOf, type KubeObject, type ObjectCondition } from '../clients/kube/resources.ts';
 import { BOOT_MANAGER, isProbeObject, tracked, type Tracked } from './ownership.ts';
 
 const MAX_QUOTE_LENGTH = 400;

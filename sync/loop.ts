@@ -1,8 +1,8 @@
-import { backoffDelay, type BackoffPolicy } from '../base/backoff.ts';
-import { HOUR_MS, type Clock } from '../base/clock.ts';
-import { messageOf } from '../base/errors.ts';
-import type { ConditionType } from '../contract/status.ts';
-import { hasStatus } from '../kube/client.ts';
+import { backoffDelay, type BackoffPolicy } from '../core/base/backoff.ts';
+import { HOUR_MS, type Clock } from '../core/base/clock.ts';
+import { messageOf } from '../core/base/errors.ts';
+import type { ConditionType } from '../core/contract/status.ts';
+import { hasStatus } from '../clients/kube/client.ts';
 import { bad, type Verdict } from './verdict.ts';
 import { Contested, CONTESTED_REMEDY } from './write-guard.ts';
 

@@ -1,8 +1,8 @@
 // Who made an object in the guest, and who manages its fields.
-import { isObject, omit } from '../base/json.ts';
-import { GATED_KINDS } from '../contract/gated-kinds.ts';
-import { ANNOTATIONS, LABELS, NAMES, PRODUCT } from '../contract/names.ts';
-import { NODE_CLASSES, NODE_POOLS, type KubeObject } from '../kube/resources.ts';
+import { isObject, omit } from '../core/base/json.ts';
+import { GATED_KINDS } from '../core/contract/gated-kinds.ts';
+import { ANNOTATIONS, LABELS, NAMES, PRODUCT } from '../core/contract/names.ts';
+import { NODE_CLASSES, NODE_POOLS, type KubeObject } from '../clients/kube/resources.ts';
 
 /** The field manager of the three owned fields. The bundle has another, so that applying it leaves them alone. */
 export const BOOT_MANAGER = `${PRODUCT}-boot`;

@@ -1,5 +1,5 @@
 import { createServer } from 'node:http';
-import { Failure, messageOf } from '../base/errors.ts';
+import { Failure, messageOf } from '../core/base/errors.ts';
 import { registry } from './metrics.ts';
 
 type Route = () => Promise<[status: number, body: string, type?: string]>;

@@ -1,8 +1,8 @@
 // The reconcilers and watches for one config. A change to the cluster's identity or platform starts a new session.
-import { Ec2 } from '../aws/ec2.ts';
-import { messageOf } from '../base/errors.ts';
-import { hasProbeRights, type AgentConfig } from '../contract/config.ts';
-import { Informers, type Informer } from '../kube/informer.ts';
+import { Ec2 } from '../clients/aws/ec2.ts';
+import { messageOf } from '../core/base/errors.ts';
+import { hasProbeRights, type AgentConfig } from '../core/contract/config.ts';
+import { Informers, type Informer } from '../clients/kube/informer.ts';
 import { HandOverReconciler } from './adoption/reconciler.ts';
 import { LiveProfiles } from './boot/profiles.ts';
 import { BundleReconciler } from './bundle/reconciler.ts';

@@ -1,9 +1,9 @@
 // Keeps the agent out of a write loop with another controller that resets what the agent sets.
-import { backoffDelay, type BackoffPolicy } from '../base/backoff.ts';
-import type { Clock } from '../base/clock.ts';
-import { Failure } from '../base/errors.ts';
-import { digest } from '../base/json.ts';
-import { listSome } from '../base/text.ts';
+import { backoffDelay, type BackoffPolicy } from '../core/base/backoff.ts';
+import type { Clock } from '../core/base/clock.ts';
+import { Failure } from '../core/base/errors.ts';
+import { digest } from '../core/base/json.ts';
+import { listSome } from '../core/base/text.ts';
 
 /** The same write may be repeated this often in quick succession: a person who undoes it once is no fight. */
 const FREE_WRITES = 4;

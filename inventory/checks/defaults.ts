@@ -1,8 +1,8 @@
 // Where a user's class loses something that the cluster's nodes should have.
-import { omit, valueAt, type JsonObject, type StringMap } from '../../base/json.ts';
-import { listSome } from '../../base/text.ts';
-import { kubeletDisagreements, OPENSHIFT_KUBELET } from '../../karpenter/kubelet.ts';
-import { isReservedTag } from '../../karpenter/node-class.ts';
+import { omit, valueAt, type JsonObject, type StringMap } from '../../core/base/json.ts';
+import { listSome } from '../../core/base/text.ts';
+import { kubeletDisagreements, OPENSHIFT_KUBELET } from '../../core/karpenter/kubelet.ts';
+import { isReservedTag } from '../../core/karpenter/node-class.ts';
 import type { ClusterFacts } from '../cluster.ts';
 import { bindingTags } from '../guest/class-specs.ts';
 import { itemsAt, warningAt, type Fault } from './fault.ts';

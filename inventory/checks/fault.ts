@@ -1,6 +1,6 @@
 // What the checks of a pool or class give, and what they know of its cluster.
 import type { z } from 'zod';
-import { valueAt, type JsonObject, type Path } from '../../base/json.ts';
+import { valueAt, type JsonObject, type Path } from '../../core/base/json.ts';
 
 /** It is an error only if it cannot work. The message names no cluster, so that a shared document is reported once. */
 export interface Fault {

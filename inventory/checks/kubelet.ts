@@ -1,6 +1,6 @@
-import type { JsonObject } from '../../base/json.ts';
-import { kubelet } from '../../karpenter/instance.ts';
-import { schedulingKubelet } from '../../karpenter/kubelet.ts';
+import type { JsonObject } from '../../core/base/json.ts';
+import { kubelet } from '../../core/karpenter/instance.ts';
+import { schedulingKubelet } from '../../core/karpenter/kubelet.ts';
 import { validate } from '../validate.ts';
 import { entriesAt, errorAt, type Fault } from './fault.ts';
 import { durationFaults } from './pool.ts';

@@ -1,6 +1,6 @@
 // What an API server accepts in an EC2NodeClass, and can then never match or launch.
 import * as field from '../fields.ts';
-import type { JsonObject, Path } from '../../base/json.ts';
+import type { JsonObject, Path } from '../../core/base/json.ts';
 import { entriesAt, errorAt, faultAt, formFaults, itemsAt, warningAt, type CheckContext, type Fault } from './fault.ts';
 import { durationFaults } from './pool.ts';
 

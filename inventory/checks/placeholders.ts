@@ -1,5 +1,5 @@
 // Text that a template engine or a person was meant to fill in.
-import { isObject, type Path } from '../../base/json.ts';
+import { isObject, type Path } from '../../core/base/json.ts';
 import { faultAt, type Fault } from './fault.ts';
 
 const PLACEHOLDER =

@@ -1,11 +1,11 @@
 // What an API server accepts in a NodePool, and Karpenter then rejects or ignores.
 import * as field from '../fields.ts';
-import { groupBy } from '../../base/collections.ts';
-import { durationSeconds } from '../../base/duration.ts';
-import { valueAt, type JsonObject, type Path } from '../../base/json.ts';
-import { quantityOf } from '../../base/quantity.ts';
-import { cronFault } from '../../karpenter/cron.ts';
-import { Allowed, CAPACITY_TYPE_LABEL, poolRequirements } from '../../karpenter/requirements.ts';
+import { groupBy } from '../../core/base/collections.ts';
+import { durationSeconds } from '../../core/base/duration.ts';
+import { valueAt, type JsonObject, type Path } from '../../core/base/json.ts';
+import { quantityOf } from '../../core/base/quantity.ts';
+import { cronFault } from '../../core/karpenter/cron.ts';
+import { Allowed, CAPACITY_TYPE_LABEL, poolRequirements } from '../../core/karpenter/requirements.ts';
 import { entriesAt, errorAt, formFaults, itemsAt, warningAt, type CheckContext, type Fault } from './fault.ts';
 import { requirementFaults } from './requirements.ts';
 

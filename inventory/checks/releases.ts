@@ -1,7 +1,7 @@
 // Releases and gates that do not go together.
 import { closest } from 'fastest-levenshtein';
-import { versionInTag } from '../../contract/release.ts';
-import { capabilitiesOf, KNOWN_GATES } from '../../karpenter/releases.ts';
+import { versionInTag } from '../../core/contract/release.ts';
+import { capabilitiesOf, KNOWN_GATES } from '../../core/karpenter/releases.ts';
 import type { ClusterFacts, HostedPlatform, Settings } from '../cluster.ts';
 import { errorAt, faultAt, warningAt, type Fault } from './fault.ts';
 

@@ -1,8 +1,8 @@
 // Requirements that no instance can meet, anywhere or in this cluster.
 import * as field from '../fields.ts';
-import { groupBy } from '../../base/collections.ts';
-import type { Path } from '../../base/json.ts';
-import { count, listSome } from '../../base/text.ts';
+import { groupBy } from '../../core/base/collections.ts';
+import type { Path } from '../../core/base/json.ts';
+import { count, listSome } from '../../core/base/text.ts';
 import {
   Allowed,
   ARCHITECTURE_LABEL,
@@ -13,7 +13,7 @@ import {
   REGION_LABEL,
   ZONE_LABEL,
   type PlacedRequirement,
-} from '../../karpenter/requirements.ts';
+} from '../../core/karpenter/requirements.ts';
 import { errorAt, formFaults, warningAt, type CheckContext, type Fault } from './fault.ts';
 
 const FAMILY_LABEL = 'karpenter.k8s.aws/instance-family';

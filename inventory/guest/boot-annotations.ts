@@ -1,8 +1,8 @@
 // The annotations with which a fleet's class chooses its own boot data.
 import type { z } from 'zod';
 import * as field from '../fields.ts';
-import { messageOf } from '../../base/errors.ts';
-import { canonical, type Path, type StringMap } from '../../base/json.ts';
+import { messageOf } from '../../core/base/errors.ts';
+import { canonical, type Path, type StringMap } from '../../core/base/json.ts';
 import type { BootSettings } from '../cluster.ts';
 import type { Origin } from '../document.ts';
 import { parseDocuments } from '../parse.ts';

@@ -1,6 +1,6 @@
 // Which boot data each class has. Every distinct combination is a boot profile.
-import { groupBy } from '../../base/collections.ts';
-import { canonical, digest, isObject, mergeJson, sameJson, type JsonObject } from '../../base/json.ts';
+import { groupBy } from '../../core/base/collections.ts';
+import { canonical, digest, isObject, mergeJson, sameJson, type JsonObject } from '../../core/base/json.ts';
 import type { BootProfile, BootSettings } from '../cluster.ts';
 import { inherits, type ClusterSoFar } from './class-specs.ts';
 import type { GuestObject } from './documents.ts';

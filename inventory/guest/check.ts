@@ -1,9 +1,9 @@
 // Runs the checks on the documents that one cluster gets.
-import { canonical, sameJson, valueAt, type JsonObject, type Path } from '../../base/json.ts';
-import type { Manifest } from '../../base/manifest.ts';
-import { ANNOTATIONS } from '../../contract/names.ts';
-import { schemaOf } from '../../karpenter/crds.ts';
-import { requirementsAt } from '../../karpenter/requirements.ts';
+import { canonical, sameJson, valueAt, type JsonObject, type Path } from '../../core/base/json.ts';
+import type { Manifest } from '../../core/base/manifest.ts';
+import { ANNOTATIONS } from '../../core/contract/names.ts';
+import { schemaOf } from '../../core/karpenter/crds.ts';
+import { requirementsAt } from '../../core/karpenter/requirements.ts';
 import { lostDefaults, type ClassInCluster } from '../checks/defaults.ts';
 import { errorAt, warningAt, type CheckContext, type Fault } from '../checks/fault.ts';
 import { kubeletConfigFaults } from '../checks/kubelet.ts';

@@ -1,10 +1,10 @@
 // A class's spec in each edition. Karpenter hashes all of it but the selectors, so a change to what an edition renders
 // replaces every user's nodes: a better default belongs in a new edition.
-import { canonical, isObject, mergeJson, omit, type JsonObject, type StringMap } from '../../base/json.ts';
-import { AUTO_NODE_PROFILE, clusterTag, DISCOVERY_TAG, INTERNAL_ELB_TAG } from '../../contract/names.ts';
-import { DEFAULT_CLASS } from '../../contract/node-class.ts';
-import { schedulingKubelet, trueKubelet } from '../../karpenter/kubelet.ts';
-import { isReservedTag } from '../../karpenter/node-class.ts';
+import { canonical, isObject, mergeJson, omit, type JsonObject, type StringMap } from '../../core/base/json.ts';
+import { AUTO_NODE_PROFILE, clusterTag, DISCOVERY_TAG, INTERNAL_ELB_TAG } from '../../core/contract/names.ts';
+import { DEFAULT_CLASS } from '../../core/contract/node-class.ts';
+import { schedulingKubelet, trueKubelet } from '../../core/karpenter/kubelet.ts';
+import { isReservedTag } from '../../core/karpenter/node-class.ts';
 import { ROOT_DEVICE } from '../checks/node-class.ts';
 import type { BootSettings, Cluster, ClusterFacts } from '../cluster.ts';
 import { mergeNodeSpec } from '../settings.ts';

@@ -1,11 +1,11 @@
 // Reads the documents that are delivered to guests. Their specs are checked later, against each cluster's own CRDs.
 import { z } from 'zod';
 import * as field from '../fields.ts';
-import { canonical, isObject, omit, valueAt, type JsonObject, type StringMap } from '../../base/json.ts';
-import type { Manifest } from '../../base/manifest.ts';
-import { GATED_KINDS } from '../../contract/gated-kinds.ts';
-import { ANNOTATIONS } from '../../contract/names.ts';
-import { isOwnedField } from '../../contract/node-class.ts';
+import { canonical, isObject, omit, valueAt, type JsonObject, type StringMap } from '../../core/base/json.ts';
+import type { Manifest } from '../../core/base/manifest.ts';
+import { GATED_KINDS } from '../../core/contract/gated-kinds.ts';
+import { ANNOTATIONS } from '../../core/contract/names.ts';
+import { isOwnedField } from '../../core/contract/node-class.ts';
 import type { BootSettings } from '../cluster.ts';
 import type { Document } from '../document.ts';
 import { Targeted } from '../targeting.ts';

@@ -1,11 +1,11 @@
 // Reads AutoNode's own kind of class as an EC2NodeClass.
 import { z } from 'zod';
 import * as field from '../fields.ts';
-import { canonical, mergeJson, omit, valueAt } from '../../base/json.ts';
-import { OPENSHIFT_CLASSES } from '../../contract/auto-node.ts';
-import { versionInTag } from '../../contract/release.ts';
-import { schedulingKubelet } from '../../karpenter/kubelet.ts';
-import { isReservedTag } from '../../karpenter/node-class.ts';
+import { canonical, mergeJson, omit, valueAt } from '../../core/base/json.ts';
+import { OPENSHIFT_CLASSES } from '../../core/contract/auto-node.ts';
+import { versionInTag } from '../../core/contract/release.ts';
+import { schedulingKubelet } from '../../core/karpenter/kubelet.ts';
+import { isReservedTag } from '../../core/karpenter/node-class.ts';
 import type { BootSettings } from '../cluster.ts';
 import type { Document } from '../document.ts';
 import { Targeted } from '../targeting.ts';

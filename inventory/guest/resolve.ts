@@ -1,9 +1,9 @@
 // The classes, pools and other objects that one cluster's guest gets.
-import { groupBy, partition } from '../../base/collections.ts';
-import type { JsonObject } from '../../base/json.ts';
-import type { Manifest } from '../../base/manifest.ts';
-import { byText } from '../../base/text.ts';
-import { DEFAULT_CLASS } from '../../contract/node-class.ts';
+import { groupBy, partition } from '../../core/base/collections.ts';
+import type { JsonObject } from '../../core/base/json.ts';
+import type { Manifest } from '../../core/base/manifest.ts';
+import { byText } from '../../core/base/text.ts';
+import { DEFAULT_CLASS } from '../../core/contract/node-class.ts';
 import { selectableOf, type BootSettings, type Cluster } from '../cluster.ts';
 import { withClusterName } from '../fields.ts';
 import { applyPatches, type PatchStep } from '../patches/apply.ts';

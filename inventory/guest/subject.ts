@@ -1,5 +1,5 @@
 // A guest's object under check, and who is to blame for each of its faults.
-import { formatPath, sameJson, valueAt } from '../../base/json.ts';
+import { formatPath, sameJson, valueAt } from '../../core/base/json.ts';
 import type { Fault } from '../checks/fault.ts';
 import { patchProblem, type Patched } from '../patches/apply.ts';
 import type { Problems } from '../problems.ts';

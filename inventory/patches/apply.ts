@@ -2,11 +2,11 @@
 import jsonPatch, { type Operation } from 'fast-json-patch';
 import { z } from 'zod';
 import * as field from '../fields.ts';
-import { Failure, messageOf } from '../../base/errors.ts';
-import { canonical, formatPath, valueAt, type Path } from '../../base/json.ts';
-import type { Manifest } from '../../base/manifest.ts';
-import { LABELS, PRODUCT } from '../../contract/names.ts';
-import { parseSelector } from '../../contract/selector.ts';
+import { Failure, messageOf } from '../../core/base/errors.ts';
+import { canonical, formatPath, valueAt, type Path } from '../../core/base/json.ts';
+import type { Manifest } from '../../core/base/manifest.ts';
+import { LABELS, PRODUCT } from '../../core/contract/names.ts';
+import { parseSelector } from '../../core/contract/selector.ts';
 import type { Patch } from '../cluster.ts';
 import type { Problem } from '../problems.ts';
 import { forbiddenChange } from './protected.ts';

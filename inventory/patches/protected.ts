@@ -1,8 +1,8 @@
 // What neither a patch nor a library's callback may change, because the guards or the agent depend on it.
-import { formatPath, sameJson, valueAt, type Path } from '../../base/json.ts';
-import type { Manifest } from '../../base/manifest.ts';
-import { isReservedKey, NAMES } from '../../contract/names.ts';
-import { OWNED_FIELDS } from '../../contract/node-class.ts';
+import { formatPath, sameJson, valueAt, type Path } from '../../core/base/json.ts';
+import type { Manifest } from '../../core/base/manifest.ts';
+import { isReservedKey, NAMES } from '../../core/contract/names.ts';
+import { OWNED_FIELDS } from '../../core/contract/node-class.ts';
 
 interface Protected {
   readonly path: Path;

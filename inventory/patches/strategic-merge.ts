@@ -1,6 +1,6 @@
 // Kubernetes's strategic merge, for the lists that our objects have. Any other list is replaced.
-import { Failure } from '../../base/errors.ts';
-import { isObject, sameJson, valueAt, type JsonObject } from '../../base/json.ts';
+import { Failure } from '../../core/base/errors.ts';
+import { isObject, sameJson, valueAt, type JsonObject } from '../../core/base/json.ts';
 
 /** By the name of a list: the field by which its items match. */
 const MERGE_KEYS = new Map([

@@ -1,8 +1,8 @@
 // When a hand-over is due, and how it carries one class's claims over to our Karpenter's hash.
-import { count } from '../../base/text.ts';
-import { ANNOTATIONS } from '../../contract/names.ts';
-import type { Adoption } from '../../contract/status.ts';
-import { HASH, HASH_VERSION } from '../../karpenter/names.ts';
+import { count } from '../../core/base/text.ts';
+import { ANNOTATIONS } from '../../core/contract/names.ts';
+import type { Adoption } from '../../core/contract/status.ts';
+import { HASH, HASH_VERSION } from '../../core/karpenter/names.ts';
 import { contains } from '../bundle/compare.ts';
 import { recordedHashes, rotationRecord, type Step } from '../classes/decide.ts';
 import type { Claim, NodeClass } from '../guest-objects.ts';

@@ -1,15 +1,15 @@
 // Takes running nodes over from AutoNode, or from our own Karpenter on another management cluster.
-import { isoTime, SECOND_MS } from '../../base/clock.ts';
-import { groupBy } from '../../base/collections.ts';
-import { messageOf } from '../../base/errors.ts';
-import type { Manifest } from '../../base/manifest.ts';
-import { inParallel } from '../../base/parallel.ts';
-import { listSome } from '../../base/text.ts';
-import { BUILT_IN_DEPLOYMENTS } from '../../contract/names.ts';
-import type { Adoption } from '../../contract/status.ts';
-import { hasStatus } from '../../kube/client.ts';
-import { refreshAll } from '../../kube/informer.ts';
-import { PODS, within } from '../../kube/resources.ts';
+import { isoTime, SECOND_MS } from '../../core/base/clock.ts';
+import { groupBy } from '../../core/base/collections.ts';
+import { messageOf } from '../../core/base/errors.ts';
+import type { Manifest } from '../../core/base/manifest.ts';
+import { inParallel } from '../../core/base/parallel.ts';
+import { listSome } from '../../core/base/text.ts';
+import { BUILT_IN_DEPLOYMENTS } from '../../core/contract/names.ts';
+import type { Adoption } from '../../core/contract/status.ts';
+import { hasStatus } from '../../clients/kube/client.ts';
+import { refreshAll } from '../../clients/kube/informer.ts';
+import { PODS, within } from '../../clients/kube/resources.ts';
 import type { BundleReconciler } from '../bundle/reconciler.ts';
 import type { Step } from '../classes/decide.ts';
 import { writeStep } from '../classes/write.ts';

@@ -1,10 +1,16 @@
 // Tells a tenant that an OpenshiftEC2NodeClass no longer does anything. The objects stay, for the way back.
-import { isoTime } from '../../base/clock.ts';
-import { admissionRule } from '../../contract/admission.ts';
-import { AUTO_NODE_FINALIZERS, AUTO_NODE_USER, OPENSHIFT_CLASSES } from '../../contract/auto-node.ts';
-import { LABELS, PRODUCT } from '../../contract/names.ts';
-import { unlessMissing, type KubeClient } from '../../kube/client.ts';
-import { conditionOf, POLICIES, POLICY_BINDINGS, type KubeObject, type ObjectCondition } from '../../kube/resources.ts';
+import { isoTime } from '../../core/base/clock.ts';
+import { admissionRule } from '../../core/contract/admission.ts';
+import { AUTO_NODE_FINALIZERS, AUTO_NODE_USER, OPENSHIFT_CLASSES } from '../../core/contract/auto-node.ts';
+import { LABELS, PRODUCT } from '../../core/contract/names.ts';
+import { unlessMissing, type KubeClient } from '../../clients/kube/client.ts';
+import {
+  conditionOf,
+  POLICIES,
+  POLICY_BINDINGS,
+  type KubeObject,
+  type ObjectCondition,
+} from '../../clients/kube/resources.ts';
 
 const MESSAGE =
   'hcp-karpenter has taken over from AutoNode, so an OpenshiftEC2NodeClass has no effect. Change the EC2NodeClass, or ask the platform team.';

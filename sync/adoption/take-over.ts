@@ -1,9 +1,9 @@
 // Removes AutoNode's hold on a guest, and makes the objects that the fleet has too the agent's own.
-import { isObject, mergeJson, omit } from '../../base/json.ts';
-import type { Manifest } from '../../base/manifest.ts';
-import { AUTO_NODE_BINDING, AUTO_NODE_POLICY, isAutoNodeOwner } from '../../contract/auto-node.ts';
-import { ANNOTATIONS, LABELS, PRODUCT } from '../../contract/names.ts';
-import { unlessMissing, type KubeClient } from '../../kube/client.ts';
+import { isObject, mergeJson, omit } from '../../core/base/json.ts';
+import type { Manifest } from '../../core/base/manifest.ts';
+import { AUTO_NODE_BINDING, AUTO_NODE_POLICY, isAutoNodeOwner } from '../../core/contract/auto-node.ts';
+import { ANNOTATIONS, LABELS, PRODUCT } from '../../core/contract/names.ts';
+import { unlessMissing, type KubeClient } from '../../clients/kube/client.ts';
 import {
   CRDS,
   NODE_CLASSES,
@@ -12,7 +12,7 @@ import {
   POLICY_BINDINGS,
   type Metadata,
   type Resource,
-} from '../../kube/resources.ts';
+} from '../../clients/kube/resources.ts';
 import { BOOT_MANAGER, isTenantsPool, titleOf, tracked } from '../ownership.ts';
 import { supersedeOpenshiftClasses } from './superseded.ts';
 

@@ -1,7 +1,7 @@
-import { imageFault, type Ec2 } from '../../aws/ec2.ts';
-import type { Clock } from '../../base/clock.ts';
-import { messageOf } from '../../base/errors.ts';
-import { sameJson } from '../../base/json.ts';
+import { imageFault, type Ec2 } from '../../clients/aws/ec2.ts';
+import type { Clock } from '../../core/base/clock.ts';
+import { messageOf } from '../../core/base/errors.ts';
+import { sameJson } from '../../core/base/json.ts';
 import { bad, CHECKING, good, type Verdict } from '../verdict.ts';
 import type { Amis } from './source.ts';
 

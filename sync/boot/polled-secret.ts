@@ -1,8 +1,8 @@
-import { Schedule } from '../../base/clock.ts';
-import { messageOf } from '../../base/errors.ts';
-import { sameJson } from '../../base/json.ts';
-import type { KubeClient } from '../../kube/client.ts';
-import { SECRETS, within, type DataObject } from '../../kube/resources.ts';
+import { Schedule } from '../../core/base/clock.ts';
+import { messageOf } from '../../core/base/errors.ts';
+import { sameJson } from '../../core/base/json.ts';
+import type { KubeClient } from '../../clients/kube/client.ts';
+import { SECRETS, within, type DataObject } from '../../clients/kube/resources.ts';
 import type { SessionBase } from '../context.ts';
 import type { Outcome } from '../loop.ts';
 import { LOADING, requestFailed, toBootSecret, type BootReading, type BootSecret } from './source.ts';

@@ -1,7 +1,7 @@
 // The cluster's boot profiles as they are now, and which class has which.
-import { sameJson } from '../../base/json.ts';
-import { ANNOTATIONS } from '../../contract/names.ts';
-import { revisionOf } from '../../contract/revision.ts';
+import { sameJson } from '../../core/base/json.ts';
+import { ANNOTATIONS } from '../../core/contract/names.ts';
+import { revisionOf } from '../../core/contract/revision.ts';
 import type { Context } from '../context.ts';
 import type { NodeClass } from '../guest-objects.ts';
 import { isTenantsClass } from '../ownership.ts';

@@ -1,7 +1,7 @@
-import { valueAt, type JsonObject } from '../../base/json.ts';
-import type { Architecture } from '../../contract/node-class.ts';
-import type { Informer } from '../../kube/informer.ts';
-import { secretText, type DataObject, type KubeObject } from '../../kube/resources.ts';
+import { valueAt, type JsonObject } from '../../core/base/json.ts';
+import type { Architecture } from '../../core/contract/node-class.ts';
+import type { Informer } from '../../clients/kube/informer.ts';
+import { secretText, type DataObject, type KubeObject } from '../../clients/kube/resources.ts';
 import type { Outcome } from '../loop.ts';
 import { bad, unknown, type Verdict } from '../verdict.ts';
 

@@ -1,11 +1,18 @@
 // Writes single objects of the bundle to the guest, and remembers how that went.
-import { RetrySchedule, type BackoffPolicy } from '../../base/backoff.ts';
-import { digest, sameJson, valueAt } from '../../base/json.ts';
-import type { Manifest } from '../../base/manifest.ts';
-import type { Crd } from '../../karpenter/crds.ts';
-import { hasStatus, unlessMissing, type KubeClient } from '../../kube/client.ts';
-import type { Informer } from '../../kube/informer.ts';
-import { CRDS, POLICY_KINDS, RBAC_KINDS, within, type KubeObject, type Resource } from '../../kube/resources.ts';
+import { RetrySchedule, type BackoffPolicy } from '../../core/base/backoff.ts';
+import { digest, sameJson, valueAt } from '../../core/base/json.ts';
+import type { Manifest } from '../../core/base/manifest.ts';
+import type { Crd } from '../../core/karpenter/crds.ts';
+import { hasStatus, unlessMissing, type KubeClient } from '../../clients/kube/client.ts';
+import type { Informer } from '../../clients/kube/informer.ts';
+import {
+  CRDS,
+  POLICY_KINDS,
+  RBAC_KINDS,
+  within,
+  type KubeObject,
+  type Resource,
+} from '../../clients/kube/resources.ts';
 import type { Context } from '../context.ts';
 import { metrics } from '../metrics.ts';
 import { ownershipOf, titleOf, tracked, type Tracked } from '../ownership.ts';

@@ -1,11 +1,11 @@
 // Brings a class's new spec and its new boot data to the guest in one write. With two, Karpenter would replace the nodes
 // that it launched in between a second time.
-import { digest, omit, type JsonObject } from '../../base/json.ts';
-import type { Manifest } from '../../base/manifest.ts';
-import { ANNOTATIONS } from '../../contract/names.ts';
-import { isOwnedField } from '../../contract/node-class.ts';
-import { revisionOf } from '../../contract/revision.ts';
-import { NODE_CLASSES } from '../../kube/resources.ts';
+import { digest, omit, type JsonObject } from '../../core/base/json.ts';
+import type { Manifest } from '../../core/base/manifest.ts';
+import { ANNOTATIONS } from '../../core/contract/names.ts';
+import { isOwnedField } from '../../core/contract/node-class.ts';
+import { revisionOf } from '../../core/contract/revision.ts';
+import { NODE_CLASSES } from '../../clients/kube/resources.ts';
 import { realChange } from '../classes/decide.ts';
 import type { Context } from '../context.ts';
 import type { NodeClass } from '../guest-objects.ts';

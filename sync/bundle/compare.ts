@@ -1,8 +1,8 @@
-import { digest, isObject, omit, sameJson, valueAt, type JsonObject } from '../../base/json.ts';
-import type { Manifest } from '../../base/manifest.ts';
-import { ANNOTATIONS, LABELS, PRODUCT } from '../../contract/names.ts';
-import { isOwnedField } from '../../contract/node-class.ts';
-import { NODE_CLASSES, type KubeObject } from '../../kube/resources.ts';
+import { digest, isObject, omit, sameJson, valueAt, type JsonObject } from '../../core/base/json.ts';
+import type { Manifest } from '../../core/base/manifest.ts';
+import { ANNOTATIONS, LABELS, PRODUCT } from '../../core/contract/names.ts';
+import { isOwnedField } from '../../core/contract/node-class.ts';
+import { NODE_CLASSES, type KubeObject } from '../../clients/kube/resources.ts';
 import { managersOf, titleOf, type ForeignField, type Tracked } from '../ownership.ts';
 
 /**

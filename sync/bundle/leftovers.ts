@@ -1,8 +1,8 @@
 // What becomes of the objects that have left the bundle.
-import { partition } from '../../base/collections.ts';
-import type { Manifest } from '../../base/manifest.ts';
-import { retireSecondsOf } from '../../contract/config.ts';
-import type { Informer } from '../../kube/informer.ts';
+import { partition } from '../../core/base/collections.ts';
+import type { Manifest } from '../../core/base/manifest.ts';
+import { retireSecondsOf } from '../../core/contract/config.ts';
+import type { Informer } from '../../clients/kube/informer.ts';
 import type { Context } from '../context.ts';
 import type { Pool } from '../guest-objects.ts';
 import type { Tracked } from '../ownership.ts';

@@ -1,10 +1,10 @@
 // An API server erases a field that its CRD no longer has, the next time that the object is written. So a CRD of an
 // older Karpenter is applied only while no object uses what it lacks.
-import { formatPath, isObject, type Path } from '../../base/json.ts';
-import type { Crd } from '../../karpenter/crds.ts';
-import { fieldSchema, type Schema } from '../../karpenter/schema.ts';
-import type { KubeClient } from '../../kube/client.ts';
-import type { KubeObject } from '../../kube/resources.ts';
+import { formatPath, isObject, type Path } from '../../core/base/json.ts';
+import type { Crd } from '../../core/karpenter/crds.ts';
+import { fieldSchema, type Schema } from '../../core/karpenter/schema.ts';
+import type { KubeClient } from '../../clients/kube/client.ts';
+import type { KubeObject } from '../../clients/kube/resources.ts';
 import { titleOf } from '../ownership.ts';
 
 /** The paths of the values that this schema would drop, or no longer allow. */

@@ -1,12 +1,12 @@
 import { loadAll } from 'js-yaml';
-import { Failure, messageOf } from '../../base/errors.ts';
-import type { StringMap } from '../../base/json.ts';
-import { isManifest, type Manifest } from '../../base/manifest.ts';
-import { sealFault } from '../../contract/bundle.ts';
-import { ANNOTATIONS } from '../../contract/names.ts';
-import { DEFAULT_CLASS } from '../../contract/node-class.ts';
-import { revisionOf } from '../../contract/revision.ts';
-import type { DataObject, KubeObject, Resource } from '../../kube/resources.ts';
+import { Failure, messageOf } from '../../core/base/errors.ts';
+import type { StringMap } from '../../core/base/json.ts';
+import { isManifest, type Manifest } from '../../core/base/manifest.ts';
+import { sealFault } from '../../core/contract/bundle.ts';
+import { ANNOTATIONS } from '../../core/contract/names.ts';
+import { DEFAULT_CLASS } from '../../core/contract/node-class.ts';
+import { revisionOf } from '../../core/contract/revision.ts';
+import type { DataObject, KubeObject, Resource } from '../../clients/kube/resources.ts';
 import { withoutOwnedFields } from './compare.ts';
 
 /** A bundle is taken whole or not at all, since whatever it lacks gets pruned. */

@@ -1,7 +1,7 @@
 // Sorts the objects of a bundle by what can be done with them, and finds what has left it.
-import type { Manifest } from '../../base/manifest.ts';
-import type { Informer } from '../../kube/informer.ts';
-import { CRDS, POLICY_KINDS, SERVICE_ACCOUNTS } from '../../kube/resources.ts';
+import type { Manifest } from '../../core/base/manifest.ts';
+import type { Informer } from '../../clients/kube/informer.ts';
+import { CRDS, POLICY_KINDS, SERVICE_ACCOUNTS } from '../../clients/kube/resources.ts';
 import type { ClusterAdapter } from '../context.ts';
 import { ownershipOf, titleOf, type Tracked } from '../ownership.ts';
 

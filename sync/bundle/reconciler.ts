@@ -1,10 +1,10 @@
 // Applies the guest bundle, restores what is edited or deleted, and prunes what has left Git.
-import { SECOND_MS } from '../../base/clock.ts';
-import type { Manifest } from '../../base/manifest.ts';
-import { listSome } from '../../base/text.ts';
-import { GATED_KINDS } from '../../contract/gated-kinds.ts';
-import { GUEST_ACCOUNT, LABELS, NAMES, PRODUCT } from '../../contract/names.ts';
-import type { Informer } from '../../kube/informer.ts';
+import { SECOND_MS } from '../../core/base/clock.ts';
+import type { Manifest } from '../../core/base/manifest.ts';
+import { listSome } from '../../core/base/text.ts';
+import { GATED_KINDS } from '../../core/contract/gated-kinds.ts';
+import { GUEST_ACCOUNT, LABELS, NAMES, PRODUCT } from '../../core/contract/names.ts';
+import type { Informer } from '../../clients/kube/informer.ts';
 import {
   CONFIG_MAPS,
   NODE_CLASSES,
@@ -12,7 +12,7 @@ import {
   type DataObject,
   type KubeObject,
   type Resource,
-} from '../../kube/resources.ts';
+} from '../../clients/kube/resources.ts';
 import { reasonToSkip, type Context } from '../context.ts';
 import type { NodeClass } from '../guest-objects.ts';
 import { CACHE_BEHIND, type Outcome, type Reconciler } from '../loop.ts';

@@ -1,10 +1,10 @@
 // Empties a pool that has left Git before it is deleted. Deleting a pool takes all of its nodes at once, whatever its budget.
-import { isoTime, SECOND_MS } from '../../base/clock.ts';
-import { mergeJson, omit, sameJson, valueAt, type JsonObject, type StringMap } from '../../base/json.ts';
-import type { Manifest } from '../../base/manifest.ts';
-import { ANNOTATIONS } from '../../contract/names.ts';
-import { allowedDisruptions } from '../../karpenter/budgets.ts';
-import { NODE_POOLS } from '../../kube/resources.ts';
+import { isoTime, SECOND_MS } from '../../core/base/clock.ts';
+import { mergeJson, omit, sameJson, valueAt, type JsonObject, type StringMap } from '../../core/base/json.ts';
+import type { Manifest } from '../../core/base/manifest.ts';
+import { ANNOTATIONS } from '../../core/contract/names.ts';
+import { allowedDisruptions } from '../../core/karpenter/budgets.ts';
+import { NODE_POOLS } from '../../clients/kube/resources.ts';
 import type { Claim, Pool } from '../guest-objects.ts';
 import type { Tracked } from '../ownership.ts';
 

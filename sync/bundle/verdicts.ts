@@ -1,9 +1,9 @@
 // The condition BundleApplied.
-import { messageOf } from '../../base/errors.ts';
-import { formatPath } from '../../base/json.ts';
-import { count, listSome } from '../../base/text.ts';
-import { ANNOTATIONS, NAMES } from '../../contract/names.ts';
-import { NODE_POOLS } from '../../kube/resources.ts';
+import { messageOf } from '../../core/base/errors.ts';
+import { formatPath } from '../../core/base/json.ts';
+import { count, listSome } from '../../core/base/text.ts';
+import { ANNOTATIONS, NAMES } from '../../core/contract/names.ts';
+import { NODE_POOLS } from '../../clients/kube/resources.ts';
 import { isTenantKind } from '../ownership.ts';
 import { bad, good, type Verdict } from '../verdict.ts';
 import { Contested, CONTESTED_REMEDY } from '../write-guard.ts';

@@ -1,8 +1,8 @@
 // The next write for one class. docs/rotation.md explains the steps; their order is what keeps nodes from drifting.
-import { SECOND_MS } from '../../base/clock.ts';
-import { digest, isObject, omit, parseJson, sameJson, valueAt, type JsonObject } from '../../base/json.ts';
-import { ANNOTATIONS } from '../../contract/names.ts';
-import { HASH, HASH_VERSION, isHashedField } from '../../karpenter/names.ts';
+import { SECOND_MS } from '../../core/base/clock.ts';
+import { digest, isObject, omit, parseJson, sameJson, valueAt, type JsonObject } from '../../core/base/json.ts';
+import { ANNOTATIONS } from '../../core/contract/names.ts';
+import { HASH, HASH_VERSION, isHashedField } from '../../core/karpenter/names.ts';
 import type { Claim, NodeClass } from '../guest-objects.ts';
 
 const KEPT_HASHES = 3;

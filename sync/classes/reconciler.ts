@@ -1,12 +1,12 @@
 // Keeps the three owned fields current on every class.
-import { RetrySchedule, type BackoffPolicy } from '../../base/backoff.ts';
-import { MINUTE_MS } from '../../base/clock.ts';
-import { groupBy } from '../../base/collections.ts';
-import { inParallel } from '../../base/parallel.ts';
-import { DEFAULT_CLASS } from '../../contract/node-class.ts';
-import { capabilitiesOf } from '../../karpenter/releases.ts';
-import { hasStatus } from '../../kube/client.ts';
-import { NODE_CLASSES } from '../../kube/resources.ts';
+import { RetrySchedule, type BackoffPolicy } from '../../core/base/backoff.ts';
+import { MINUTE_MS } from '../../core/base/clock.ts';
+import { groupBy } from '../../core/base/collections.ts';
+import { inParallel } from '../../core/base/parallel.ts';
+import { DEFAULT_CLASS } from '../../core/contract/node-class.ts';
+import { capabilitiesOf } from '../../core/karpenter/releases.ts';
+import { hasStatus } from '../../clients/kube/client.ts';
+import { NODE_CLASSES } from '../../clients/kube/resources.ts';
 import { IMAGE_RECHECK_MS } from '../boot/images.ts';
 import type { ProfileState } from '../boot/profiles.ts';
 import type { BundleReconciler } from '../bundle/reconciler.ts';

@@ -1,10 +1,10 @@
 // Tells a tenant, by an Event on their class, when it does not describe the nodes that it gets.
-import { SECOND_MS } from '../../base/clock.ts';
-import { listSome } from '../../base/text.ts';
-import { ANNOTATIONS, fitName, shortHash } from '../../contract/names.ts';
-import { kubeletDisagreements } from '../../karpenter/kubelet.ts';
-import { hasStatus } from '../../kube/client.ts';
-import { EVENTS, NODE_CLASSES, pathOf, within } from '../../kube/resources.ts';
+import { SECOND_MS } from '../../core/base/clock.ts';
+import { listSome } from '../../core/base/text.ts';
+import { ANNOTATIONS, fitName, shortHash } from '../../core/contract/names.ts';
+import { kubeletDisagreements } from '../../core/karpenter/kubelet.ts';
+import { hasStatus } from '../../clients/kube/client.ts';
+import { EVENTS, NODE_CLASSES, pathOf, within } from '../../clients/kube/resources.ts';
 import { mayInspectGuest, reasonToSkip, type Context } from '../context.ts';
 import { eventFields } from '../events.ts';
 import type { NodeClass } from '../guest-objects.ts';

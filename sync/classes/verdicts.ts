@@ -1,7 +1,7 @@
 // The conditions TokenCurrent and NodeClassesCurrent.
-import { HOUR_MS } from '../../base/clock.ts';
-import { messageOf } from '../../base/errors.ts';
-import { count, listSome } from '../../base/text.ts';
+import { HOUR_MS } from '../../core/base/clock.ts';
+import { messageOf } from '../../core/base/errors.ts';
+import { count, listSome } from '../../core/base/text.ts';
 import { bad, good, unknown, type Verdict } from '../verdict.ts';
 import { Contested, CONTESTED_REMEDY } from '../write-guard.ts';
 

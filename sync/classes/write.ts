@@ -1,9 +1,9 @@
 // Carries out one step on one class.
-import { omit } from '../../base/json.ts';
-import { inParallel } from '../../base/parallel.ts';
-import { isOwnedField } from '../../contract/node-class.ts';
-import { unlessMissing, type WriteOptions } from '../../kube/client.ts';
-import { NODE_CLASSES, type KubeObject } from '../../kube/resources.ts';
+import { omit } from '../../core/base/json.ts';
+import { inParallel } from '../../core/base/parallel.ts';
+import { isOwnedField } from '../../core/contract/node-class.ts';
+import { unlessMissing, type WriteOptions } from '../../clients/kube/client.ts';
+import { NODE_CLASSES, type KubeObject } from '../../clients/kube/resources.ts';
 import type { Context } from '../context.ts';
 import type { NodeClass } from '../guest-objects.ts';
 import { metrics } from '../metrics.ts';

@@ -1,6 +1,6 @@
 // What the agent keeps of the guest's certificate requests.
-import { PRODUCT } from '../../contract/names.ts';
-import type { KubeObject, ObjectCondition } from '../../kube/resources.ts';
+import { PRODUCT } from '../../core/contract/names.ts';
+import type { KubeObject, ObjectCondition } from '../../clients/kube/resources.ts';
 import type { Claim } from '../guest-objects.ts';
 import { claimedNode, pendingType, type Csr, type CsrType } from './checks.ts';
 

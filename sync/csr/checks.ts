@@ -1,8 +1,8 @@
 // Whether a certificate request is a Karpenter node's own. Each check gives the reason for a refusal, or undefined.
 import { isIPv6, SocketAddress } from 'node:net';
-import { HOUR_MS, SECOND_MS } from '../../base/clock.ts';
-import { accountUser, clusterTag } from '../../contract/names.ts';
-import type { KubeObject, ObjectCondition } from '../../kube/resources.ts';
+import { HOUR_MS, SECOND_MS } from '../../core/base/clock.ts';
+import { accountUser, clusterTag } from '../../core/contract/names.ts';
+import type { KubeObject, ObjectCondition } from '../../clients/kube/resources.ts';
 import type { Claim } from '../guest-objects.ts';
 import { hostOf, nameFault, nodeNamesOf, type NamedInstance } from './domains.ts';
 import type { ParsedRequest } from './request.ts';

@@ -1,5 +1,5 @@
-import type { Instance } from '../../aws/ec2.ts';
-import { RetrySchedule, type BackoffPolicy } from '../../base/backoff.ts';
+import type { Instance } from '../../clients/aws/ec2.ts';
+import { RetrySchedule, type BackoffPolicy } from '../../core/base/backoff.ts';
 import type { Context } from '../context.ts';
 import type { Claim } from '../guest-objects.ts';
 

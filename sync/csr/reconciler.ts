@@ -1,12 +1,12 @@
 // Approves the certificate requests of Karpenter's nodes. Any other stays pending: it may be an ordinary worker's.
-import { RetrySchedule, type BackoffPolicy } from '../../base/backoff.ts';
-import { groupBy } from '../../base/collections.ts';
-import { sameJson } from '../../base/json.ts';
-import { inParallel } from '../../base/parallel.ts';
-import { count, listSome } from '../../base/text.ts';
-import { unlessMissing } from '../../kube/client.ts';
-import type { Informer } from '../../kube/informer.ts';
-import { CSRS, pathOf } from '../../kube/resources.ts';
+import { RetrySchedule, type BackoffPolicy } from '../../core/base/backoff.ts';
+import { groupBy } from '../../core/base/collections.ts';
+import { sameJson } from '../../core/base/json.ts';
+import { inParallel } from '../../core/base/parallel.ts';
+import { count, listSome } from '../../core/base/text.ts';
+import { unlessMissing } from '../../clients/kube/client.ts';
+import type { Informer } from '../../clients/kube/informer.ts';
+import { CSRS, pathOf } from '../../clients/kube/resources.ts';
 import { reasonToSkip, type Context } from '../context.ts';
 import type { Claim } from '../guest-objects.ts';
 import type { Outcome, Reconciler } from '../loop.ts';

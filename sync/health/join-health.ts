@@ -1,7 +1,7 @@
 // The condition NodesJoining.
-import { MINUTE_MS, SECOND_MS } from '../../base/clock.ts';
-import type { Informer } from '../../kube/informer.ts';
-import { EVENTS, type KubeObject } from '../../kube/resources.ts';
+import { MINUTE_MS, SECOND_MS } from '../../core/base/clock.ts';
+import type { Informer } from '../../clients/kube/informer.ts';
+import { EVENTS, type KubeObject } from '../../clients/kube/resources.ts';
 import { mayInspectGuest, reasonNotToAssess, type Context } from '../context.ts';
 import type { CertificateState } from '../csr/reconciler.ts';
 import type { Outcome, Reconciler } from '../loop.ts';

@@ -1,7 +1,7 @@
 // Whether claims become nodes, and at which step they stop if they do not.
-import { MINUTE_MS } from '../../base/clock.ts';
-import { partition } from '../../base/collections.ts';
-import { count } from '../../base/text.ts';
+import { MINUTE_MS } from '../../core/base/clock.ts';
+import { partition } from '../../core/base/collections.ts';
+import { count } from '../../core/base/text.ts';
 import type { CertificateState } from '../csr/reconciler.ts';
 import type { Claim } from '../guest-objects.ts';
 import { bad, good, joinWarnings, type Verdict } from '../verdict.ts';

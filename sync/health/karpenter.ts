@@ -1,7 +1,7 @@
 // The condition KarpenterAvailable, and the image that Karpenter runs.
-import { LABELS, NAMES } from '../../contract/names.ts';
-import { LEADER_LEASE } from '../../karpenter/names.ts';
-import { LEASES, within, type KubeObject } from '../../kube/resources.ts';
+import { LABELS, NAMES } from '../../core/contract/names.ts';
+import { LEADER_LEASE } from '../../core/karpenter/names.ts';
+import { LEASES, within, type KubeObject } from '../../clients/kube/resources.ts';
 import { mayInspectGuest, reasonToSkip, type Context } from '../context.ts';
 import type { DeploymentState } from '../deployments.ts';
 import type { Outcome, Reconciler } from '../loop.ts';

@@ -1,9 +1,9 @@
 // The counts of each pool's nodes in the status.
-import { isoTime } from '../../base/clock.ts';
-import { groupBy } from '../../base/collections.ts';
-import { byText } from '../../base/text.ts';
-import { retireSecondsOf } from '../../contract/config.ts';
-import type { PoolCounts } from '../../contract/status.ts';
+import { isoTime } from '../../core/base/clock.ts';
+import { groupBy } from '../../core/base/collections.ts';
+import { byText } from '../../core/base/text.ts';
+import { retireSecondsOf } from '../../core/contract/config.ts';
+import type { PoolCounts } from '../../core/contract/status.ts';
 import { classOfPool, retirementDeadline } from '../bundle/retirement.ts';
 import type { Context } from '../context.ts';
 import type { Claim, Pool } from '../guest-objects.ts';

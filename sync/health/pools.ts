@@ -1,12 +1,12 @@
 // The condition NodePoolsReady.
-import { partition } from '../../base/collections.ts';
-import { isObject, valueAt } from '../../base/json.ts';
-import { quantityOf } from '../../base/quantity.ts';
-import { byText, listSome } from '../../base/text.ts';
-import { ANNOTATIONS } from '../../contract/names.ts';
-import { ARCHITECTURES } from '../../contract/node-class.ts';
-import { Allowed, ARCHITECTURE_LABEL, poolRequirements } from '../../karpenter/requirements.ts';
-import { NODE_CLASSES, NODE_POOLS, type ObjectCondition } from '../../kube/resources.ts';
+import { partition } from '../../core/base/collections.ts';
+import { isObject, valueAt } from '../../core/base/json.ts';
+import { quantityOf } from '../../core/base/quantity.ts';
+import { byText, listSome } from '../../core/base/text.ts';
+import { ANNOTATIONS } from '../../core/contract/names.ts';
+import { ARCHITECTURES } from '../../core/contract/node-class.ts';
+import { Allowed, ARCHITECTURE_LABEL, poolRequirements } from '../../core/karpenter/requirements.ts';
+import { NODE_CLASSES, NODE_POOLS, type ObjectCondition } from '../../clients/kube/resources.ts';
 import { reasonNotToAssess, type Context } from '../context.ts';
 import type { NodeClass, Pool } from '../guest-objects.ts';
 import type { Outcome, Reconciler } from '../loop.ts';

@@ -1,9 +1,9 @@
 // Finds out when a revision of the cluster's rendered directory has been applied in full.
-import { isoTime } from '../../base/clock.ts';
-import { hasHealthRights } from '../../contract/config.ts';
-import { NAMES } from '../../contract/names.ts';
-import { revisionOf } from '../../contract/revision.ts';
-import type { Informer } from '../../kube/informer.ts';
+import { isoTime } from '../../core/base/clock.ts';
+import { hasHealthRights } from '../../core/contract/config.ts';
+import { NAMES } from '../../core/contract/names.ts';
+import { revisionOf } from '../../core/contract/revision.ts';
+import type { Informer } from '../../clients/kube/informer.ts';
 import type { LiveProfiles } from '../boot/profiles.ts';
 import type { BundleReconciler } from '../bundle/reconciler.ts';
 import { realChange } from '../classes/decide.ts';

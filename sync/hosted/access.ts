@@ -1,11 +1,11 @@
 // Keeps the Secret that Karpenter mounts: a kubeconfig for its guest account, and its token for AWS.
-import { Schedule } from '../../base/clock.ts';
-import { toYaml } from '../../base/yaml.ts';
-import { ACCESS_KEYS, GUEST_ACCOUNT, NAMES, WEB_IDENTITY_AUDIENCE } from '../../contract/names.ts';
-import { hasStatus, KubeClient } from '../../kube/client.ts';
-import type { Connection } from '../../kube/connection.ts';
-import type { Informer } from '../../kube/informer.ts';
-import { secretText, SERVICE_ACCOUNTS, type DataObject } from '../../kube/resources.ts';
+import { Schedule } from '../../core/base/clock.ts';
+import { toYaml } from '../../core/base/yaml.ts';
+import { ACCESS_KEYS, GUEST_ACCOUNT, NAMES, WEB_IDENTITY_AUDIENCE } from '../../core/contract/names.ts';
+import { hasStatus, KubeClient } from '../../clients/kube/client.ts';
+import type { Connection } from '../../clients/kube/connection.ts';
+import type { Informer } from '../../clients/kube/informer.ts';
+import { secretText, SERVICE_ACCOUNTS, type DataObject } from '../../clients/kube/resources.ts';
 import { ownedMetadata } from '../config-map.ts';
 import { reasonToSkip, type Context } from '../context.ts';
 import type { Outcome, Reconciler } from '../loop.ts';

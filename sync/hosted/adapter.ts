@@ -1,6 +1,6 @@
-import { MINUTE_MS } from '../../base/clock.ts';
-import { Failure } from '../../base/errors.ts';
-import type { HostedConfig } from '../../contract/config.ts';
+import { MINUTE_MS } from '../../core/base/clock.ts';
+import { Failure } from '../../core/base/errors.ts';
+import type { HostedConfig } from '../../core/contract/config.ts';
 import {
   ACCESS_KEYS,
   BOOT_USER,
@@ -10,12 +10,12 @@ import {
   LABELS,
   NAMES,
   WEB_IDENTITY_AUDIENCE,
-} from '../../contract/names.ts';
-import { ARCHITECTURES } from '../../contract/node-class.ts';
-import { probePoolName } from '../../contract/probe.ts';
-import { KubeClient, unlessMissing } from '../../kube/client.ts';
-import { Informers, type Informer } from '../../kube/informer.ts';
-import { fromFiles, fromSecret } from '../../kube/kubeconfig.ts';
+} from '../../core/contract/names.ts';
+import { ARCHITECTURES } from '../../core/contract/node-class.ts';
+import { probePoolName } from '../../core/contract/probe.ts';
+import { KubeClient, unlessMissing } from '../../clients/kube/client.ts';
+import { Informers, type Informer } from '../../clients/kube/informer.ts';
+import { fromFiles, fromSecret } from '../../clients/kube/kubeconfig.ts';
 import {
   BOOT_POOLS,
   CAPI_CLUSTERS,
@@ -28,7 +28,7 @@ import {
   SERVICE_ACCOUNTS,
   within,
   type DataObject,
-} from '../../kube/resources.ts';
+} from '../../clients/kube/resources.ts';
 import type { ClusterAdapter, SessionBase } from '../context.ts';
 import { AccessReconciler } from './access.ts';
 import { candidateBoot, hostedProfiles } from './boot.ts';

@@ -1,8 +1,8 @@
 // What HyperShift says of one of our boot pools.
-import type { StringMap } from '../../base/json.ts';
-import { LABELS } from '../../contract/names.ts';
-import { revisionOf } from '../../contract/revision.ts';
-import { conditionOf, type KubeObject, type ObjectCondition } from '../../kube/resources.ts';
+import type { StringMap } from '../../core/base/json.ts';
+import { LABELS } from '../../core/contract/names.ts';
+import { revisionOf } from '../../core/contract/revision.ts';
+import { conditionOf, type KubeObject, type ObjectCondition } from '../../clients/kube/resources.ts';
 
 export interface RawBootPool extends KubeObject {
   spec?: { nodeLabels?: StringMap };

@@ -1,10 +1,10 @@
 // Boot data from what HyperShift makes for the boot pools.
-import { valueAt } from '../../base/json.ts';
-import { byText } from '../../base/text.ts';
-import { hasHealthRights, type BootPool, type HostedConfig } from '../../contract/config.ts';
-import { hypershift } from '../../contract/names.ts';
-import { hasStatus } from '../../kube/client.ts';
-import type { Informer } from '../../kube/informer.ts';
+import { valueAt } from '../../core/base/json.ts';
+import { byText } from '../../core/base/text.ts';
+import { hasHealthRights, type BootPool, type HostedConfig } from '../../core/contract/config.ts';
+import { hypershift } from '../../core/contract/names.ts';
+import { hasStatus } from '../../clients/kube/client.ts';
+import type { Informer } from '../../clients/kube/informer.ts';
 import {
   BOOT_POOLS,
   MACHINE_DEPLOYMENTS,
@@ -13,7 +13,7 @@ import {
   within,
   type DataObject,
   type KubeObject,
-} from '../../kube/resources.ts';
+} from '../../clients/kube/resources.ts';
 import { getBootSecret, PolledSecret } from '../boot/polled-secret.ts';
 import {
   isAmi,

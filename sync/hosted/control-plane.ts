@@ -1,4 +1,4 @@
-import type { KubeObject } from '../../kube/resources.ts';
+import type { KubeObject } from '../../clients/kube/resources.ts';
 
 interface RawControlPlane extends KubeObject {
   spec?: {

@@ -1,11 +1,11 @@
 // Tells HyperShift which subnets a private cluster's endpoint must reach. A tenant can write any id into a class's
 // status, so only those that EC2 shows in the cluster's VPC are passed on.
-import { partition } from '../../base/collections.ts';
-import { Failure } from '../../base/errors.ts';
-import { count, listSome } from '../../base/text.ts';
-import { hypershift, NAMES } from '../../contract/names.ts';
-import type { Informer } from '../../kube/informer.ts';
-import { CONFIG_MAPS, type DataObject } from '../../kube/resources.ts';
+import { partition } from '../../core/base/collections.ts';
+import { Failure } from '../../core/base/errors.ts';
+import { count, listSome } from '../../core/base/text.ts';
+import { hypershift, NAMES } from '../../core/contract/names.ts';
+import type { Informer } from '../../clients/kube/informer.ts';
+import { CONFIG_MAPS, type DataObject } from '../../clients/kube/resources.ts';
 import { ownedMetadata } from '../config-map.ts';
 import { reasonToSkip, type Context } from '../context.ts';
 import type { Outcome, Reconciler } from '../loop.ts';

@@ -1,5 +1,5 @@
 // The agent's modes: which one the facts put it in, and what it may write in each.
-import type { AgentConfig } from '../../contract/config.ts';
+import type { AgentConfig } from '../../core/contract/config.ts';
 
 export type Mode =
   'waiting' | 'detached' | 'standing-down' | 'blocked' | 'adopting' | 'deleting' | 'paused' | 'draining' | 'active';

@@ -1,5 +1,5 @@
 // Reports the mode, and does what it calls for on the management cluster: the finalizer, and Karpenter's scale.
-import { NAMES, PRODUCT } from '../../contract/names.ts';
+import { NAMES, PRODUCT } from '../../core/contract/names.ts';
 import type { HandOverReconciler } from '../adoption/reconciler.ts';
 import type { Context } from '../context.ts';
 import { STOPPER } from '../deployments.ts';

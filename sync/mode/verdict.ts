@@ -1,6 +1,6 @@
-import { isoTime } from '../../base/clock.ts';
-import { NAMES } from '../../contract/names.ts';
-import type { Adoption } from '../../contract/status.ts';
+import { isoTime } from '../../core/base/clock.ts';
+import { NAMES } from '../../core/contract/names.ts';
+import type { Adoption } from '../../core/contract/status.ts';
 import { describeAdoption } from '../adoption/decide.ts';
 import { bad, good, unknown, type Verdict } from '../verdict.ts';
 import type { Mode } from './modes.ts';

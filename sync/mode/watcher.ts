@@ -1,6 +1,6 @@
-import { BUILT_IN_DEPLOYMENTS } from '../../contract/names.ts';
-import type { Informer } from '../../kube/informer.ts';
-import { DEPLOYMENTS } from '../../kube/resources.ts';
+import { BUILT_IN_DEPLOYMENTS } from '../../core/contract/names.ts';
+import type { Informer } from '../../clients/kube/informer.ts';
+import { DEPLOYMENTS } from '../../clients/kube/resources.ts';
 import { handOverState } from '../adoption/decide.ts';
 import type { ClusterAdapter, SessionBase } from '../context.ts';
 import type { GuestCache } from '../guest-cache.ts';

@@ -1,6 +1,6 @@
-import type { Manifest } from '../../base/manifest.ts';
-import type { Probe, ProbeProgress, Trial } from '../../contract/probe.ts';
-import type { Informers } from '../../kube/informer.ts';
+import type { Manifest } from '../../core/base/manifest.ts';
+import type { Probe, ProbeProgress, Trial } from '../../core/contract/probe.ts';
+import type { Informers } from '../../clients/kube/informer.ts';
 import { ImageCheck } from '../boot/images.ts';
 import type { Candidate, Context } from '../context.ts';
 import { CHECKING, unknown, type Verdict } from '../verdict.ts';

@@ -1,8 +1,8 @@
 // How far a probe has come, given what is there now.
-import { isoTime, MINUTE_MS, SECOND_MS } from '../../base/clock.ts';
-import { count } from '../../base/text.ts';
-import type { Probe, ProbeProgress } from '../../contract/probe.ts';
-import type { ObjectCondition } from '../../kube/resources.ts';
+import { isoTime, MINUTE_MS, SECOND_MS } from '../../core/base/clock.ts';
+import { count } from '../../core/base/text.ts';
+import type { Probe, ProbeProgress } from '../../core/contract/probe.ts';
+import type { ObjectCondition } from '../../clients/kube/resources.ts';
 import type { CsrType } from '../csr/checks.ts';
 import type { CertificateState } from '../csr/reconciler.ts';
 import type { Claim, NodeClass } from '../guest-objects.ts';

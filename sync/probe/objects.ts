@@ -1,10 +1,10 @@
 // The class and the claim of one trial.
-import { SECOND_MS } from '../../base/clock.ts';
-import type { StringMap } from '../../base/json.ts';
-import type { Manifest } from '../../base/manifest.ts';
-import { LABELS } from '../../contract/names.ts';
-import type { ProbeProgress, Trial } from '../../contract/probe.ts';
-import { NODE_CLAIMS, NODE_CLASSES } from '../../kube/resources.ts';
+import { SECOND_MS } from '../../core/base/clock.ts';
+import type { StringMap } from '../../core/base/json.ts';
+import type { Manifest } from '../../core/base/manifest.ts';
+import { LABELS } from '../../core/contract/names.ts';
+import type { ProbeProgress, Trial } from '../../core/contract/probe.ts';
+import { NODE_CLAIMS, NODE_CLASSES } from '../../clients/kube/resources.ts';
 import type { BootReading } from '../boot/source.ts';
 import { trialName } from '../ownership.ts';
 

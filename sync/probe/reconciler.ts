@@ -1,11 +1,11 @@
 // Carries out a probe: launches a node for each trial in turn, reports how far it came, and removes it.
-import { messageOf } from '../../base/errors.ts';
-import { sameJson } from '../../base/json.ts';
-import type { Manifest } from '../../base/manifest.ts';
-import { NAMES } from '../../contract/names.ts';
-import { parseProbe, PROBE_KEY, type Probe, type ProbeProgress } from '../../contract/probe.ts';
-import { hasStatus } from '../../kube/client.ts';
-import type { Informer } from '../../kube/informer.ts';
+import { messageOf } from '../../core/base/errors.ts';
+import { sameJson } from '../../core/base/json.ts';
+import type { Manifest } from '../../core/base/manifest.ts';
+import { NAMES } from '../../core/contract/names.ts';
+import { parseProbe, PROBE_KEY, type Probe, type ProbeProgress } from '../../core/contract/probe.ts';
+import { hasStatus } from '../../clients/kube/client.ts';
+import type { Informer } from '../../clients/kube/informer.ts';
 import {
   conditionOf,
   CONFIG_MAPS,
@@ -15,7 +15,7 @@ import {
   type DataObject,
   type KubeObject,
   type ObjectCondition,
-} from '../../kube/resources.ts';
+} from '../../clients/kube/resources.ts';
 import type { Context } from '../context.ts';
 import type { CertificateState } from '../csr/reconciler.ts';
 import type { Outcome, Reconciler } from '../loop.ts';

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
-import type { StandaloneConfig } from '../../contract/config.ts';
-import { WEB_IDENTITY_DIR } from '../../contract/names.ts';
-import { Informers } from '../../kube/informer.ts';
+import type { StandaloneConfig } from '../../core/contract/config.ts';
+import { WEB_IDENTITY_DIR } from '../../core/contract/names.ts';
+import { Informers } from '../../clients/kube/informer.ts';
 import type { ClusterAdapter, SessionBase } from '../context.ts';
 import { workerBoot } from './boot.ts';
 

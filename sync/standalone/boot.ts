@@ -1,9 +1,9 @@
-import { canonical } from '../../base/json.ts';
-import type { StandaloneConfig } from '../../contract/config.ts';
-import { MACHINE_API_NAMESPACE } from '../../contract/names.ts';
-import { PLACEMENT_FIELDS } from '../../contract/node-class.ts';
-import { refreshAll } from '../../kube/informer.ts';
-import { MACHINE_SETS, NODE_CLASSES } from '../../kube/resources.ts';
+import { canonical } from '../../core/base/json.ts';
+import type { StandaloneConfig } from '../../core/contract/config.ts';
+import { MACHINE_API_NAMESPACE } from '../../core/contract/names.ts';
+import { PLACEMENT_FIELDS } from '../../core/contract/node-class.ts';
+import { refreshAll } from '../../clients/kube/informer.ts';
+import { MACHINE_SETS, NODE_CLASSES } from '../../clients/kube/resources.ts';
 import { getBootSecret, PolledSecret } from '../boot/polled-secret.ts';
 import { unreadable, userDataOf, type BootSource } from '../boot/source.ts';
 import type { Candidate, SessionBase } from '../context.ts';

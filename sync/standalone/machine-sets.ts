@@ -1,11 +1,11 @@
 // What the worker MachineSets of a standalone cluster say a node needs.
-import { partition } from '../../base/collections.ts';
-import { Failure } from '../../base/errors.ts';
-import { canonical, sameJson, type JsonObject, type StringMap } from '../../base/json.ts';
-import { byText } from '../../base/text.ts';
-import type { StandaloneConfig } from '../../contract/config.ts';
-import type { Architecture } from '../../contract/node-class.ts';
-import type { KubeObject } from '../../kube/resources.ts';
+import { partition } from '../../core/base/collections.ts';
+import { Failure } from '../../core/base/errors.ts';
+import { canonical, sameJson, type JsonObject, type StringMap } from '../../core/base/json.ts';
+import { byText } from '../../core/base/text.ts';
+import type { StandaloneConfig } from '../../core/contract/config.ts';
+import type { Architecture } from '../../core/contract/node-class.ts';
+import type { KubeObject } from '../../clients/kube/resources.ts';
 import { isAmi, type Amis } from '../boot/source.ts';
 import { bad, type Verdict } from '../verdict.ts';
 

@@ -1,9 +1,9 @@
 // Decides what the status says, and when it may be written.
-import { isoTime } from '../../base/clock.ts';
-import { sameJson } from '../../base/json.ts';
-import type { AgentConfig } from '../../contract/config.ts';
-import { VERSION } from '../../contract/names.ts';
-import type { AgentStatus, Condition, TeardownProgress } from '../../contract/status.ts';
+import { isoTime } from '../../core/base/clock.ts';
+import { sameJson } from '../../core/base/json.ts';
+import type { AgentConfig } from '../../core/contract/config.ts';
+import { VERSION } from '../../core/contract/names.ts';
+import type { AgentStatus, Condition, TeardownProgress } from '../../core/contract/status.ts';
 import { CHECKING, good, gravest, type TypedVerdict } from '../verdict.ts';
 import { withoutConsequences } from './consequences.ts';
 import { SETTLE_MS, type Facts } from './findings.ts';

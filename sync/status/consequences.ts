@@ -1,5 +1,5 @@
 // One broken link makes later ones fail too. Only the cause is reported as False, so that the status and the alerts name it.
-import type { ConditionType } from '../../contract/status.ts';
+import type { ConditionType } from '../../core/contract/status.ts';
 import { unknown, type TypedVerdict } from '../verdict.ts';
 
 interface Consequence {

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
-import type { Clock } from '../../base/clock.ts';
-import { sameJson } from '../../base/json.ts';
-import { CONDITION_TYPES, type AgentStatus, type ConditionType } from '../../contract/status.ts';
+import type { Clock } from '../../core/base/clock.ts';
+import { sameJson } from '../../core/base/json.ts';
+import { CONDITION_TYPES, type AgentStatus, type ConditionType } from '../../core/contract/status.ts';
 import { unknown, type TypedVerdict, type Verdict } from '../verdict.ts';
 
 /** For this long after a start, the agent neither logs nor writes that it knows less than the agent before it. */

@@ -1,7 +1,7 @@
 // The status, as metrics.
-import { SECOND_MS } from '../../base/clock.ts';
-import type { AgentConfig } from '../../contract/config.ts';
-import type { AgentStatus, Condition, TeardownProgress } from '../../contract/status.ts';
+import { SECOND_MS } from '../../core/base/clock.ts';
+import type { AgentConfig } from '../../core/contract/config.ts';
+import type { AgentStatus, Condition, TeardownProgress } from '../../core/contract/status.ts';
 import { metrics } from '../metrics.ts';
 import { effectiveStart } from '../teardown/decide.ts';
 

@@ -1,11 +1,11 @@
 // Publishes the findings: in the status ConfigMap, as metrics, and as an Event when the reason of Ready changes.
-import { messageOf } from '../../base/errors.ts';
-import { prettyJson, sameJson } from '../../base/json.ts';
-import type { AgentConfig } from '../../contract/config.ts';
-import { NAMES, STATUS_KEY, SUMMARY_KEYS } from '../../contract/names.ts';
-import { parseStatus, type AgentStatus, type Condition } from '../../contract/status.ts';
-import type { Informer } from '../../kube/informer.ts';
-import type { DataObject, KubeObject } from '../../kube/resources.ts';
+import { messageOf } from '../../core/base/errors.ts';
+import { prettyJson, sameJson } from '../../core/base/json.ts';
+import type { AgentConfig } from '../../core/contract/config.ts';
+import { NAMES, STATUS_KEY, SUMMARY_KEYS } from '../../core/contract/names.ts';
+import { parseStatus, type AgentStatus, type Condition } from '../../core/contract/status.ts';
+import type { Informer } from '../../clients/kube/informer.ts';
+import type { DataObject, KubeObject } from '../../clients/kube/resources.ts';
 import { ownedMetadata } from '../config-map.ts';
 import type { SessionBase } from '../context.ts';
 import type { Outcome, Reconciler } from '../loop.ts';

@@ -1,11 +1,11 @@
 // Keeps Karpenter from creating claims during a drain, so that the tenant's pools can stay.
-import { MINUTE_MS, Schedule } from '../../base/clock.ts';
-import { Failure, messageOf } from '../../base/errors.ts';
-import type { Manifest } from '../../base/manifest.ts';
-import { DRAIN_POLICY, DRAIN_WEBHOOK, DRAIN_WEBHOOK_NAME, drainPolicy } from '../../contract/drain-policy.ts';
-import { LABELS, PRODUCT } from '../../contract/names.ts';
-import { DEFAULT_CLASS } from '../../contract/node-class.ts';
-import { hasStatus, type KubeClient } from '../../kube/client.ts';
+import { MINUTE_MS, Schedule } from '../../core/base/clock.ts';
+import { Failure, messageOf } from '../../core/base/errors.ts';
+import type { Manifest } from '../../core/base/manifest.ts';
+import { DRAIN_POLICY, DRAIN_WEBHOOK, DRAIN_WEBHOOK_NAME, drainPolicy } from '../../core/contract/drain-policy.ts';
+import { LABELS, PRODUCT } from '../../core/contract/names.ts';
+import { DEFAULT_CLASS } from '../../core/contract/node-class.ts';
+import { hasStatus, type KubeClient } from '../../clients/kube/client.ts';
 import {
   NODE_CLAIMS,
   NODE_CLASSES,
@@ -13,7 +13,7 @@ import {
   POLICY_KINDS,
   WEBHOOK_CONFIGURATIONS,
   type KubeObject,
-} from '../../kube/resources.ts';
+} from '../../clients/kube/resources.ts';
 import { mayInspectGuest, type Context } from '../context.ts';
 
 /**

@@ -1,8 +1,8 @@
 // Takes Karpenter's finalizer off classes, which would be undeletable once Karpenter has gone.
-import { inParallel } from '../../base/parallel.ts';
-import { CLASS_FINALIZER } from '../../contract/drain-policy.ts';
-import { unlessMissing, type KubeClient } from '../../kube/client.ts';
-import { NODE_CLASSES, type KubeObject } from '../../kube/resources.ts';
+import { inParallel } from '../../core/base/parallel.ts';
+import { CLASS_FINALIZER } from '../../core/contract/drain-policy.ts';
+import { unlessMissing, type KubeClient } from '../../clients/kube/client.ts';
+import { NODE_CLASSES, type KubeObject } from '../../clients/kube/resources.ts';
 import { BOOT_MANAGER } from '../ownership.ts';
 
 export const hasClassFinalizer = ({ metadata }: KubeObject): boolean =>

@@ -1,8 +1,8 @@
 // When a teardown forces nodes, when it gives up, and what it then reports.
-import { isoTime, SECOND_MS } from '../../base/clock.ts';
-import { listSome } from '../../base/text.ts';
-import type { AgentConfig } from '../../contract/config.ts';
-import type { TeardownProgress } from '../../contract/status.ts';
+import { isoTime, SECOND_MS } from '../../core/base/clock.ts';
+import { listSome } from '../../core/base/text.ts';
+import type { AgentConfig } from '../../core/contract/config.ts';
+import type { TeardownProgress } from '../../core/contract/status.ts';
 import { bad, good, type Verdict } from '../verdict.ts';
 
 /** What a teardown is waiting for. */

@@ -1,7 +1,7 @@
 // Has Karpenter remove its nodes, and then lets the cluster go. It never terminates an instance itself.
-import { messageOf } from '../../base/errors.ts';
-import type { TeardownProgress } from '../../contract/status.ts';
-import { refreshAll } from '../../kube/informer.ts';
+import { messageOf } from '../../core/base/errors.ts';
+import type { TeardownProgress } from '../../core/contract/status.ts';
+import { refreshAll } from '../../clients/kube/informer.ts';
 import type { Context } from '../context.ts';
 import { CACHE_BEHIND, type Outcome, type Reconciler } from '../loop.ts';
 import { good, unknown } from '../verdict.ts';

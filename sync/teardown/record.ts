@@ -1,6 +1,6 @@
-import { sameJson } from '../../base/json.ts';
-import type { TeardownProgress } from '../../contract/status.ts';
-import type { Informer } from '../../kube/informer.ts';
+import { sameJson } from '../../core/base/json.ts';
+import type { TeardownProgress } from '../../core/contract/status.ts';
+import type { Informer } from '../../clients/kube/informer.ts';
 import type { StatusObject } from '../status/writer.ts';
 
 /**

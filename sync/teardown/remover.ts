@@ -1,12 +1,12 @@
 // Empties the guest of nodes. A drain deletes only claims and what the fleet delivered; a deletion takes everything.
-import { isoTime } from '../../base/clock.ts';
-import { inParallel } from '../../base/parallel.ts';
-import { count, listSome } from '../../base/text.ts';
-import { DRAIN_POLICY } from '../../contract/drain-policy.ts';
-import { TERMINATION } from '../../karpenter/names.ts';
-import { unlessMissing } from '../../kube/client.ts';
-import type { Informer } from '../../kube/informer.ts';
-import type { KubeObject } from '../../kube/resources.ts';
+import { isoTime } from '../../core/base/clock.ts';
+import { inParallel } from '../../core/base/parallel.ts';
+import { count, listSome } from '../../core/base/text.ts';
+import { DRAIN_POLICY } from '../../core/contract/drain-policy.ts';
+import { TERMINATION } from '../../core/karpenter/names.ts';
+import { unlessMissing } from '../../clients/kube/client.ts';
+import type { Informer } from '../../clients/kube/informer.ts';
+import type { KubeObject } from '../../clients/kube/resources.ts';
 import type { Context } from '../context.ts';
 import { ownershipOf, type Tracked } from '../ownership.ts';
 import type { ClaimGate, GateState } from './claim-gate.ts';

@@ -1,9 +1,9 @@
 // Our CRDs against upstream's. A field that ours lacked would be pruned without a word.
 import * as assert from 'uvu/assert';
-import { inParallel } from '../../base/parallel.ts';
+import { inParallel } from '../../core/base/parallel.ts';
 import { validate } from '../../inventory/validate.ts';
-import { adaptCrd, crdsFor } from '../../karpenter/crds.ts';
-import { SUPPORTED_VERSIONS } from '../../karpenter/releases.ts';
+import { adaptCrd, crdsFor } from '../../core/karpenter/crds.ts';
+import { SUPPORTED_VERSIONS } from '../../core/karpenter/releases.ts';
 import { until } from '../rig/process.ts';
 import { clusters, SERVER_PROGRAMS } from '../rig/servers.ts';
 import { upstream } from '../rig/upstream.ts';

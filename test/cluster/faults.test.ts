@@ -1,6 +1,6 @@
 // After each fault the agent converges by itself, and at no time does a class hold empty or older userData.
 import * as assert from 'uvu/assert';
-import { inParallel } from '../../base/parallel.ts';
+import { inParallel } from '../../core/base/parallel.ts';
 import { ref } from '../rig/api.ts';
 import { AMIS } from '../rig/moto.ts';
 import { until } from '../rig/process.ts';

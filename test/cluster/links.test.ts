@@ -1,6 +1,6 @@
 // Breaks each link of the chain in turn. `status`, `doctor` and the alerts all have to name that link, and no other.
 import * as assert from 'uvu/assert';
-import { once } from '../../base/once.ts';
+import { once } from '../../core/base/once.ts';
 import { ref } from '../rig/api.ts';
 import { AMIS } from '../rig/moto.ts';
 import { until } from '../rig/process.ts';

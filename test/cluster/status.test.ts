@@ -1,5 +1,5 @@
 import * as assert from 'uvu/assert';
-import { inParallel } from '../../base/parallel.ts';
+import { inParallel } from '../../core/base/parallel.ts';
 import { ref } from '../rig/api.ts';
 import { AMIS } from '../rig/moto.ts';
 import { start, until } from '../rig/process.ts';

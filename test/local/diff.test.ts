@@ -1,5 +1,5 @@
 import * as assert from 'uvu/assert';
-import { once } from '../../base/once.ts';
+import { once } from '../../core/base/once.ts';
 import { cli, cliJson, fleet, hostedCluster, nodeClass } from '../support/fleet.ts';
 import { Repo } from '../support/git.ts';
 import { suite } from '../support/suite.ts';

@@ -1,7 +1,7 @@
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import * as assert from 'uvu/assert';
-import { once } from '../../base/once.ts';
+import { once } from '../../core/base/once.ts';
 import { serveGit } from '../rig/git-server.ts';
 import { startGitea } from '../rig/gitea.ts';
 import { newAuthority } from '../rig/pki.ts';

@@ -2,8 +2,8 @@ import { chmodSync, cpSync, existsSync, readdirSync, statSync, symlinkSync } fro
 import { join } from 'node:path';
 import * as assert from 'uvu/assert';
 import { loadFleet } from '../../inventory/fleet.ts';
-import { writeDirectory } from '../../publish/disk.ts';
-import { renderFleet } from '../../render/fleet.ts';
+import { writeDirectory } from '../../delivery/publish/disk.ts';
+import { renderFleet } from '../../delivery/render/fleet.ts';
 import { ROOT, run, scratch, start, until } from '../rig/process.ts';
 import {
   BIN,

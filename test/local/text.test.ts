@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import * as assert from 'uvu/assert';
-import { readYaml, toYaml } from '../../base/yaml.ts';
-import { LOST_IN_KUSTOMIZE } from '../../render/validate.ts';
+import { readYaml, toYaml } from '../../core/base/yaml.ts';
+import { LOST_IN_KUSTOMIZE } from '../../delivery/render/validate.ts';
 import { ref } from '../rig/api.ts';
 import { output, run } from '../rig/process.ts';
 import { fleet, hostedCluster, writeFiles } from '../support/fleet.ts';

@@ -1,7 +1,7 @@
 // A hosted cluster as HyperShift's AutoNode has it.
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { crdsFor } from '../../karpenter/crds.ts';
+import { crdsFor } from '../../core/karpenter/crds.ts';
 import { ref } from '../rig/api.ts';
 import { AMIS } from '../rig/moto.ts';
 import { until } from '../rig/process.ts';

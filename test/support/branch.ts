@@ -1,9 +1,9 @@
 // A branch in memory, so that plans and diffs can be tested without Git.
-import { blobId, treeId } from '../../git/snapshot.ts';
+import { blobId, treeId } from '../../clients/git/snapshot.ts';
 import { loadFleet } from '../../inventory/fleet.ts';
-import { describeChanges } from '../../publish/diff.ts';
-import { planChanges } from '../../publish/plan.ts';
-import { renderFleet } from '../../render/fleet.ts';
+import { describeChanges } from '../../delivery/plan/diff.ts';
+import { planChanges } from '../../delivery/plan/changes.ts';
+import { renderFleet } from '../../delivery/render/fleet.ts';
 
 /** Offers what `Snapshot` does for reading. `files` are texts by path. */
 export function branchOf(files) {

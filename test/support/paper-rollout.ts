@@ -1,12 +1,12 @@
 // A rollout without servers: a branch in memory, statuses that a test writes, and a clock that it moves.
-import { isoTime } from '../../base/clock.ts';
+import { isoTime } from '../../core/base/clock.ts';
 import { loadFleet } from '../../inventory/fleet.ts';
-import { renderFleet } from '../../render/fleet.ts';
-import { StepCommits } from '../../rollout/commits.ts';
-import { nextStep } from '../../rollout/next-step.ts';
-import { takeBearings } from '../../rollout/position.ts';
-import { policyOf } from '../../rollout/rings.ts';
-import { Stopwatch } from '../../rollout/stopwatch.ts';
+import { renderFleet } from '../../delivery/render/fleet.ts';
+import { StepCommits } from '../../delivery/rollout/commits.ts';
+import { nextStep } from '../../delivery/rollout/next-step.ts';
+import { takeBearings } from '../../delivery/rollout/position.ts';
+import { policyOf } from '../../delivery/rollout/rings.ts';
+import { Stopwatch } from '../../delivery/rollout/stopwatch.ts';
 import { branchOf } from './branch.ts';
 import { TestClock } from './clock.ts';
 import { fleetDir, merged } from './fleet.ts';

@@ -1,6 +1,6 @@
 import { loadFleet } from '../../inventory/fleet.ts';
-import { unitsOf } from '../../publish/survey.ts';
-import { renderFleet } from '../../render/fleet.ts';
+import { unitsOf } from '../../delivery/publish/survey.ts';
+import { renderFleet } from '../../delivery/render/fleet.ts';
 import { fleetDir } from './fleet.ts';
 
 /** What a fleet directory renders to, by path, without the cost of a process. */

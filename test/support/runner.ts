@@ -1,7 +1,7 @@
 // What the two test runners share: finding the files, and summing up.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { groupBy } from '../../base/collections.ts';
+import { groupBy } from '../../core/base/collections.ts';
 import { ROOT } from '../rig/process.ts';
 
 /** The results that the suites have appended to a file, a line each. */

@@ -2,7 +2,7 @@
 import { appendFileSync } from 'node:fs';
 import { suite as uvuSuite } from 'uvu';
 import * as assert from 'uvu/assert';
-import { partition } from '../../base/collections.ts';
+import { partition } from '../../core/base/collections.ts';
 import { find, howToGet } from '../rig/tools.ts';
 import { hasUpstream } from '../rig/upstream.ts';
 import { cleanUp } from './cleanup.ts';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import * as assert from 'uvu/assert';
-import { readYaml } from '../../../base/yaml.ts';
+import { readYaml } from '../../../core/base/yaml.ts';
 import { ref } from '../../rig/api.ts';
 import { fleet, fleetDir, hostedCluster, nodeClass, nodePool, objectsIn, release } from '../../support/fleet.ts';
 import { released } from '../../support/released.ts';

@@ -1,10 +1,10 @@
 import * as assert from 'uvu/assert';
 import * as z from 'zod';
 import { loadFleet } from '../../../inventory/fleet.ts';
-import { adoptionDocuments } from '../../../live/adopt/equivalents.ts';
-import { doubtOfState } from '../../../live/drained.ts';
-import { fleetStatus } from '../../../live/status/rows.ts';
-import { formatText } from '../../../publish/diff-format.ts';
+import { adoptionDocuments } from '../../../inspect/adopt/equivalents.ts';
+import { doubtOfState } from '../../../delivery/observe/drained.ts';
+import { fleetStatus } from '../../../delivery/observe/rows.ts';
+import { formatText } from '../../../delivery/plan/diff-format.ts';
 import { carryStep, handOverState } from '../../../sync/adoption/decide.ts';
 import { diffOf } from '../../support/branch.ts';
 import { kustomized } from '../../support/cluster.ts';

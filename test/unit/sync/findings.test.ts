@@ -1,5 +1,5 @@
 import * as assert from 'uvu/assert';
-import { systemClock } from '../../../base/clock.ts';
+import { systemClock } from '../../../core/base/clock.ts';
 import { Findings } from '../../../sync/status/findings.ts';
 import { inProgress } from '../../../sync/teardown/decide.ts';
 import { good } from '../../../sync/verdict.ts';

@@ -1,5 +1,5 @@
 import * as assert from 'uvu/assert';
-import { ApiError } from '../../../kube/client.ts';
+import { ApiError } from '../../../clients/kube/client.ts';
 import { Loop } from '../../../sync/loop.ts';
 import { TestClock } from '../../support/clock.ts';
 import { suite } from '../../support/suite.ts';

@@ -1,5 +1,5 @@
 import * as assert from 'uvu/assert';
-import { isoTime } from '../../../base/clock.ts';
+import { isoTime } from '../../../core/base/clock.ts';
 import { advanceProbe, beginProbe } from '../../../sync/probe/decide.ts';
 import { trialClaim } from '../../../sync/probe/objects.ts';
 import { bad, good } from '../../../sync/verdict.ts';

@@ -1,5 +1,5 @@
 import * as assert from 'uvu/assert';
-import { allowedDisruptions } from '../../../karpenter/budgets.ts';
+import { allowedDisruptions } from '../../../core/karpenter/budgets.ts';
 import { retirementStep } from '../../../sync/bundle/retirement.ts';
 import { nodePool } from '../../support/fleet.ts';
 import { suite } from '../../support/suite.ts';

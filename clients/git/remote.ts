@@ -1,0 +1,73 @@
+// The way to a repository's two services: over HTTP or SSH, or for a local path through Git's own server programs.
+import { spawn } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { fileURLToPath } from 'node:url';
+import { SECOND_MS } from '../../core/base/clock.ts';
+import { codeOf, Failure } from '../../core/base/errors.ts';
+import type { Transport } from '../../core/base/http.ts';
+import { sshAddressOf } from '../../core/base/ssh-address.ts';
+import { Declined } from './failures.ts';
+import { openHttp } from './over-http.ts';
+import { overSsh } from './over-ssh.ts';
+
+export interface RemoteOptions extends Transport {
+  readonly repo: string;
+  readonly token?: string;
+  readonly username?: string;
+  /** For how long a failure that may pass is tried again. */
+  readonly retrySeconds?: number;
+}
+
+/** Without a request, the service's list of refs. */
+export type Call = (service: 'upload-pack' | 'receive-pack', request?: Buffer) => Promise<Buffer>;
+
+export interface Remote extends Transport {
+  /** Its URL or path, with no credential in it. */
+  readonly name: string;
+  readonly token?: string;
+  /** Its address on the web, by which its forge is found. Absent for a local path. */
+  readonly web?: string;
+  readonly patienceMs: number;
+  readonly call: Call;
+}
+
+const PARTIAL_FETCHES = ['-c', 'uploadpack.allowFilter=true', '-c', 'uploadpack.allowAnySHA1InWant=true'];
+
+const overPipes =
+  (path: string): Call =>
+  async (service, request) => {
+    const args = [...PARTIAL_FETCHES, service, '--stateless-rpc', ...(request ? [] : ['--advertise-refs']), path];
+    const child = spawn('git', args, { env: { ...process.env, GIT_PROTOCOL: '' } });
+    child.stdin.on('error', () => undefined).end(request);
+    const exit = new Promise((done, fail) =>
+      child
+        .on('close', done)
+        .on('error', (error) =>
+          fail(codeOf(error) === 'ENOENT' ? new Failure('A local repository needs git on PATH. Install it.') : error),
+        ),
+    );
+    const [code, output, errors] = await Promise.all([exit, buffer(child.stdout), buffer(child.stderr)]);
+    if (code !== 0 && !output.length) throw new Declined(errors.toString().trim());
+    return output;
+  };
+
+export function openRemote(options: RemoteOptions): Remote {
+  const { repo, ca, timeoutSeconds, retrySeconds = 30, token } = options;
+  const common = { ca, timeoutSeconds, patienceMs: retrySeconds * SECOND_MS };
+  if (/^https?:\/\//i.test(repo)) return { ...common, ...openHttp(options) };
+  const ssh = existsSync(repo) ? undefined : sshAddressOf(repo);
+  if (ssh)
+    return {
+      ...common,
+      name: repo,
+      token,
+      web: `https://${ssh.host}/${ssh.path.replace(/^\//, '')}`,
+      call: overSsh(ssh, timeoutSeconds),
+    };
+  if (repo.startsWith('git://')) throw new Failure('The git:// protocol cannot push. Use an HTTPS or SSH address.');
+  const path = repo.startsWith('file://') ? fileURLToPath(repo) : resolve(repo);
+  if (!existsSync(path)) throw new Failure(`There is no repository at ${repo}. Make one with: git init --bare ${repo}`);
+  return { ...common, name: repo, call: overPipes(path) };
+}

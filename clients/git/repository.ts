@@ -1,0 +1,113 @@
+import { Failure, messageOf } from '../../core/base/errors.ts';
+import { Declined, Unreachable } from './failures.ts';
+import type { Remote } from './remote.ts';
+import { Snapshot } from './snapshot.ts';
+import { Store } from './store.ts';
+import { listRefs, pushPack } from './wire.ts';
+
+export interface CommitOptions {
+  readonly message: string;
+  readonly author: { name: string; email: string };
+  readonly sign?: (payload: string) => string;
+}
+
+export interface Tip {
+  /** Absent if the branch does not exist. */
+  readonly commit?: string;
+  readonly tree: Snapshot;
+}
+
+/** How many generations of a branch are searched for an earlier commit. */
+const SEARCH_DEPTH = 50;
+
+/** Says what went wrong with a server. Any other error stays as it is. */
+function explain(remote: Remote, error: unknown): unknown {
+  if (!(error instanceof Unreachable)) return error;
+  const cause = messageOf(error).split('\n')[0]?.replace(/\.$/, '');
+  const remedy = /certificate/i.test(messageOf(error))
+    ? 'Pass its CA with --ca-file.'
+    : 'Check the address and the network, and run this again.';
+  return new Failure(`Cannot use ${remote.name}: ${cause}. ${remedy}`, { cause: error });
+}
+
+/** A remote repository, with as little of it here as the work needs. */
+export class Repository {
+  readonly #store: Store;
+
+  private constructor(readonly remote: Remote) {
+    this.#store = new Store(remote);
+  }
+
+  static async use<T>(remote: Remote, work: (repository: Repository) => Promise<T>): Promise<T> {
+    const repository = new Repository(remote);
+    try {
+      return await work(repository);
+    } catch (error) {
+      throw explain(remote, error);
+    }
+  }
+
+  /** The commit that the branch has on the server right now. */
+  async head(branch: string): Promise<string | undefined> {
+    return (await listRefs(this.remote)).refs.get(`refs/heads/${branch}`);
+  }
+
+  /** Fetches the tip of a branch, with its trees down to `depth` levels. What lies deeper is fetched when it is read. */
+  async fetch(branch: string, depth: number): Promise<Tip> {
+    const { refs, capabilities } = await listRefs(this.remote);
+    const commit = refs.get(`refs/heads/${branch}`);
+    if (!commit) return { tree: new Snapshot(this.#store) };
+    this.#store.capabilities = capabilities;
+    await this.#store.fetchCommit(commit, this.#filters(depth));
+    return { commit, tree: await this.#treeOf(commit) };
+  }
+
+  /** The tree of a commit in the history of `tip`. */
+  async ancestor(commit: string, tip: string, depth: number): Promise<Snapshot> {
+    try {
+      await this.#store.fetchCommit(commit, this.#filters(depth));
+    } catch (error) {
+      if (!(error instanceof Declined)) throw error;
+      // Over SSH a server gives only the tips of its branches, unless it is set up otherwise.
+      await this.#store.fetchCommit(tip, [], SEARCH_DEPTH);
+    }
+    return this.#treeOf(commit);
+  }
+
+  /** The value of a trailer in the newest commit that has it, from `tip` back through recent history. */
+  async lastTrailer(tip: string, key: string): Promise<string | undefined> {
+    const queue = [tip];
+    for (const oid of queue) {
+      if (oid !== tip) await this.#store.fetchCommit(tip, this.#filters(0), SEARCH_DEPTH);
+      const { message = '', parent = [] } = (await this.#store.readCommit(oid)) ?? {};
+      const value = new RegExp(`^${key}: (.+)$`, 'm').exec(message)?.[1];
+      if (value) return value;
+      // The last parent of a merge is what was merged, and so the newer.
+      queue.push(...parent.toReversed().filter((each) => !queue.includes(each)));
+    }
+    return undefined;
+  }
+
+  #filters(depth: number): string[] {
+    return this.#store.capabilities.includes('filter') ? [`tree:${depth}`, 'blob:none'] : [];
+  }
+
+  async #treeOf(commit: string): Promise<Snapshot> {
+    const found = await this.#store.readCommit(commit);
+    if (!found) throw new Failure(`${this.remote.name} no longer has the commit ${commit} in its recent history.`);
+    return new Snapshot(this.#store, found.tree, commit);
+  }
+
+  commit(tree: string, parent: string[], { message, author, sign }: CommitOptions): Promise<string> {
+    const signing = sign && {
+      signingKey: 'ssh',
+      onSign: ({ payload }: { payload: string }) => ({ signature: sign(payload) }),
+    };
+    return this.#store.writeCommit({ tree, parent, message, author, ...signing });
+  }
+
+  /** Moves the branch to the commit `to`. The server refuses unless the branch is still at `from`. */
+  async push(branch: string, to: string, from?: string): Promise<void> {
+    await pushPack(this.remote, { ref: `refs/heads/${branch}`, from, to }, this.#store.takePack());
+  }
+}

@@ -1,0 +1,230 @@
+// A Kubernetes client that sends plain JSON, states its content types, and gives every call a deadline.
+import http from 'node:http';
+import https from 'node:https';
+import { text as readAll } from 'node:stream/consumers';
+import { rideOut } from '../../core/base/backoff.ts';
+import { codeOf, Failure, messageOf } from '../../core/base/errors.ts';
+import { retryAfterMs } from '../../core/base/http.ts';
+import { canonical, parseJson, valueAt, type StringMap } from '../../core/base/json.ts';
+import { PRODUCT, VERSION } from '../../core/contract/names.ts';
+import type { Connection, Connector } from './connection.ts';
+import { pathOf, type KubeObject, type Metadata, type Resource } from './resources.ts';
+
+const REQUEST_TIMEOUT_MS = 15_000;
+const THROTTLE_PATIENCE_MS = 30_000;
+const PAGE_SIZE = 250;
+
+/** In the query of a list: asks for all of it in one request. */
+export const UNPAGED = { limit: undefined };
+
+export class ApiError extends Failure {
+  constructor(
+    readonly status: number,
+    message: string,
+    readonly retryAfterMs?: number,
+  ) {
+    // An API server's refusal may quote the value that was sent, such as userData with its token.
+    super(message.replace(/Bearer [\w+/=.-]+|eyJ[\w.-]{20,}/g, '[redacted]').slice(0, 600));
+  }
+}
+
+export const hasStatus = (error: unknown, ...statuses: number[]): boolean =>
+  error instanceof ApiError && statuses.includes(error.status);
+
+export interface Call {
+  readonly method?: string;
+  readonly path: string;
+  readonly query?: Record<string, string | undefined>;
+  readonly body?: unknown;
+  readonly headers?: StringMap;
+  readonly signal?: AbortSignal;
+  readonly timeoutMs?: number;
+}
+
+export interface WriteOptions {
+  readonly manager?: string;
+  readonly subresource?: string;
+  readonly headers?: StringMap;
+}
+
+export interface Page<T> {
+  readonly items: T[];
+  readonly metadata: { resourceVersion?: string; continue?: string };
+}
+
+export class KubeClient {
+  readonly #pools = {
+    'http:': new http.Agent({ keepAlive: true }),
+    'https:': new https.Agent({ keepAlive: true, maxFreeSockets: 10 }),
+  };
+
+  constructor(readonly connect: Connector) {}
+
+  /** The response of a watch, which takes a connection of its own. */
+  async openStream(call: Call): Promise<http.IncomingMessage> {
+    return this.#open(await this.connect(), call, false);
+  }
+
+  /** The response, once it has begun with a success. */
+  async #open(connection: Connection, call: Call, pooled: boolean): Promise<http.IncomingMessage> {
+    const response = await this.#send(connection, call, pooled);
+    const status = response.statusCode ?? 0;
+    if (status < 300) return response;
+    const message = valueAt(parseJson(await readAll(response)), ['message']);
+    const detail = typeof message === 'string' ? message : response.statusMessage;
+    throw new ApiError(
+      status,
+      `${call.method ?? 'GET'} ${call.path} gave ${status}: ${detail}`,
+      retryAfterMs(response.headers),
+    );
+  }
+
+  async #send({ server, options }: Connection, call: Call, pooled: boolean): Promise<http.IncomingMessage> {
+    const { method, path, query = {}, body, signal } = call;
+    const url = new URL(`${server}${path}`);
+    url.search = new URLSearchParams(canonical(query) as StringMap).toString();
+    const secure = url.protocol === 'https:';
+    const payload = body === undefined ? undefined : Buffer.from(JSON.stringify(body));
+    const headers = {
+      accept: 'application/json',
+      'user-agent': `${PRODUCT}/${VERSION}`,
+      ...(payload && { 'content-type': 'application/json', 'content-length': payload.length }),
+      ...(options.headers as StringMap),
+      ...call.headers,
+    };
+    const agent = (options.agent as http.Agent | undefined) ?? (pooled && this.#pools[secure ? 'https:' : 'http:']);
+    return new Promise<http.IncomingMessage>((resolve, reject) => {
+      (secure ? https : http)
+        .request(url, { ...options, method, agent, signal, headers }, resolve)
+        .on('error', reject)
+        .end(payload);
+    }).catch((error: unknown) => {
+      // Close the idle connections too. If the server has gone silent, each would cost another request its deadline.
+      for (const socket of agent ? Object.values(agent.freeSockets).flat() : []) socket?.destroy();
+      const cause = codeOf(error) === 'ABORT_ERR' ? 'no answer in time' : messageOf(error);
+      throw new Failure(`Cannot reach ${server}: ${cause}.`, { cause: error });
+    });
+  }
+
+  /** A server that sheds load has not acted, so the request is made again when it says. */
+  request<T>(call: Call): Promise<T> {
+    const isThrottled = (error: unknown): error is ApiError => hasStatus(error, 429);
+    return rideOut(THROTTLE_PATIENCE_MS, isThrottled, () => this.#requestOnce<T>(call));
+  }
+
+  async #requestOnce<T>(call: Call): Promise<T> {
+    // Before the deadline begins: a credential plugin may wait for a person.
+    const connection = await this.connect();
+    const deadline = new AbortController();
+    const timer = setTimeout(() => deadline.abort(), call.timeoutMs ?? REQUEST_TIMEOUT_MS);
+    try {
+      const json = parseJson(await readAll(await this.#open(connection, { ...call, signal: deadline.signal }, true)));
+      if (!json)
+        throw new Failure(
+          `${call.path} gave an answer that is not JSON. Check the server's address in the kubeconfig.`,
+        );
+      return json as T;
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  async get<T = KubeObject>(resource: Resource, name: string): Promise<T | undefined> {
+    return unlessMissing(this.request<T>({ path: pathOf(resource, name) }));
+  }
+
+  async *pages<T>(resource: Resource, query: Call['query'] = {}, headers?: StringMap): AsyncGenerator<Page<T>> {
+    let token: string | undefined;
+    do {
+      const page = await this.request<Omit<Page<T>, 'items'> & { items: T[] | null }>({
+        path: pathOf(resource),
+        query: { limit: String(PAGE_SIZE), ...query, continue: token },
+        headers,
+      });
+      // An empty list of metadata has null for its items.
+      yield { metadata: page.metadata, items: page.items ?? [] };
+      token = page.metadata.continue;
+    } while (token);
+  }
+
+  async list<T = KubeObject>(resource: Resource, query?: Call['query']): Promise<T[]> {
+    const items: T[] = [];
+    for await (const page of this.pages<T>(resource, query)) items.push(...page.items);
+    return items;
+  }
+
+  /** Server-side apply, taking over conflicting fields. */
+  apply<T = KubeObject>(
+    resource: Resource,
+    object: { metadata: { name: string } },
+    options: WriteOptions = {},
+  ): Promise<T> {
+    const body = { apiVersion: resource.apiVersion, kind: resource.kind, ...object };
+    return this.#patch(resource, object.metadata.name, body, { ...options, type: 'apply' });
+  }
+
+  /** Server-side apply that only creates. It fails with 409 if the object exists, and so never overwrites one. */
+  applyIfAbsent<T = KubeObject>(resource: Resource, object: { metadata: { name: string } }): Promise<T> {
+    // No stored object has this resourceVersion, and the API server ignores the field when it creates one.
+    const metadata = { ...object.metadata, resourceVersion: '1' };
+    return this.apply(resource, { ...object, metadata });
+  }
+
+  /** Replaces a whole object, so that fields which others have added go too. */
+  replace<T = KubeObject>(resource: Resource, object: KubeObject): Promise<T> {
+    return this.request({
+      method: 'PUT',
+      path: pathOf(resource, object.metadata.name),
+      query: { fieldManager: PRODUCT },
+      body: object,
+    });
+  }
+
+  /** A merge patch that fails with 409 if the object has changed since it was read. */
+  merge<T = KubeObject>(
+    resource: Resource,
+    { name, resourceVersion }: Metadata,
+    patch: { metadata?: object; spec?: object; status?: object },
+    options: WriteOptions = {},
+  ): Promise<T> {
+    const body = { ...patch, metadata: { ...patch.metadata, resourceVersion } };
+    return this.#patch(resource, name, body, { ...options, type: 'merge' });
+  }
+
+  /** Deletes this very object, and not a newer one of its name. */
+  async delete(resource: Resource, { name, uid }: Metadata): Promise<void> {
+    await unlessMissing(
+      this.request({
+        method: 'DELETE',
+        path: pathOf(resource, name),
+        body: { preconditions: { uid }, propagationPolicy: 'Background' },
+      }),
+    );
+  }
+
+  #patch<T>(
+    resource: Resource,
+    name: string,
+    body: object,
+    options: WriteOptions & { type: 'apply' | 'merge' },
+  ): Promise<T> {
+    const { manager = PRODUCT, subresource, headers, type } = options;
+    const contentType = type === 'apply' ? 'application/apply-patch+yaml' : 'application/merge-patch+json';
+    return this.request({
+      method: 'PATCH',
+      path: pathOf(resource, name, subresource),
+      query: { fieldManager: manager, force: type === 'apply' ? 'true' : undefined },
+      body,
+      headers: { ...headers, 'content-type': contentType },
+    });
+  }
+}
+
+export async function unlessMissing<T>(call: Promise<T>): Promise<T | undefined> {
+  try {
+    return await call;
+  } catch (error) {
+    if (hasStatus(error, 404)) return undefined;
+    throw error;
+  }
+}

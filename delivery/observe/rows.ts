@@ -1,0 +1,117 @@
+// One row for each cluster, and the rule for when its agent's word counts.
+import { omit, type StringMap } from '../../core/base/json.ts';
+import { byText } from '../../core/base/text.ts';
+import { parseConfig, type AgentConfig } from '../../core/contract/config.ts';
+import { CONFIG_KEY, NAMES, STATUS_KEY } from '../../core/contract/names.ts';
+import { revisionOf } from '../../core/contract/revision.ts';
+import { parseStatus, type AgentStatus } from '../../core/contract/status.ts';
+import type { DataObject, Deployment, KubeObject } from '../../clients/kube/resources.ts';
+import type { Sources } from './sources.ts';
+
+type Reported = Exclude<keyof AgentStatus, 'format' | 'cluster' | 'agentVersion'>;
+
+export interface Readiness {
+  readonly ready: boolean;
+  readonly reason: string;
+  readonly message: string;
+}
+
+export interface ClusterStatus extends Readiness, Partial<Pick<AgentStatus, Reported>> {
+  readonly id: string;
+  /** Known only with a fleet directory. */
+  readonly managementCluster?: string;
+  readonly namespace: string;
+  readonly labels: StringMap;
+  readonly agentAlive: boolean;
+  /** The revision that the GitOps engine has delivered. `revision` is the one that the agent has applied in full. */
+  readonly syncedRevision?: string;
+}
+
+/** What the management cluster holds for one cluster. */
+export interface Observed {
+  readonly config?: AgentConfig;
+  readonly syncedRevision?: string;
+  readonly status?: AgentStatus;
+  readonly agentAlive: boolean;
+  readonly bindingMissing?: boolean;
+}
+
+export const notReady = (reason: string, message: string): Readiness => ({ ready: false, reason, message });
+
+/** Why the status may be out of date, if it may. An agent that cannot write it leaves the last one standing. */
+export function distrustOf({ agentAlive, bindingMissing, syncedRevision }: Observed): Readiness | undefined {
+  // Without a revision the objects may come from a user's own cdk8s app, whose binding can have another name.
+  if (bindingMissing && syncedRevision)
+    return notReady(
+      'ManagementUnreachable',
+      `The agent's RoleBinding ${NAMES.agent} is missing. Sync the cluster's directory.`,
+    );
+  if (!agentAlive)
+    return notReady(
+      'AgentDown',
+      'The agent has no available pod. Its pod is also unready while it cannot write its status.',
+    );
+  return undefined;
+}
+
+export function readinessOf(observed: Observed): Readiness {
+  const { status, syncedRevision } = observed;
+  const distrust = distrustOf(observed);
+  if (distrust) return distrust;
+  const ready = status?.conditions.find(({ type }) => type === 'Ready');
+  if (!status || !ready) return notReady('NoStatus', 'The agent has written no status that this release can read.');
+  if (ready.status !== 'True') return notReady(ready.reason, ready.message);
+  if (syncedRevision && status.revision !== syncedRevision) {
+    return notReady(
+      'RevisionPending',
+      `The agent has not reported ${syncedRevision} yet. If this lasts, check that images.agent is as new as the package that rendered it.`,
+    );
+  }
+  return { ready: true, reason: ready.reason, message: ready.message };
+}
+
+function rowOf(namespace: string, observed: Observed): ClusterStatus {
+  const { config, agentAlive, syncedRevision } = observed;
+  const status: Partial<AgentStatus> = observed.status ?? {};
+  return {
+    id: config?.cluster ?? status.cluster ?? namespace,
+    namespace,
+    labels: config?.labels ?? {},
+    ...readinessOf(observed),
+    agentAlive,
+    ...omit(status, (key) => ['format', 'cluster', 'agentVersion'].includes(key)),
+    karpenterVersion: config?.karpenterVersion ?? status.karpenterVersion,
+    syncedRevision,
+  };
+}
+
+export function observe(
+  configMap: DataObject | undefined,
+  statusMap: DataObject | undefined,
+  agent: Deployment | undefined,
+): Observed {
+  return {
+    config: parseConfig(configMap?.data?.[CONFIG_KEY]),
+    syncedRevision: revisionOf(configMap),
+    status: parseStatus(statusMap?.data?.[STATUS_KEY]),
+    agentAlive: !!agent?.status?.availableReplicas,
+  };
+}
+
+const byNamespace = <T extends KubeObject>(list: readonly T[]): Map<string, T> =>
+  new Map(list.map((each) => [each.metadata.namespace ?? '', each]));
+
+export function fleetStatus(sources: Sources): ClusterStatus[] {
+  const configs = byNamespace(sources.configs);
+  const statuses = byNamespace(sources.statuses);
+  const agents = byNamespace(sources.agents);
+  const bindings = sources.bindings && byNamespace(sources.bindings);
+  const namespaces = new Set([...configs.keys(), ...statuses.keys(), ...agents.keys()]);
+  const rows = [...namespaces].map((namespace) =>
+    rowOf(namespace, {
+      ...observe(configs.get(namespace), statuses.get(namespace), agents.get(namespace)),
+      bindingMissing: bindings && !bindings.has(namespace),
+    }),
+  );
+  return rows.sort((a, b) => byText(a.id, b.id));
+}

@@ -1,0 +1,78 @@
+// What the command line and the library share of comparing a fleet with its branch, and of publishing it.
+import { Failure } from '../../core/base/errors.ts';
+import { namesInSelector } from '../../core/contract/selector.ts';
+import type { RenderedFleet } from '../../core/contract/tree.ts';
+import { isBranchName } from '../../clients/git/branch-name.ts';
+import { openRemote, type Remote, type RemoteOptions } from '../../clients/git/remote.ts';
+import { Repository } from '../../clients/git/repository.ts';
+import type { RolloutSettings } from '../../inventory/cluster.ts';
+import type { Fleet } from '../../inventory/fleet.ts';
+import type { Problem } from '../../inventory/problems.ts';
+import type { Customizer } from '../render/customize.ts';
+import { renderFleet } from '../render/fleet.ts';
+import { describeChanges } from '../plan/diff.ts';
+import { fetchRendered, planChanges, type Target } from '../plan/changes.ts';
+import { provenanceOf, type ProvenanceOptions } from './provenance.ts';
+import { publish, type Published, type PublishOptions } from './publish.ts';
+import type { Report } from '../plan/report.ts';
+import { scopeOf, type ScopeOptions } from '../plan/scope.ts';
+
+export interface JobOptions extends ScopeOptions, Omit<RemoteOptions, 'repo'> {
+  readonly repo?: string;
+  readonly branch?: string;
+  readonly allowRemove?: readonly string[];
+  readonly customize?: Customizer;
+}
+
+export interface Job extends Target {
+  readonly fleet: RenderedFleet;
+  readonly rollout?: RolloutSettings;
+  readonly warnings: readonly Problem[];
+  readonly remote: Remote;
+  readonly branch: string;
+  readonly allowRemove: readonly string[];
+}
+
+export function jobFor(
+  fleet: Fleet,
+  options: JobOptions,
+  render: (fleet: Fleet) => RenderedFleet = (its) => renderFleet(its, options.customize),
+): Job {
+  const { gitops = { branch: 'rendered', path: '' } } = fleet;
+  const { repo = gitops.repoURL, branch = gitops.branch, allowRemove = [] } = options;
+  const scope = scopeOf(options);
+  if (!repo) throw new Failure('No repository is named. Set spec.gitops.repoURL in fleet.yaml, or pass --repo.');
+  const remote = openRemote({ ...options, repo });
+  if (!isBranchName(branch))
+    throw new Failure(`${JSON.stringify(branch)} is not a branch name. Write one such as rendered.`);
+  return {
+    fleet: render(fleet),
+    rollout: fleet.rollout,
+    warnings: fleet.warnings,
+    remote,
+    branch,
+    scope,
+    allowRemove,
+    path: gitops.path,
+    namedClusters: [...namesInSelector(options.only ?? ''), ...allowRemove],
+  };
+}
+
+export function diffJob(job: Job, onCluster?: () => void): Promise<Report> {
+  return Repository.use(job.remote, async (repository) => {
+    const { tree, commit } = await fetchRendered(repository, job.branch, job.path);
+    const report = await describeChanges(tree, await planChanges(tree, job.fleet, job, onCluster), job.allowRemove);
+    return commit ? report : { missingBranch: job.branch, ...report };
+  });
+}
+
+/** Publishes straight to the branch. `directory` is the fleet's, whose commit goes into a trailer. */
+export async function publishJob(
+  job: Job,
+  directory: string,
+  options: ProvenanceOptions & Pick<PublishOptions, 'sign' | 'keepNodes' | 'endRollout'>,
+): Promise<Published> {
+  const { sign, keepNodes, endRollout } = options;
+  const settings = { ...job, ...(await provenanceOf(directory, options)), sign, keepNodes, endRollout };
+  return Repository.use(job.remote, (repository) => publish(repository, job.fleet, settings));
+}

@@ -1,0 +1,30 @@
+import { groupBy } from '../../core/base/collections.ts';
+import { count, listSome } from '../../core/base/text.ts';
+import { VERSION } from '../../core/contract/names.ts';
+import { isCluster, type UnitChange } from '../plan/changes.ts';
+
+const VERBS = { added: 'add', changed: 'change', removed: 'remove' };
+const capital = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
+
+export function subjectOf(changes: readonly UnitChange[]): string {
+  const groups = [...groupBy(changes.filter(isCluster), ({ action }) => action).values()];
+  const say = (name: (ids: string[]) => string): string =>
+    capital(groups.map((its) => `${VERBS[its[0].action]} ${name(its.map(({ subject }) => subject))}`).join('; '));
+  const named = say((ids) => listSome(ids, Infinity));
+  return (named.length <= 72 ? named : say((ids) => count(ids.length, 'cluster'))) || 'Change the bootstrap';
+}
+
+export const changeLists = (changes: readonly UnitChange[]): string[] =>
+  [...groupBy(changes, ({ action }) => action)].map(([action, its]) =>
+    [`${capital(action)}:`, ...its.map(({ subject }) => `- ${subject}`)].join('\n'),
+  );
+
+export const SOURCE_TRAILER = 'Source-Commit';
+
+export function commitMessage(subject: string, paragraphs: readonly string[], source?: string): string {
+  const trailers = [
+    ...(source ? [`${SOURCE_TRAILER}: ${source.replace(/\s+/g, ' ')}`] : []),
+    `Rendered-By: hcp-karpenter ${VERSION}`,
+  ];
+  return `${[subject, ...paragraphs, trailers.join('\n')].join('\n\n')}\n`;
+}

@@ -1,0 +1,65 @@
+// How the commands render a large fleet: on several cores, and only the clusters that may have changed.
+import { hash } from 'node:crypto';
+import { createRequire } from 'node:module';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { clusterDir, type RenderedCluster, type RenderedFleet } from '../../core/contract/tree.ts';
+import type { Cluster } from '../../inventory/cluster.ts';
+import type { Fleet } from '../../inventory/fleet.ts';
+import { renderFleet } from '../render/fleet.ts';
+import { renderOnThreads, workersFor } from '../render/threads.ts';
+import { fingerprintOf } from '../plan/fingerprint.ts';
+import { Memo } from './memo.ts';
+
+/** A digest of our source, which the bundler fills in. Without a bundle there is no worker script either. */
+const BUILD = process.env.HCP_KARPENTER_BUILD;
+/** These are installed beside the bundle, and have a part in the result. */
+const INSTALLED = ['cdk8s', 'cdk8s-plus-28', 'constructs'];
+/** A smaller fleet renders in a moment, and leaves no file in the user's cache. */
+const MIN_CLUSTERS = 100;
+
+const digestOf = (value: unknown): string => hash('sha256', JSON.stringify(value), 'base64url');
+
+/** Gives the digest of all that a cluster's files are made from. The order of keys counts, since it can reach a file. */
+function inputsOf({ gitops }: Fleet): (cluster: Cluster) => string {
+  const require = createRequire(import.meta.url);
+  const versions = INSTALLED.map((name) => (require(`${name}/package.json`) as { version: string }).version);
+  const common = digestOf([BUILD, versions, gitops]);
+  const digests = new Map<object, string>();
+  const once = (value: object, work: () => string): string => {
+    if (!digests.has(value)) digests.set(value, work());
+    return digests.get(value) ?? '';
+  };
+  return (cluster) =>
+    once(cluster, () => digestOf([common, { ...cluster, crds: once(cluster.crds, () => digestOf(cluster.crds)) }]));
+}
+
+function openMemo(): Memo | undefined {
+  const { HCP_KARPENTER_CACHE, XDG_CACHE_HOME } = process.env;
+  if (HCP_KARPENTER_CACHE === 'off') return undefined;
+  const directory = HCP_KARPENTER_CACHE || join(XDG_CACHE_HOME || join(homedir(), '.cache'), 'hcp-karpenter');
+  return new Memo(join(directory, 'renders.json'));
+}
+
+/** As `renderFleet`, to the byte. It takes no `customize`: a user's code can be neither digested nor sent to a thread. */
+export function renderWithShortcuts(fleet: Fleet): RenderedFleet {
+  const plain = renderFleet(fleet);
+  if (!BUILD || fleet.clusters.length < MIN_CLUSTERS) return plain;
+  const memo = openMemo();
+  const inputs = inputsOf(fleet);
+  const sources = new Map(plain.clusters.map(({ entry }, i) => [clusterDir(entry), fleet.clusters[i] as Cluster]));
+  const sourceOf = ({ entry }: RenderedCluster): Cluster => sources.get(clusterDir(entry)) as Cluster;
+  return {
+    ...plain,
+    recall: (cluster) => memo?.get(inputs(sourceOf(cluster))),
+    *renderAll(clusters) {
+      const tasks = clusters.map((each) => ({ ...each, cluster: sourceOf(each) }));
+      const script = new URL('../render-worker.js', import.meta.url);
+      for (const unit of renderOnThreads(tasks, { script, workers: workersFor(tasks.length), gitops: fleet.gitops })) {
+        memo?.set(inputs(sources.get(unit.dir) as Cluster), fingerprintOf(unit));
+        yield unit;
+      }
+      memo?.save();
+    },
+  };
+}

@@ -1,0 +1,159 @@
+// Renders a fleet in five stages: charts, manifests, patches, validation, text.
+import { groupBy } from '../../core/base/collections.ts';
+import { canonical, type StringMap } from '../../core/base/json.ts';
+import type { Manifest } from '../../core/base/manifest.ts';
+import { byText } from '../../core/base/text.ts';
+import { argoCdHealthPatch } from '../../charts/health-checks.ts';
+import { fitName, shortHash } from '../../core/contract/names.ts';
+import {
+  bootstrapDir,
+  clusterDir,
+  destinationOf,
+  fluxFile,
+  withIndex,
+  type ClusterEntry,
+  type Destination,
+  type RenderedFleet,
+  type Unit,
+} from '../../core/contract/tree.ts';
+import type { Cluster, GitOps, Patch } from '../../inventory/cluster.ts';
+import type { Fleet } from '../../inventory/fleet.ts';
+import { InvalidFleetError } from '../../inventory/problems.ts';
+import { bootstrapCharts, clusterCharts, type Bootstrap } from './charts.ts';
+import { customizeCharts, type Customizer } from './customize.ts';
+import { kustomizationOf } from './kustomization.ts';
+import { clusterManifests, knownContent, manifestFilesOf, type ClusterManifests, type FileOf } from './manifests.ts';
+import { patchCluster, patchFiles, targetsAmong, unmatched } from './patches.ts';
+import { textFiles, textOf } from './text.ts';
+import { validateCluster } from './validate.ts';
+
+type Renderable = Pick<Fleet, 'clusters' | 'gitops' | 'patches'>;
+
+function entryOf({ id, name, podNamespace, labels, platform, settings }: Cluster): ClusterEntry {
+  const { managementCluster, state, monitoring } = settings;
+  const application = fitName(`karpenter-${name.replaceAll('.', '-')}`, `-${shortHash(`${managementCluster}/${id}`)}`);
+  return {
+    id,
+    managementCluster,
+    application,
+    namespace: podNamespace,
+    type: platform.type,
+    state,
+    monitored: monitoring,
+    fleetAlerts: settings.alerts === 'fleet' || undefined,
+    labels: canonical(labels),
+  };
+}
+
+function unpatchedManifests(cluster: Cluster, gitops?: GitOps, customize?: Customizer): ClusterManifests {
+  const charts = clusterCharts(cluster, entryOf(cluster), gitops, customize ? undefined : knownContent());
+  if (customize) customizeCharts({ cluster, management: charts.management, guest: charts.guest }, customize);
+  return clusterManifests(charts, !!customize);
+}
+
+export function renderCluster(cluster: Cluster, gitops?: GitOps, customize?: Customizer): Unit {
+  const entry = entryOf(cluster);
+  const manifests = patchCluster(unpatchedManifests(cluster, gitops, customize), cluster, gitops);
+  validateCluster(cluster, manifests);
+  const dir = clusterDir(entry);
+  const { file: kustomization, revision } = kustomizationOf(cluster, manifests);
+  const files = textFiles(dir, [kustomization, ...manifests.management, ...manifests.guest]);
+  if (manifests.flux) files.set(fluxFile(entry), textOf(manifests.flux));
+  return withIndex(dir, files, { cluster: entry, revision });
+}
+
+const bootstrapFiles = (bootstrap: Bootstrap, gitops?: GitOps): FileOf[] =>
+  bootstrapCharts(bootstrap, gitops).flatMap((chart) => manifestFilesOf(chart));
+
+/** Argo CD deletes nothing in a namespace that its project no longer allows, so the project keeps these. */
+function formerDestinations(clusters: readonly ClusterEntry[], earlier: readonly Destination[]): Destination[] {
+  const keyOf = ({ namespace, type }: Destination): string => `${namespace} ${type}`;
+  const former = new Map(earlier.map((each) => [keyOf(each), each]));
+  for (const cluster of clusters) former.delete(keyOf(destinationOf(cluster)));
+  return [...former.values()].sort((a, b) => byText(keyOf(a), keyOf(b)));
+}
+
+function renderBootstrap(
+  managementCluster: string,
+  clusters: readonly ClusterEntry[],
+  earlier: readonly Destination[],
+  gitops?: GitOps,
+): Unit | undefined {
+  const former = gitops?.argocd ? formerDestinations(clusters, earlier) : [];
+  const manifests = patchFiles(bootstrapFiles({ managementCluster, clusters, former }, gitops), gitops?.patches);
+  // Its name keeps kubectl and Argo CD from applying it with the manifests beside it.
+  const health = gitops?.argocd
+    ? [{ path: 'argocd/health-check.patch', documents: [argoCdHealthPatch(gitops.argocd)] }]
+    : [];
+  const dir = bootstrapDir(managementCluster);
+  return manifests.length
+    ? withIndex(dir, textFiles(dir, [...manifests, ...health]), {
+        formerDestinations: former.length ? former : undefined,
+      })
+    : undefined;
+}
+
+const documentsIn = (files: readonly FileOf[]): Manifest[] => files.flatMap(({ documents }) => documents);
+
+/** The titles of the objects that one of a cluster's patches is applied to. */
+export function patchTargets(cluster: Cluster, patch: Patch, customize?: Customizer): string[] {
+  const { management, guest } = unpatchedManifests(cluster, undefined, customize);
+  return [
+    ...(cluster.patchedEarly?.[patch.place.field ?? ''] ?? []),
+    ...targetsAmong(documentsIn([...management, ...guest]), patch, cluster.patches ?? []),
+  ];
+}
+
+function unmatchedBootstrapPatches({ clusters, gitops }: Renderable): Patch[] {
+  const { patches = [] } = gitops ?? {};
+  if (!patches.length) return [];
+  const bootstraps = [...groupBy(clusters.map(entryOf), (entry) => entry.managementCluster)].flatMap(([name, its]) =>
+    bootstrapFiles({ managementCluster: name, clusters: its, former: [] }, gitops),
+  );
+  const ofFlux = (cluster: Cluster): readonly Manifest[] =>
+    (gitops?.flux && unpatchedManifests(cluster, gitops).flux) ?? [];
+  const hits = (documents: readonly Manifest[], patch: Patch): boolean =>
+    targetsAmong(documents, patch, patches).length > 0;
+  return patches.filter(
+    (patch) => !hits(documentsIn(bootstraps), patch) && !clusters.some((cluster) => hits(ofFlux(cluster), patch)),
+  );
+}
+
+/** Looks through the whole fleet, whatever part of it is rendered. Usually the first cluster that has a patch matches it. */
+function requirePatchesMatch(fleet: Renderable, customize?: Customizer): void {
+  const { clusters, patches = [] } = fleet;
+  if (!clusters.length) return;
+  const hitsEarly = ({ place }: Patch): boolean =>
+    clusters.some(({ patchedEarly }) => patchedEarly?.[place.field ?? '']);
+  const hits = (cluster: Cluster, { place }: Patch): boolean =>
+    !!cluster.patches?.some((own) => own.place.field === place.field && patchTargets(cluster, own, customize).length);
+  const problems = [
+    ...patches
+      .filter((patch) => !hitsEarly(patch) && !clusters.some((cluster) => hits(cluster, patch)))
+      .map((patch) => unmatched(patch, 'of any cluster that gets it')),
+    ...unmatchedBootstrapPatches(fleet).map((patch) => unmatched(patch, 'of the bootstrap')),
+  ];
+  if (problems.length) throw new InvalidFleetError(problems);
+}
+
+export function renderFleet(fleet: Renderable, customize?: Customizer): RenderedFleet {
+  const { clusters, gitops } = fleet;
+  requirePatchesMatch(fleet, customize);
+  return {
+    clusters: clusters.map((cluster) => ({
+      entry: entryOf(cluster),
+      render: () => renderCluster(cluster, gitops, customize),
+    })),
+    bootstrap: (managementCluster, entries, earlier = []) =>
+      renderBootstrap(managementCluster, entries, earlier, gitops),
+  };
+}
+
+/** What the management cluster should hold for a cluster: its objects, and the files of its guest bundle by name. */
+export function expectedOf(cluster: Cluster): { manifests: Manifest[]; bundle: StringMap } {
+  const { management, guest } = patchCluster(unpatchedManifests(cluster), cluster);
+  return {
+    manifests: documentsIn(management),
+    bundle: Object.fromEntries(guest.map(({ path, documents }) => [path.replace('guest/', ''), textOf(documents)])),
+  };
+}

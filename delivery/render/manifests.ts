@@ -1,0 +1,57 @@
+// The second stage: charts to plain objects, grouped by the file that they go into.
+import type { Chart } from 'cdk8s';
+import type { Manifest } from '../../core/base/manifest.ts';
+import { manifestsOf } from '../../charts/api-objects.ts';
+import { ManifestFile } from '../../charts/manifest-file.ts';
+import type { ClusterCharts } from './charts.ts';
+
+/** The documents of one file. Clusters may share the array, so a later stage must copy it rather than change it. */
+export interface FileOf<Document = Manifest> {
+  /** From the directory of the cluster or the bootstrap. */
+  readonly path: string;
+  readonly documents: readonly Document[];
+}
+
+export interface ClusterManifests {
+  readonly management: readonly FileOf[];
+  readonly guest: readonly FileOf[];
+  readonly flux?: readonly Manifest[];
+}
+
+const MAX_SHARED_FILES = 64;
+const shared = new Map<unknown, readonly Manifest[]>();
+
+/** The content keys of the files that the next cluster's charts need not fill. */
+export function knownContent(): Pick<Set<unknown>, 'has'> {
+  if (shared.size > MAX_SHARED_FILES) shared.clear();
+  return shared;
+}
+
+function documentsOf(file: ManifestFile, customized: boolean): readonly Manifest[] {
+  if (file.contentKey === undefined || customized) return manifestsOf(file);
+  const documents = shared.get(file.contentKey) ?? manifestsOf(file);
+  shared.set(file.contentKey, documents);
+  return documents;
+}
+
+/** If a user's code has had the chart, none of its files is like another cluster's, and it may have objects of its own. */
+export function manifestFilesOf(chart: Chart, customized = false): FileOf[] {
+  const fileOf = (name: string, documents: readonly Manifest[]): FileOf => ({
+    path: `${chart.node.id}/${name}.yaml`,
+    documents,
+  });
+  const files = chart.node.children.filter((child) => child instanceof ManifestFile);
+  const added = chart.node.children.filter((child) => !(child instanceof ManifestFile)).flatMap(manifestsOf);
+  return [
+    ...files.map((file) => fileOf(file.node.id, documentsOf(file, customized))),
+    ...(added.length ? [fileOf('custom', added)] : []),
+  ];
+}
+
+export function clusterManifests({ management, guest, flux }: ClusterCharts, customized = false): ClusterManifests {
+  return {
+    management: manifestFilesOf(management, customized),
+    guest: manifestFilesOf(guest, customized),
+    flux: flux && manifestsOf(flux),
+  };
+}

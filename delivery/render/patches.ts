@@ -1,0 +1,47 @@
+// The third stage: patches. Those of pools, classes and the like were applied when the fleet was read.
+import type { Manifest } from '../../core/base/manifest.ts';
+import type { Cluster, GitOps, Patch } from '../../inventory/cluster.ts';
+import { applyPatches, isPatchedEarly, isTarget, patchProblem } from '../../inventory/patches/apply.ts';
+import { InvalidFleetError, type Problem } from '../../inventory/problems.ts';
+import type { ClusterManifests, FileOf } from './manifests.ts';
+
+/** The documents with these patches applied. The array is the same one if none applies, since clusters may share it. */
+function patchDocuments(documents: readonly Manifest[], patches: readonly Patch[] = []): readonly Manifest[] {
+  const isDue = (manifest: Manifest): boolean =>
+    !isPatchedEarly(manifest) && patches.some((patch) => isTarget(patch, manifest));
+  if (!patches.length || !documents.some(isDue)) return documents;
+  const refuse = (problem: Problem): never => {
+    throw new InvalidFleetError([problem]);
+  };
+  return documents.map((manifest) => (isDue(manifest) ? applyPatches(manifest, patches, refuse).manifest : manifest));
+}
+
+export const patchFiles = (files: readonly FileOf[], patches?: readonly Patch[]): FileOf[] =>
+  files.map(({ path, documents }) => ({ path, documents: patchDocuments(documents, patches) }));
+
+export function patchCluster(
+  { management, guest, flux }: ClusterManifests,
+  { patches }: Cluster,
+  gitops?: GitOps,
+): ClusterManifests {
+  return {
+    management: patchFiles(management, patches),
+    guest: patchFiles(guest, patches),
+    flux: flux && patchDocuments(flux, gitops?.patches),
+  };
+}
+
+/** The titles of the objects to which `patch`, which is one of `patches`, is applied. */
+export function targetsAmong(documents: readonly Manifest[], patch: Patch, patches: readonly Patch[]): string[] {
+  // An earlier patch may have added the label that this one selects.
+  const earlier = patches.slice(0, patches.indexOf(patch));
+  return patchDocuments(documents, earlier)
+    .filter((manifest) => !isPatchedEarly(manifest) && isTarget(patch, manifest))
+    .map(({ kind, metadata }) => `${kind} ${metadata.name}`);
+}
+
+export const unmatched = (patch: Patch, where: string): Problem =>
+  patchProblem(
+    patch,
+    `This patch matches no object ${where}. Compare its target with the rendered files, or remove it.`,
+  );

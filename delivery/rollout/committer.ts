@@ -1,0 +1,118 @@
+// Lands a rollout's commits on the branch: by a push, or by a pull request that someone merges.
+import { setTimeout as delay } from 'node:timers/promises';
+import { PRODUCT, shortHash } from '../../core/contract/names.ts';
+import type { Forge } from '../../clients/git/forge.ts';
+import type { Repository, Tip } from '../../clients/git/repository.ts';
+import { blobId } from '../../clients/git/snapshot.ts';
+import { describeChanges } from '../plan/diff.ts';
+import { fencedBlock, formatMarkdown } from '../plan/diff-format.ts';
+import { commitMessage } from '../publish/message.ts';
+import { fetchRendered } from '../plan/changes.ts';
+import type { Provenance } from '../publish/provenance.ts';
+import { pushDraft, PushRefused, type Draft, type Pushed, type PushOptions } from '../publish/push.ts';
+import type { StepCommit } from './commits.ts';
+import { waitFor, type Wait } from './situation.ts';
+
+const MERGE_POLL_MS = 2000;
+
+export interface Reporter {
+  /** Something has happened. */
+  say(text: string): void;
+  waiting(wait: Wait): void;
+}
+
+export interface CommitterOptions extends PushOptions, Provenance {
+  readonly pullRequests: 'never' | 'always' | 'if-protected';
+  readonly openForge: () => Promise<Forge>;
+  readonly reporter: Reporter;
+}
+
+export interface MadeCommit {
+  readonly subject: string;
+  readonly commit?: string;
+  readonly pullRequest?: string;
+}
+
+/** A pull request was closed, or was not merged in time. */
+export class NotMerged extends Error {}
+
+export class Committer {
+  readonly made: MadeCommit[] = [];
+  #proposes: boolean;
+
+  constructor(
+    private readonly repository: Repository,
+    private readonly options: CommitterOptions,
+    private readonly timeoutMs: number,
+  ) {
+    this.#proposes = options.pullRequests === 'always';
+  }
+
+  /** Returns false, and changes nothing, if the branch is no longer at the commit that the step was decided from. */
+  async land(base: Tip, step: StepCommit): Promise<boolean> {
+    if (!step.edits.length) return true;
+    if (this.#proposes) return this.#propose(base, step);
+    try {
+      const { commit } = await this.#push(base, step);
+      if (commit) this.#note({ subject: step.subject, commit });
+      return !!commit;
+    } catch (error) {
+      if (!(error instanceof PushRefused) || this.options.pullRequests === 'never') throw error;
+      this.options.reporter.say(
+        `The branch ${this.options.branch} takes no push, so each step becomes a pull request.`,
+      );
+      this.#proposes = true;
+      return this.#propose(base, step);
+    }
+  }
+
+  #note(made: MadeCommit): void {
+    this.made.push(made);
+    this.options.reporter.say(`${made.pullRequest ?? made.commit?.slice(0, 12)} ${made.subject}`);
+  }
+
+  #push(base: Tip, { subject, paragraphs, edits }: StepCommit, proposal?: string): Promise<Pushed<Draft>> {
+    const { repository, options } = this;
+    const message = commitMessage(subject, paragraphs, options.source);
+    return pushDraft(repository, { ...options, proposal }, async () => {
+      // A pull request needs a branch to go into, so for the first one an empty branch has just been made.
+      const tip = await fetchRendered(repository, options.branch, options.path);
+      const unchanged = base.commit ? tip.commit === base.commit : !(await tip.tree.list('')).size;
+      return { base: tip, message, edits: unchanged ? edits : [] };
+    });
+  }
+
+  async #propose(planned: Tip, step: StepCommit): Promise<boolean> {
+    const { branch, path, openForge } = this.options;
+    const forge = await openForge();
+    const proposal = { base: branch, head: `${PRODUCT}/${branch}-rollout${path && `-${shortHash(path)}`}` };
+    const { base, edits, commit } = await this.#push(planned, step, proposal.head);
+    if (!edits.length) return false;
+    const body = step.changes.length
+      ? formatMarkdown(await describeChanges(base.tree, step.changes))
+      : step.paragraphs.map(fencedBlock).join('\n\n');
+    const pullRequest = await forge.propose(proposal, step.subject, body);
+    this.#note({ subject: step.subject, commit, pullRequest });
+    await this.#awaitMove(base, pullRequest, () => forge.isOpen(proposal));
+    const { tree } = await fetchRendered(this.repository, branch, path);
+    const landed = await Promise.all(
+      edits.map(async ([file, text]) => (await tree.entry(file))?.oid === (text && blobId(text))),
+    );
+    return landed.every(Boolean);
+  }
+
+  async #awaitMove(base: Tip, pullRequest: string, isOpen: () => Promise<boolean>): Promise<void> {
+    const { branch, reporter } = this.options;
+    const deadline = Date.now() + this.timeoutMs;
+    for (;;) {
+      // Ask in this order: a pull request that is merged between the two questions is not taken for a closed one.
+      const open = await isOpen();
+      if ((await this.repository.head(branch)) !== base.commit) return;
+      if (!open) throw new NotMerged(`${pullRequest} was closed without a merge. Run this again to propose it anew.`);
+      if (Date.now() > deadline)
+        throw new NotMerged(`${pullRequest} has not been merged. Merge it, and run this again.`);
+      reporter.waiting(waitFor(`${pullRequest} to be merged`));
+      await delay(MERGE_POLL_MS);
+    }
+  }
+}

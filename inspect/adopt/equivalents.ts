@@ -1,0 +1,97 @@
+// The settings and documents with which a fleet gives a cluster what AutoNode gave it.
+import { Failure } from '../../core/base/errors.ts';
+import { canonical, isObject, omit, valueAt, type JsonObject } from '../../core/base/json.ts';
+import type { Manifest } from '../../core/base/manifest.ts';
+import { toYaml } from '../../core/base/yaml.ts';
+import { ANNOTATIONS, isReservedKey } from '../../core/contract/names.ts';
+import { ARCHITECTURES, DEFAULT_CLASS, isOwnedField, type Architecture } from '../../core/contract/node-class.ts';
+import { BOOT_ANNOTATIONS } from '../../inventory/guest/boot-annotations.ts';
+import { isLiveAnnotation } from '../../inventory/guest/documents.ts';
+import { AUTO_NODE_ROLE } from '../../inventory/hosted.ts';
+import { ARCHITECTURE_LABEL } from '../../core/karpenter/requirements.ts';
+import { NODE_CLASSES, NODE_POOLS, type Resource } from '../../clients/kube/resources.ts';
+import type { AutoNodeClass, AutoNodeCluster } from './auto-node.ts';
+
+/** AutoNode gives a class one AMI for each architecture of the release, with amd64 first. */
+function architecturesOf({ classes, claims }: AutoNodeCluster): Architecture[] {
+  const inUse = claims.map(({ metadata }) => metadata.labels?.[ARCHITECTURE_LABEL]);
+  const hasBoth = classes.some(({ generated }) => valueAt(generated, ['spec', 'amiSelectorTerms', 1]));
+  const found = ARCHITECTURES.filter((each) => hasBoth || inUse.includes(each));
+  return found.length ? found : ['amd64'];
+}
+
+const defaultOf = ({ classes }: AutoNodeCluster): AutoNodeClass | undefined =>
+  classes.find(({ own }) => own.metadata.name === DEFAULT_CLASS);
+
+/** `roleARN` is the user's, for a cluster whose `spec.autoNode` has gone already. */
+export function adoptionSettings(cluster: AutoNodeCluster, roleARN?: string): JsonObject {
+  const role = roleARN ?? valueAt(cluster.hosted.object, AUTO_NODE_ROLE);
+  const { instanceProfile, role: nodeRole } = defaultOf(cluster)?.generated.spec ?? {};
+  return canonical({
+    adopt: true,
+    karpenter: role ? { roleARN: role } : undefined,
+    nodes: { architectures: architecturesOf(cluster), instanceProfile, role: nodeRole },
+  });
+}
+
+/** `own`, with a null for each field that only `inherited` has. AutoNode's classes take nothing from the default one. */
+function withoutInherited(own: JsonObject, inherited: JsonObject): JsonObject {
+  const masks = Object.entries(inherited).map(([key, value]): [string, unknown] => {
+    const mine = valueAt(own, [key]);
+    return [key, isObject(mine) && isObject(value) ? withoutInherited(mine, value) : (mine ?? null)];
+  });
+  return { ...own, ...Object.fromEntries(masks) };
+}
+
+/** A class without a version follows its cluster, unless it would inherit the default class's release. */
+function pinnedRelease({ own }: AutoNodeClass, first?: AutoNodeClass): string | undefined {
+  if (!own.spec?.version && !first?.own.spec?.version) return undefined;
+  if (own.status?.releaseImage) return own.status.releaseImage;
+  throw new Failure(
+    `The OpenshiftEC2NodeClass ${own.metadata.name} has no status.releaseImage yet. Wait until AutoNode has resolved its version.`,
+  );
+}
+
+function bootAnnotationsOf(nodeClass: AutoNodeClass, first?: AutoNodeClass): JsonObject {
+  const kubelet = withoutInherited(nodeClass.own.spec?.kubelet ?? {}, first?.own.spec?.kubelet ?? {});
+  return {
+    [BOOT_ANNOTATIONS.kubelet]: Object.keys(kubelet).length ? toYaml([kubelet]) : undefined,
+    [BOOT_ANNOTATIONS.release]: pinnedRelease(nodeClass, first),
+  };
+}
+
+function documentOf(
+  { apiVersion, kind }: Resource,
+  { metadata }: Manifest,
+  annotations: JsonObject,
+  spec?: JsonObject,
+): JsonObject {
+  const kept = omit(metadata.annotations ?? {}, (key) => isLiveAnnotation(key) || isReservedKey(key));
+  const labels = omit(metadata.labels ?? {}, isReservedKey);
+  const own = {
+    name: metadata.name,
+    labels: Object.keys(labels).length ? labels : undefined,
+    annotations: { ...kept, ...annotations },
+  };
+  return { apiVersion, kind, metadata: canonical(own), spec: canonical(spec) };
+}
+
+/** `name` is the selector that picks this cluster alone. */
+export function adoptionDocuments(cluster: AutoNodeCluster, name: string, withPools: boolean): JsonObject[] {
+  const picked = { [ANNOTATIONS.clusters]: name };
+  const classes = cluster.classes.map((each) => {
+    // The annotation gives the class its `kubelet`.
+    const spec = omit(each.generated.spec ?? {}, (field) => isOwnedField(field) || field === 'kubelet');
+    return documentOf(
+      NODE_CLASSES,
+      each.generated,
+      { ...picked, ...bootAnnotationsOf(each, defaultOf(cluster)) },
+      spec,
+    );
+  });
+  const pools = withPools ? cluster.pools : [];
+  return [
+    ...classes,
+    ...pools.map((pool) => documentOf(NODE_POOLS, pool, { ...picked, [ANNOTATIONS.adopt]: 'true' }, pool.spec)),
+  ];
+}

@@ -1,0 +1,50 @@
+// Whether the management cluster has what the fleet directory renders.
+import { sameJson, valueAt, type JsonObject } from '../../core/base/json.ts';
+import { pluralOf, type Manifest } from '../../core/base/manifest.ts';
+import { listSome } from '../../core/base/text.ts';
+import { NAMES } from '../../core/contract/names.ts';
+import type { KubeObject, Resource } from '../../clients/kube/resources.ts';
+import { contains } from '../../sync/bundle/compare.ts';
+import { fail, pass, type Link } from './link.ts';
+import { strayBootPools } from './stray-boot-pools.ts';
+
+function containersOf(deployment: unknown): unknown {
+  const containers = valueAt(deployment, ['spec', 'template', 'spec', 'containers']) as JsonObject[];
+  return containers.map(({ image, env, args }) => ({
+    image,
+    args,
+    env: (env as JsonObject[] | undefined)?.map(({ name, value = '' }) => [name, value]),
+  }));
+}
+
+/** Compares the parts that a release changes. The API server adds defaults to the rest. */
+function isUpToDate(live: KubeObject, wanted: Manifest): boolean {
+  if (wanted.kind === 'Deployment') return sameJson(containersOf(live), containersOf(wanted));
+  if (wanted.kind === 'NodePool') return contains(live, { spec: wanted.spec });
+  return !wanted.data || sameJson(valueAt(live, ['data']), wanted.data);
+}
+
+function resourceOf({ apiVersion, kind, metadata }: Manifest): Resource {
+  return { apiVersion, kind, namespace: metadata.namespace, plural: pluralOf(kind) };
+}
+
+export const synced: Link = async (snapshot, { manifests, bundle }) => {
+  const { management, cluster } = snapshot;
+  const metadata = { name: NAMES.bundle, namespace: cluster.podNamespace };
+  const stale: string[] = [];
+  for (const wanted of [...manifests, { apiVersion: 'v1', kind: 'ConfigMap', metadata, data: bundle }]) {
+    const live = await management.get(resourceOf(wanted), wanted.metadata.name);
+    const title = `${wanted.kind} ${wanted.metadata.name}`;
+    if (!live) stale.push(`${title} is missing`);
+    else if (!isUpToDate(live, wanted)) stale.push(`${title} differs`);
+  }
+  if (stale.length)
+    return fail(`${listSome(stale)}.`, "Run publish, and look at the cluster's Application or Kustomization.");
+  const strays = await strayBootPools(snapshot, manifests);
+  if (!strays.length) return pass('The management cluster has what the fleet directory renders.');
+  return {
+    result: 'warn',
+    detail: `These boot pools have left the fleet and are still there: ${listSome(strays)}.`,
+    remedy: `They have no nodes. Delete them: kubectl -n ${cluster.namespace} delete nodepools.hypershift.openshift.io ${strays.join(' ')}`,
+  };
+};

@@ -1,0 +1,62 @@
+// Changes a user's file in place, and leaves its comments and order.
+import { existsSync, mkdirSync, realpathSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { isCollection, isScalar, parseAllDocuments, Scalar, visit, type Document as YamlDocument } from 'yaml';
+import { isObject, sameJson, valueAt, type JsonObject, type Path } from '../../core/base/json.ts';
+import { toYaml } from '../../core/base/yaml.ts';
+import { parseDocuments } from '../../inventory/parse.ts';
+
+/** A node for a value, quoted wherever our own YAML would be. */
+function nodeOf(document: YamlDocument, value: unknown): unknown {
+  const node = document.createNode(value);
+  visit(node, {
+    Scalar(_, scalar) {
+      if (typeof scalar.value === 'string' && toYaml([scalar.value]).startsWith('"')) scalar.type = Scalar.QUOTE_DOUBLE;
+    },
+  });
+  return node;
+}
+
+const commentsOf = (node: unknown): object =>
+  isScalar(node) || isCollection(node) ? { comment: node.comment, commentBefore: node.commentBefore } : {};
+
+/** Whether a list has only been changed or added to, so that its items can keep their comments. */
+const isExtension = (held: unknown, wanted: unknown): wanted is unknown[] =>
+  Array.isArray(held) && Array.isArray(wanted) && held.length > 0 && wanted.length >= held.length;
+
+function update(document: YamlDocument, path: Path, held: unknown, wanted: unknown): void {
+  if (sameJson(held, wanted)) return;
+  const node = document.getIn(path, true);
+  if (wanted === undefined) document.deleteIn(path);
+  else if (isObject(held) && isObject(wanted) && isCollection(node)) {
+    for (const key of Object.keys({ ...held, ...wanted }))
+      update(document, [...path, key], valueAt(held, [key]), valueAt(wanted, [key]));
+  } else if (isExtension(held, wanted) && isCollection(node)) {
+    for (const [i, item] of wanted.entries()) update(document, [...path, i], valueAt(held, [i]), item);
+  } else {
+    document.setIn(path, Object.assign(nodeOf(document, wanted) as object, commentsOf(node)));
+  }
+}
+
+/** The text with one of its documents changed from `held` to `wanted`. Undefined if anchors or the like are in the way. */
+export function rewrittenYaml(text: string, held: JsonObject, wanted: JsonObject): string | undefined {
+  const documents = parseAllDocuments(text);
+  const document = documents.find((each) => isCollection(each.contents) && each.get('kind') === held.kind);
+  if (!document || document.errors.length) return undefined;
+  try {
+    update(document, [], held, wanted);
+    const rewritten = documents.map((each) => each.toString({ lineWidth: 0 })).join('');
+    return parseDocuments(rewritten).some((each) => sameJson(each, wanted)) ? rewritten : undefined;
+  } catch {
+    // An anchor has gone, and an alias to it has not.
+    return undefined;
+  }
+}
+
+/** Replaces a file at once. A symbolic link stays, and what it points to is replaced. */
+export function replaceFile(path: string, text: string | Buffer): void {
+  const target = existsSync(path) ? realpathSync(path) : path;
+  mkdirSync(dirname(target), { recursive: true });
+  writeFileSync(`${target}.new`, text, { mode: statSync(target, { throwIfNoEntry: false })?.mode });
+  renameSync(`${target}.new`, target);
+}

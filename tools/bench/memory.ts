@@ -1,0 +1,81 @@
+// The agent on the image's Node, idle and with 2,000 nodes.
+import { readFileSync } from 'node:fs';
+import { isWrite } from '../../test/rig/api.ts';
+import { start, until } from '../../test/rig/process.ts';
+import { startServers } from '../../test/rig/servers.ts';
+import { defer } from '../../test/support/cleanup.ts';
+import { running } from '../../test/support/hosted.ts';
+import { mebibytes, quantile, row, seconds, timed } from './measure.ts';
+import { addNodes, NODES } from './nodes.ts';
+
+const MIB = 2 ** 20;
+// The tests shorten this interval. Here it is the agent's default.
+const AS_DEPLOYED = { node: 'node24', args: ['--check-interval', '15'] };
+if (!process.env.RIG_CLUSTERS) await startServers();
+
+function memoryOf({ pid }) {
+  const text = readFileSync(`/proc/${pid}/smaps_rollup`, 'utf8');
+  const [resident, proportional] = ['Rss', 'Pss'].map(
+    (key) => new RegExp(`^${key}: +(\\d+)`, 'm').exec(text)[1] * 1024,
+  );
+  return { resident, proportional };
+}
+
+const bare = start('node24', ['-e', 'setInterval(() => {}, 1000)']);
+defer(() => bare.stop());
+
+function memoryRow(work, agents, allowedMiB) {
+  const middle = (key) =>
+    quantile(
+      agents.map((each) => memoryOf(each)[key]),
+      0.5,
+    );
+  const base = memoryOf(bare).resident;
+  const extra = middle('resident') - base;
+  const ours = `${mebibytes(middle('resident'))}, proportional ${mebibytes(middle('proportional'))}`;
+  row(
+    work,
+    ours,
+    `bare Node: ${mebibytes(base)}`,
+    `+${mebibytes(extra)}`,
+    `+${allowedMiB} MiB`,
+    extra <= allowedMiB * MIB,
+  );
+}
+
+async function lasts(ms) {
+  const end = Date.now() + ms;
+  await until('the time to pass', () => Date.now() > end, ms);
+}
+
+const cluster = await running();
+const { guest, management } = cluster;
+await cluster.agent.stop();
+
+async function threeAgents(vcpus) {
+  const [agents, times] = [[], []];
+  const isUp = async (agent) => (await agent.metric('ready')) === 1 && (await agent.metric('vcpus')) === vcpus;
+  const startOne = async () => {
+    const agent = await cluster.startAgent(AS_DEPLOYED);
+    await until('the agent', () => isUp(agent));
+    agents.push(agent);
+  };
+  for (let i = 0; i < 3; i++) times.push(await timed(startOne));
+  return { agents, startMs: quantile(times, 0.5), stop: () => Promise.all(agents.map((each) => each.stop())) };
+}
+
+const idle = await threeAgents(0);
+await lasts(2000);
+const logs = [management.audit(), guest.audit()];
+await lasts(60_000);
+const writes = logs.flatMap((log) => log().filter(isWrite)).length;
+row('Idle agent, writes in 60 s', writes, '', '', 'none', !writes);
+memoryRow('Idle agent', idle.agents, 30);
+row('Agent, from start to Ready', seconds(idle.startMs), '', '', 'under 10 s, one probe', idle.startMs < 10_000);
+await idle.stop();
+
+await addNodes(guest);
+const large = await threeAgents(2 * NODES.length);
+await lasts(20_000);
+memoryRow('Agent with 2,000 nodes', large.agents, 45);
+await large.stop();
