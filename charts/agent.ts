@@ -1,11 +1,10 @@
-import { k8s } from 'cdk8s-plus-28';
 import { canonical, prettyJson } from '../core/base/json.ts';
-import type { AgentConfig } from '../core/contract/config.ts';
+import { CONFIG_FORMAT, type AgentConfig } from '../core/contract/config.ts';
 import { BUILT_IN_DEPLOYMENTS, CONFIG_KEY, NAMES } from '../core/contract/names.ts';
 import type { Cluster } from '../inventory/cluster.ts';
 import { allow, READ } from '../core/karpenter/rbac.ts';
 import { PlainConfigMap } from './api-objects.ts';
-import { addComponent, EARLY_SYNC_WAVE, resources, type ComponentProps } from './component.ts';
+import { addComponent, EARLY_SYNC_WAVE, resources } from './component.ts';
 import type { Layout } from './layout.ts';
 import type { ManifestFile } from './manifest-file.ts';
 import type { AgentComponent } from './members.ts';
@@ -21,23 +20,6 @@ const RULES = [
   allow('apps', ['deployments/scale'], ['patch'], [NAMES.karpenter]),
 ];
 
-function formatOf({ settings, bootProfiles }: Cluster, { config }: Layout): AgentConfig['format'] {
-  if (settings.adopt || settings.state === 'detached' || 'amis' in canonical(config)) return 3;
-  return bootProfiles?.length ? 2 : 1;
-}
-
-/**
- * An agent that cannot read a config goes on with its last one. So that one which does not know `detached` stops being
- * active, its pod is replaced, and without waiting for the new pod to be ready.
- */
-const restartForDetaching = ({ settings }: Cluster): Pick<ComponentProps, 'podAnnotations' | 'strategy'> =>
-  settings.state === 'detached'
-    ? {
-        podAnnotations: { 'hcp-karpenter.dev/state': settings.state },
-        strategy: { rollingUpdate: { maxUnavailable: k8s.IntOrString.fromNumber(1) } },
-      }
-    : {};
-
 /** The agent, with its config and its rights. */
 export function addAgent(file: ManifestFile, cluster: Cluster, layout: Layout): AgentComponent {
   const { id, infraID, region, roleARN, podNamespace: namespace, settings } = cluster;
@@ -45,7 +27,7 @@ export function addAgent(file: ManifestFile, cluster: Cluster, layout: Layout): 
   const account = { name: NAMES.agent, namespace };
   const gatedKinds = gatedKindsOf(cluster).map(({ kind }) => kind);
   const config: AgentConfig = {
-    format: formatOf(cluster, layout),
+    format: CONFIG_FORMAT,
     cluster: id,
     labels: cluster.labels,
     ring: cluster.ring,
@@ -56,7 +38,6 @@ export function addAgent(file: ManifestFile, cluster: Cluster, layout: Layout): 
     karpenterReplicas: settings.karpenter.replicas,
     state,
     adopt: adopt || undefined,
-    rbacVersion: 3,
     platform: layout.config,
     gatedKinds: gatedKinds.length ? gatedKinds : undefined,
     rotation,
@@ -78,7 +59,6 @@ export function addAgent(file: ManifestFile, cluster: Cluster, layout: Layout): 
     name: NAMES.agent,
     identity: layout.agent,
     replicas: 1,
-    ...restartForDetaching(cluster),
     container: {
       name: 'agent',
       image: settings.images.agent,

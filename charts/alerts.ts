@@ -129,7 +129,7 @@ const ALERTS: Alert[] = [
   },
   {
     alert: 'HcpKarpenterAgentNotReady',
-    expr: `${perNamespace('hcp_karpenter_ready')} == 0 unless ${perNamespace(`${FAILED}{type!="CSRsHandled"}`)} == 1 unless ${perNamespace('hcp_karpenter_csrs_waiting')} > 0 unless ${perNamespace('hcp_karpenter_mode{mode=~"paused|teardown"}')} == 1 or ${perNamespace('up{container="agent", pod=~"hcp-karpenter-operator-.*"}')} == 0`,
+    expr: `${perNamespace('hcp_karpenter_ready')} == 0 unless ${perNamespace(`${FAILED}{type!="CSRsHandled"}`)} == 1 unless ${perNamespace('hcp_karpenter_csrs_waiting')} > 0 unless ${perNamespace('hcp_karpenter_mode{mode=~"paused|draining|deleting"}')} == 1 or ${perNamespace('up{container="agent", pod=~"hcp-karpenter-operator-.*"}')} == 0`,
     for: '15m',
     severity: 'warning',
     summary: `The agent in ${NAMESPACE} is down, or not ready for a reason that no other alert names.`,

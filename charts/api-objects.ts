@@ -20,6 +20,9 @@ import { sharesContent } from './manifest-file.ts';
 
 export const MANAGED: StringMap = { [LABELS.managedBy]: PRODUCT };
 
+/** For a ConfigMap whose text may hold `${…}`, which Flux must not expand. */
+export const NO_SUBSTITUTION: StringMap = { 'kustomize.toolkit.fluxcd.io/substitute': 'disabled' };
+
 /**
  * A copy with sorted keys, in which the app's resolvers have replaced tokens and `Lazy` values. cdk8s's own `resolve`
  * would do, but it loses a user's key named `__proto__` and stops at one named `constructor`.

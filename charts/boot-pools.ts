@@ -1,16 +1,16 @@
 // Boot pools: HyperShift generates userData only for one of its own NodePools, so each architecture gets one with no
 // replicas.
-import { canonical, valueAt, type JsonObject } from '../core/base/json.ts';
+import { canonical, digest, valueAt, type JsonObject } from '../core/base/json.ts';
 import { toYaml } from '../core/base/yaml.ts';
 import type { BootPool, HostedConfig } from '../core/contract/config.ts';
-import { clusterTag, fitName, LABELS, NAMES, shortHash } from '../core/contract/names.ts';
+import { ANNOTATIONS, clusterTag, fitName, LABELS, NAMES, shortHash } from '../core/contract/names.ts';
 import { ARCHITECTURES } from '../core/contract/node-class.ts';
 import { probePoolName } from '../core/contract/probe.ts';
 import type { BootProfile, BootSettings, Cluster } from '../inventory/cluster.ts';
 import { schedulingKubelet } from '../core/karpenter/kubelet.ts';
 import { UNREGISTERED_TAINT } from '../core/karpenter/names.ts';
 import { allow, READ } from '../core/karpenter/rbac.ts';
-import { PlainConfigMap, Verbatim } from './api-objects.ts';
+import { NO_SUBSTITUTION, PlainConfigMap, Verbatim } from './api-objects.ts';
 import { EARLY_SYNC_WAVE } from './component.ts';
 import type { ManifestFile } from './manifest-file.ts';
 import { grant } from './rbac.ts';
@@ -66,7 +66,25 @@ function kubeletConfig(settings: JsonObject = {}): string {
   ]);
 }
 
-const referencesTo = (names?: readonly string[]): { name: string }[] | undefined => names?.map((name) => ({ name }));
+/**
+ * Each cluster gets its own copy of a ConfigMap of the fleet, so that a change reaches one cluster at a time. The name
+ * changes with the content: the boot pool's generation then shows whether HyperShift has seen it.
+ */
+function deliveredName({ name: cluster, bootConfigs }: Cluster, name: string): string {
+  const data = valueAt(bootConfigs, [name]);
+  return data ? fitName(`${cluster}-karpenter-${name}`, `-${shortHash(`${cluster}/${name} ${digest(data)}`)}`) : name;
+}
+
+const referencesTo = (cluster: Cluster, names?: readonly string[]): { name: string }[] | undefined =>
+  names?.map((name) => ({ name: deliveredName(cluster, name) }));
+
+function addBootConfigs(file: ManifestFile, cluster: Cluster): void {
+  for (const [source, data] of Object.entries(cluster.bootConfigs ?? {})) {
+    const name = deliveredName(cluster, source);
+    const annotations = { ...NO_SUBSTITUTION, [ANNOTATIONS.source]: source };
+    new PlainConfigMap(file, name, { metadata: { name, namespace: cluster.namespace, annotations }, data });
+  }
+}
 
 /** A profile's KubeletConfig and boot pools. HyperShift refuses a NodePool with two KubeletConfigs, so there is only this one. */
 function addProfile(file: ManifestFile, cluster: Cluster, release: string, profile?: BootProfile): BootPool[] {
@@ -94,8 +112,8 @@ function addProfile(file: ManifestFile, cluster: Cluster, release: string, profi
         replicas: 0,
         nodeLabels,
         release: { image: boot.release ?? release },
-        config: referencesTo([taint, ...(boot.config ?? [])]),
-        tuningConfig: referencesTo(boot.tuningConfig),
+        config: [{ name: taint }, ...(referencesTo(cluster, boot.config) ?? [])],
+        tuningConfig: referencesTo(cluster, boot.tuningConfig),
         management: { upgradeType: 'Replace' },
         platform: { type: 'AWS', aws: { instanceType: INSTANCE_TYPES[architecture], subnet } },
       },
@@ -106,6 +124,7 @@ function addProfile(file: ManifestFile, cluster: Cluster, release: string, profi
 
 export function addBootPools(file: ManifestFile, cluster: Cluster, release: string): void {
   const { namespace, bootProfiles = [] } = cluster;
+  addBootConfigs(file, cluster);
   const pools = [undefined, ...bootProfiles].flatMap((profile) => addProfile(file, cluster, release, profile));
   grant(file, {
     name: fitName(cluster.name, '-karpenter-operator', 253),

@@ -31,7 +31,6 @@ export interface ComponentProps {
   readonly name: string;
   readonly identity: PodIdentity;
   readonly replicas?: number;
-  readonly strategy?: k8s.DeploymentStrategy;
   readonly container: Pick<k8s.Container, 'name' | 'image' | 'args' | 'resources' | 'volumeMounts'>;
   readonly env: Record<string, string | undefined>;
   readonly volumes?: k8s.Volume[];
@@ -119,7 +118,6 @@ export function addComponent(file: ManifestFile, cluster: Cluster, layout: Layou
     metadata: { ...metadata, labels: selector.matchLabels },
     spec: {
       replicas: conventions.stopped ? 0 : props.replicas,
-      strategy: props.strategy,
       revisionHistoryLimit: 2,
       selector,
       template: {

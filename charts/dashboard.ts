@@ -2,8 +2,7 @@
 import { k8s } from 'cdk8s-plus-28';
 import { prettyJson, type StringMap } from '../core/base/json.ts';
 import { PRODUCT } from '../core/contract/names.ts';
-import { MANAGED } from './api-objects.ts';
-import { BUNDLE_ANNOTATIONS } from './management.ts';
+import { MANAGED, NO_SUBSTITUTION } from './api-objects.ts';
 import type { ManifestFile } from './manifest-file.ts';
 
 const DATASOURCE = { type: 'prometheus', uid: '${datasource}' };
@@ -101,7 +100,7 @@ export function addDashboard(file: ManifestFile, namespace: string): void {
       name: `${PRODUCT}-dashboard`,
       namespace,
       labels: { ...MANAGED, grafana_dashboard: '1' },
-      annotations: BUNDLE_ANNOTATIONS,
+      annotations: NO_SUBSTITUTION,
     },
     data: { [`${PRODUCT}.json`]: prettyJson(DASHBOARD) },
   });

@@ -8,7 +8,7 @@ import { ANNOTATIONS, LABELS, NAMES } from '../core/contract/names.ts';
 import type { Cluster } from '../inventory/cluster.ts';
 import { addAgent } from './agent.ts';
 import { addAlerts } from './alerts.ts';
-import { addUserMetadata, MANAGED, manifestsOf } from './api-objects.ts';
+import { addUserMetadata, MANAGED, manifestsOf, NO_SUBSTITUTION } from './api-objects.ts';
 import type { GuestChart } from './guest.ts';
 import { addKarpenter } from './karpenter.ts';
 import { layoutOf } from './layout-of.ts';
@@ -28,9 +28,6 @@ export interface ManagementChartProps {
 export const labelsOf = (cluster: Cluster): StringMap => ({ ...MANAGED, [LABELS.infraID]: cluster.infraID });
 
 const BUNDLE_FILE = 'guest.yaml';
-
-/** Flux must not expand `${…}` in the guest's manifests. */
-export const BUNDLE_ANNOTATIONS: StringMap = { 'kustomize.toolkit.fluxcd.io/substitute': 'disabled' };
 
 /** What one cluster needs on its management cluster: the agent, Karpenter, and the source of their boot data. */
 export class ManagementChart extends Chart {
@@ -54,7 +51,7 @@ export class ManagementChart extends Chart {
   #addBundle(cluster: Cluster, guest: GuestChart): ConfigMap {
     const text = (): string => toYaml(manifestsOf(guest));
     const seal = (): string => sealOf([{ name: BUNDLE_FILE, digest: fileDigest(text()) }]);
-    const annotations = { ...BUNDLE_ANNOTATIONS, [ANNOTATIONS.files]: Lazy.any({ produce: seal }) as string };
+    const annotations = { ...NO_SUBSTITUTION, [ANNOTATIONS.files]: Lazy.any({ produce: seal }) as string };
     return new ConfigMap(this, 'bundle', {
       metadata: { name: NAMES.bundle, namespace: cluster.podNamespace, annotations },
       data: { [BUNDLE_FILE]: Lazy.any({ produce: text }) as string },

@@ -58,7 +58,7 @@ function format({ cluster, files, nodesKept, alreadyDrifted, replacements, obsta
 
 async function findAdoptees(directory: string, options: Options): Promise<Adoptee[]> {
   const { cluster, selector, targetKubeconfig } = options;
-  const picks = cluster ? (each: Selectable) => isNamed(each, cluster) : parseSelector(selector ?? '');
+  const picks = cluster ? (each: Selectable) => isNamed(each, cluster) : parseSelector(selector);
   const answers = await askAll(storedFleet(directory).contexts, options);
   const failed = answers.find(({ error }) => error);
   if (failed)

@@ -28,8 +28,8 @@ function findCluster(fleet: Fleet, name: string): Cluster {
   );
 }
 
-export function pickClusters(fleet: Fleet, { cluster, only = '' }: { cluster?: string; only?: string }): Cluster[] {
-  namesOfFleet(fleet).requireUnambiguous([cluster ?? '', ...namesInSelector(only)]);
+export function pickClusters(fleet: Fleet, { cluster, only }: { cluster?: string; only?: string }): Cluster[] {
+  namesOfFleet(fleet).requireUnambiguous([cluster ?? '', ...namesInSelector(only ?? '')]);
   const picks = parseSelector(only);
   const picked = (cluster ? [findCluster(fleet, cluster)] : fleet.clusters).filter((each) => picks(selectableOf(each)));
   if (!picked.length)

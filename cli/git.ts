@@ -1,7 +1,6 @@
 // The options that diff, publish and rollout share.
 import { readFileSync } from 'node:fs';
 import { Failure, messageOf } from '../core/base/errors.ts';
-import type { StringMap } from '../core/base/json.ts';
 import type { ForgeName } from '../clients/git/forge.ts';
 import type { CommitOptions } from '../clients/git/repository.ts';
 import { selectableOf } from '../inventory/cluster.ts';
@@ -34,7 +33,6 @@ export function readOption(flag: string, file: string): string {
 }
 
 export interface GitJob extends Job {
-  readonly contexts?: StringMap;
   readonly counter: ReturnType<typeof progress>;
 }
 
@@ -57,7 +55,7 @@ export function openJob(directory: string, options: GitOptions): GitJob {
   );
   const picked = fleet.clusters.map(selectableOf).filter(scope).length;
   if (options.only && !picked) note(`warning: no cluster of the fleet matches --only ${options.only}.`);
-  return { ...job, contexts: fleet.gitops?.contexts, counter: progress('Comparing', picked) };
+  return { ...job, counter: progress('Comparing', picked) };
 }
 
 /** The flags of the commands that commit. */
@@ -68,6 +66,7 @@ export interface CommitFlags extends GitOptions {
   readonly sign?: string | true;
   readonly sourceCommit?: string;
   readonly allowOlderSource?: boolean;
+  readonly allowNodeRemoval?: string[];
   readonly kubeconfig?: string;
   readonly context?: string;
 }

@@ -30,7 +30,7 @@ function report(results: readonly Imported[]): string {
 }
 
 export async function run(directory: string, options: Options): Promise<number> {
-  const { namespace, selector = '', managementCluster, replaceInfraId = [] } = options;
+  const { namespace, selector, managementCluster, replaceInfraId = [] } = options;
   const fault = field.dnsLabel.optional().safeParse(managementCluster).error?.issues[0];
   if (fault) throw new Failure(`--management-cluster: ${fault.message}`);
   const picks = parseSelector(selector);

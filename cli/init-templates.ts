@@ -1,11 +1,19 @@
-import { VERSION } from '../core/contract/names.ts';
+import * as z from 'zod';
+import { prettyJson } from '../core/base/json.ts';
 import { DEFAULT_VERSION, SUPPORTED_VERSIONS } from '../core/karpenter/releases.ts';
+import { PLACEHOLDER_IMAGE } from '../inventory/fields.ts';
+import { fleetSchema, NEWEST_EDITION } from '../inventory/settings.ts';
 
 export const SCHEMA_FILE = 'fleet.schema.json';
 
+export const schemaFile = (): string =>
+  prettyJson(z.toJSONSchema(fleetSchema, { io: 'input', target: 'draft-7', unrepresentable: 'any' }));
+
+export const GITIGNORE = 'node_modules/\n';
+
 export const fleetFile = ({
   repo = 'https://git.example.com/platform/fleet.git',
-  image = `registry.example.com/hcp-karpenter:${VERSION}`,
+  image = PLACEHOLDER_IMAGE,
 }: {
   repo?: string;
   image?: string;
@@ -23,7 +31,7 @@ spec:
     # flux: { namespace: flux-system }
   defaults:
     images:
-      # A release's image, or a tag in your own registry for the CI workflow to build. Change it with each upgrade.
+      # A release's image, or one in your own registry for the CI workflow to build. \${VERSION} is the package's version.
       agent: ${JSON.stringify(image)}
     karpenter:
       # One of ${SUPPORTED_VERSIONS.join(', ')}. It is pinned, so that an upgrade of hcp-karpenter leaves it alone.
@@ -32,8 +40,8 @@ spec:
       # \${CLUSTER_NAME} stands for the cluster's infraID.
       # roleARN: arn:aws:iam::111122223333:role/\${CLUSTER_NAME}-karpenter
     nodes:
-      # Which defaults the classes get. Changing it replaces nodes.
-      edition: 2
+      # Which defaults the classes and pools get. Changing it replaces nodes.
+      edition: ${NEWEST_EDITION}
   # How \`rollout\` takes a change through the fleet. Without rings, the fleet is one.
   # rollout:
   #   rings:

@@ -1,4 +1,6 @@
 // The CI workflows that `init` writes.
+import { existsSync } from 'node:fs';
+import { dirname, join, relative } from 'node:path';
 
 /** Not through npx, which exits 1 when it cannot start a command, as `diff` does when it finds differences. */
 const RUN = 'node_modules/.bin/hcp-karpenter';
@@ -54,7 +56,7 @@ const GITHUB_KUBECONFIG = `\
     (umask 077 && printf '%s\\n' "$CONTENT" > "$RUNNER_TEMP/kubeconfig")
     echo "KUBECONFIG=$RUNNER_TEMP/kubeconfig" >> "$GITHUB_ENV"`;
 
-export const githubWorkflow = (fleet: string): string => `\
+const githubWorkflow = (fleet: string): string => `\
 ${NEEDS}
 # Set the secret MANAGEMENT_KUBECONFIG to a kubeconfig whose user has the bootstrap's ClusterRole hcp-karpenter-reader.
 # If the rendered branch is in another repository, set the secret RENDERED_TOKEN to a token for that one.
@@ -152,7 +154,7 @@ jobs:
           exit "$problems"
 `;
 
-export const gitlabWorkflow = (fleet: string): string => `\
+const gitlabWorkflow = (fleet: string): string => `\
 ${NEEDS}
 # Set two CI/CD variables, both protected and with the environment scope hcp-karpenter, so that no merge request gets them:
 #   WRITE_TOKEN   a masked project access token with the scopes write_repository and api
@@ -230,3 +232,28 @@ import:
         "$CI_PROJECT_URL.git" HEAD:refs/heads/${IMPORT_BRANCH}
       exit "$problems"
 `;
+
+/** CI systems look for workflows at the root of the repository. */
+function repositoryRoot(directory: string): string {
+  for (let dir = directory; dir !== dirname(dir); dir = dirname(dir)) if (existsSync(join(dir, '.git'))) return dir;
+  return directory;
+}
+
+export interface Workflow {
+  readonly system: 'github' | 'gitlab';
+  readonly path: string;
+  readonly text: string;
+  /** The fleet directory, from the root of the repository. */
+  readonly fleet: string;
+}
+
+/** `directory` is the absolute path of a fleet directory. */
+export function workflowsFor(directory: string): { root: string; workflows: Workflow[] } {
+  const root = repositoryRoot(directory);
+  const fleet = relative(root, directory) || '.';
+  const workflows: Workflow[] = [
+    { system: 'github', fleet, path: join(root, '.github/workflows/hcp-karpenter.yml'), text: githubWorkflow(fleet) },
+    { system: 'gitlab', fleet, path: join(root, '.gitlab-ci.yml'), text: gitlabWorkflow(fleet) },
+  ];
+  return { root, workflows };
+}

@@ -1,18 +1,13 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
-import * as z from 'zod';
 import { Failure } from '../core/base/errors.ts';
-import { prettyJson } from '../core/base/json.ts';
+import { parseImage } from '../core/contract/image.ts';
+import { VERSION } from '../core/contract/names.ts';
+import { VERSION_VARIABLE } from '../inventory/fields.ts';
 import { fleetSchema } from '../inventory/settings.ts';
-import { EXAMPLE_POOL_FILE, fleetFile, SCHEMA_FILE } from './init-templates.ts';
-import { githubWorkflow, gitlabWorkflow } from './init-workflows.ts';
+import { EXAMPLE_POOL_FILE, fleetFile, GITIGNORE, SCHEMA_FILE, schemaFile } from './init-templates.ts';
+import { workflowsFor } from './init-workflows.ts';
 import { note, print, printJson } from './output.ts';
-
-/** CI systems look for workflows at the root of the repository. */
-function repositoryRoot(directory: string): string {
-  for (let dir = directory; dir !== dirname(dir); dir = dirname(dir)) if (existsSync(join(dir, '.git'))) return dir;
-  return directory;
-}
 
 interface Options {
   readonly ci: string;
@@ -28,23 +23,30 @@ function checkOptions({ repo, image }: Options): void {
   if (issue) throw new Failure(`${issue.path[0] === 'gitops' ? '--repo' : '--image'}: ${issue.message}`);
 }
 
+/** An image without a tag, or with this release's, gets the tag that follows the package. */
+function followingVersion(image: string): string {
+  const { repository, tag = VERSION, digest } = parseImage(image);
+  return tag === VERSION && !digest ? `${repository}:${VERSION_VARIABLE}` : image;
+}
+
 export function run(directory: string, options: Options): number {
   checkOptions(options);
   const dir = resolve(directory);
-  const root = repositoryRoot(dir);
-  const fleet = relative(root, dir) || '.';
-  const schema = z.toJSONSchema(fleetSchema, { io: 'input', target: 'draft-7', unrepresentable: 'any' });
+  const { root, workflows } = workflowsFor(dir);
   const files = new Map([
-    [join(dir, 'fleet.yaml'), fleetFile(options)],
+    [
+      join(dir, 'fleet.yaml'),
+      fleetFile({ repo: options.repo, image: options.image && followingVersion(options.image) }),
+    ],
     [join(dir, 'node-pools.yaml'), EXAMPLE_POOL_FILE],
+    [join(root, '.gitignore'), GITIGNORE],
   ]);
-  if (options.ci === 'github') files.set(join(root, '.github/workflows/hcp-karpenter.yml'), githubWorkflow(fleet));
-  if (options.ci === 'gitlab') files.set(join(root, '.gitlab-ci.yml'), gitlabWorkflow(fleet));
+  for (const { system, path, text } of workflows) if (system === options.ci) files.set(path, text);
   const kept = [...files.keys()].filter((path) => existsSync(path));
   // Add the example pool only to a new fleet. In an existing one it would go to every cluster.
   if (existsSync(join(dir, 'fleet.yaml'))) files.delete(join(dir, 'node-pools.yaml'));
   for (const path of kept) files.delete(path);
-  files.set(join(dir, SCHEMA_FILE), prettyJson(schema));
+  files.set(join(dir, SCHEMA_FILE), schemaFile());
   for (const [path, text] of files) {
     mkdirSync(dirname(path), { recursive: true });
     writeFileSync(path, text);

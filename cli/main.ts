@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { Option, type Command } from 'commander';
-import { addAgentCommand, lazily, newProgram, runProgram, seconds } from './program.ts';
+import { addAgentCommand, lazily, newProgram, notEmpty, runProgram, seconds } from './program.ts';
 
 const program = newProgram();
 
@@ -12,12 +12,12 @@ const repeatable = (value: string, all: string[] = []): string[] => [...all, val
 const withKube = (to: Command): Command =>
   to
     .option('--kubeconfig <file>', "the management cluster's kubeconfig (default: KUBECONFIG, then ~/.kube/config)")
-    .option('--context <name>', 'the context to use');
+    .option('--context <name>', 'the context to use', notEmpty);
 
 const withClusters = (to: Command): Command =>
   to
-    .option('--cluster <namespace/name>', 'this cluster alone')
-    .option('--only <selector>', 'the clusters that this label selector picks');
+    .option('--cluster <namespace/name>', 'this cluster alone', notEmpty)
+    .option('--only <selector>', 'the clusters that this label selector picks', notEmpty);
 
 const withStrict = (to: Command): Command => to.option('--strict', 'fail if the fleet directory has a warning');
 
@@ -41,7 +41,7 @@ const withGit = (to: Command): Command =>
 
 const withScope = (to: Command): Command =>
   to
-    .option('--only <selector>', 'the clusters that this label selector, or NAMESPACE/NAME, picks')
+    .option('--only <selector>', 'the clusters that this label selector, or NAMESPACE/NAME, picks', notEmpty)
     .option('--shard <i/n>', 'one of N parts of the fleet, from 1/N');
 const withCommits = (to: Command): Command =>
   withKube(withGit(to))
@@ -52,6 +52,11 @@ const withCommits = (to: Command): Command =>
     .option('--api-url <url>', "the forge's API, if it is not in the usual place")
     .option('--sign [key-file]', 'sign with this SSH private key (default: the value of GIT_SIGNING_KEY)')
     .option('--source-commit <sha>', "for the commit's trailer (default: the fleet directory's HEAD)")
+    .option(
+      '--allow-node-removal <selector>',
+      "agree that nodes of these clusters, or of '*', are removed; repeatable",
+      repeatable,
+    )
     .option('--allow-older-source', 'publish although the branch was rendered from a newer commit');
 
 command(program, 'init <dir>', 'start a fleet directory, with a JSON Schema and a CI workflow')
@@ -62,12 +67,19 @@ command(program, 'init <dir>', 'start a fleet directory, with a JSON Schema and 
   .option('--image <image>', 'your build of the agent image')
   .action(lazily(() => import('./init.ts')));
 
+command(
+  program,
+  'migrate <dir>',
+  'bring a fleet directory from an earlier release to this one; exit 1 if errors are left',
+).action(lazily(() => import('./migrate.ts')));
+
 withKube(command(program, 'import <dir>', "write a management cluster's HostedClusters into a fleet directory"))
-  .option('-n, --namespace <namespace>', 'this namespace alone')
-  .option('-l, --selector <selector>', 'the HostedClusters that this label selector picks')
+  .option('-n, --namespace <namespace>', 'this namespace alone', notEmpty)
+  .option('-l, --selector <selector>', 'the HostedClusters that this label selector picks', notEmpty)
   .option(
     '--management-cluster <name>',
     'record that the clusters are on this management cluster, and judge only its own',
+    notEmpty,
   )
   .option('--replace-infra-id <namespace/name>', 'let the infraID of this cluster change; repeatable', repeatable)
   .action(lazily(() => import('./import.ts')));
@@ -79,11 +91,11 @@ withKube(
     'write what AutoNode gives a cluster into a fleet directory; exit 1 if nodes would not be kept',
   ),
 )
-  .option('--cluster <namespace/name>', 'this HostedCluster')
-  .option('-l, --selector <selector>', 'the HostedClusters that this label selector picks')
+  .option('--cluster <namespace/name>', 'this HostedCluster', notEmpty)
+  .option('-l, --selector <selector>', 'the HostedClusters that this label selector picks', notEmpty)
   .option('--pools', "take the guest's NodePools into the fleet too (default: they stay the tenant's)")
   .option('--role-arn <arn>', "Karpenter's role (default: from spec.autoNode)")
-  .option('--management-cluster <name>', 'record that the clusters are on this management cluster')
+  .option('--management-cluster <name>', 'record that the clusters are on this management cluster', notEmpty)
   .option('--target-kubeconfig <file>', "the guest's kubeconfig (default: from the control plane namespace)")
   .action(lazily(() => import('./adopt.ts')));
 
@@ -113,7 +125,8 @@ withScope(
   .action(lazily(() => import('./diff.ts')));
 
 withScope(withCommits(command(program, 'publish <dir>', 'render, commit and push to the rendered branch')))
-  .option('--require-drained', 'before removing a cluster, ask the management cluster whether it is drained')
+  .option('--require-drained', 'before removing a cluster, ask the management cluster whether it is drained', true)
+  .option('--no-require-drained', 'take state: draining on the branch for proof, without asking')
   .option('--keep-nodes', 'refuse a change that replaces or removes nodes')
   .option('--end-rollout', 'end a rollout that is under way, instead of refusing to publish into it')
   .action(lazily(() => import('./publish.ts')));
@@ -125,14 +138,9 @@ withCommits(command(program, 'rollout <dir>', 'publish ring by ring, behind prob
       'retry',
     ]),
   )
-  .option('--until <ring>', 'stop once this ring has passed')
+  .option('--until <ring>', 'stop once this ring has passed', notEmpty)
   .option('--revert', 'restore the batch of a rollout that has halted, or that halts in this run')
   .addOption(new Option('--retry', 'try a change again that has failed its probe or was reverted').conflicts('revert'))
-  .option(
-    '--allow-node-removal <selector>',
-    "agree that nodes of these clusters, or of '*', are removed; repeatable",
-    repeatable,
-  )
   .option('--pull-request-if-protected', 'use pull requests if the branch takes no push')
   .action(lazily(() => import('./rollout.ts')));
 
@@ -154,7 +162,7 @@ withClusters(command(aws, 'tag <dir>', "tag clusters' private subnets and defaul
   .action(lazily(() => import('./aws-tag.ts')));
 
 withKube(command(program, 'status', 'show the fleet as it runs; exit 1 if a cluster is not ready'))
-  .option('-l, --selector <selector>', 'the clusters that this label selector picks')
+  .option('-l, --selector <selector>', 'the clusters that this label selector picks', notEmpty)
   .option('-w, --watch', 'keep printing as clusters change')
   .addOption(
     new Option('--wait <seconds>', 'wait this long for every cluster to be ready')
@@ -165,6 +173,7 @@ withKube(command(program, 'status', 'show the fleet as it runs; exit 1 if a clus
   .option(
     '--management-cluster <name>',
     'with --fleet: which one this is (default: told by the clusters that run on it)',
+    notEmpty,
   )
   .action(lazily(() => import('./status.ts')));
 

@@ -1,8 +1,12 @@
 // What the full command and the agent's image share: the frame, the exit codes, and the agent's flags.
 import { Command, CommanderError, InvalidArgumentError } from 'commander';
+import { durationSeconds } from '../core/base/duration.ts';
 import { codeOf, Failure, messageOf } from '../core/base/errors.ts';
 import { PRODUCT, VERSION } from '../core/contract/names.ts';
 import { note, printJson } from './output.ts';
+
+/** A timer of Node's runs for less than 25 days. */
+const MAX_FLAG_SECONDS = 20 * 86_400;
 
 type Runner = { run: (...args: never[]) => number | Promise<number> };
 
@@ -14,9 +18,16 @@ export const lazily =
   };
 
 export function seconds(text: string): number {
-  if (!(Number(text) > 0 && Number(text) <= 86_400))
-    throw new InvalidArgumentError('Give a number of seconds, above 0 and up to 86400.');
-  return Number(text);
+  const amount = Number(text) || durationSeconds(text);
+  if (!(amount > 0 && amount <= MAX_FLAG_SECONDS))
+    throw new InvalidArgumentError('Give seconds, or a duration such as 10m or 48h: above 0, and up to 20 days.');
+  return amount;
+}
+
+/** For a flag that narrows a command down. Its value is empty when it comes from a variable that is not set. */
+export function notEmpty(text: string): string {
+  if (!text.trim()) throw new InvalidArgumentError('It is empty. Give it a value, or leave the flag out to pick all.');
+  return text;
 }
 
 export function newProgram(): Command {

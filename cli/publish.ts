@@ -2,10 +2,10 @@ import { PRODUCT, shortHash } from '../core/contract/names.ts';
 import { Forge, type Proposal } from '../clients/git/forge.ts';
 import { Repository } from '../clients/git/repository.ts';
 import { describeChanges } from '../delivery/plan/diff.ts';
-import { formatMarkdown, oldAgentWarning } from '../delivery/plan/diff-format.ts';
+import { formatImpact, formatMarkdown, NO_IMPACT } from '../delivery/plan/diff-format.ts';
 import type { Job } from '../delivery/publish/job.ts';
 import { subjectOf } from '../delivery/publish/message.ts';
-import { publish, type Published, type PublishOptions } from '../delivery/publish/publish.ts';
+import { publish, type Published } from '../delivery/publish/publish.ts';
 import { committerOf, openJob, type CommitFlags, type GitJob } from './git.ts';
 import { note, print, printJson } from './output.ts';
 
@@ -13,17 +13,6 @@ interface Options extends CommitFlags {
   readonly requireDrained?: boolean;
   readonly keepNodes?: boolean;
   readonly endRollout?: boolean;
-}
-
-function drainCheckOf(options: Options, { contexts }: GitJob): PublishOptions['checkRemovals'] {
-  if (!options.requireDrained) return undefined;
-  // Loaded only when there is a removal, so that no other publish pays for the Kubernetes client.
-  return async (clusters) => {
-    const { managementClients } = await import('../delivery/observe/management-clusters.ts');
-    await (
-      await import('../delivery/observe/drained.ts')
-    ).requireDrained(managementClients(contexts, options), clusters);
-  };
 }
 
 /** The branch of a pull request. Each path, ring and shard has its own. */
@@ -54,15 +43,24 @@ interface Result extends Published {
 }
 
 function printResult(
-  { changes, branch, commit, pullRequest, message }: Result,
+  { changes, nodeImpacts, branch, commit, pullRequest, message }: Result,
   { branch: baseBranch, warnings }: GitJob,
   json?: boolean,
 ): void {
   if (json) {
     const summary = changes.map(({ subject, action }) => ({ subject, action }));
-    return printJson({ changed: changes.length > 0, branch, commit, pullRequest, changes: summary, warnings });
+    return printJson({
+      changed: changes.length > 0,
+      branch,
+      commit,
+      pullRequest,
+      changes: summary,
+      nodeImpacts,
+      warnings,
+    });
   }
   if (!changes.length && !commit) print(`No changes: ${baseBranch} is up to date, and nothing was committed.`);
+  if (changes.length) print(nodeImpacts.map(formatImpact).join('\n') || NO_IMPACT);
   if (commit) print(`Pushed ${commit.slice(0, 12)} to ${branch}: ${message.split('\n')[0]}`);
   if (pullRequest) print(`Pull request: ${pullRequest}`);
 }
@@ -77,13 +75,11 @@ export async function run(directory: string, options: Options): Promise<number> 
     ...committer,
     keepNodes: options.keepNodes,
     endRollout: options.endRollout,
-    checkRemovals: drainCheckOf(options, job),
+    requireDrained: options.requireDrained,
+    kubeconfig: options.kubeconfig,
+    context: options.context,
     proposal: forge && head,
     onCluster: job.counter.tick,
-    onOldAgents(clusters: readonly string[]): void {
-      job.counter.done();
-      note(`warning: ${oldAgentWarning(clusters)}`);
-    },
   };
   const result = await Repository.use(job.remote, async (repository): Promise<Result> => {
     const published = await publish(repository, job.fleet, settings).finally(job.counter.done);

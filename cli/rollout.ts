@@ -1,14 +1,10 @@
 import { Failure } from '../core/base/errors.ts';
 import { once } from '../core/base/once.ts';
 import { printable } from '../core/base/text.ts';
-import type { Selector } from '../core/contract/selector.ts';
 import { Forge } from '../clients/git/forge.ts';
 import { Repository } from '../clients/git/repository.ts';
 import { managementClients } from '../delivery/observe/management-clusters.ts';
-import { oldAgentWarning } from '../delivery/plan/diff-format.ts';
-import { agentsNotUpgraded } from '../delivery/plan/impact/old-agents.ts';
 import type { Reporter } from '../delivery/rollout/committer.ts';
-import { consentOf } from '../delivery/rollout/consent.ts';
 import { forecastOf } from '../delivery/rollout/forecast.ts';
 import { placesOf } from '../delivery/rollout/members.ts';
 import { FleetObserver } from '../delivery/rollout/observer.ts';
@@ -24,7 +20,6 @@ interface Options extends CommitFlags {
   readonly until?: string;
   readonly revert?: boolean;
   readonly retry?: boolean;
-  readonly allowNodeRemoval?: string[];
   readonly pullRequestIfProtected?: boolean;
 }
 
@@ -66,15 +61,13 @@ async function plan(
   repository: Repository,
   job: GitJob,
   observer: FleetObserver,
-  { policy, consent, json }: { policy: Policy; consent: Selector; json?: boolean },
+  { policy, json }: { policy: Policy; json?: boolean },
 ): Promise<number> {
   const bearings = await takeBearings(repository, job, policy, job.counter.tick).finally(job.counter.done);
-  const oldAgents = await agentsNotUpgraded(bearings.base.tree, bearings.survey.changes);
-  if (oldAgents.length) note(`warning: ${oldAgentWarning(oldAgents)}`);
   await observer.follow(managementClustersOf(bearings));
   const errors = new Set(bearings.members.flatMap(placesOf).flatMap((entry) => observer.look(entry).error ?? []));
   for (const error of errors) note(`warning: the plan lacks the clusters' health, probes and counts. ${error}`);
-  const forecast = forecastOf(bearings, policy, observer.look, consent);
+  const forecast = forecastOf(bearings, policy, observer.look, job.consent);
   if (json) printJson({ ...forecast, warnings: job.warnings });
   else print(formatForecast(forecast));
   return errors.size || forecast.refusals.length ? 1 : 0;
@@ -86,15 +79,12 @@ function pullRequestsOf({ pullRequest, pullRequestIfProtected }: Options): RunOp
 }
 
 export async function run(directory: string, options: Options): Promise<number> {
-  const consent = consentOf(options.allowNodeRemoval ?? []);
   const job = openJob(directory, options);
   const policy = policyOf(job.rollout);
   checkUntil(policy, options.until);
   const observer = new FleetObserver(managementClients(job.contexts, options), !options.plan);
   if (options.plan)
-    return Repository.use(job.remote, (repository) =>
-      plan(repository, job, observer, { policy, consent, json: options.json }),
-    );
+    return Repository.use(job.remote, (repository) => plan(repository, job, observer, { policy, json: options.json }));
 
   const reporter = newReporter();
   const openForge = once(() => Forge.open(job.remote, options.forge, options.apiUrl));
@@ -108,7 +98,6 @@ export async function run(directory: string, options: Options): Promise<number> 
     until,
     revert,
     retry,
-    consent,
     reporter,
     openForge,
     pullRequests: pullRequestsOf(options),

@@ -1,5 +1,6 @@
 import { SECOND_MS } from '../core/base/clock.ts';
 import { Failure } from '../core/base/errors.ts';
+import { parseImage } from '../core/contract/image.ts';
 import { parseSelector } from '../core/contract/selector.ts';
 import { isWarning } from '../core/contract/status.ts';
 import { KubeClient } from '../clients/kube/client.ts';
@@ -16,10 +17,9 @@ function age(time?: string): string {
   return minutes < 60 ? `${minutes}m` : `${Math.floor(minutes / 60)}h${minutes % 60}m`;
 }
 
-/** The tag of the image that runs. The agent of 0.1.0 does not report one, so for it this is the configured release. */
-function karpenterOf({ karpenterImage, karpenterVersion, conditions }: ClusterStatus): string | undefined {
-  if (!conditions?.some(({ type }) => type === 'KarpenterAvailable')) return karpenterVersion;
-  return karpenterImage && (/:([^:/@]+)(?:@.*)?$/.exec(karpenterImage)?.[1] ?? 'latest').slice(0, 20);
+/** The tag of the image that runs. */
+function karpenterOf({ karpenterImage }: ClusterStatus): string | undefined {
+  return karpenterImage && (parseImage(karpenterImage).tag ?? 'latest').slice(0, 20);
 }
 
 /** Why a cluster is not ready; or, for one that is, the reasons of its warnings. */
@@ -104,7 +104,7 @@ async function waitUntilReady(view: FleetView, seconds: number): Promise<Cluster
 
 async function openView(options: Options): Promise<FleetView> {
   if (options.managementCluster && !options.fleet) throw new Failure('--management-cluster goes with --fleet.');
-  const pick = parseSelector(options.selector ?? '');
+  const pick = parseSelector(options.selector);
   const parts = options.fleet
     ? (await import('./status-fleet.ts')).partsOfFleet(options.fleet, options)
     : [{ client: new KubeClient(fromEnvironment(options)), expected: () => [] }];

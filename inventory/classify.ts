@@ -1,14 +1,14 @@
-import { distance } from 'fastest-levenshtein';
 import { groupBy, partition } from '../core/base/collections.ts';
 import { Failure } from '../core/base/errors.ts';
-import { valueAt } from '../core/base/json.ts';
 import type { Document, Origin } from './document.ts';
 import { listFiles } from './files.ts';
+import { BootConfigMap, isConfigMap } from './guest/boot-configs.ts';
 import { readClass, readPlainObject } from './guest/documents.ts';
 import { readOpenshiftClass } from './guest/openshift-class.ts';
 import type { GuestDocuments } from './guest/resolve.ts';
 import { hostedSource, joinSources, lentProfile } from './hosted.ts';
 import type { PlacedLayer } from './layers.ts';
+import { reportNearMiss, reportUnreadAnnotation } from './near-misses.ts';
 import type { Problems } from './problems.ts';
 import { readDocuments } from './read-documents.ts';
 import { fleetSchema, type FleetSpec, type Layer } from './settings.ts';
@@ -49,6 +49,7 @@ function withPlanesJoined(sources: readonly Source[]): Source[] {
 }
 
 function addProfile({ profiles }: FleetDocuments, document: Document): void {
+  reportUnreadAnnotation(document, "it is HyperShift's NodePool, and Karpenter's has the apiVersion karpenter.sh/v1");
   const lent = lentProfile(document);
   // Of several NodePools, take the first by name, so that the choice does not depend on the order of files.
   if (lent && lent.pool <= (profiles.get(lent.id)?.pool ?? lent.pool)) profiles.set(lent.id, lent);
@@ -75,30 +76,10 @@ const READERS = new Map<string, (documents: FleetDocuments, document: Document) 
   ['autoscaling.openshift.io Karpenter', (to, document) => keep(to.lifecycles, readLifecycle(document))],
 ]);
 
-/**
- * Reports a document whose kind or group looks like a misspelling of one that a fleet reads. Unknown documents are
- * otherwise ignored, and a NodePool that is ignored by mistake would be deleted from every guest.
- */
-function reportNearMiss({ origin, group, kind, value }: Document): void {
-  const known = [...READERS.keys()].map((key) => key.split(' '));
-  const typed = kind.normalize('NFKC').toLowerCase();
-  const sameKind = known.filter(([its, each = '']) => distance(each.toLowerCase(), typed) <= (its === group ? 2 : 0));
-  const ours = ['hcp-karpenter.dev', 'karpenter.sh', 'karpenter.k8s.aws'].includes(group);
-  if (sameKind.length && (ours || !group || sameKind.some(([each]) => each === group) || kind === 'EC2NodeClass')) {
-    const forms = sameKind.map(([each, name]) => `${name} of ${each}`).join(', or ');
-    origin.error(
-      ['apiVersion'],
-      valueAt(value, ['apiVersion']),
-      `This apiVersion and kind do not go together. Write ${forms}.`,
-    );
-  } else if (ours || sameKind.length) {
-    origin.warn(
-      ['kind'],
-      kind,
-      `A fleet has no kind of this name in ${group}, so the document is ignored. Correct or remove it.`,
-    );
-  }
-}
+const KNOWN_KINDS = [...READERS.keys()].map((key) => {
+  const [group = '', kind = ''] = key.split(' ');
+  return { group, kind };
+});
 
 export function classifyDocuments(root: string, problems: Problems): FleetDocuments {
   const documents: FleetDocuments = {
@@ -106,6 +87,7 @@ export function classifyDocuments(root: string, problems: Problems): FleetDocume
     classes: [],
     pools: [],
     gated: [],
+    configMaps: [],
     lifecycles: [],
     profiles: new Map(),
   };
@@ -113,7 +95,8 @@ export function classifyDocuments(root: string, problems: Problems): FleetDocume
     for (const document of readDocuments(root, file, problems)) {
       const reader = READERS.get(`${document.group} ${document.kind}`);
       if (reader) reader(documents, document);
-      else reportNearMiss(document);
+      else if (isConfigMap(document)) documents.configMaps.push(new BootConfigMap(document));
+      else reportNearMiss(document, KNOWN_KINDS);
     }
   }
   return { ...documents, sources: withPlanesJoined(documents.sources) };

@@ -53,8 +53,7 @@ export interface Settings {
     settings?: Record<string, string | number | boolean>;
   };
   readonly nodes: BootSettings & {
-    /** @default 1 */
-    edition?: 1 | 2;
+    edition: 1 | 2 | 3;
     architectures: Architecture[];
     instanceProfile?: string;
     role?: string;
@@ -136,6 +135,8 @@ export interface HostedPlatform {
   readonly type: 'hosted';
   /** The release that the nodes boot. */
   readonly nodeRelease: string;
+  /** Its version. Absent if neither the image's tag nor the cluster's status gives it. */
+  readonly nodeVersion?: string;
   readonly controlPlaneRelease: string;
   /** Such as `4.18.3`. Absent if neither the image's tag nor the cluster's status gives it. */
   readonly controlPlaneVersion?: string;
@@ -178,6 +179,8 @@ export interface Cluster extends ClusterFacts {
   /** Its ring in a rollout or, in a fleet without rings, its label `ring`. */
   readonly ring?: string;
   readonly settings: Settings;
+  /** Of `nodes.edition` and `karpenter.version`, those that no layer of its settings gives. */
+  readonly defaulted?: readonly ('nodes.edition' | 'karpenter.version')[];
   readonly crds: readonly Crd[];
   /** The first is `default`. */
   readonly nodeClasses: readonly Manifest[];
@@ -187,6 +190,8 @@ export interface Cluster extends ClusterFacts {
   readonly gatedObjects?: readonly Manifest[];
   /** The profiles besides the default one, which `settings.nodes` holds. */
   readonly bootProfiles?: readonly BootProfile[];
+  /** By name: the data of the fleet's ConfigMaps that its boot profiles name. */
+  readonly bootConfigs?: Readonly<Record<string, StringMap>>;
   /** Its patches, in order. Its classes, pools and gated objects have had theirs. */
   readonly patches?: readonly Patch[];
   /** By the field of each patch: the titles of those objects that it was applied to. */

@@ -39,9 +39,11 @@ export const controllerEnvSchema = z.union([asMapping, asList], {
 const numberWhere = (holds: (value: number) => boolean, message: string): z.ZodType<string | number> =>
   z.union([z.number(), z.string().regex(/^\d+(\.\d+)?$/, message)]).refine((value) => holds(Number(value)), message);
 
+const DURATION = 'Write a duration with its unit, such as 10s.';
+
 const FORMS = {
   flag: z.boolean(),
-  duration: z.string().refine((value) => durationSeconds(value) >= 0, 'Write a duration such as 10s.'),
+  duration: z.string(DURATION).refine((value) => durationSeconds(value) >= 0, DURATION),
   fraction: numberWhere(
     (value) => value >= 0 && value < 1,
     'Despite its name this is a fraction. Write 0.075 for 7.5%.',

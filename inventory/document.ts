@@ -36,10 +36,22 @@ export function wrongType(expected: string, value: unknown): string {
   return `This must be ${words[expected] ?? `a ${expected}`}.`;
 }
 
+/** A number or boolean as it was typed. Undefined for any other value. */
+export function scalarText(value: unknown): string | undefined {
+  if (value instanceof AmbiguousNumber) return value.text;
+  return typeof value === 'number' || typeof value === 'boolean' ? String(value) : undefined;
+}
+
+/** What would still be wrong with a value in quotes. The advice to add quotes would then only lead to a second error. */
+function faultIfQuoted({ inst, input }: z.core.$ZodRawIssue): string | undefined {
+  const text = scalarText(input);
+  return text !== undefined && inst instanceof z.ZodString ? inst.safeParse(text).error?.issues[0]?.message : undefined;
+}
+
 /** Error messages for zod. Unknown keys come back as the list of known ones, for `Origin.read` to explain. */
 function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
-  if (issue.input instanceof AmbiguousNumber) return wrongType('string', issue.input);
-  if (issue.code === 'invalid_type') return wrongType(issue.expected, issue.input);
+  if (issue.input instanceof AmbiguousNumber) return faultIfQuoted(issue) ?? wrongType('string', issue.input);
+  if (issue.code === 'invalid_type') return faultIfQuoted(issue) ?? wrongType(issue.expected, issue.input);
   if (issue.code === 'invalid_value') return `This must be ${issue.values.map(String).join(' or ')}.`;
   if (issue.code === 'invalid_key') return issue.issues[0]?.message;
   if (issue.code === 'unrecognized_keys' && issue.inst instanceof z.ZodObject)
@@ -62,6 +74,11 @@ export class Origin {
 
   get file(): string {
     return this.source.file;
+  }
+
+  /** Whether it is one of the items of a `List`. */
+  get isListItem(): boolean {
+    return this.prefix.includes('items');
   }
 
   /** Tells this document from every other of the fleet. */

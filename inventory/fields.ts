@@ -1,5 +1,6 @@
 // The forms of single values. Much of this text ends up in paths, ARNs and the AWS config file, so each is strict.
 import * as z from 'zod';
+import { durationSeconds } from '../core/base/duration.ts';
 import { messageOf } from '../core/base/errors.ts';
 import { parseSelector } from '../core/contract/selector.ts';
 import { DNS_NAME, LABEL_TEXT, QUANTITY } from '../core/karpenter/schema.ts';
@@ -97,10 +98,16 @@ export const queueName = shaped(
   String.raw`(?:[\w-]|\$\{CLUSTER_NAME\}){1,80}`,
   "Give the SQS queue's name, not its URL or ARN.",
 );
-export const image = shaped(
-  String.raw`[A-Za-z0-9][\w./:@-]*`,
-  'This is not an image reference. Write it like registry.example.com/name:tag.',
-);
+const NOT_AN_IMAGE = 'This is not an image reference. Write it like registry.example.com/name:tag.';
+export const image = shaped(String.raw`[A-Za-z0-9][\w./:@-]*`, NOT_AN_IMAGE);
+
+/** In `images.agent` it stands for the package's version, and in `images.karpenter` for `karpenter.version`. */
+export const VERSION_VARIABLE = '${VERSION}';
+export const versionedImage = shaped(String.raw`[A-Za-z0-9](?:[\w./:@-]|\$\{VERSION\})*`, NOT_AN_IMAGE);
+
+/** What `init` writes if it is given no image. */
+export const PLACEHOLDER_IMAGE = `REPLACE-ME/hcp-karpenter:${VERSION_VARIABLE}`;
+
 export const ami = shaped('ami-[0-9a-f]{8,17}', 'This is not the id of an AMI. Write it like ami-0123456789abcdef0.');
 export const httpsURL = shaped(
   String.raw`https://[\w.:\[\]-]+(?:/[\w.~%/-]*)?`,
@@ -114,6 +121,19 @@ export const quantity = z.union(
   [z.number().min(0), shaped(`(?!-)${QUANTITY}`, 'Write a quantity such as 500m or 1Gi.')],
   { error: (issue) => (typeof issue.input === 'object' ? undefined : 'Write a quantity such as 500m or 1Gi.') },
 );
+
+/** A number of seconds, or a duration such as `10m`. Either way it is read as seconds. */
+export function seconds(least: number, most: number): z.ZodType<number, string | number> {
+  const message = `Write seconds from ${least} to ${most}, or a duration such as 10m or 48h in that range.`;
+  return z
+    .union([z.number(), z.string()], message)
+    .transform((value) => (typeof value === 'number' || /^\d+$/.test(value) ? Number(value) : durationSeconds(value)))
+    .refine((value) => value >= least && value <= most, message);
+}
+
+/** Thirty days. A disruption budget can stretch the replacement of nodes over days. */
+export const MAX_WAIT_SECONDS = 2_592_000;
+
 export const logLevel = z.enum(['debug', 'info', 'error']);
 export const resourceTags = z
   .array(z.object({ key: z.string().min(1), value: z.string().default(''), overridePolicy: z.string().optional() }))

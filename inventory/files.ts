@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, realpathSync, statSync, existsSync, type Dirent } from 'node:fs';
 import { join } from 'node:path';
+import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
 import { Failure, messageOf } from '../core/base/errors.ts';
 import { byText } from '../core/base/text.ts';
 import { INDEX_FILE } from '../core/contract/tree.ts';
@@ -50,21 +51,15 @@ export function listFiles(root: string, problems: Problems): string[] {
   return found;
 }
 
-/** The rule of YAML 1.2, section 5.2: a byte order mark, or else the zero byte of an ASCII first character. */
-function encodingOf(bytes: Buffer): string {
-  if ((bytes[0] === 0xfe && bytes[1] === 0xff) || (bytes[0] === 0 && bytes[1])) return 'utf-16be';
-  return (bytes[0] === 0xff && bytes[1] === 0xfe) || (bytes[0] && bytes[1] === 0) ? 'utf-16le' : 'utf-8';
-}
-
-/** UTF-8 or UTF-16, with or without a byte order mark, as text with plain line ends. */
+/** UTF-8, or what a byte order mark says, as text with plain line ends. */
 export function readText(path: string): string {
   if (statSync(path).size > MAX_FILE_BYTES) throw new Failure('The file is over the limit of 64 MiB. Split it.');
   const bytes = readFileSync(path);
   try {
-    const text = new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
+    const text = new TextDecoder(getBOMEncoding(bytes) ?? 'utf-8', { fatal: true }).decode(bytes);
     // Files joined with cat keep their byte order marks.
     return text.replace(/\r\n?/g, '\n').replace(/\n\ufeff/g, '\n');
   } catch {
-    throw new Failure('The file is neither UTF-8 nor UTF-16. Save it as UTF-8.');
+    throw new Failure('The file is neither UTF-8 nor UTF-16 with a byte order mark. Save it as UTF-8.');
   }
 }

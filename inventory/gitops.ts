@@ -27,7 +27,11 @@ const argoCd = z.strictObject({
   labels: field.labels.optional().describe('Labels for each Application.'),
   annotations: field.deliveredAnnotations.optional().describe('Annotations for each Application.'),
   autoSync: z.boolean().optional().describe('Whether Applications sync, prune and heal by themselves.'),
-  retrySeconds: z.int().min(1).optional().describe('How often a sync that has failed is begun anew.'),
+  retrySeconds: field
+    .seconds(1, field.MAX_WAIT_SECONDS)
+    .transform(Math.ceil)
+    .optional()
+    .describe('How often a sync that has failed is begun anew.'),
 });
 
 const flux = z.strictObject({

@@ -4,10 +4,10 @@ import { isObject, omit, valueAt, type JsonObject, type Path, type StringMap } f
 import { printable } from '../core/base/text.ts';
 import { ANNOTATIONS, AUTO_NODE_PROFILE, hypershift } from '../core/contract/names.ts';
 import { versionInTag } from '../core/contract/release.ts';
-import type { ClusterFacts } from './cluster.ts';
+import type { ClusterFacts, HostedPlatform } from './cluster.ts';
 import type { Document, Origin } from './document.ts';
 import type { PlacedLayer } from './layers.ts';
-import { completedRelease, recordedVersions } from './release-history.ts';
+import { recordedVersions, releaseBeforeUpgrade } from './release-history.ts';
 import type { Layer } from './settings.ts';
 import { located, notOnAws, tagMap, type Source } from './source.ts';
 
@@ -135,7 +135,7 @@ export function hostedSource(document: Document): Source | undefined {
   const id = `${namespace}/${name}`;
   const annotations = omit(meta.annotations, (key) => !isReadAnnotation(key));
   const rest = { spec: readSpec(value) };
-  const completed = completedRelease(value);
+  const completed = releaseBeforeUpgrade(value);
   return {
     id,
     kind,
@@ -191,8 +191,16 @@ function checkedVersion({ origin, versions }: KeptDocument, release: string): st
   return version;
 }
 
+function nodeReleaseOf(
+  { completed, versions }: KeptDocument,
+  desired: string,
+): Pick<HostedPlatform, 'nodeRelease' | 'nodeVersion'> {
+  const nodeRelease = completed ?? desired;
+  return { nodeRelease, nodeVersion: versionInTag(nodeRelease) ?? versions.get(nodeRelease) };
+}
+
 function readFacts(kept: KeptDocument, identity: ClusterIdentity): ClusterFacts | undefined {
-  const { origin, kind, rest, completed, annotations } = kept;
+  const { origin, kind, rest, annotations } = kept;
   const podNamespace = controlPlaneNamespace(identity.namespace, identity.name);
   if (podNamespace.length > 63) {
     origin.error(
@@ -218,7 +226,7 @@ function readFacts(kept: KeptDocument, identity: ClusterIdentity): ClusterFacts 
     overridableTags: platform.aws.resourceTags.filter((tag) => tag.overridePolicy === 'Allow').map(({ key }) => key),
     platform: {
       type: 'hosted',
-      nodeRelease: completed ?? desired,
+      ...nodeReleaseOf(kept, desired),
       controlPlaneRelease,
       controlPlaneVersion: checkedVersion(kept, controlPlaneRelease),
       annotations,

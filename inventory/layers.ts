@@ -48,6 +48,11 @@ export class Layers {
     return layer?.origin?.placeOf(pathIn(layer, setting));
   }
 
+  /** Whether a setting has its built-in default. */
+  isDefaulted(setting: Path): boolean {
+    return !this.#deciding(setting)?.origin;
+  }
+
   /** Reports against the layer that set the value, or against the defaults if none did. */
   report(severity: 'error' | 'warn', setting: Path, message: string): void {
     const layer = this.#deciding(setting);

@@ -6,12 +6,19 @@ import { isNamed } from '../core/contract/cluster-names.ts';
 import { parseSelector, type Selectable } from '../core/contract/selector.ts';
 import type { Match } from './cluster.ts';
 
+const clusterName = z.string().min(1, "The name is empty. Write a cluster's name.");
+
 export const matchSchema = z
   .strictObject({
-    name: z.string().describe('[MANAGEMENT/]NAMESPACE/NAME, or NAME in any namespace.'),
-    names: z.array(z.string()).describe('Any of these names.'),
-    labels: field.labels.describe('Labels that a cluster must all have.'),
-    selector: field.selector.min(1).describe('A label selector, such as "tier in (gold, silver)".'),
+    name: clusterName.describe('[MANAGEMENT/]NAMESPACE/NAME, or NAME if only one cluster has it.'),
+    names: z.array(clusterName).min(1, 'The list is empty. Name a cluster.').describe('Any of these names.'),
+    labels: field.labels
+      .refine(
+        (labels) => Object.keys(labels).length,
+        'There is no label here, which would pick every cluster. Add one.',
+      )
+      .describe('Labels that a cluster must all have.'),
+    selector: field.selector.describe('A label selector, such as "tier in (gold, silver)".'),
   })
   .partial()
   .refine((match) => Object.keys(match).length, 'Give a name, names, labels or a selector.');
@@ -20,7 +27,7 @@ export const namesOf = ({ name, names }: Match): readonly string[] | undefined =
   name === undefined ? names : [name, ...(names ?? [])];
 
 export function matches(match: Match, cluster: Selectable): boolean {
-  const { labels = {}, selector = '' } = match;
+  const { labels = {}, selector } = match;
   const named = namesOf(match)?.some((name) => isNamed(cluster, name) || cluster.id.endsWith(`/${name}`)) ?? true;
   const labelled = Object.entries(labels).every(([key, value]) => valueAt(cluster.labels, [key]) === value);
   return named && labelled && parseSelector(selector)(cluster);

@@ -85,6 +85,8 @@ function explain(text: string, error: yaml.YAMLException): SyntaxFailure {
 }
 
 function causeOf(reason: string, text: string, faultyLine: string): string {
+  if (text.includes('\0'))
+    return 'The file holds zero bytes, as UTF-16 without a byte order mark does. Save it as UTF-8.';
   if (/^ *\t/.test(faultyLine)) return 'The line is indented with a tab. Use spaces.';
   if (/:\u00a0|^ *\u00a0/m.test(text)) return 'The file has a no-break space where YAML needs a plain one. Replace it.';
   if (/^```/m.test(text)) return 'The file holds a Markdown code fence. Remove the lines with ```.';

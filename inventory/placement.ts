@@ -1,6 +1,7 @@
 // The layers of settings that each cluster of a fleet directory gets, and with them its management cluster.
 import { groupBy } from '../core/base/collections.ts';
 import type { Path } from '../core/base/json.ts';
+import { listSome } from '../core/base/text.ts';
 import { ClusterNames, qualifiedName } from '../core/contract/cluster-names.ts';
 import { ANNOTATIONS } from '../core/contract/names.ts';
 import { namesInSelector, type Selectable } from '../core/contract/selector.ts';
@@ -84,13 +85,27 @@ const matchesIn = (spec: FleetSpec): { match: Match; path: Path }[] => [
   ...ringMatches(spec),
 ];
 
-/** Reports each `NAMESPACE/NAME` in the fleet that could mean clusters of several management clusters. */
+/** Reports each name in the fleet that could mean several clusters, in several namespaces or on several management clusters. */
 export function checkShortNames(all: readonly PlacedSource[], { documents, origin, spec }: FleetContext): void {
   const names = new ClusterNames(all);
+  const byBareName = groupBy(all, ({ id }) => id.slice(id.indexOf('/') + 1));
+  function bareAmbiguity(written: readonly string[]): string | undefined {
+    const name = written.find((each) => byBareName.get(each)?.[1]);
+    const fitting = byBareName.get(name ?? '')?.map((each) => names.of(each)) ?? [];
+    return name && `The name ${name} fits ${listSome(fitting)}. Write each cluster that you mean in full.`;
+  }
   for (const { match, path } of matchesIn(spec)) {
-    const ambiguity = names.ambiguityOf([...(namesOf(match) ?? []), ...namesInSelector(match.selector ?? '')]);
+    const written = namesOf(match) ?? [];
+    const ambiguity =
+      bareAmbiguity(written) ?? names.ambiguityOf([...written, ...namesInSelector(match.selector ?? '')]);
     if (ambiguity) origin?.error(path, undefined, ambiguity);
   }
-  for (const each of [...documents.classes, ...documents.pools, ...documents.gated, ...documents.lifecycles])
+  for (const each of [
+    ...documents.classes,
+    ...documents.pools,
+    ...documents.gated,
+    ...documents.configMaps,
+    ...documents.lifecycles,
+  ])
     each.checkNames(names);
 }

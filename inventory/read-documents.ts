@@ -1,34 +1,43 @@
 // One file of a fleet directory to the Kubernetes objects in it.
 import { join } from 'node:path';
-import { messageOf } from '../core/base/errors.ts';
+import { Failure, messageOf } from '../core/base/errors.ts';
 import { isObject, sameJson, valueAt, type JsonObject, type Path } from '../core/base/json.ts';
 import { Origin, type Document } from './document.ts';
 import { readText } from './files.ts';
-import { isTemplate, parseDocuments, SyntaxFailure } from './parse.ts';
+import { AmbiguousNumber, isTemplate, parseDocuments, SyntaxFailure } from './parse.ts';
 import type { Problems } from './problems.ts';
+import { reportSlips } from './slips.ts';
 
-/** A key with nothing after it means the same as no key. In the body of a Fleet's patch it means removal, and stays. */
-function withoutNulls(value: unknown, inPatches = false): unknown {
-  if (Array.isArray(value)) return value.map((item) => withoutNulls(item, inPatches));
-  if (!isObject(value)) return value;
-  const entries = Object.entries(value).filter(([, each]) => each !== null);
-  const isBody = (key: string): boolean => inPatches && (key === 'merge' || key === 'json');
-  return Object.fromEntries(
-    entries.map(([key, each]) => [key, isBody(key) ? each : withoutNulls(each, key === 'patches')]),
-  );
+/** The mappings whose values are quantities, each with whether it takes them only as text. */
+const QUANTITY_MAPS = new Map([
+  ['limits', false],
+  ['requests', false],
+  ['capacity', false],
+  ['systemReserved', true],
+  ['kubeReserved', true],
+]);
+
+/** As a quantity, `1.0` means 1 and `0.50` means 0.5. An API server takes a fraction only as text. */
+function asQuantity(value: unknown, onlyText: boolean): unknown {
+  const amount =
+    value instanceof AmbiguousNumber && /^(0?|[1-9]\d*)\.\d*$/.test(value.text) ? Number(value.text) : value;
+  return typeof amount === 'number' && (onlyText || !Number.isInteger(amount)) ? String(amount) : amount;
 }
 
-/** A null role looks like a way to opt out, and is none. */
-function warnOfNullRoles(fleet: JsonObject, origin: Origin): void {
-  const overrides = valueAt(fleet, ['spec', 'overrides']);
-  const layers = [
-    ['spec', 'defaults'],
-    ...(Array.isArray(overrides) ? overrides : []).map((_, i) => ['spec', 'overrides', i, 'settings']),
-  ];
-  for (const path of layers
-    .map((layer) => [...layer, 'karpenter', 'roleARN'])
-    .filter((each) => valueAt(fleet, each) === null))
-    origin.warn(path, undefined, 'An empty roleARN changes nothing. To take a cluster out, set enabled: false.');
+/**
+ * A value in its plain form. A key with nothing after it means the same as no key, except in the body of a Fleet's patch,
+ * where it means removal. `name` is the key that holds the value.
+ */
+function normalized(value: unknown, name = '', keepsNulls = false): unknown {
+  if (Array.isArray(value)) return value.map((item) => normalized(item, name, keepsNulls));
+  if (!isObject(value)) return value;
+  const onlyText = QUANTITY_MAPS.get(name);
+  const convert = (key: string, each: unknown): unknown => {
+    if (onlyText !== undefined && !isObject(each)) return asQuantity(each, onlyText);
+    return normalized(each, key, keepsNulls || (name === 'patches' && (key === 'merge' || key === 'json')));
+  };
+  const entries = Object.entries(value).filter(([, each]) => keepsNulls || each !== null);
+  return Object.fromEntries(entries.map(([key, each]) => [key, convert(key, each)]));
 }
 
 /** Whether a text has a line with the kind or API group of something that a fleet reads. */
@@ -44,6 +53,10 @@ const isOtherToolsSyntax = (text: string): boolean =>
 const isEmptyList = (value: unknown): boolean => sameJson(valueAt(value, ['items']), []);
 
 function parseFile(text: string): { values: unknown[]; warning?: string } {
+  if (text.startsWith('version https://git-lfs.'))
+    throw new Failure(
+      'The file is a Git LFS pointer, and not its content. Run git lfs pull, or take the file out of LFS.',
+    );
   try {
     const values = parseDocuments(text);
     const empty = !text.replaceAll('---', '').trim() || (values.length === 1 && isEmptyList(values[0]));
@@ -61,6 +74,9 @@ function parseFile(text: string): { values: unknown[]; warning?: string } {
   }
 }
 
+/** Another tool's file may have a key `items` too, but then has no `apiVersion` beside it. */
+const isList = (value: JsonObject): boolean => Array.isArray(value.items) && !!(value.kind ?? value.apiVersion);
+
 function titleIn(value: JsonObject, kind: string): string {
   const name = valueAt(value, ['metadata', 'name']);
   return [kind || 'no kind', typeof name === 'string' ? name : ''].join(' ').trim();
@@ -72,11 +88,11 @@ export function readDocuments(root: string, file: string, problems: Problems): D
     if (Array.isArray(value)) return value.flatMap((item, i) => open(item, index, [...prefix, i]));
     if (!isObject(value)) return [];
     const kind = typeof value.kind === 'string' ? value.kind : '';
-    if (kind.endsWith('List') && Array.isArray(value.items)) return open(value.items, index, [...prefix, 'items']);
+    if ((!kind || kind.endsWith('List')) && isList(value)) return open(value.items, index, [...prefix, 'items']);
     const origin = new Origin({ root, file, problems }, index, prefix, titleIn(value, kind));
     const group = typeof value.apiVersion === 'string' ? value.apiVersion.replace(/\/.*/, '') : '';
-    if (kind === 'Fleet') warnOfNullRoles(value, origin);
-    return [{ origin, group, kind, value: withoutNulls(value) as JsonObject }];
+    reportSlips(value, origin);
+    return [{ origin, group, kind, value: normalized(value) as JsonObject }];
   };
   try {
     const text = readText(join(root, file));

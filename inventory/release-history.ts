@@ -1,4 +1,5 @@
 // What a hosted cluster's status records of its releases.
+import { releaseIdentity } from '../core/contract/release.ts';
 import * as field from './fields.ts';
 import { valueAt, type JsonObject } from '../core/base/json.ts';
 
@@ -8,10 +9,15 @@ function historyOf(object: JsonObject): unknown[] {
   return Array.isArray(history) ? history : [];
 }
 
-/** The newest release that the cluster finished rolling out. Nodes must not run ahead of their control plane. */
-export function completedRelease(object: JsonObject): string | undefined {
+/**
+ * The last release that the cluster finished rolling out, if an upgrade away from it is under way. Nodes must not run
+ * ahead of their control plane. The history names each release by digest, so the spec's is recognised by its version.
+ */
+export function releaseBeforeUpgrade(object: JsonObject): string | undefined {
+  const desired = String(valueAt(object, ['spec', 'release', 'image']) ?? valueAt(object, ['spec', 'releaseImage']));
   const entry = historyOf(object).find((each) => valueAt(each, ['state']) === 'Completed');
-  return field.image.safeParse(valueAt(entry, ['image'])).data;
+  const image = field.image.safeParse(valueAt(entry, ['image'])).data;
+  return image === desired || valueAt(entry, ['version']) === releaseIdentity(desired) ? undefined : image;
 }
 
 /** The versions that the cluster's status records, by release image. */

@@ -3,7 +3,7 @@ import * as field from './fields.ts';
 import { messageOf } from '../core/base/errors.ts';
 import { byText } from '../core/base/text.ts';
 import { ClusterNames } from '../core/contract/cluster-names.ts';
-import { ANNOTATIONS } from '../core/contract/names.ts';
+import { ANNOTATIONS, VERSION } from '../core/contract/names.ts';
 import type { Selectable } from '../core/contract/selector.ts';
 import { crdsFor, type Crd } from '../core/karpenter/crds.ts';
 import { hasBuiltInCrds, SUPPORTED_VERSIONS } from '../core/karpenter/releases.ts';
@@ -47,9 +47,6 @@ interface Context extends FleetContext {
   readonly crdDirs: Map<string, readonly Crd[]>;
 }
 
-/** Lets the other documents be checked while the Fleet itself has errors. */
-const STAND_IN: FleetSpec = { defaults: { images: { agent: 'agent' } }, overrides: [] };
-
 function crdsOf({ karpenter }: Settings, layers: Layers, { root, problems, crdDirs }: Context): readonly Crd[] {
   const { version, crdDir, featureGates } = karpenter;
   if (!crdDir && hasBuiltInCrds(version)) return crdsFor(version, featureGates);
@@ -92,8 +89,18 @@ function checkPartition(role: string, region: string, own: Located | undefined, 
   else layers.report('error', ['karpenter', 'roleARN'], message);
 }
 
+/** `images.agent` is missing only in a fleet that has an error for it. */
+function withVersions({ images, karpenter }: Settings): Settings['images'] {
+  return {
+    ...images,
+    agent: images.agent?.replaceAll(field.VERSION_VARIABLE, VERSION),
+    karpenter: images.karpenter?.replaceAll(field.VERSION_VARIABLE, karpenter.version),
+  };
+}
+
 function settingsOf(facts: ClusterFacts, layers: Layers): Settings {
-  const merged = field.withClusterName(layers.merged, facts.infraID) as Settings;
+  const written = field.withClusterName(layers.merged, facts.infraID) as Settings;
+  const merged = { ...written, images: withVersions(written) };
   checkSettings(facts, merged, layers);
   const nodes = { ...merged.nodes, architectures: [...new Set(merged.nodes.architectures)].sort() };
   // A standalone cluster's nodes boot with the worker pool's kubelet configuration, so the setting has no effect there.
@@ -127,6 +134,7 @@ function resolveCluster(placed: PlacedSource, layers: Layers, context: Context):
     issuerURL: facts.issuerURL ?? settings.issuerURL,
     roleARN: field.withClusterName(role ?? '', facts.infraID),
     settings,
+    defaulted: (['nodes.edition', 'karpenter.version'] as const).filter((each) => layers.isDefaulted(each.split('.'))),
     crds: crdsOf(settings, layers, context),
     patches: field.withClusterName(layers.patchesAmong(context.patches), facts.infraID),
   };
@@ -154,6 +162,7 @@ function warnOfUnusedSelectors({ documents, origin, spec }: Context, outcomes: r
   const fit = outcomes.map(({ placed }) => placed).filter(({ source }) => !source.unfit);
   for (const each of [...documents.classes, ...documents.pools, ...documents.gated]) each.warnIfUnused(rendered);
   for (const each of documents.lifecycles) each.warnIfUnused(fit);
+  for (const each of documents.configMaps) each.reportIfUndelivered();
 }
 
 const declaredPatches = (origin: Origin, { defaults, overrides }: FleetSpec): Patch[] => [
@@ -179,11 +188,13 @@ function checkGitOps({ origin, spec: { gitops } }: Context): void {
 export function resolveFleet(root: string): { fleet: Fleet; outcomes: Outcome[]; documents: FleetDocuments } {
   const problems = new Problems();
   const documents = classifyDocuments(root, problems);
-  if (!documents.fleet) {
+  const { origin, spec } = documents.fleet ?? {};
+  if (!origin || !spec) {
+    // Pools, classes and selectors are judged against the settings, so without those any verdict on them could be false.
+    for (const source of documents.sources) if (source.roleAnnotation && !source.unfit) source.facts();
     problems.settle();
     throw noFleet(root);
   }
-  const { origin, spec = STAND_IN } = documents.fleet;
   const context = {
     root,
     problems,

@@ -5,19 +5,14 @@ import type { Selectable } from '../core/contract/selector.ts';
 import type { Match } from './cluster.ts';
 import { matches, matchSchema } from './match.ts';
 
-/** Thirty days. A disruption budget can stretch the replacement of nodes over days. */
-export const MAX_WAIT_SECONDS = 2_592_000;
-
 /** The ring of the clusters that no other picks. */
 export const LAST_RING = 'rest';
 
 const pace = z
   .strictObject({
     batchSize: z.int().min(1).describe('How many clusters one commit changes. Without it, all of the ring.'),
-    soakSeconds: z
-      .number()
-      .min(0)
-      .max(MAX_WAIT_SECONDS)
+    soakSeconds: field
+      .seconds(0, field.MAX_WAIT_SECONDS)
       .describe('How long a batch has to stay Ready before the next.'),
     maxUnhealthy: z.int().min(0).describe('How many clusters of the ring may stop being Ready without a halt.'),
     waitForNodes: z.boolean().describe('Whether a batch waits until its drifted nodes are replaced.'),
@@ -43,7 +38,7 @@ export const rolloutSchema = pace.extend({
     )
     .optional()
     .describe('The rings, in order. The clusters that none picks come last.'),
-  timeoutSeconds: z.number().min(1).max(MAX_WAIT_SECONDS).optional().describe('How long each wait may take.'),
+  timeoutSeconds: field.seconds(1, field.MAX_WAIT_SECONDS).optional().describe('How long each wait may take.'),
   probe: z
     .enum(['first', 'every', 'never'])
     .optional()

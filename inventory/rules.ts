@@ -93,12 +93,6 @@ function checkAdopt({ platform }: ClusterFacts, { karpenter }: Settings, layers:
 export function checkSettings(facts: ClusterFacts, settings: Settings, layers: Layers): void {
   const { platform } = facts;
   const { nodes } = settings;
-  if (!settings.images.agent)
-    layers.report(
-      'error',
-      ['images', 'agent'],
-      'This setting is required. Set it to your build of the hcp-karpenter image.',
-    );
   if (nodes.role && nodes.instanceProfile)
     layers.report('error', ['nodes', 'role'], 'Set nodes.role or nodes.instanceProfile, not both.');
   const ofKubelet = kubeletConfigFaults(nodes.kubelet).map((fault) => ({
@@ -145,6 +139,13 @@ export function checkDistinct(all: readonly Resolved[]): void {
       ['metadata', 'name'],
       cluster.name,
       `${placeOf(other)} has the same control plane namespace, ${cluster.podNamespace}. Rename one, or set its managementCluster.`,
+    );
+  }
+  for (const { cluster, source, other } of clashes(all, ({ roleARN }) => roleARN)) {
+    source.origin.warn(
+      [],
+      undefined,
+      `It shares the role ${cluster.roleARN} with ${placeOf(other)}. The documents of aws iam are for one cluster, and a role that covers both lets each terminate the other's instances. Put \${CLUSTER_NAME} in the role's name.`,
     );
   }
   for (const { cluster, source, other } of clashes(all, queueOf)) {

@@ -10,12 +10,12 @@ import { controllerEnvSchema, controllerSettingsSchema } from './controller-sett
 import { gitopsSchema } from './gitops.ts';
 import { matchSchema } from './match.ts';
 import { patchesSchema } from './patches/schema.ts';
-import { MAX_WAIT_SECONDS, rolloutSchema } from './rollout.ts';
+import { rolloutSchema } from './rollout.ts';
 
 type Section<T extends z.ZodRawShape> = z.ZodObject<{ -readonly [K in keyof T]: z.ZodOptional<T[K]> }, z.core.$strict>;
 const section = <T extends z.ZodRawShape>(shape: T): Section<T> => z.strictObject(shape).partial();
 
-const seconds = z.number().min(0).max(86_400);
+const seconds = field.seconds(0, field.MAX_WAIT_SECONDS);
 const amounts = section({
   cpu: field.quantity.describe('CPU, such as 500m.'),
   memory: field.quantity.describe('Memory, such as 1Gi.'),
@@ -74,8 +74,12 @@ const settingsSchema = section({
     logLevel: z.enum(['debug', 'info', 'warn', 'error']).describe('How much the agent logs.'),
   }).describe("The agent's pod."),
   images: section({
-    agent: field.image.describe('The hcp-karpenter image. Required.'),
-    karpenter: field.image.describe("Karpenter's image, if not the upstream one."),
+    agent: field.versionedImage.describe(
+      "The hcp-karpenter image. Required. ${VERSION} stands for the package's version.",
+    ),
+    karpenter: field.versionedImage.describe(
+      "Karpenter's image, if not the upstream one. ${VERSION} stands for karpenter.version.",
+    ),
     controlPlaneOperator: field.image.describe('The image of the token minter and the availability prober.'),
   }).describe('The container images.'),
   karpenter: section({
@@ -102,7 +106,7 @@ const settingsSchema = section({
     crdDir: z.string().min(1).describe('A directory of CRD files, from the fleet directory, for another release.'),
   }).describe("Karpenter's controller."),
   nodes: section({
-    edition: z.literal([1, 2]).describe('Which defaults the classes get. Raising it replaces nodes.'),
+    edition: z.literal([1, 2, 3]).describe('Which defaults the classes and pools get. Changing it replaces nodes.'),
     architectures: z
       .array(z.enum(ARCHITECTURES))
       .min(1, 'Name amd64, arm64 or both.')
@@ -146,26 +150,20 @@ const settingsSchema = section({
   issuerURL: field.httpsURL.describe("The cluster's OIDC issuer, where its own object does not give one."),
   rotation: section({
     preserveNodes: z.boolean().describe('Keep nodes when only the ignition token changes.'),
-    maxWaitSeconds: z
-      .number()
-      .min(0)
-      .max(7200)
-      .describe('How long a rotation may wait for launches and for Karpenter.'),
+    maxWaitSeconds: field.seconds(0, 7200).describe('How long a rotation may wait for launches and for Karpenter.'),
   }).describe('How a new ignition token reaches the classes.'),
   teardown: section({
     gracefulSeconds: seconds.describe('How long a teardown respects disruption budgets.'),
     unreachableSeconds: seconds.describe('How long a deletion waits for a guest or EC2 that does not answer.'),
     deadlineSeconds: seconds.describe('When a deletion lets the cluster go, whatever is left.'),
-    retireSeconds: z
-      .number()
-      .min(0)
-      .max(MAX_WAIT_SECONDS)
-      .describe('How long a pool that has left the fleet may take to empty. 0 deletes it at once.'),
+    retireSeconds: seconds.describe('How long a pool that has left the fleet may take to empty. 0 deletes it at once.'),
   }).describe("The deadlines of a drain, a deletion or a pool's retirement."),
 });
 
 const override = z.strictObject({
-  match: matchSchema.describe('The clusters that get these settings. All that is given must hold.'),
+  match: matchSchema.describe(
+    'The clusters that get these settings. A cluster needs one of the names, and all of the rest.',
+  ),
   settings: settingsSchema.describe('The settings of those clusters.'),
 });
 
@@ -187,6 +185,8 @@ export type FleetSpec = z.infer<typeof fleetSchema>['spec'];
 /** Settings as a user writes them. */
 export type Layer = z.infer<typeof settingsSchema>;
 
+export const NEWEST_EDITION = 3;
+
 export const BUILT_IN: Layer = {
   managementCluster: 'local',
   state: 'active',
@@ -200,7 +200,7 @@ export const BUILT_IN: Layer = {
     resources: { requests: { cpu: '100m', memory: '512Mi' } },
     credentials: 'agent',
   },
-  nodes: { edition: 1, architectures: ['amd64'] },
+  nodes: { edition: NEWEST_EDITION, architectures: ['amd64'] },
   monitoring: true,
   rotation: { preserveNodes: true, maxWaitSeconds: 600 },
   teardown: {

@@ -27,7 +27,7 @@ export class Targeted<T> {
     this.origin = origin;
     this.#selectorText = valueAt(value, SELECTOR);
     try {
-      this.#selector = parseSelector(this.selectorText);
+      this.#selector = parseSelector(this.#selectorText === undefined ? undefined : this.selectorText);
     } catch (error) {
       origin.error(SELECTOR, this.#selectorText, messageOf(error));
     }
@@ -53,7 +53,7 @@ export class Targeted<T> {
 }
 
 /** The documents that go to a cluster. Two of one name are an error, and only the first is returned. */
-export function targeting<T>(all: readonly Targeted<T>[], cluster: Selectable): Targeted<T>[] {
+export function targeting<T extends Targeted<unknown>>(all: readonly T[], cluster: Selectable): T[] {
   const groups = groupBy(
     all.filter((each) => each.targets(cluster)),
     (each) => each.name,

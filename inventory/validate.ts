@@ -1,7 +1,7 @@
 import { Environment } from '@marcbachmann/cel-js';
 import { isObject, valueAt, type JsonObject, type Path } from '../core/base/json.ts';
 import { fieldSchema, type Schema } from '../core/karpenter/schema.ts';
-import { unknownKey, wrongType } from './document.ts';
+import { scalarText, unknownKey, wrongType } from './document.ts';
 import { AmbiguousNumber } from './parse.ts';
 
 export interface Violation {
@@ -60,10 +60,17 @@ function walkChildren(schema: Schema, value: unknown, path: Path, found: Violati
   return Number.isSafeInteger(value) && schema.type !== 'number' ? BigInt(value as number) : value;
 }
 
+/** The advice to add quotes is left out where it would only lead to a second error. */
+function typeFault(schema: Schema, value: unknown): string {
+  const text = schema.type === 'string' ? scalarText(value) : undefined;
+  const [ifQuoted] = text === undefined ? [] : brokenLimits(schema, text);
+  return ifQuoted ?? wrongType(schema.type ?? 'string', value);
+}
+
 function walk(schema: Schema, value: unknown, path: Path, found: Violation[]): unknown {
   const before = found.length;
   if (!hasType(schema, value)) {
-    found.push({ path, value, message: wrongType(schema.type ?? 'string', value) });
+    found.push({ path, value, message: typeFault(schema, value) });
     return undefined;
   }
   for (const message of brokenLimits(schema, value)) found.push({ path, value, message });

@@ -3,7 +3,7 @@ import type { Ec2 } from '../clients/aws/ec2.ts';
 import type { Clock } from '../core/base/clock.ts';
 import type { StringMap } from '../core/base/json.ts';
 import type { Manifest } from '../core/base/manifest.ts';
-import { hasHealthRights, type AgentConfig } from '../core/contract/config.ts';
+import type { AgentConfig } from '../core/contract/config.ts';
 import type { Probe } from '../core/contract/probe.ts';
 import type { Informer, Informers } from '../clients/kube/informer.ts';
 import type { Resource } from '../clients/kube/resources.ts';
@@ -124,7 +124,3 @@ export function reasonNotToAssess({ mode, guest }: Context): Verdict | undefined
   if (mode() !== 'active' && mode() !== 'paused') return IDLE_VERDICTS[mode()];
   return guest.served ? undefined : WAITING_FOR_GUEST;
 }
-
-/** Whether the agent may read Karpenter's Lease and Events, and try out the creation of a claim. */
-export const mayInspectGuest = ({ adapter, config }: Context): boolean =>
-  adapter.isGuestAdmin || hasHealthRights(config());

@@ -1,5 +1,4 @@
 // The cluster's two Deployments, cut down to what the agent reads.
-import { hasHealthRights } from '../core/contract/config.ts';
 import { NAMES, PRODUCT } from '../core/contract/names.ts';
 import { revisionOf } from '../core/contract/revision.ts';
 import type { Informer } from '../clients/kube/informer.ts';
@@ -65,12 +64,11 @@ function toDeploymentState(deployment: Deployment): DeploymentState {
 
 export interface Deployments {
   readonly karpenter: Informer<DeploymentState>;
-  /** Absent under a Role that does not let the agent read its own Deployment. */
-  readonly agent?: Informer<DeploymentState>;
+  readonly agent: Informer<DeploymentState>;
 }
 
-export function watchDeployments({ management, namespace, config }: SessionBase): Deployments {
+export function watchDeployments({ management, namespace }: SessionBase): Deployments {
   const watch = (name: string): Informer<DeploymentState> =>
     management.watch(DEPLOYMENTS, { namespace, name, trim: toDeploymentState });
-  return { karpenter: watch(NAMES.karpenter), agent: hasHealthRights(config()) ? watch(NAMES.agent) : undefined };
+  return { karpenter: watch(NAMES.karpenter), agent: watch(NAMES.agent) };
 }

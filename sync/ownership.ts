@@ -43,7 +43,7 @@ export const titleOf = (kind: string, { name, namespace }: { name: string; names
 /**
  * - `created`: the agent made it, or the user handed it over. The agent may change and delete it.
  * - `managed`: it is the fleet's to change, but nothing shows that the agent made it, so the agent never deletes it.
- *   This is a tenant's pool that the release 0.1.0 overwrote, or RBAC and CRDs that were applied from our manifests.
+ *   This is a pool that has the bundle's field manager but not the mark, or RBAC and CRDs that were applied from our manifests.
  * - `foreign`: it is the tenant's.
  */
 export type Ownership = 'created' | 'managed' | 'foreign';

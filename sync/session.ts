@@ -1,7 +1,7 @@
 // The reconcilers and watches for one config. A change to the cluster's identity or platform starts a new session.
 import { Ec2 } from '../clients/aws/ec2.ts';
 import { messageOf } from '../core/base/errors.ts';
-import { hasProbeRights, type AgentConfig } from '../core/contract/config.ts';
+import type { AgentConfig } from '../core/contract/config.ts';
 import { Informers, type Informer } from '../clients/kube/informer.ts';
 import { HandOverReconciler } from './adoption/reconciler.ts';
 import { LiveProfiles } from './boot/profiles.ts';
@@ -28,8 +28,8 @@ import { standaloneAdapter } from './standalone/adapter.ts';
 import { releaseClasses } from './teardown/class-finalizers.ts';
 import { TeardownReconciler } from './teardown/reconciler.ts';
 
-export const identityOf = ({ infraID, region, roleARN, platform, rbacVersion, gatedKinds }: AgentConfig): string =>
-  JSON.stringify([infraID, region, roleARN, platform, rbacVersion, gatedKinds]);
+export const identityOf = ({ infraID, region, roleARN, platform, gatedKinds }: AgentConfig): string =>
+  JSON.stringify([infraID, region, roleARN, platform, gatedKinds]);
 
 export class Session {
   readonly identity: string;
@@ -87,7 +87,7 @@ export class Session {
       new PoolHealth(context),
       new JoinHealth(context, certificates),
       new RevisionReconciler(context, bundle),
-      ...(hasProbeRights(config) ? [new ProbeReconciler(context, certificates)] : []),
+      new ProbeReconciler(context, certificates),
       ...this.adapter.reconcilers(context),
     ];
     const conditions = reconcilers.flatMap(({ condition }) => condition ?? []);
@@ -103,8 +103,7 @@ export class Session {
   async release(): Promise<void> {
     await this.adapter.setFinalizer(false);
     // The config of an active cluster may have been deleted by mistake, and its token would die with its boot pools.
-    const config = this.#config();
-    if (config.state !== 'active' && hasProbeRights(config)) await this.adapter.removeBootPools();
+    if (this.#config().state !== 'active') await this.adapter.removeBootPools();
     // Another Karpenter, here or on another management cluster, uses the same finalizer on its classes.
     if (this.#modeWatcher.isGuestAnothers()) return;
     await releaseClasses(this.adapter.guestInformers.client).catch((error: unknown) =>

@@ -33,13 +33,11 @@ export const standaloneSchema = z.object({
   amis: z.optional(z.record(z.string(), z.string())),
 });
 
-/** `config.json` in the agent's ConfigMap. Unknown keys are dropped, so an older agent reads a newer config. */
+export const CONFIG_FORMAT = 4;
+
+/** `config.json` in the agent's ConfigMap. Every earlier format has a subset of these keys, and a later one is refused. */
 const agentConfigSchema = z.object({
-  /**
-   * 2 if there are `profiles`, and 3 with `adopt`, `amis` or `state: detached`. An older agent has to refuse these: it would give
-   * classes the wrong userData, or run a Karpenter that has to be stopped.
-   */
-  format: z.literal([1, 2, 3]),
+  format: z.int().check(z.minimum(1), z.maximum(CONFIG_FORMAT)),
   cluster: z.string(),
   /** The cluster's labels, for `status -l`. */
   labels: z.optional(z.record(z.string(), z.string())),
@@ -52,11 +50,6 @@ const agentConfigSchema = z.object({
   karpenterReplicas: z.optional(z.int().check(z.minimum(1))),
   state: z.enum(STATES),
   adopt: z.optional(z.boolean()),
-  /**
-   * Which of the rendered Roles the agent has. Absent for that of 0.1.0. From 2 it may also read its boot pools and its
-   * own Deployment and, on a standalone cluster, Karpenter's Lease and Events. From 3 it may read a probe, and delete its boot pools.
-   */
-  rbacVersion: z.optional(z.number()),
   platform: z.discriminatedUnion('type', [hosted, standaloneSchema]),
   /** The kinds that the bundle may hold besides those of every cluster. */
   gatedKinds: z.optional(z.array(z.string())),
@@ -77,11 +70,6 @@ export type StandaloneConfig = z.infer<typeof standaloneSchema>;
 
 export const parseConfig = (text: string | undefined): AgentConfig | undefined =>
   agentConfigSchema.safeParse(parseJson(text)).data;
-
-/** Whether the agent's Role has the rights that came with `rbacVersion` 2. */
-export const hasHealthRights = ({ rbacVersion = 1 }: AgentConfig): boolean => rbacVersion >= 2;
-
-export const hasProbeRights = ({ rbacVersion = 1 }: AgentConfig): boolean => rbacVersion >= 3;
 
 export const DEFAULT_RETIRE_SECONDS = 3600;
 

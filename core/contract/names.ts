@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 
-export const VERSION = '0.1.0';
+export const VERSION = '0.2.0';
 export const PRODUCT = 'hcp-karpenter';
 export const FLEET_API_VERSION = 'hcp-karpenter.dev/v1alpha1';
 
@@ -35,7 +35,6 @@ export const ANNOTATIONS = {
   managementCluster: 'hcp-karpenter.dev/management-cluster',
   instanceProfile: 'hcp-karpenter.dev/instance-profile',
   clusters: 'hcp-karpenter.dev/clusters',
-  cluster: 'hcp-karpenter.dev/cluster',
   /** On a guest object: the digest of the manifest that the agent last applied. */
   applied: 'hcp-karpenter.dev/applied',
   /**
@@ -47,6 +46,8 @@ export const ANNOTATIONS = {
   revision: 'hcp-karpenter.dev/revision',
   /** On the bundle's ConfigMap: its files with their digests, so that the agent can tell whether it is whole. */
   files: 'hcp-karpenter.dev/files',
+  /** On a cluster's copy of one of the fleet's ConfigMaps: the name that the fleet has for it. */
+  source: 'hcp-karpenter.dev/source',
   /** On a tenant's class: the fleet's class whose boot profile it gets. */
   boot: 'hcp-karpenter.dev/boot',
   /** On a fleet's pool: the hand-over may take the guest's pool of that name. */

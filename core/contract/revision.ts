@@ -1,6 +1,6 @@
 import type { StringMap } from '../base/json.ts';
 import { ANNOTATIONS } from './names.ts';
 
-/** The revision that Kustomize put on a management object. Absent on objects from 0.1.0, or from a user's own cdk8s app. */
+/** The revision that Kustomize put on a management object. Absent on objects from a user's own cdk8s app. */
 export const revisionOf = (object?: { metadata: { annotations?: StringMap } }): string | undefined =>
   object?.metadata.annotations?.[ANNOTATIONS.revision];

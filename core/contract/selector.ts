@@ -23,6 +23,8 @@ function parseTerm(term: string, whole: string): Selector {
   }
   const values: unknown[] = list.split(',').map((value) => value.trim());
   const negated = operator === '!=' || operator === 'notin';
+  if (negated && values.includes(''))
+    throw new Failure(`${JSON.stringify(term)} lacks a value, and so would pick nearly every cluster. Add the value.`);
   return ({ labels }) => values.includes(valueAt(labels, [key])) !== negated;
 }
 
@@ -32,9 +34,16 @@ const termsOf = (text: string): string[] => text.split(/,(?![^()]*\))/).map((ter
 export const namesInSelector = (text: string): string[] =>
   termsOf(text).flatMap((term) => EXISTS.exec(term)?.[2] ?? []);
 
-/** A Kubernetes label selector, in which a cluster's bare name also picks it. Empty picks all. */
-export function parseSelector(text: string): Selector {
-  if (!text.trim()) return () => true;
+export const EVERY: Selector = () => true;
+
+/**
+ * A Kubernetes label selector, in which a cluster's bare name also picks it. No selector picks all. An empty one is refused,
+ * since that is what an unset variable or a half-written line gives.
+ */
+export function parseSelector(text: string | undefined): Selector {
+  if (text === undefined) return EVERY;
+  if (!text.trim())
+    throw new Failure('The selector is empty. Write one, such as ring=canary, or leave it out to pick all.');
   const terms = termsOf(text).map((term) => parseTerm(term, text));
   return (cluster) => terms.every((term) => term(cluster));
 }

@@ -21,6 +21,10 @@ const entrySchema = z.object({
   /** Whether its alerts are in the bootstrap's rule, and not in its own directory. */
   fleetAlerts: z.optional(z.boolean()),
   labels: z.record(z.string(), z.string()),
+  /** `nodes.edition` and `karpenter.version` as they were in use, and the version of hcp-karpenter that rendered it. */
+  edition: z.optional(z.number()),
+  karpenterVersion: z.optional(z.string()),
+  packageVersion: z.optional(z.string()),
 });
 
 const destinationSchema = z.object({ namespace: z.string(), type: entrySchema.shape.type });
@@ -60,8 +64,14 @@ export interface Fingerprint {
   readonly revision?: string;
 }
 
+/** The settings whose defaults move with our releases. */
+export type MovingDefault = 'nodes.edition' | 'karpenter.version';
+
 export interface RenderedCluster {
   readonly entry: ClusterEntry;
+  readonly infraID: string;
+  /** Those that no layer of its settings gives. */
+  readonly defaulted: readonly MovingDefault[];
   render(): Unit;
 }
 

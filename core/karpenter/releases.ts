@@ -5,8 +5,10 @@ import type { ControllerSettingName } from './settings.ts';
 export const SUPPORTED_VERSIONS = ['1.0.7', '1.9.2', '1.14.1'];
 export const DEFAULT_VERSION = '1.14.1';
 
+export const isSameMinor = (a: string, b: string): boolean => a.split('.')[1] === b.split('.')[1];
+
 export const hasBuiltInCrds = (version: string): boolean =>
-  SUPPORTED_VERSIONS.some((builtIn) => builtIn.split('.')[1] === version.split('.')[1]);
+  SUPPORTED_VERSIONS.some((builtIn) => isSameMinor(builtIn, version));
 
 /** The fields and rules that the CRDs of some built-in releases have, and those of others lack. */
 export type SchemaFeature =

@@ -1,6 +1,6 @@
 // Asks the management cluster whether clusters are really drained or detached, before they are removed.
 import { groupBy } from '../../core/base/collections.ts';
-import { Failure } from '../../core/base/errors.ts';
+import { Failure, messageOf } from '../../core/base/errors.ts';
 import { listSome } from '../../core/base/text.ts';
 import type { ClusterEntry } from '../../core/contract/tree.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
@@ -10,10 +10,7 @@ import { listSources } from './sources.ts';
 /** Why it is not proved that this cluster has no nodes, if it is not. */
 function doubtOfDrain(row: ClusterStatus | undefined): string | undefined {
   if (!row) return 'this management cluster has no agent for it';
-  if (row.reason !== 'Drained') return `${row.reason}: ${row.message}`;
-  // The agent of 0.1.0 also says Drained when it has given up.
-  const teardown = row.conditions?.find(({ type }) => type === 'TeardownHealthy');
-  return teardown?.reason === 'TeardownComplete' ? undefined : (teardown?.message ?? 'its agent reports no teardown');
+  return row.reason === 'Drained' ? undefined : `${row.reason}: ${row.message}`;
 }
 
 /** Why it is not proved that a cluster has reached its state, and so may lose its Karpenter. */
@@ -23,13 +20,22 @@ export function doubtOfState(state: ClusterEntry['state'], row: ClusterStatus | 
   return !row || row.reason === 'Detached' ? undefined : `${row.reason}: ${row.message}`;
 }
 
+const WITHOUT_PROOF = 'To remove without that proof, which may strand instances, pass --no-require-drained.';
+
 export async function requireDrained(
   clientOf: (managementCluster: string) => KubeClient,
   clusters: readonly ClusterEntry[],
 ): Promise<void> {
   const doubts: string[] = [];
   for (const [name, own] of groupBy(clusters, (entry) => entry.managementCluster)) {
-    const rows = fleetStatus(await listSources(clientOf(name)));
+    const sources = await listSources(clientOf(name)).catch((error: unknown) => {
+      const ids = listSome(own.map(({ id }) => id));
+      throw new Failure(
+        `Refusing to remove ${ids}, since the management cluster cannot be asked whether the drain has finished. ${messageOf(error)} ${WITHOUT_PROOF}`,
+        { cause: error },
+      );
+    });
+    const rows = fleetStatus(sources);
     for (const { id, state } of own) {
       const doubt = doubtOfState(
         state,
@@ -40,6 +46,6 @@ export async function requireDrained(
   }
   if (!doubts.length) return;
   throw new Failure(
-    `Refusing to remove what is not proved to be drained: ${listSome(doubts)}. Wait until status shows Drained or Detached, or check --context.`,
+    `Refusing to remove what is not proved to be drained: ${listSome(doubts)}. Wait until status shows Drained or Detached, or check --context. ${WITHOUT_PROOF}`,
   );
 }

@@ -62,10 +62,7 @@ export function readinessOf(observed: Observed): Readiness {
   if (!status || !ready) return notReady('NoStatus', 'The agent has written no status that this release can read.');
   if (ready.status !== 'True') return notReady(ready.reason, ready.message);
   if (syncedRevision && status.revision !== syncedRevision) {
-    return notReady(
-      'RevisionPending',
-      `The agent has not reported ${syncedRevision} yet. If this lasts, check that images.agent is as new as the package that rendered it.`,
-    );
+    return notReady('RevisionPending', `The agent has not reported ${syncedRevision} yet.`);
   }
   return { ready: true, reason: ready.reason, message: ready.message };
 }

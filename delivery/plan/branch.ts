@@ -13,7 +13,7 @@ import {
 } from '../../core/contract/tree.ts';
 import { blobId, PathConflict, type Edits, type Snapshot } from '../../clients/git/snapshot.ts';
 import { fingerprintOf } from './fingerprint.ts';
-import type { UnitChange } from './changes.ts';
+import type { UnitChange } from './unit-change.ts';
 
 /** Whether the one object of a file is deleted when the file changes so. Moving it to another namespace deletes it too. */
 function dropsObject(before: string | undefined, after: string | undefined): boolean {
@@ -28,21 +28,22 @@ export type Planned = Omit<UnitChange, 'pruned'> & { readonly pruned: readonly C
 export class RenderedBranch {
   constructor(
     private readonly tree: Snapshot,
-    private readonly root: string,
+    readonly root: string,
   ) {}
 
-  #at(path: string): string {
+  /** A path from the root of the rendered tree, as one from the root of the repository. */
+  at(path: string): string {
     return this.root ? `${this.root}/${path}` : path;
   }
 
   async dirs(dir: string, depth: number): Promise<string[]> {
     if (!depth) return [dir];
-    const children = [...(await this.tree.list(this.#at(dir))).values()].filter(({ type }) => type === 'tree');
+    const children = [...(await this.tree.list(this.at(dir))).values()].filter(({ type }) => type === 'tree');
     return (await Promise.all(children.map(({ path }) => this.dirs(`${dir}/${path}`, depth - 1)))).flat();
   }
 
   async index(dir: string): Promise<UnitIndex | undefined> {
-    const text = await this.tree.text(this.#at(`${dir}/${INDEX_FILE}`));
+    const text = await this.tree.text(this.at(`${dir}/${INDEX_FILE}`));
     return text === undefined ? undefined : parseIndex(dir, text);
   }
 
@@ -52,7 +53,7 @@ export class RenderedBranch {
     if (!index) return undefined;
     const files = new Map<string, string>();
     for (const path of index.files) {
-      const text = await this.tree.text(this.#at(path));
+      const text = await this.tree.text(this.at(path));
       if (text !== undefined) files.set(path, text);
     }
     return { dir, cluster: index.cluster, revision: index.revision, files };
@@ -60,7 +61,7 @@ export class RenderedBranch {
 
   /** Whether the branch has exactly this unit. Comparing Git's ids spares fetching the unit's directory. */
   async holds(dir: string, { ids }: Fingerprint): Promise<boolean> {
-    for (const [path, id] of Object.entries(ids)) if ((await this.tree.entry(this.#at(path)))?.oid !== id) return false;
+    for (const [path, id] of Object.entries(ids)) if ((await this.tree.entry(this.at(path)))?.oid !== id) return false;
     return dir in ids;
   }
 
@@ -68,11 +69,11 @@ export class RenderedBranch {
   async #edits(listed: readonly string[], wanted: Unit['files']): Promise<Edits> {
     const edits: [string, string | undefined][] = [];
     for (const path of [...new Set([...listed, ...wanted.keys()])].sort()) {
-      const entry = await this.tree.entry(this.#at(path));
+      const entry = await this.tree.entry(this.at(path));
       const text = wanted.get(path);
       if (entry?.oid === (text === undefined ? undefined : blobId(text))) continue;
-      if (entry && !listed.includes(path)) throw new PathConflict(this.#at(path));
-      edits.push([this.#at(path), text]);
+      if (entry && !listed.includes(path)) throw new PathConflict(this.at(path));
+      edits.push([this.at(path), text]);
     }
     return edits;
   }
@@ -86,7 +87,17 @@ export class RenderedBranch {
     const subject = unit.cluster?.id ?? unit.dir;
     const before = index?.cluster;
     const pruned = await this.#pruned(unit.dir, edits, before);
-    return [{ subject, action: index ? 'changed' : 'added', before, after: unit.cluster, edits, pruned }];
+    return [
+      {
+        subject,
+        dir: this.at(unit.dir),
+        action: index ? 'changed' : 'added',
+        before,
+        after: unit.cluster,
+        edits,
+        pruned,
+      },
+    ];
   }
 
   /** The change that takes the unit at `dir` off the branch; none if it is not there. */
@@ -95,12 +106,13 @@ export class RenderedBranch {
     if (!index) return [];
     const edits = await this.#edits(index.files, new Map());
     const pruned = index.cluster ? [index.cluster] : await this.#pruned(dir, edits);
-    return [{ subject: index.cluster?.id ?? dir, action: 'removed', before: index.cluster, edits, pruned }];
+    const subject = index.cluster?.id ?? dir;
+    return [{ subject, dir: this.at(dir), action: 'removed', before: index.cluster, edits, pruned }];
   }
 
   /** A cluster's unit holds its own Flux Kustomization. A bootstrap holds the ApplicationSet of all its clusters. */
   async #pruned(dir: string, edits: Edits, cluster?: ClusterEntry): Promise<ClusterEntry[]> {
-    const engineFile = this.#at(cluster ? fluxFile(cluster) : `${dir}/argocd/application-set.yaml`);
+    const engineFile = this.at(cluster ? fluxFile(cluster) : `${dir}/argocd/application-set.yaml`);
     const edit = edits.find(([path]) => path === engineFile);
     if (!edit || !dropsObject(await this.tree.text(engineFile), edit[1])) return [];
     if (cluster) return [cluster];

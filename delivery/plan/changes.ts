@@ -13,24 +13,10 @@ import {
   type RenderedFleet,
 } from '../../core/contract/tree.ts';
 import type { Repository, Tip } from '../../clients/git/repository.ts';
-import type { Edits, Snapshot } from '../../clients/git/snapshot.ts';
+import type { Snapshot } from '../../clients/git/snapshot.ts';
 import { RenderedBranch, type Planned } from './branch.ts';
-import type { ChangeAction } from './report.ts';
-
-/** With the shortest name that means this cluster alone, in the fleet and on the branch. */
-export type NamedEntry = ClusterEntry & { readonly name: string };
-
-export interface UnitChange {
-  /** A cluster's shortest name, or a bootstrap's directory. */
-  readonly subject: string;
-  readonly action: ChangeAction;
-  readonly before?: ClusterEntry;
-  readonly after?: ClusterEntry;
-  /** By path from the root of the repository. */
-  readonly edits: Edits;
-  /** The clusters whose objects the GitOps engine deletes because of this change, as the branch has them now. */
-  readonly pruned: readonly NamedEntry[];
-}
+import { withHistory } from './history.ts';
+import type { UnitChange } from './unit-change.ts';
 
 export interface Target {
   /** `gitops.path` */
@@ -39,8 +25,6 @@ export interface Target {
   /** The names by which the user has picked clusters. Each has to mean one. */
   readonly namedClusters?: readonly string[];
 }
-
-export const isCluster = (change: UnitChange): boolean => !!(change.before ?? change.after);
 
 /** The levels of the root, `clusters`, a management cluster and a namespace. The last lists the clusters' tree ids. */
 const LEVELS_TO_CLUSTERS = 4;
@@ -131,7 +115,7 @@ export async function planChanges(
   const inScope = fleet.clusters.filter(({ entry }) => scope(entry));
   const changes: UnitChange[] = [];
   const add = (planned: readonly Planned[]): unknown => changes.push(...planned.map((change) => named(change, names)));
-  add(await planClusters(branch, fleet, inScope, onCluster));
+  add(await withHistory(await planClusters(branch, fleet, inScope, onCluster), inScope, { tree, branch, departed }));
   // A cluster that has moved is judged by its new entry, so that one run both removes it here and adds it there.
   const { passed: leaving, failed: outOfScope } = partition(departed, (entry) => scope(moves.get(entry) ?? entry));
   for (const entry of leaving) add(await branch.remove(clusterDir(entry)));

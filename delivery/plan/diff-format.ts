@@ -5,25 +5,20 @@ import type { ChangeGroup, Impact, Report } from './report.ts';
 
 /** GitHub's limit for a comment is 65,536 characters, the lowest of the three forges. */
 const MARKDOWN_LIMIT = 60_000;
+export const NO_IMPACT = 'No nodes will be replaced.';
 const NO_CHANGES = 'No changes.';
 
 /** What to say in place of impacts if there are none. Without the branch nothing has been compared. */
 const noImpact = ({ missingBranch }: Report, show: (name: string) => string): string =>
   missingBranch
     ? `The branch ${show(missingBranch)} does not exist, so nothing can be compared, and publish would create it. If it should exist, check its name.`
-    : 'No nodes will be replaced.';
+    : NO_IMPACT;
 
 const UNSAFE =
   'Removed, or dropped by their GitOps engine, while active, which would strand their nodes. publish refuses this until they are draining or detached';
 const DETACHED = 'Nodes are left running without a Karpenter in';
 const DOWNGRADE_RISK =
   'A cluster keeps its newer CRDs, and is not Ready, while a class or pool uses a field that the older ones lack.';
-const OLD_AGENT = 'images.agent stays as it was under hcp-karpenter 0.1.0';
-const OLD_AGENT_RISK =
-  'The agent of 0.1.0 cannot read boot data with the new Role, so new nodes would soon fail to join. Unless that image is newer, set images.agent to a new tag with a build of this release.';
-
-export const oldAgentWarning = (clusters: readonly string[]): string =>
-  printable(`${OLD_AGENT} in ${listSome(clusters, 30)}\n  ${OLD_AGENT_RISK}`);
 
 const HEADINGS = {
   replaced: 'Nodes will be replaced',
@@ -34,25 +29,25 @@ const HEADINGS = {
 const totals = ({ clusters }: Report): string =>
   `Clusters: ${clusters.added.length} added, ${clusters.changed.length} changed, ${clusters.removed.length} removed.`;
 
+const REFUSED = 'publish and rollout will refuse this change.';
 const REJECTED = 'The API server will refuse this change';
 
 const poolsOf = ({ pools }: Impact, show: (name: string) => string): string =>
   pools.length ? `Pools: ${listSome(pools.map(show), 30)}` : "No pool of the fleet has such nodes, but a tenant's may";
 
+export const formatImpact = (impact: Report['nodeImpacts'][number]): string =>
+  printable(
+    `${HEADINGS[impact.nodes]} in ${impact.clusters.join(', ')}\n  because of ${impact.object}: ${impact.field}\n  ${poolsOf(impact, String)}`,
+  );
+
 function textHeadlines(report: Report, colour: boolean): string[] {
   const { red, yellow } = picocolors.createColors(colour);
-  const lines = report.nodeImpacts.map((each) =>
-    yellow(
-      printable(
-        `${HEADINGS[each.nodes]} in ${each.clusters.join(', ')}\n  because of ${each.object}: ${each.field}\n  ${poolsOf(each, String)}`,
-      ),
-    ),
-  );
+  const lines = report.nodeImpacts.map((each) => yellow(formatImpact(each)));
   if (!lines.length) lines.push(noImpact(report, String));
   if (report.unsafeRemovals.length) lines.push(red(printable(`${UNSAFE}: ${report.unsafeRemovals.join(', ')}`)));
   if (report.withoutKarpenter.length)
     lines.push(yellow(printable(`${DETACHED} ${report.withoutKarpenter.join(', ')}`)));
-  if (report.agentsNotUpgraded.length) lines.push(red(oldAgentWarning(report.agentsNotUpgraded)));
+  for (const refusal of report.refusals) lines.push(red(printable(`${REFUSED}\n  ${refusal}`)));
   for (const { from, to, clusters } of report.downgrades)
     lines.push(
       yellow(printable(`Karpenter goes back from ${from} to ${to} in ${clusters.join(', ')}\n  ${DOWNGRADE_RISK}`)),
@@ -117,7 +112,7 @@ function warningBlocks(warnings: readonly string[]): string[] {
 }
 
 function markdownHeadlines(report: Report): string[] {
-  const { nodeImpacts, unsafeRemovals, withoutKarpenter, agentsNotUpgraded, rejections, downgrades } = report;
+  const { nodeImpacts, unsafeRemovals, withoutKarpenter, refusals, rejections, downgrades } = report;
   const impacts = nodeImpacts.map(
     (each) =>
       `**${HEADINGS[each.nodes]}** in ${names(each.clusters)}, because of ${code(each.object)}: ${code(each.field)}. ${poolsOf(each, code)}.`,
@@ -126,7 +121,7 @@ function markdownHeadlines(report: Report): string[] {
     ...(impacts.length ? impacts : [noImpact(report, code)]),
     ...(unsafeRemovals.length ? [`**${UNSAFE}:** ${names(unsafeRemovals)}`] : []),
     ...(withoutKarpenter.length ? [`**${DETACHED}** ${names(withoutKarpenter)}.`] : []),
-    ...(agentsNotUpgraded.length ? [`**${OLD_AGENT}** in ${names(agentsNotUpgraded)}. ${OLD_AGENT_RISK}`] : []),
+    ...refusals.map((refusal) => `**${REFUSED}**\n\n${fencedBlock(printable(refusal))}`),
     ...rejections.map(
       ({ object, reason, clusters }) => `**${REJECTED}** to ${code(object)} in ${names(clusters)}. ${reason}`,
     ),

@@ -8,10 +8,10 @@ import { ANNOTATIONS } from '../../core/contract/names.ts';
 import { INDEX_FILE } from '../../core/contract/tree.ts';
 import type { Edits, Snapshot } from '../../clients/git/snapshot.ts';
 import { unsafeRemovals } from './guards.ts';
-import { ConsequenceReader } from './impact/of-change.ts';
-import { agentsNotUpgraded } from './impact/old-agents.ts';
-import { isCluster, type UnitChange } from './changes.ts';
+import { assessChanges, type AssessedChange } from './impact/of-change.ts';
+import { findRefusals } from './refusals.ts';
 import type { ObjectChange, Report } from './report.ts';
+import { isCluster, type UnitChange } from './unit-change.ts';
 
 type Item = { text: string; manifest?: Manifest };
 
@@ -128,6 +128,9 @@ function byFinding<Unit extends { change: UnitChange }, Found extends object>(
   }));
 }
 
+export const summarizeImpacts = (assessed: readonly AssessedChange[]): Report['nodeImpacts'] =>
+  byFinding(assessed, ({ impacts }) => impacts);
+
 function leftWithoutKarpenter(changes: readonly UnitChange[]): string[] {
   const takenOver = new Set(
     changes.filter(({ after }) => after && after.state !== 'detached').map(({ subject }) => subject),
@@ -144,10 +147,9 @@ export async function describeChanges(
   allowRemove: readonly string[] = [],
 ): Promise<Report> {
   const memo = new Map<string, ObjectChange[]>();
-  const consequences = new ConsequenceReader(tree);
   const units = [];
-  for (const change of changes)
-    units.push({ change, objects: await compareUnit(tree, change, memo), ...(await consequences.read(change)) });
+  for (const assessed of await assessChanges(tree, changes))
+    units.push({ ...assessed, objects: await compareUnit(tree, assessed.change, memo) });
   const ids = (action: string): string[] =>
     changes.filter((change) => isCluster(change) && change.action === action).map(({ subject }) => subject);
   const essence = ({ object, action, patch }: ObjectChange): unknown => [
@@ -160,10 +162,10 @@ export async function describeChanges(
   );
   return {
     clusters: { added: ids('added'), changed: ids('changed'), removed: ids('removed') },
-    nodeImpacts: byFinding(units, ({ impacts }) => impacts),
+    nodeImpacts: summarizeImpacts(units),
     unsafeRemovals: unsafeRemovals(changes, allowRemove),
     withoutKarpenter: leftWithoutKarpenter(changes),
-    agentsNotUpgraded: await agentsNotUpgraded(tree, changes),
+    refusals: findRefusals(units),
     downgrades: byFinding(units, ({ downgrades }) => downgrades),
     rejections: byFinding(units, ({ rejections }) => rejections),
     groups: [...alike.values()].map((its) => ({

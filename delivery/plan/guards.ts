@@ -1,11 +1,12 @@
-// Refuses a plan that would strand nodes, or that would not keep them.
+// Refuses a plan that would strand nodes, remove them without consent, or not keep them.
 import { Failure } from '../../core/base/errors.ts';
 import { listSome } from '../../core/base/text.ts';
 import { qualifiedName } from '../../core/contract/cluster-names.ts';
-import type { Snapshot } from '../../clients/git/snapshot.ts';
-import { ConsequenceReader } from './impact/of-change.ts';
-import type { NamedEntry, UnitChange } from './changes.ts';
+import { EVERY, parseSelector, type Selector } from '../../core/contract/selector.ts';
+import type { ClusterEntry } from '../../core/contract/tree.ts';
+import type { AssessedChange } from './impact/of-change.ts';
 import type { Impact } from './report.ts';
+import type { NamedEntry, UnitChange } from './unit-change.ts';
 
 /** The clusters that would lose their Karpenter, less those that the user has allowed to. */
 export function guardedRemovals(changes: readonly UnitChange[], allowed: readonly string[]): NamedEntry[] {
@@ -33,15 +34,40 @@ export function guardRemovals(changes: readonly UnitChange[], allowed: readonly 
 
 export const describeImpact = ({ nodes, object, field }: Impact): string => `${nodes}, because of ${object}: ${field}`;
 
-export async function guardNodes(tree: Snapshot, changes: readonly UnitChange[]): Promise<void> {
-  const reader = new ConsequenceReader(tree);
-  const affected: string[] = [];
-  for (const change of changes) {
-    const [impact] = (await reader.read(change)).impacts;
-    if (impact) affected.push(`${change.subject} (${describeImpact(impact)})`);
-  }
-  if (affected.length)
-    throw new Failure(
-      `--keep-nodes refuses this change to the nodes of ${listSome(affected)}. Run diff to see all of it.`,
-    );
+/** The clusters that the values of `--allow-node-removal` pick. An empty one, as from an unset variable, picks none. */
+export function parseConsent(selectors: readonly string[]): Selector {
+  const all = selectors.filter((each) => each.trim()).map((each) => (each === '*' ? EVERY : parseSelector(each)));
+  return (cluster) => all.some((picks) => picks(cluster));
+}
+
+/** A cluster that loses nodes. */
+export interface NodeRemoval {
+  readonly name: string;
+  readonly entry: ClusterEntry;
+  readonly cause: string;
+}
+
+export function findNodeRemovals(assessed: readonly AssessedChange[]): NodeRemoval[] {
+  return assessed.flatMap(({ change: { subject, after }, impacts }) => {
+    const causes = impacts.filter(({ nodes }) => nodes === 'removed').map(({ object, field }) => `${object}: ${field}`);
+    return after && causes.length ? [{ name: subject, entry: after, cause: listSome(causes, 3) }] : [];
+  });
+}
+
+/** The one guard of `publish`, `publishFleet` and `rollout`. It gives no message if the user has agreed to every removal. */
+export function refuseWithoutConsent(removals: readonly NodeRemoval[], consent: Selector): string[] {
+  const unasked = removals.filter(({ entry }) => !consent(entry));
+  if (!unasked[0]) return [];
+  const causes = listSome(unasked.map(({ name, cause }) => `${name} (${cause})`));
+  return [
+    `This change removes nodes of ${causes}. To agree, pass --allow-node-removal with a selector, such as ${unasked[0].name}, or '*' for all.`,
+  ];
+}
+
+export function refuseUnlessKept(assessed: readonly AssessedChange[]): string[] {
+  const affected = assessed.flatMap(({ change, impacts: [impact] }) =>
+    impact ? [`${change.subject} (${describeImpact(impact)})`] : [],
+  );
+  if (!affected.length) return [];
+  return [`--keep-nodes refuses this change to the nodes of ${listSome(affected)}. Run diff to see all of it.`];
 }

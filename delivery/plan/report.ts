@@ -46,8 +46,8 @@ export interface Report {
   readonly unsafeRemovals: string[];
   /** The clusters that are detached, or removed while they are. Their nodes run on, and nothing looks after them. */
   readonly withoutKarpenter: string[];
-  /** The hosted clusters that 0.1.0 rendered, and whose `images.agent` stays. That release's agent fails in the present Role. */
-  readonly agentsNotUpgraded: string[];
+  /** Why `publish` and `rollout` refuse the change, whatever their flags. */
+  readonly refusals: string[];
   /** The clusters that go back to an older Karpenter, whose CRDs may lack fields that are in use. */
   readonly downgrades: (Downgrade & { clusters: string[] })[];
   /** The changes that a guest's API server will refuse. */

@@ -119,6 +119,6 @@ export function* writeDirectory(fleet: RenderedFleet, directory: string): Steps<
     if (error instanceof Failure || !codeOf(error)) throw error;
     throw new Failure(`Cannot write ${directory}: ${messageOf(error)}.`, { cause: error });
   } finally {
-    if (staging) clearStaging(staging, out);
+    if (staging) clearStaging(staging);
   }
 }

@@ -1,13 +1,15 @@
 // What the command line and the library share of comparing a fleet with its branch, and of publishing it.
 import { Failure } from '../../core/base/errors.ts';
-import { namesInSelector } from '../../core/contract/selector.ts';
+import type { StringMap } from '../../core/base/json.ts';
+import { namesInSelector, type Selector } from '../../core/contract/selector.ts';
 import type { RenderedFleet } from '../../core/contract/tree.ts';
 import { isBranchName } from '../../clients/git/branch-name.ts';
 import { openRemote, type Remote, type RemoteOptions } from '../../clients/git/remote.ts';
 import { Repository } from '../../clients/git/repository.ts';
-import type { RolloutSettings } from '../../inventory/cluster.ts';
+import type { GitOps, RolloutSettings } from '../../inventory/cluster.ts';
 import type { Fleet } from '../../inventory/fleet.ts';
 import type { Problem } from '../../inventory/problems.ts';
+import { parseConsent } from '../plan/guards.ts';
 import type { Customizer } from '../render/customize.ts';
 import { renderFleet } from '../render/fleet.ts';
 import { describeChanges } from '../plan/diff.ts';
@@ -21,6 +23,7 @@ export interface JobOptions extends ScopeOptions, Omit<RemoteOptions, 'repo'> {
   readonly repo?: string;
   readonly branch?: string;
   readonly allowRemove?: readonly string[];
+  readonly allowNodeRemoval?: readonly string[];
   readonly customize?: Customizer;
 }
 
@@ -31,6 +34,9 @@ export interface Job extends Target {
   readonly remote: Remote;
   readonly branch: string;
   readonly allowRemove: readonly string[];
+  /** The clusters whose nodes may be removed. */
+  readonly consent: Selector;
+  readonly contexts?: StringMap;
 }
 
 export function jobFor(
@@ -38,8 +44,8 @@ export function jobFor(
   options: JobOptions,
   render: (fleet: Fleet) => RenderedFleet = (its) => renderFleet(its, options.customize),
 ): Job {
-  const { gitops = { branch: 'rendered', path: '' } } = fleet;
-  const { repo = gitops.repoURL, branch = gitops.branch, allowRemove = [] } = options;
+  const gitops: GitOps = fleet.gitops ?? { branch: 'rendered', path: '' };
+  const { repo = gitops.repoURL, branch = gitops.branch, allowRemove = [], allowNodeRemoval = [] } = options;
   const scope = scopeOf(options);
   if (!repo) throw new Failure('No repository is named. Set spec.gitops.repoURL in fleet.yaml, or pass --repo.');
   const remote = openRemote({ ...options, repo });
@@ -53,8 +59,10 @@ export function jobFor(
     branch,
     scope,
     allowRemove,
+    consent: parseConsent(allowNodeRemoval),
+    contexts: gitops.contexts,
     path: gitops.path,
-    namedClusters: [...namesInSelector(options.only ?? ''), ...allowRemove],
+    namedClusters: [...[options.only ?? '', ...allowNodeRemoval].flatMap(namesInSelector), ...allowRemove],
   };
 }
 
@@ -70,9 +78,9 @@ export function diffJob(job: Job, onCluster?: () => void): Promise<Report> {
 export async function publishJob(
   job: Job,
   directory: string,
-  options: ProvenanceOptions & Pick<PublishOptions, 'sign' | 'keepNodes' | 'endRollout'>,
+  options: ProvenanceOptions &
+    Pick<PublishOptions, 'sign' | 'keepNodes' | 'endRollout' | 'requireDrained' | 'kubeconfig' | 'context'>,
 ): Promise<Published> {
-  const { sign, keepNodes, endRollout } = options;
-  const settings = { ...job, ...(await provenanceOf(directory, options)), sign, keepNodes, endRollout };
+  const settings = { ...options, ...job, ...(await provenanceOf(directory, options)) };
   return Repository.use(job.remote, (repository) => publish(repository, job.fleet, settings));
 }

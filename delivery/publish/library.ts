@@ -57,11 +57,21 @@ export interface PublishFleetOptions extends DiffOptions {
   readonly signingKey?: { readonly key: string; readonly passphrase?: string };
   readonly sourceCommit?: string;
   readonly allowOlderSource?: boolean;
+  /** Selectors of the clusters whose nodes may be removed, or `*` for all. */
+  readonly allowNodeRemoval?: readonly string[];
+  /**
+   * Whether a cluster is removed only once its management cluster shows it as drained or detached.
+   *
+   * @default true
+   */
+  readonly requireDrained?: boolean;
+  readonly kubeconfig?: string;
+  readonly context?: string;
   readonly keepNodes?: boolean;
   readonly endRollout?: boolean;
 }
 
-export interface PublishResult {
+export interface PublishResult extends Pick<Report, 'nodeImpacts'> {
   /** Absent if the branch was up to date. */
   readonly commit?: string;
   readonly changes: readonly { readonly subject: string; readonly action: ChangeAction }[];
@@ -95,12 +105,19 @@ export async function diffFleet(directory: string, options: DiffOptions = {}): P
   return { ...report, warnings: job.warnings, markdown: formatMarkdown(report, job.warnings) };
 }
 
-/** Commits and pushes what differs. It refuses to remove an active cluster, as the command does. */
+/** Commits and pushes what differs. It has the guards of the command, and so removes no node without `allowNodeRemoval`. */
 export async function publishFleet(directory: string, options: PublishFleetOptions = {}): Promise<PublishResult> {
   const job = await openLibraryJob(directory, options);
   const { signingKey } = options;
   const sign =
     signingKey && (await import('../../clients/git/sign.ts')).sshSigner(signingKey.key, signingKey.passphrase);
-  const { commit, changes } = await (await import('./job.ts')).publishJob(job, directory, { ...options, sign });
-  return { commit, changes: changes.map(({ subject, action }) => ({ subject, action })), warnings: job.warnings };
+  const { commit, changes, nodeImpacts } = await (
+    await import('./job.ts')
+  ).publishJob(job, directory, { ...options, sign });
+  return {
+    commit,
+    nodeImpacts,
+    changes: changes.map(({ subject, action }) => ({ subject, action })),
+    warnings: job.warnings,
+  };
 }

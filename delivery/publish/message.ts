@@ -1,7 +1,7 @@
 import { groupBy } from '../../core/base/collections.ts';
 import { count, listSome } from '../../core/base/text.ts';
 import { VERSION } from '../../core/contract/names.ts';
-import { isCluster, type UnitChange } from '../plan/changes.ts';
+import { isCluster, type UnitChange } from '../plan/unit-change.ts';
 
 const VERBS = { added: 'add', changed: 'change', removed: 'remove' };
 const capital = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);

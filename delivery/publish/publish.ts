@@ -1,29 +1,45 @@
 import { Failure } from '../../core/base/errors.ts';
+import type { StringMap } from '../../core/base/json.ts';
 import { parseRollout, rolloutFile } from '../../core/contract/rollout.ts';
-import type { ClusterEntry, RenderedFleet } from '../../core/contract/tree.ts';
+import type { Selector } from '../../core/contract/selector.ts';
+import type { RenderedFleet } from '../../core/contract/tree.ts';
 import type { Repository, Tip } from '../../clients/git/repository.ts';
 import type { Edits } from '../../clients/git/snapshot.ts';
-import { guardedRemovals, guardNodes, guardRemovals } from '../plan/guards.ts';
-import { agentsNotUpgraded } from '../plan/impact/old-agents.ts';
+import { summarizeImpacts } from '../plan/diff.ts';
+import {
+  findNodeRemovals,
+  guardedRemovals,
+  guardRemovals,
+  refuseUnlessKept,
+  refuseWithoutConsent,
+} from '../plan/guards.ts';
+import { assessChanges } from '../plan/impact/of-change.ts';
+import { findRefusals } from '../plan/refusals.ts';
+import type { Report } from '../plan/report.ts';
+import type { UnitChange } from '../plan/unit-change.ts';
 import { changeLists, commitMessage, subjectOf } from './message.ts';
-import { fetchRendered, planChanges, type Target, type UnitChange } from '../plan/changes.ts';
+import { fetchRendered, planChanges, type Target } from '../plan/changes.ts';
 import { requireNotOlder, type Provenance } from './provenance.ts';
 import { pushDraft, type Draft, type Pushed, type PushOptions } from './push.ts';
 
 export interface PublishOptions extends Target, PushOptions, Provenance {
   readonly allowRemove: readonly string[];
-  /** Called with the draining clusters that would lose their Karpenter. It refuses by throwing. */
-  readonly checkRemovals?: (clusters: readonly ClusterEntry[]) => Promise<void>;
+  /** The clusters whose nodes may be removed. */
+  readonly consent: Selector;
+  /** Unless false, a cluster is removed only once its management cluster shows it as drained or detached. */
+  readonly requireDrained?: boolean;
+  /** How to reach the management clusters for that. */
+  readonly contexts?: StringMap;
+  readonly kubeconfig?: string;
+  readonly context?: string;
   /** Refuses a change that replaces or removes nodes. */
   readonly keepNodes?: boolean;
   /** Ends a rollout that is under way, instead of refusing to publish into it. */
   readonly endRollout?: boolean;
   readonly onCluster?: () => void;
-  /** Called before a push that would leave these clusters with what may be the agent of 0.1.0. */
-  readonly onOldAgents?: (clusters: readonly string[]) => void;
 }
 
-export type Published = Pushed<Draft & { readonly changes: readonly UnitChange[] }>;
+export type Published = Pushed<Draft & Pick<Report, 'nodeImpacts'> & { readonly changes: readonly UnitChange[] }>;
 
 /** The edits that end a rollout which is under way. A halted one keeps its record, so that the next still gates its batch. */
 async function editsToEndRollout({ tree }: Tip, { path, endRollout }: PublishOptions): Promise<Edits> {
@@ -36,6 +52,15 @@ async function editsToEndRollout({ tree }: Tip, { path, endRollout }: PublishOpt
   return [[rolloutFile(path), undefined]];
 }
 
+/** The Kubernetes client is loaded only when a cluster leaves, so that no other publish pays for it. */
+async function checkDrained(changes: readonly UnitChange[], options: PublishOptions): Promise<void> {
+  const leaving = guardedRemovals(changes, options.allowRemove);
+  if (!leaving.length || options.requireDrained === false) return;
+  const { managementClients } = await import('../observe/management-clusters.ts');
+  const { requireDrained } = await import('../observe/drained.ts');
+  await requireDrained(managementClients(options.contexts, options), leaving);
+}
+
 async function planPublication(
   repository: Repository,
   fleet: RenderedFleet,
@@ -44,17 +69,22 @@ async function planPublication(
   const base = await fetchRendered(repository, options.branch, options.path);
   const changes = await planChanges(base.tree, fleet, options, options.onCluster);
   guardRemovals(changes, options.allowRemove);
-  if (options.keepNodes) await guardNodes(base.tree, changes);
+  const assessed = await assessChanges(base.tree, changes);
+  const refusals = [
+    ...findRefusals(assessed),
+    ...(options.keepNodes
+      ? refuseUnlessKept(assessed)
+      : refuseWithoutConsent(findNodeRemovals(assessed), options.consent)),
+  ];
+  if (refusals.length) throw new Failure(refusals.join('\n'));
   if (changes.length) await requireNotOlder(repository, base, options);
   const ending = changes.length || options.endRollout ? await editsToEndRollout(base, options) : [];
-  const leaving = guardedRemovals(changes, options.allowRemove);
-  if (leaving.length) await options.checkRemovals?.(leaving);
-  const oldAgents = await agentsNotUpgraded(base.tree, changes);
-  if (oldAgents.length) options.onOldAgents?.(oldAgents);
+  await checkDrained(changes, options);
   const subject = changes.length ? subjectOf(changes) : 'End the rollout';
   return {
     base,
     changes,
+    nodeImpacts: summarizeImpacts(assessed),
     edits: [...changes.flatMap(({ edits }) => edits), ...ending],
     message: commitMessage(subject, changeLists(changes), options.source),
   };

@@ -18,6 +18,8 @@ import {
   type UnitIndex,
 } from '../../core/contract/tree.ts';
 import { fingerprintOf } from '../plan/fingerprint.ts';
+import { manifestsIn, NodeSetup, SETUP_FILES } from '../plan/impact/node-setup.ts';
+import { refuseMovingDefaults } from '../plan/moving-defaults.ts';
 
 export const UNIT_INDEX = new RegExp(`^(clusters(?:/[^/]+){3}|bootstrap/[^/]+)/${INDEX_FILE}$`);
 
@@ -91,8 +93,23 @@ function currentFilesOf(
   return sameJson(fingerprintOf({ dir, files }).ids, known.ids) ? paths : undefined;
 }
 
+/** Refuses to let a default move a cluster that the directory has already. */
+function requireDefaultsStay({ clusters }: RenderedFleet, { out, ours, indexes }: Survey): void {
+  const rerendered = clusters.flatMap(({ entry: after, defaulted }) => {
+    const dir = clusterDir(after);
+    const before = indexes.get(dir)?.cluster;
+    const paths = SETUP_FILES.map((file) => `${dir}/${file}`).filter((path) => ours.has(path));
+    const stored = (): NodeSetup =>
+      new NodeSetup(paths.flatMap((path) => manifestsIn(fs.readFileSync(join(out, path), 'utf8'))));
+    return before ? [{ name: after.id, before, after, defaulted, stored }] : [];
+  });
+  const refusals = refuseMovingDefaults(rerendered);
+  if (refusals.length) throw new Failure(refusals.join('\n'));
+}
+
 /** The files of each unit in turn. A unit that is known to be right has none, and its files are taken out of `ours`. */
 export function* filesToCompare(fleet: RenderedFleet, found: Survey): Generator<Unit['files']> {
+  requireDefaultsStay(fleet, found);
   const due: RenderedCluster[] = [];
   for (const cluster of fleet.clusters) {
     const current = currentFilesOf(cluster, fleet, found);

@@ -4,7 +4,7 @@ import { canonical, type StringMap } from '../../core/base/json.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
 import { byText } from '../../core/base/text.ts';
 import { argoCdHealthPatch } from '../../charts/health-checks.ts';
-import { fitName, shortHash } from '../../core/contract/names.ts';
+import { fitName, shortHash, VERSION } from '../../core/contract/names.ts';
 import {
   bootstrapDir,
   clusterDir,
@@ -42,6 +42,9 @@ function entryOf({ id, name, podNamespace, labels, platform, settings }: Cluster
     monitored: monitoring,
     fleetAlerts: settings.alerts === 'fleet' || undefined,
     labels: canonical(labels),
+    edition: settings.nodes.edition,
+    karpenterVersion: settings.karpenter.version,
+    packageVersion: VERSION,
   };
 }
 
@@ -142,6 +145,8 @@ export function renderFleet(fleet: Renderable, customize?: Customizer): Rendered
   return {
     clusters: clusters.map((cluster) => ({
       entry: entryOf(cluster),
+      infraID: cluster.infraID,
+      defaulted: cluster.defaulted ?? [],
       render: () => renderCluster(cluster, gitops, customize),
     })),
     bootstrap: (managementCluster, entries, earlier = []) =>

@@ -2,7 +2,8 @@
 import { basename } from 'node:path/posix';
 import { canonical } from '../../core/base/json.ts';
 import { toYaml } from '../../core/base/yaml.ts';
-import { BUNDLE_ANNOTATIONS, labelsOf } from '../../charts/management.ts';
+import { NO_SUBSTITUTION } from '../../charts/api-objects.ts';
+import { labelsOf } from '../../charts/management.ts';
 import { fileDigest, sealOf } from '../../core/contract/bundle.ts';
 import { ANNOTATIONS, NAMES } from '../../core/contract/names.ts';
 import type { Cluster } from '../../inventory/cluster.ts';
@@ -13,7 +14,7 @@ import { digestOf } from './text.ts';
 function withoutRevision(cluster: Cluster, { management, guest }: ClusterManifests): object {
   const seal = sealOf(guest.map(({ path, documents }) => ({ name: basename(path), digest: digestOf(documents) })));
   const labels = { ...canonical(cluster.settings.labels), ...labelsOf(cluster) };
-  const annotations = { ...canonical(cluster.settings.annotations), ...BUNDLE_ANNOTATIONS, [ANNOTATIONS.files]: seal };
+  const annotations = { ...canonical(cluster.settings.annotations), ...NO_SUBSTITUTION, [ANNOTATIONS.files]: seal };
   return {
     apiVersion: 'kustomize.config.k8s.io/v1beta1',
     kind: 'Kustomization',

@@ -71,7 +71,7 @@ function nodesOf(member: Member, look: Look): NodeCounts | undefined {
 }
 
 export function forecastOf(
-  { record, members }: Pick<Bearings, 'record' | 'members'>,
+  { record, members, survey }: Pick<Bearings, 'record' | 'members' | 'survey'>,
   policy: Policy,
   look: Look,
   consent: Selector,
@@ -104,6 +104,6 @@ export function forecastOf(
     nodes: { replaced: total('replaced'), mayBeReplaced: total('mayBeReplaced'), removed: total('removed') },
     awaited: record.batch?.clusters.map(({ name }) => name) ?? [],
     halted: record.halted?.message,
-    refusals: refusalsOf(members, policy, consent),
+    refusals: refusalsOf(members, survey.assessed, consent),
   };
 }

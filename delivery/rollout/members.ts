@@ -3,16 +3,16 @@ import { groupBy } from '../../core/base/collections.ts';
 import { digest } from '../../core/base/json.ts';
 import { byText } from '../../core/base/text.ts';
 import { qualifiedName } from '../../core/contract/cluster-names.ts';
-import { hasProbeRights } from '../../core/contract/config.ts';
 import type { PublishedCluster } from '../../core/contract/rollout.ts';
 import { clusterDir, type ClusterEntry } from '../../core/contract/tree.ts';
 import type { Snapshot } from '../../clients/git/snapshot.ts';
 import { ringAmong } from '../../inventory/rollout.ts';
 import { guardedRemovals } from '../plan/guards.ts';
-import { consequencesOf, effectsOnClass } from '../plan/impact/impacts.ts';
-import { ConsequenceReader } from '../plan/impact/of-change.ts';
+import { effectsOnClass } from '../plan/impact/impacts.ts';
+import { assessChanges, type AssessedChange } from '../plan/impact/of-change.ts';
+import { isCluster, type UnitChange } from '../plan/unit-change.ts';
 import type { Job } from '../publish/job.ts';
-import { isCluster, planChanges, type UnitChange } from '../plan/changes.ts';
+import { planChanges } from '../plan/changes.ts';
 import type { ChangeAction, Impact } from '../plan/report.ts';
 import type { Policy } from './rings.ts';
 import { probeCandidates, type ProbeCandidate } from './trials.ts';
@@ -32,8 +32,6 @@ export interface Member {
   /** The classes whose nodes are replaced, in a tenant's pools too. */
   readonly changedClasses: readonly string[];
   readonly probes: readonly ProbeCandidate[];
-  /** Whether the branch has given its agent the rights to carry a probe out. */
-  readonly canProbe: boolean;
   /** How an earlier rollout left it, if that never saw it pass. */
   readonly unproved?: PublishedCluster;
 }
@@ -42,6 +40,7 @@ export interface Survey {
   /** A digest of the rendered fleet. */
   readonly target: string;
   readonly changes: readonly UnitChange[];
+  readonly assessed: readonly AssessedChange[];
   /** By directory. */
   readonly revisions: ReadonlyMap<string, string | undefined>;
 }
@@ -55,33 +54,29 @@ export async function surveyFleet(tree: Snapshot, job: Job, onCluster?: () => vo
     revisions.set(dir, revision);
     onCluster?.();
   });
-  return { changes, revisions, target: digest([...revisions]) };
+  return { changes, assessed: await assessChanges(tree, changes), revisions, target: digest([...revisions]) };
 }
 
-type Effects = Pick<Member, 'impacts' | 'changedClasses' | 'probes' | 'canProbe'>;
+type Effects = Pick<Member, 'impacts' | 'changedClasses' | 'probes'>;
 
-const NO_EFFECTS: Effects = { impacts: [], changedClasses: [], probes: [], canProbe: false };
+const NO_EFFECTS: Effects = { impacts: [], changedClasses: [], probes: [] };
 
-async function effectsOf(reader: ConsequenceReader, change: UnitChange): Promise<Effects> {
-  const sides = await reader.sidesOf(change);
+function effectsOf({ sides, impacts, change }: AssessedChange): Effects {
   if (!sides) return NO_EFFECTS;
-  const { old, now } = sides;
-  const { impacts } = consequencesOf(old, now);
+  const { now } = sides;
   return {
     impacts,
     changedClasses: impacts.length ? [...now.classes.keys()].filter((name) => effectsOnClass(sides, name).length) : [],
-    probes: probeCandidates(sides, impacts),
-    canProbe: !!old.config && hasProbeRights(old.config),
+    // A cluster that moves has no agent in its new place yet, which could carry a probe out.
+    probes: change.formerly ? [] : probeCandidates(sides, impacts),
   };
 }
 
 /** In order of name. A cluster that moves is one member, although it has two changes. */
-export async function membersOf(
-  tree: Snapshot,
-  { changes, revisions }: Survey,
+export function membersOf(
+  { assessed, revisions }: Survey,
   { job, policy, unproved }: { job: Job; policy: Policy; unproved: readonly PublishedCluster[] },
-): Promise<Member[]> {
-  const reader = new ConsequenceReader(tree);
+): Member[] {
   const carried = new Map(unproved.map((each) => [qualifiedName(each), each]));
   const common = (entry: ClusterEntry): Pick<Member, 'entry' | 'ring' | 'revision' | 'unproved'> => ({
     entry,
@@ -90,21 +85,19 @@ export async function membersOf(
     unproved: carried.get(qualifiedName(entry)),
   });
   const members = new Map<string, Member>();
-  for (const [name, own] of groupBy(changes.filter(isCluster), ({ subject }) => subject)) {
-    const change = own.find(({ after }) => after) ?? own[0];
+  for (const [name, own] of groupBy(
+    assessed.filter(({ change }) => isCluster(change)),
+    ({ change }) => change.subject,
+  )) {
+    const main = own.find(({ change }) => change.after) ?? own[0];
+    const { change } = main;
     const entry = change.after ?? change.before;
     const [leaving] = guardedRemovals(
-      own.filter(({ action }) => action === 'removed'),
+      own.map((each) => each.change).filter(({ action }) => action === 'removed'),
       job.allowRemove,
     );
     if (entry)
-      members.set(qualifiedName(entry), {
-        name,
-        ...common(entry),
-        action: change.action,
-        leaving,
-        ...(await effectsOf(reader, change)),
-      });
+      members.set(qualifiedName(entry), { name, ...common(entry), action: change.action, leaving, ...effectsOf(main) });
   }
   for (const { entry } of job.fleet.clusters) {
     const earlier = carried.get(qualifiedName(entry));

@@ -25,7 +25,7 @@ export async function takeBearings(
   const stored = parseRollout(await base.tree.text(rolloutFile(job.path)));
   const survey = await surveyFleet(base.tree, job, onCluster);
   const record = stored?.target === survey.target ? stored : newRecord(survey.target, stored);
-  const members = await membersOf(base.tree, survey, { job, policy, unproved: record.unproved });
+  const members = membersOf(survey, { job, policy, unproved: record.unproved });
   return { base, stored, survey, members, record: withoutMembers(record, members) };
 }
 

@@ -1,11 +1,11 @@
 // What a probe adds to a management cluster: its description, and a copy of the boot profile as the change has it.
 import { mergeJson, prettyJson, unicodeEscape } from '../../core/base/json.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
-import { BUNDLE_ANNOTATIONS } from '../../charts/management.ts';
+import { NO_SUBSTITUTION } from '../../charts/api-objects.ts';
 import type { BootPool } from '../../core/contract/config.ts';
 import { fitName, LABELS, NAMES } from '../../core/contract/names.ts';
 import { PROBE_KEY, probePoolName, type Probe } from '../../core/contract/probe.ts';
-import type { NodeSetup } from '../plan/impact/node-setup.ts';
+import { configNames, type NodeSetup } from '../plan/impact/node-setup.ts';
 import type { ProbeCandidate } from './trials.ts';
 
 /** Kustomize cannot carry every character, and JSON can do with ASCII alone. */
@@ -22,17 +22,28 @@ function hostedCandidate(
   cluster: string,
   id: string,
 ): { manifests: Manifest[]; nodePools: BootPool[] } {
-  const kubelet = setup.bootOf(nodeClass)?.kubelet;
+  const { kubelet, delivered = new Map<string, Manifest>() } = setup.bootOf(nodeClass) ?? {};
+  // The cluster may have some of these ConfigMaps already, and one directory cannot hold an object twice.
+  const copyName = (name: string): string => (delivered.has(name) ? fitName(name, '-probe') : name);
+  const references = (names: readonly string[]): { name: string }[] => names.map((name) => ({ name: copyName(name) }));
   const kubeletName = fitName(cluster, '-karpenter-probe-taint', 253);
   const pools = setup.bootPoolsOf(nodeClass).map(({ architecture, manifest }) => {
     const name = probePoolName(cluster, architecture);
-    const [, ...others] = (manifest.spec?.config ?? []) as unknown[];
-    // The label raises the pool's generation, which shows when HyperShift has acted on this probe and not an earlier one.
-    const own = { config: [{ name: kubeletName }, ...others], nodeLabels: { [LABELS.probe]: id } };
+    const tuning = configNames(manifest, 'tuningConfig');
+    const own = {
+      config: [{ name: kubeletName }, ...references(configNames(manifest, 'config').slice(1))],
+      tuningConfig: tuning.length ? references(tuning) : undefined,
+      // The label raises the pool's generation, which shows when HyperShift has acted on this probe and not an earlier one.
+      nodeLabels: { [LABELS.probe]: id },
+    };
     return { name, architecture, manifest: { ...renamed(manifest, name), spec: mergeJson(manifest.spec ?? {}, own) } };
   });
   return {
-    manifests: [...(kubelet ? [renamed(kubelet, kubeletName)] : []), ...pools.map(({ manifest }) => manifest)],
+    manifests: [
+      ...(kubelet ? [renamed(kubelet, kubeletName)] : []),
+      ...[...delivered].map(([name, each]) => renamed(each, copyName(name))),
+      ...pools.map(({ manifest }) => manifest),
+    ],
     nodePools: pools.map(({ name, architecture }) => ({ name, architecture })),
   };
 }
@@ -43,7 +54,7 @@ export function probeManifests({ setup, trials }: ProbeCandidate, id: string, ti
   const describe = (platform: Probe['platform']): Manifest => {
     const probe: Probe = { format: 1, id, timeoutSeconds, platform, trials: trials.map(({ trial }) => trial) };
     const { namespace, labels, annotations } = agentConfigMap.metadata;
-    const metadata = { name: NAMES.probe, namespace, labels, annotations: { ...annotations, ...BUNDLE_ANNOTATIONS } };
+    const metadata = { name: NAMES.probe, namespace, labels, annotations: { ...annotations, ...NO_SUBSTITUTION } };
     return { apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { [PROBE_KEY]: asciiJson(probe) } };
   };
   if (config.platform.type === 'standalone') return [describe(config.platform)];

@@ -7,7 +7,8 @@ import type { Snapshot } from '../../clients/git/snapshot.ts';
 import { RenderedBranch } from '../plan/branch.ts';
 import { describeChanges } from '../plan/diff.ts';
 import { describeImpact } from '../plan/guards.ts';
-import { renderedDepth, type UnitChange } from '../plan/changes.ts';
+import { renderedDepth } from '../plan/changes.ts';
+import type { UnitChange } from '../plan/unit-change.ts';
 import { asChanges } from './commits.ts';
 import { withProbe } from './unit-edits.ts';
 

@@ -3,13 +3,10 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { Schedule, systemClock } from '../../core/base/clock.ts';
 import { Failure } from '../../core/base/errors.ts';
 import type { RolloutRecord } from '../../core/contract/rollout.ts';
-import type { Selector } from '../../core/contract/selector.ts';
 import type { Repository, Tip } from '../../clients/git/repository.ts';
-import { oldAgentWarning } from '../plan/diff-format.ts';
 import { guardRemovals } from '../plan/guards.ts';
-import { agentsNotUpgraded } from '../plan/impact/old-agents.ts';
+import { isCluster } from '../plan/unit-change.ts';
 import type { Job } from '../publish/job.ts';
-import { isCluster } from '../plan/changes.ts';
 import { requireNotOlder } from '../publish/provenance.ts';
 import type { Batch } from './batches.ts';
 import { StepCommits, type StepCommit } from './commits.ts';
@@ -29,7 +26,6 @@ const BRANCH_POLL_MS = 10_000;
 
 export interface RunOptions extends CommitterOptions {
   readonly until?: string;
-  readonly consent: Selector;
   readonly revert?: boolean;
   readonly retry?: boolean;
   readonly onCluster?: () => void;
@@ -158,10 +154,8 @@ export class RolloutRun {
       changes.filter((change) => !isCluster(change) || change.action !== 'removed'),
       this.job.allowRemove,
     );
-    const refusals = refusalsOf(members, this.#policy, this.options.consent);
+    const refusals = refusalsOf(members, survey.assessed, this.job.consent);
     if (refusals.length) throw new Failure(refusals.join('\n'));
-    const oldAgents = await agentsNotUpgraded(base.tree, changes);
-    if (oldAgents.length) this.options.reporter.say(`warning: ${oldAgentWarning(oldAgents)}`);
   }
 
   /** Waits until there is something to do. Undefined if the branch moves meanwhile. */

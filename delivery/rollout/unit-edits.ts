@@ -69,7 +69,7 @@ export function drainingUnit(unit: Unit): Unit {
   const changed = Object.fromEntries(
     names.map((name) => [name, toYaml(drainingFile(name, documentsOf(unit, name).filter(isManifest)))]),
   );
-  // The files of 0.1.0 have no revision.
+  // The oldest stored directories have no revision.
   const revision = unit.revision && `r-${fileDigest(`${unit.revision} draining`)}`;
   const kustomization = files.get(`${dir}/${KUSTOMIZATION}`);
   return withFiles(

@@ -8,9 +8,11 @@ spec:
     flux: { namespace: flux-system }
   defaults:
     images:
-      agent: registry.example.com/hcp-karpenter:0.1.0
+      agent: registry.example.com/hcp-karpenter:${VERSION}
     karpenter:
       version: 1.14.1
+    nodes:
+      edition: 3
   overrides:
     - match:
         labels: { ring: canary }

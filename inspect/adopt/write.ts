@@ -2,17 +2,13 @@
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { Failure } from '../../core/base/errors.ts';
-import { isObject, mergeJson, prettyJson, sameJson, valueAt, type JsonObject } from '../../core/base/json.ts';
+import { mergeJson, sameJson, valueAt, type JsonObject } from '../../core/base/json.ts';
 import { toYaml } from '../../core/base/yaml.ts';
 import { isNamed } from '../../core/contract/cluster-names.ts';
-import { classifyDocuments, noFleet } from '../../inventory/classify.ts';
 import { selectableOf, type Cluster } from '../../inventory/cluster.ts';
-import { readText } from '../../inventory/files.ts';
 import { loadFleet } from '../../inventory/fleet.ts';
-import { parseDocuments } from '../../inventory/parse.ts';
-import { Problems } from '../../inventory/problems.ts';
 import { importClusters, importedFile, type Imported } from '../import/import.ts';
-import { replaceFile, rewrittenYaml } from '../import/rewrite.ts';
+import { replaceFile, rewriteFleet } from '../../inventory/rewrite.ts';
 import { storedFleet } from '../import/stored-clusters.ts';
 import type { AutoNodeCluster } from './auto-node.ts';
 import { adoptionDocuments, adoptionSettings } from './equivalents.ts';
@@ -72,20 +68,10 @@ function withOverride(fleet: JsonObject, name: string, settings: JsonObject): Js
 }
 
 function writeOverrides(root: string, journal: Journal, settings: ReadonlyMap<string, JsonObject>): string {
-  const file = classifyDocuments(root, new Problems()).fleet?.origin.file;
-  if (!file) throw noFleet(root);
-  const text = readText(join(root, file));
-  const held =
-    parseDocuments(text)
-      .filter(isObject)
-      .find(({ kind }) => kind === 'Fleet') ?? {};
-  const wanted = [...settings].reduce((fleet, [name, own]) => withOverride(fleet, name, own), held);
-  const rewritten = file.endsWith('.json') && held.kind ? prettyJson(wanted) : rewrittenYaml(text, held, wanted);
-  if (!rewritten)
-    throw new Failure(
-      `The overrides in ${file} cannot be added to. Make the Fleet a document of its own, with no anchor in the way of spec.overrides.`,
-    );
-  if (!sameJson(held, wanted)) journal.write(file, rewritten);
+  const { file, text } = rewriteFleet(root, 'the overrides', (held) =>
+    [...settings].reduce((fleet, [name, own]) => withOverride(fleet, name, own), held),
+  );
+  if (text) journal.write(file, text);
   return file;
 }
 

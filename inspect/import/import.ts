@@ -9,7 +9,7 @@ import type { Selector } from '../../core/contract/selector.ts';
 import { recordedLabels, withRecord } from './labels.ts';
 import type { LiveCluster } from './live-clusters.ts';
 import { reduced } from './reduce.ts';
-import { replaceFile, rewrittenYaml } from './rewrite.ts';
+import { replaceFile, rewrittenYaml } from '../../inventory/rewrite.ts';
 import type { StoredCluster } from './stored-clusters.ts';
 
 export interface Imported {

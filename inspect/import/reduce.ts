@@ -3,20 +3,20 @@ import { canonical, omit, valueAt, type JsonObject, type StringMap } from '../..
 import { ANNOTATIONS } from '../../core/contract/names.ts';
 import { versionInTag } from '../../core/contract/release.ts';
 import { isReadAnnotation, readSpec } from '../../inventory/hosted.ts';
-import { completedRelease, recordedVersions } from '../../inventory/release-history.ts';
+import { recordedVersions, releaseBeforeUpgrade } from '../../inventory/release-history.ts';
 import { HOSTED_CLUSTERS } from '../../clients/kube/resources.ts';
 import { mergeLabels } from './labels.ts';
 import type { LiveCluster } from './live-clusters.ts';
 
 /** The status is kept only where it says more than the spec: during an upgrade, and for a release without a version tag. */
 function reducedStatus(live: JsonObject): JsonObject | undefined {
-  const completed = completedRelease(live);
+  const completed = releaseBeforeUpgrade(live);
   const desired = valueAt(live, ['spec', 'release', 'image']);
   const controlPlane = (valueAt(live, ['spec', 'controlPlaneRelease', 'image']) ?? desired) as string;
   const version = versionInTag(controlPlane) ? undefined : recordedVersions(live).get(controlPlane);
   const history: JsonObject[] = [];
   if (version) history.push({ image: controlPlane, version });
-  if (completed && completed !== desired) history.push({ state: 'Completed', image: completed });
+  if (completed) history.push({ state: 'Completed', image: completed, version: recordedVersions(live).get(completed) });
   return history.length ? { version: { history } } : undefined;
 }
 

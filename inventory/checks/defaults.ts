@@ -9,7 +9,7 @@ import { itemsAt, warningAt, type Fault } from './fault.ts';
 import { ROOT_DEVICE } from './node-class.ts';
 
 const orRaiseEdition = (inherits: boolean): string =>
-  inherits ? '' : ', or set nodes.edition: 2, which replaces the nodes';
+  inherits ? '' : ', or set nodes.edition: 3, which replaces the nodes';
 
 export interface ClassInCluster {
   /** The spec as the user wrote it, and as it is rendered. */
@@ -23,7 +23,15 @@ export interface ClassInCluster {
 
 function rootVolumeFaults({ rendered, inherits }: ClassInCluster): Fault[] {
   const devices = itemsAt(rendered, ['blockDeviceMappings']);
-  if (devices.some(({ item }) => valueAt(item, ['deviceName']) === ROOT_DEVICE)) return [];
+  const root = devices.find(({ item }) => valueAt(item, ['deviceName']) === ROOT_DEVICE);
+  if (valueAt(root?.item, ['ebs', 'encrypted']) !== undefined) return [];
+  if (root)
+    return [
+      warningAt(
+        root.path,
+        'This entry takes the place of the default one, so the root volume is no longer encrypted. Set ebs.encrypted, or nodes.edition: 3. Either replaces the nodes.',
+      ),
+    ];
   return [
     warningAt(
       ['blockDeviceMappings'],

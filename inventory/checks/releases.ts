@@ -1,8 +1,10 @@
 // Releases and gates that do not go together.
 import { closest } from 'fastest-levenshtein';
+import { karpenterVersionInTag, parseImage } from '../../core/contract/image.ts';
 import { versionInTag } from '../../core/contract/release.ts';
 import { capabilitiesOf, KNOWN_GATES } from '../../core/karpenter/releases.ts';
 import type { ClusterFacts, HostedPlatform, Settings } from '../cluster.ts';
+import { PLACEHOLDER_IMAGE, VERSION_VARIABLE } from '../fields.ts';
 import { errorAt, faultAt, warningAt, type Fault } from './fault.ts';
 
 /** How many minors HyperShift supports between a control plane and its nodes. */
@@ -90,14 +92,23 @@ function settingFaults({ version, settings = {} }: Settings['karpenter']): Fault
 }
 
 function imageFaults({ images, karpenter: { version } }: Settings): Fault[] {
-  const tagged = /:v?(1\.\d+\.\d+)[^/]*$/.exec(images.karpenter ?? '')?.[1];
-  if (!tagged || minorOf(tagged) === minorOf(version)) return [];
-  return [
-    warningAt(
-      ['images', 'karpenter'],
-      `This runs Karpenter ${tagged} with the CRDs, RBAC and IAM policy of ${version}. Set karpenter.version: ${tagged}, or change the tag.`,
-    ),
-  ];
+  const faults: Fault[] = [];
+  if (!images.agent || parseImage(images.agent).repository === parseImage(PLACEHOLDER_IMAGE).repository)
+    faults.push(
+      errorAt(
+        ['images', 'agent'],
+        `This setting is required${images.agent ? ', and still has the placeholder that init wrote' : ''}. Set it to your build of the hcp-karpenter image, with the tag ${VERSION_VARIABLE}.`,
+      ),
+    );
+  const tagged = karpenterVersionInTag(images.karpenter ?? '');
+  if (tagged && tagged !== version)
+    faults.push(
+      errorAt(
+        ['images', 'karpenter'],
+        `This runs Karpenter ${tagged}, but karpenter.version is ${version}. Write the tag as ${VERSION_VARIABLE}, which follows karpenter.version.`,
+      ),
+    );
+  return faults;
 }
 
 /** Paths are from the root of the settings. */

@@ -54,11 +54,14 @@ export class GuestChecker {
     ]);
   }
 
-  /** `own` is the spec as the user wrote it, and `rendered` as it is delivered. */
-  checkSpec(subject: Subject, own = subject.patched.manifest.spec ?? {}, rendered = own): void {
+  /** `complete` gives a spec as the user wrote it, and as it is delivered. Without it both are the object's own. */
+  checkSpec(subject: Subject, complete = (spec: JsonObject) => ({ own: spec, rendered: spec })): void {
     // Most clusters are alike, so one check serves many.
     if (!this.problems.isNew([subject.key, this.#situation])) return;
-    const { kind } = subject.patched.manifest;
+    subject.check((spec) => this.#specFaults(subject.patched.manifest.kind, complete(spec)));
+  }
+
+  #specFaults(kind: string, { own, rendered }: Record<'own' | 'rendered', JsonObject>): Fault[] {
     const placeholders = placeholderFaults(own);
     const isPlaceholder = ({ path }: Fault): boolean => placeholders.some((each) => sameJson(each.path, path));
     const ofSchema = this.#schemaFaults(kind, own, rendered);
@@ -67,18 +70,17 @@ export class GuestChecker {
     const faults = ofSchema.length
       ? ofSchema
       : (SPEC_CHECKS[kind]?.({ ...own, blockDeviceMappings: devices }, this.#context) ?? []);
-    subject.report([...placeholders, ...faults.filter((fault) => !isPlaceholder(fault))]);
+    return [...placeholders, ...faults.filter((fault) => !isPlaceholder(fault))];
   }
 
   checkClass(subject: Subject, nodeClass: ClassInCluster): void {
-    const { own, rendered, isDefault } = nodeClass;
+    const { own, isDefault } = nodeClass;
     // On a standalone cluster the agent fills the placement in, from the MachineSets.
     const isFilledIn = this.cluster.platform.type === 'standalone' && (isDefault || nodeClass.inherits);
-    this.checkSpec(
-      subject,
-      own,
-      isFilledIn ? mergeNodeSpec(hostedPlacement(this.cluster.infraID), rendered) : rendered,
-    );
+    this.checkSpec(subject, (spec) => ({
+      own: subject.isPatched ? spec : own,
+      rendered: isFilledIn ? mergeNodeSpec(hostedPlacement(this.cluster.infraID), spec) : spec,
+    }));
     if (!subject.failed) subject.report(lostDefaults(nodeClass, this.cluster));
     if (subject.document) this.#checkBoot(subject.document, nodeClass);
   }
@@ -89,7 +91,7 @@ export class GuestChecker {
     const path = ['template', 'spec', 'nodeClassRef', 'name'];
     const name = valueAt(spec, path);
     const nodeClass = classes.find(({ metadata }) => metadata.name === name);
-    if (nodeClass && !subject.failed) subject.report(reservationFaults(spec, nodeClass.spec ?? {}));
+    if (nodeClass && !subject.failed) subject.check((each) => reservationFaults(each, nodeClass.spec ?? {}));
     if (nodeClass || typeof name !== 'string') return;
     const names = classes.map(({ metadata }) => metadata.name).join(', ');
     subject.reportOnce(

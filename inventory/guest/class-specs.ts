@@ -72,7 +72,7 @@ function inherit(base: JsonObject, own: JsonObject, cluster: ClusterFacts): Json
 
 /** Whether a class takes what it leaves out from the default class, and its kubelet reaches its nodes. */
 export const inherits = ({ settings }: ClusterSoFar, { fromAutoNode }: GuestObject): boolean =>
-  settings.nodes.edition === 2 || !!fromAutoNode;
+  settings.nodes.edition >= 2 || !!fromAutoNode;
 
 /** `base` is the default class's spec or, for that class itself, the built-in one. `boot` is what the class's nodes boot with. */
 export function classSpec(
@@ -92,6 +92,6 @@ export function classSpec(
   const spec = inherit(base, { instanceProfile, ...own }, cluster);
   // Nothing configures a standalone cluster's kubelet from here, so there the user's word for it stands.
   const config = platform.type === 'hosted' ? boot.kubelet : (spec.kubelet as JsonObject | undefined);
-  const kubelet = settings.nodes.edition === 2 ? trueKubelet(config) : schedulingKubelet(config);
+  const kubelet = settings.nodes.edition >= 2 ? trueKubelet(config) : schedulingKubelet(config);
   return { ...spec, kubelet };
 }

@@ -8,6 +8,7 @@ import { ANNOTATIONS } from '../../core/contract/names.ts';
 import { isOwnedField } from '../../core/contract/node-class.ts';
 import type { BootSettings } from '../cluster.ts';
 import type { Document } from '../document.ts';
+import { reportUnreadAnnotation } from '../near-misses.ts';
 import { Targeted } from '../targeting.ts';
 import { BOOT_ANNOTATIONS, readBootAnnotations } from './boot-annotations.ts';
 
@@ -38,7 +39,7 @@ function warnOfUnreadAnnotations({ origin, kind }: Document, annotations: String
     ...(kind.endsWith('NodeClass') ? Object.values(BOOT_ANNOTATIONS) : []),
   ];
   for (const key of Object.keys(annotations)) {
-    if (key.startsWith(OWN_PREFIX) && !known.includes(key) && !AGENT_ANNOTATIONS.includes(key))
+    if (!origin.hasErrors && key.startsWith(OWN_PREFIX) && !known.includes(key) && !AGENT_ANNOTATIONS.includes(key))
       origin.warn(
         ['metadata', 'annotations', key],
         undefined,
@@ -95,6 +96,7 @@ export const classManifest = (metadata: Manifest['metadata'], spec: JsonObject):
 export function readClass(document: Document): GuestDocument | undefined {
   const { origin, value } = document;
   if (valueAt(value, ['metadata', 'ownerReferences', 0, 'kind']) === 'OpenshiftEC2NodeClass') {
+    reportUnreadAnnotation(document, 'AutoNode generated this class');
     origin.warn(
       ['metadata', 'ownerReferences'],
       undefined,

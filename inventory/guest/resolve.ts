@@ -9,16 +9,19 @@ import { withClusterName } from '../fields.ts';
 import { applyPatches, type PatchStep } from '../patches/apply.ts';
 import type { Problems } from '../problems.ts';
 import { targeting } from '../targeting.ts';
+import { BootConfigMap, pickBootConfigs } from './boot-configs.ts';
 import { bootOf, otherProfiles, withPatchedKubelet } from './boot-profiles.ts';
 import { GuestChecker } from './check.ts';
 import { builtInSpec, classSpec, inherits, type ClusterSoFar } from './class-specs.ts';
 import { classManifest, type GuestDocument, type GuestObject } from './documents.ts';
+import { withEncryptedVolumes, withFixedReservation, withWorkerLabel } from './edition-3.ts';
 import { Subject } from './subject.ts';
 
 export interface GuestDocuments {
   readonly classes: GuestDocument[];
   readonly pools: GuestDocument[];
   readonly gated: GuestDocument[];
+  readonly configMaps: BootConfigMap[];
 }
 
 interface ResolvedClass {
@@ -69,6 +72,11 @@ class GuestResolver {
       nodePools,
       gatedObjects,
       bootProfiles: otherProfiles(classes, cluster),
+      bootConfigs: pickBootConfigs(
+        documents.configMaps,
+        classes.map(({ boot }) => boot),
+        cluster,
+      ),
       patchedEarly: Object.fromEntries(
         byPatch.map(([field, steps]) => [field, steps.map(({ after }) => `${after.kind} ${after.metadata.name}`)]),
       ),
@@ -86,7 +94,11 @@ class GuestResolver {
   }
 
   #resolvePlain(document: GuestDocument, check: (subject: Subject) => unknown): Manifest {
-    const subject = this.#patch(document, withClusterName(document.content.manifest, this.cluster.infraID));
+    const written = withClusterName(document.content.manifest, this.cluster.infraID);
+    const subject = this.#patch(
+      document,
+      written.kind === 'NodePool' ? withWorkerLabel(written, this.cluster) : written,
+    );
     check(subject);
     return subject.patched.manifest;
   }
@@ -99,10 +111,13 @@ class GuestResolver {
     const unpatchedBoot = bootOf(object, base.boot, cluster);
     const spec = classSpec(object, base.spec, unpatchedBoot, cluster);
     const subject = this.#patch(document, classManifest(metadata, spec));
-    const { manifest } = subject.patched;
+    const manifest = withEncryptedVolumes(subject.patched.manifest, cluster);
     const rendered = manifest.spec ?? {};
     const reachesNodes = inherits(cluster, object) && cluster.platform.type === 'hosted';
-    const boot = reachesNodes ? withPatchedKubelet(unpatchedBoot, spec, rendered) : unpatchedBoot;
+    const boot = withFixedReservation(
+      reachesNodes ? withPatchedKubelet(unpatchedBoot, spec, rendered) : unpatchedBoot,
+      cluster,
+    );
     const facts = {
       isDefault: metadata.name === DEFAULT_CLASS,
       inherits: inherits(cluster, object),

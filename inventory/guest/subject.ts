@@ -1,7 +1,7 @@
 // A guest's object under check, and who is to blame for each of its faults.
-import { formatPath, sameJson, valueAt } from '../../core/base/json.ts';
+import { formatPath, sameJson, valueAt, type JsonObject } from '../../core/base/json.ts';
 import type { Fault } from '../checks/fault.ts';
-import { patchProblem, type Patched } from '../patches/apply.ts';
+import { patchProblem, type Patched, type PatchStep } from '../patches/apply.ts';
 import type { Problems } from '../problems.ts';
 import type { GuestDocument } from './documents.ts';
 
@@ -32,12 +32,24 @@ export class Subject {
     return JSON.stringify([this.document?.origin.key, this.patched.steps.map(({ patch }) => patch.place.field)]);
   }
 
-  /** Reports each fault at the last patch that changed the field, or else in the document. */
-  report(faults: readonly Fault[]): void {
+  /** Runs a check of the spec, and blames each fault on the patch that brought it about, or else on the document. */
+  check(findFaults: (spec: JsonObject) => Fault[]): void {
     const { manifest, steps } = this.patched;
-    for (const { severity, path: inSpec, message } of faults) {
-      const path = ['spec', ...inSpec];
-      const culprit = steps.findLast(({ before, after }) => !sameJson(valueAt(before, path), valueAt(after, path)));
+    const faults = findFaults(manifest.spec ?? {});
+    const earlier = faults.length ? steps.map(({ before }) => findFaults(before.spec ?? {})) : [];
+    this.report(faults, ({ message }) =>
+      steps.findLast((_, i) => !earlier[i]?.some((each) => each.message === message)),
+    );
+  }
+
+  /** Reports each fault at the last patch that changed the field, else at the one that `cause` names, else in the document. */
+  report(faults: readonly Fault[], cause?: (fault: Fault) => PatchStep | undefined): void {
+    const { manifest, steps } = this.patched;
+    for (const fault of faults) {
+      const { severity, message } = fault;
+      const path = ['spec', ...fault.path];
+      const culprit =
+        steps.findLast(({ before, after }) => !sameJson(valueAt(before, path), valueAt(after, path))) ?? cause?.(fault);
       const step = culprit ?? (this.document ? undefined : steps.at(-1));
       if (severity === 'error') this.problems.note([this.key, 'failed']);
       if (!step) this.document?.origin[severity](path, valueAt(this.document.content.manifest, path), message);

@@ -27,7 +27,7 @@ export interface Patched {
 const groupOf = ({ apiVersion }: Manifest): string => (apiVersion.includes('/') ? apiVersion.replace(/\/.*/, '') : '');
 
 export function isTarget({ target }: Patch, manifest: Manifest): boolean {
-  const { kind, name = manifest.metadata.name, group = groupOf(manifest), labelSelector = '' } = target;
+  const { kind, name = manifest.metadata.name, group = groupOf(manifest), labelSelector } = target;
   if (kind !== manifest.kind || name !== manifest.metadata.name || group !== groupOf(manifest)) return false;
   // Every object gets this label, though a pool or class only later.
   return parseSelector(labelSelector)({ id: '', labels: { ...manifest.metadata.labels, [LABELS.managedBy]: PRODUCT } });

@@ -4,7 +4,11 @@ import * as field from '../fields.ts';
 
 const target = z.strictObject({
   kind: z.string().min(1).describe('The kind of the objects to patch.'),
-  name: z.string().optional().describe('Only the object of this name.'),
+  name: z
+    .string()
+    .min(1, 'The name is empty. Write it, or leave the key out.')
+    .optional()
+    .describe('Only the object of this name.'),
   group: z.string().optional().describe('Only objects of this API group. Write "" for the core group.'),
   labelSelector: field.selector.optional().describe('Only objects whose labels this picks.'),
 });

@@ -39,7 +39,7 @@ export class ClassBoot {
       ({ kind, metadata }) => kind === NODE_CLASSES.kind && metadata.name === live.metadata.name,
     );
     // A class that has left Git has left its profile too. It keeps that profile's boot data until it is pruned.
-    if (!source) return !!bundle.provedWhole;
+    if (!source) return true;
     const manifest = this.context.adapter.complete(source);
     return !!manifest && !isApplied(live, manifest);
   }

@@ -38,8 +38,6 @@ export interface Bundle extends KubeObject {
   readonly manifests: readonly Manifest[];
   readonly error?: string;
   readonly revision?: string;
-  /** Whether it lists its files, and has exactly those. A bundle of 0.1.0 has no such list. */
-  readonly provedWhole?: boolean;
 }
 
 export function toBundle(configMap: DataObject, kinds: readonly Resource[]): Bundle {
@@ -55,8 +53,7 @@ export function toBundle(configMap: DataObject, kinds: readonly Resource[]): Bun
       metadata,
       manifests,
       revision: revisionOf(configMap),
-      provedWhole: !!seal,
-      error: seal && sealFault(seal, data),
+      error: seal ? sealFault(seal, data) : 'It has no list of its files, and so may have lost one.',
     };
   } catch (error) {
     return { metadata, manifests: [], error: messageOf(error) };

@@ -87,14 +87,8 @@ export function planBundle<Cache extends KindCache>(
   return plan;
 }
 
-/**
- * What may be pruned now. An object that left Git may have its replacement among the rest, so all of those have to be in
- * place first. And a bundle that is not proved whole may only have lost a file.
- */
-export function prunable<Cache>(
-  plan: BundlePlan<Cache>,
-  state: { outdated: number; provedWhole?: boolean },
-): Leftover<Cache>[] {
-  const pending = state.outdated + plan.waiting.length + plan.taken.length;
-  return state.provedWhole && !pending ? plan.leftovers : [];
+/** What may be pruned now. An object that left Git may have its replacement among the rest, so all of those have to be in place first. */
+export function prunable<Cache>(plan: BundlePlan<Cache>, outdated: number): Leftover<Cache>[] {
+  const pending = outdated + plan.waiting.length + plan.taken.length;
+  return pending ? [] : plan.leftovers;
 }

@@ -79,10 +79,7 @@ export class BundleReconciler implements Reconciler {
       if (await this.#classBoot.mustWait(manifest, bundle)) plan.waiting.push(title);
     const due = outdated.filter(({ title }) => this.#applier.failures.isDue(title) && !plan.waiting.includes(title));
     const leaving = plan.leftovers.map(({ title }) => title);
-    const disposal = disposalOf(
-      prunable(plan, { outdated: outdated.length, provedWhole: bundle.provedWhole }),
-      this.context,
-    );
+    const disposal = disposalOf(prunable(plan, outdated.length), this.context);
     const writes = [
       ...due.map((item) => () => this.#applier.apply(item, leaving)),
       ...disposal.changes.map((manifest) => () => this.#applier.retire(manifest)),
@@ -107,10 +104,10 @@ export class BundleReconciler implements Reconciler {
 
   /** Whether an object that the agent created is no longer in the bundle. It stays only while a pool is being retired. */
   hasLeft(kind: string, object: Tracked): boolean {
-    const bundle = this.#source.get();
+    const { manifests } = this;
     const isIt = (manifest: Manifest): boolean =>
       manifest.kind === kind && manifest.metadata.name === object.metadata.name;
-    return !!bundle?.provedWhole && ownershipOf(kind, object) === 'created' && !bundle.manifests.some(isIt);
+    return !!manifests && ownershipOf(kind, object) === 'created' && !manifests.some(isIt);
   }
 
   /** Whether a class's new boot data has to wait, because it is to come in one write with a change from the bundle. */

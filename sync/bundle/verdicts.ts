@@ -64,15 +64,7 @@ export const retiringVerdict = (titles: readonly string[]): Verdict =>
   good('Retiring', `The bundle is applied. These have left it, and go once their nodes have: ${listSome(titles)}.`);
 
 /** The verdict once nothing is left to write, and nothing has failed or waits. */
-export function settledVerdict({ deliverable, unsupported, leftovers }: BundlePlan<KindCache>): Verdict {
-  if (leftovers.length) {
-    const titles = listSome(leftovers.map(({ title }) => title));
-    return bad(
-      'BundleUnproved',
-      `The bundle lacks ${titles}. It has no list of its files, and may have lost one, so nothing is deleted.`,
-      RENDER_AGAIN,
-    );
-  }
+export function settledVerdict({ deliverable, unsupported }: BundlePlan<KindCache>): Verdict {
   const applied = `The guest has ${count(deliverable.length, 'object')} of the bundle.`;
   const added = deliverable.flatMap(({ title, manifest, cache }) => {
     const live = isTenantKind(manifest.kind)

@@ -5,7 +5,7 @@ import { ANNOTATIONS, fitName, shortHash } from '../../core/contract/names.ts';
 import { kubeletDisagreements } from '../../core/karpenter/kubelet.ts';
 import { hasStatus } from '../../clients/kube/client.ts';
 import { EVENTS, NODE_CLASSES, pathOf, within } from '../../clients/kube/resources.ts';
-import { mayInspectGuest, reasonToSkip, type Context } from '../context.ts';
+import { reasonToSkip, type Context } from '../context.ts';
 import { eventFields } from '../events.ts';
 import type { NodeClass } from '../guest-objects.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
@@ -33,7 +33,7 @@ export class TenantClassEvents implements Reconciler {
 
   async reconcile(): Promise<Outcome> {
     const { guest, clock } = this.context;
-    if (reasonToSkip(this.context, 'bootData') || !mayInspectGuest(this.context)) return {};
+    if (reasonToSkip(this.context, 'bootData')) return {};
     const notices = guest.classes
       .all()
       .filter((each) => isTenantsClass(each) && !isProbeObject(each))

@@ -2,7 +2,7 @@
 import { MINUTE_MS, SECOND_MS } from '../../core/base/clock.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
 import { EVENTS, type KubeObject } from '../../clients/kube/resources.ts';
-import { mayInspectGuest, reasonNotToAssess, type Context } from '../context.ts';
+import { reasonNotToAssess, type Context } from '../context.ts';
 import type { CertificateState } from '../csr/reconciler.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
 import { metrics } from '../metrics.ts';
@@ -39,7 +39,7 @@ export class JoinHealth implements Reconciler {
   readonly name = 'joining';
   readonly condition = 'NodesJoining';
   /** Karpenter deletes a claim for which EC2 has no capacity within a second, and leaves only an Event. */
-  readonly #shortages?: Informer<Shortage>;
+  readonly #shortages: Informer<Shortage>;
   /** The latest failure of each pool, for as long as it counts. */
   #remembered: JoinFailure[] = [];
   /** The claims that had no Node at the last look. */
@@ -50,7 +50,7 @@ export class JoinHealth implements Reconciler {
     private readonly certificates: { state(): CertificateState },
   ) {
     const query = { namespace: 'default', fieldSelector: 'reason=InsufficientCapacityError', trim: toShortage };
-    if (mayInspectGuest(context)) this.#shortages = context.guest.informers.watch(EVENTS, query);
+    this.#shortages = context.guest.informers.watch(EVENTS, query);
   }
 
   reconcile(): Promise<Outcome> {
@@ -59,11 +59,11 @@ export class JoinHealth implements Reconciler {
     const { guest, clock } = this.context;
     this.#timeJoins();
     const ours = guest.pools.all().filter((pool) => !isTenantsPool(pool));
-    const recent = this.#shortages?.all().filter(({ at }) => clock.now() - at < SHORTAGE_MEMORY_MS);
+    const recent = this.#shortages.all().filter(({ at }) => clock.now() - at < SHORTAGE_MEMORY_MS);
     const verdict = joiningVerdict({
       failures: this.#updateFailures(),
       fleetPools: new Set(ours.map(({ metadata }) => metadata.name)),
-      shortage: recent?.sort((a, b) => a.at - b.at).at(-1)?.message,
+      shortage: recent.sort((a, b) => a.at - b.at).at(-1)?.message,
     });
     return Promise.resolve({ verdict, retryInMs: RECHECK_MS });
   }

@@ -2,7 +2,7 @@
 import { LABELS, NAMES } from '../../core/contract/names.ts';
 import { LEADER_LEASE } from '../../core/karpenter/names.ts';
 import { LEASES, within, type KubeObject } from '../../clients/kube/resources.ts';
-import { mayInspectGuest, reasonToSkip, type Context } from '../context.ts';
+import { reasonToSkip, type Context } from '../context.ts';
 import type { DeploymentState } from '../deployments.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
 import { bad, good, unknown, type Verdict } from '../verdict.ts';
@@ -74,10 +74,6 @@ export class KarpenterHealth implements Reconciler {
   /** The Lease is fetched at intervals. It changes every two seconds, so a watch would never let the agent be idle. */
   async #checkLease(): Promise<Outcome> {
     const { clock, checkIntervalMs } = this.context;
-    if (!mayInspectGuest(this.context))
-      return {
-        verdict: good('Available', "Karpenter has an available pod. The agent's Role does not let it read the Lease."),
-      };
     if (!this.#lease || this.#lease.recheckAt <= clock.now()) {
       const verdict = leaseVerdict(await leaseRenewTime(this.context), clock.now());
       this.#lease = {

@@ -1,6 +1,5 @@
 // Finds out when a revision of the cluster's rendered directory has been applied in full.
 import { isoTime } from '../../core/base/clock.ts';
-import { hasHealthRights } from '../../core/contract/config.ts';
 import { NAMES } from '../../core/contract/names.ts';
 import { revisionOf } from '../../core/contract/revision.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
@@ -50,9 +49,9 @@ export class RevisionReconciler implements Reconciler {
   ) {}
 
   async reconcile(): Promise<Outcome> {
-    const { configMap, findings, profiles, config } = this.context;
+    const { configMap, findings, profiles } = this.context;
     const revision = revisionOf(configMap.get());
-    if (!revision || !hasHealthRights(config())) {
+    if (!revision) {
       findings.note({ revision: undefined, revisionAppliedAt: undefined });
       return { verdict: good('NoRevision', "The cluster's objects carry no revision.") };
     }
@@ -70,7 +69,7 @@ export class RevisionReconciler implements Reconciler {
     const { deployments, adapter, configMap, config } = this.context;
     if (config() !== configMap.get()?.config) return 'a config that the agent can use';
     return (
-      awaitedOfDeployment(NAMES.agent, deployments.agent?.get(), revision) ??
+      awaitedOfDeployment(NAMES.agent, deployments.agent.get(), revision) ??
       awaitedOfDeployment(NAMES.karpenter, deployments.karpenter.get(), revision) ??
       adapter.bootProfiles.map(({ source }) => source.awaitedFor(revision)).find(Boolean) ??
       this.#awaitedInGuest(revision)

@@ -1,7 +1,7 @@
 // Boot data from what HyperShift makes for the boot pools.
 import { valueAt } from '../../core/base/json.ts';
 import { byText } from '../../core/base/text.ts';
-import { hasHealthRights, type BootPool, type HostedConfig } from '../../core/contract/config.ts';
+import type { BootPool, HostedConfig } from '../../core/contract/config.ts';
 import { hypershift } from '../../core/contract/names.ts';
 import { hasStatus } from '../../clients/kube/client.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
@@ -56,8 +56,8 @@ function toMachines(raw: KubeObject): Machines {
 
 interface WatchedPool extends BootPool {
   readonly deployment: Informer<Machines>;
-  /** The NodePool itself. Absent under a Role that does not let the agent read it. */
-  readonly object?: Informer<BootPoolState>;
+  /** The NodePool itself. */
+  readonly object: Informer<BootPoolState>;
 }
 
 const remedyFor = ({ name }: BootPool): string =>
@@ -67,7 +67,6 @@ const remedyFor = ({ name }: BootPool): string =>
 const UNNAMED = '';
 
 function poolProblem(pool: WatchedPool): Verdict | undefined {
-  if (!pool.object) return undefined;
   const state = pool.object.get();
   if (!state)
     return bad(
@@ -97,9 +96,11 @@ class HostedBoot implements BootSource {
     this.#pools = pools.map((pool) => ({
       ...pool,
       deployment: management.watch(MACHINE_DEPLOYMENTS, { namespace, name: pool.name, trim: toMachines }),
-      object: hasHealthRights(base.config())
-        ? management.watch(BOOT_POOLS, { namespace: hostedClusterNamespace, name: pool.name, trim: toBootPoolState })
-        : undefined,
+      object: management.watch(BOOT_POOLS, {
+        namespace: hostedClusterNamespace,
+        name: pool.name,
+        trim: toBootPoolState,
+      }),
     }));
     this.#secret = new PolledSecret(base, (name) =>
       name === UNNAMED ? this.#findByLabel() : getBootSecret(management.client, namespace, name, 'value'),
@@ -111,7 +112,7 @@ class HostedBoot implements BootSource {
   }
 
   get #caches(): Informer[] {
-    return this.#pools.flatMap(({ deployment, object }) => (object ? [deployment, object] : [deployment]));
+    return this.#pools.flatMap(({ deployment, object }) => [deployment, object]);
   }
 
   async poll(): Promise<Outcome> {
@@ -136,7 +137,7 @@ class HostedBoot implements BootSource {
 
   awaitedFor(revision: string): string | undefined {
     for (const { name, object } of this.#pools) {
-      const state = object?.get();
+      const state = object.get();
       if (state?.revision !== revision) return `the GitOps engine to sync the HyperShift NodePool ${name}`;
       if (!state.observed) return `HyperShift to act on the NodePool ${name}`;
     }
@@ -145,7 +146,7 @@ class HostedBoot implements BootSource {
 
   isBehind(revision: string): boolean {
     return this.#pools.some(({ object }) => {
-      const state = object?.get();
+      const state = object.get();
       return !!state && (state.revision !== revision || state.outdated);
     });
   }

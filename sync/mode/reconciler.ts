@@ -10,8 +10,7 @@ import { activeVerdict } from './verdict.ts';
 import type { ModeWatcher } from './watcher.ts';
 
 export class ModeReconciler implements Reconciler {
-  /** Users' dashboards know it by this name, as a label of `reconciles_total`. */
-  readonly name = 'activity';
+  readonly name = 'mode';
   readonly condition = 'Active';
 
   constructor(
@@ -24,8 +23,7 @@ export class ModeReconciler implements Reconciler {
     const { adapter } = this.context;
     const mode = this.context.mode();
     metrics.mode.reset();
-    // Users' alerts and dashboards know both kinds of teardown by this one label.
-    metrics.mode.set({ mode: allows(mode, 'removeNodes') ? 'teardown' : mode }, 1);
+    metrics.mode.set({ mode }, 1);
     if (allows(mode, 'standDown')) {
       await adapter.setFinalizer(false);
       if (!this.context.deployments.karpenter.listed) return {};

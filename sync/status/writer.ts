@@ -14,7 +14,7 @@ import { updateGauges } from './gauges.ts';
 
 export interface StatusObject extends KubeObject {
   readonly status?: AgentStatus;
-  /** False for a status of 0.1.0, which lacks the keys for health checks. */
+  /** Whether it has the keys that the engines' health checks read. */
   readonly hasSummary: boolean;
 }
 

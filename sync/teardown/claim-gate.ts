@@ -14,14 +14,13 @@ import {
   WEBHOOK_CONFIGURATIONS,
   type KubeObject,
 } from '../../clients/kube/resources.ts';
-import { mayInspectGuest, type Context } from '../context.ts';
+import type { Context } from '../context.ts';
 
 /**
  * - `policy`, `webhook`: the API server refuses claims, by that means.
  * - `open`: it does not yet.
- * - `unavailable`: the agent's Role lets it neither refuse them nor find out.
  */
-export type GateState = 'policy' | 'webhook' | 'open' | 'unavailable';
+export type GateState = 'policy' | 'webhook' | 'open';
 
 const TRIAL_CLAIM = {
   apiVersion: NODE_CLAIMS.apiVersion,
@@ -50,7 +49,6 @@ export class ClaimGate {
 
   /** Closes the gate if it is open. It takes effect a moment later, which a later call then proves. */
   async close(): Promise<GateState> {
-    if (!mayInspectGuest(this.context)) return 'unavailable';
     const newClaims = this.context.guest.claims.all().some(({ metadata }) => !metadata.deletionTimestamp);
     if (this.#state !== 'open' && !newClaims && !this.#proofs.isDue()) return this.#state;
     this.#state = await this.#tryClaim();

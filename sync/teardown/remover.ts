@@ -9,7 +9,7 @@ import type { Informer } from '../../clients/kube/informer.ts';
 import type { KubeObject } from '../../clients/kube/resources.ts';
 import type { Context } from '../context.ts';
 import { ownershipOf, type Tracked } from '../ownership.ts';
-import type { ClaimGate, GateState } from './claim-gate.ts';
+import type { ClaimGate } from './claim-gate.ts';
 import { hasClassFinalizer, releaseClass } from './class-finalizers.ts';
 import type { Blocker } from './decide.ts';
 
@@ -26,20 +26,12 @@ export class NodeRemover {
     const { guest, may } = this.context;
     if (!guest.current) return { what: `the guest. ${guest.error ?? ''}`.trim(), unreachable: true };
     const gate = may('refuseClaims') && guest.claims.served ? await this.gate.close() : undefined;
-    const blocker = this.#gateBlocker(gate) ?? (await this.#removeNodes(force)) ?? (await this.#removeClasses());
+    // While claims can be created, each one that is deleted would be replaced from a pool that stays.
+    if (gate === 'open') return { what: `the admission policy ${DRAIN_POLICY} to refuse new NodeClaims.`, soon: true };
+    const blocker = (await this.#removeNodes(force)) ?? (await this.#removeClasses());
     // Only the policy keeps Karpenter from adding its finalizer again.
     if (!blocker && gate === 'policy') await this.#releaseClasses();
     return blocker;
-  }
-
-  /** While claims can be created, each one that is deleted would be replaced from a pool that stays. */
-  #gateBlocker(gate: GateState | undefined): Blocker | undefined {
-    const { pools } = this.context.guest;
-    if (gate === 'open') return { what: `the admission policy ${DRAIN_POLICY} to refuse new NodeClaims.`, soon: true };
-    if (gate !== 'unavailable' || pools.size === this.#doomed(pools).length) return undefined;
-    return {
-      what: "manifests that refuse new NodeClaims in the tenant's pools. Render and sync with the release that the agent runs.",
-    };
   }
 
   /** The pools or classes that this kind of teardown deletes. */

@@ -128,7 +128,7 @@ test(
           ),
         ),
     ]) {
-      await cluster.agent.passes('activity');
+      await cluster.agent.passes('mode');
       assert.match((await cluster.condition('Active', 'AutoNodeLeftovers')).remedy, 'adopt');
       assert.equal(
         [await cluster.access(), log().filter((each) => isWrite(each) && each.user.username === 'system:admin')],

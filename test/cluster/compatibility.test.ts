@@ -1,24 +1,32 @@
+import { join } from 'node:path';
 import * as assert from 'uvu/assert';
-import { ref } from '../rig/api.ts';
 import { AMIS } from '../rig/moto.ts';
 import { until } from '../rig/process.ts';
 import { SERVER_PROGRAMS } from '../rig/servers.ts';
-import { merged, nodePool, objectsIn, readTree, yaml } from '../support/fleet.ts';
+import { merged, nodePool, objectsIn, readTree, writeFiles } from '../support/fleet.ts';
 import { Hosted } from '../support/hosted.ts';
 import { claimInstance, joinNode } from '../support/kubelet.ts';
-import { released, releasedPath } from '../support/released.ts';
+import { migrated, released, releasedPath } from '../support/released.ts';
+import { renderDir } from '../support/render.ts';
 import { suite } from '../support/suite.ts';
 
-const test = suite("today's agent, under the config and Role of 0.1.0", SERVER_PROGRAMS);
+const test = suite("today's agent, on what the first release left in a cluster", SERVER_PROGRAMS);
 
-/** The cluster `clusters/shop` as 0.1.0 left it, with the status of this name. */
+/** The cluster `clusters/shop` with the guest and the status that the first release left, synced from its migrated fleet. */
 async function upgraded(status, changes) {
   const cluster = new Hosted({ name: 'shop' });
   const { management, guest } = cluster;
   await Promise.all([cluster.emptyGuest(), cluster.createControlPlane()]);
-  const dir = releasedPath('rendered/clusters/hub/clusters/shop');
-  await management.kubectl(['apply', '--server-side', '--force-conflicts', '-k', dir]);
-  await guest.establish(objectsIn(readTree(dir), 'guest/crds'));
+  const dir = 'clusters/hub/clusters/shop';
+  await management.kubectl(['apply', '--server-side', '--force-conflicts', '-k', releasedPath(`rendered/${dir}`)]);
+  await management.kubectl([
+    'apply',
+    '--server-side',
+    '--force-conflicts',
+    '-k',
+    join(writeFiles(renderDir(migrated())), dir),
+  ]);
+  await guest.establish(objectsIn(readTree(releasedPath(`rendered/${dir}`)), 'guest/crds'));
   await management.apply({
     ...cluster.here('ConfigMap', 'hcp-karpenter-status'),
     data: { 'status.json': JSON.stringify(merged(released(status), changes)) },
@@ -28,9 +36,9 @@ async function upgraded(status, changes) {
   return cluster;
 }
 
-test('takes over its objects without changing a spec, rotates a token, approves a node, and prunes its pool once the bundle is proved whole', async () => {
+test('takes over its objects without changing a spec, rotates a token, approves a node, and prunes its pool', async () => {
   const cluster = await upgraded('status-ready');
-  const { management, guest } = cluster;
+  const { guest } = cluster;
   const { nodeClasses, nodePools } = released('guest-objects');
   const objects = await Promise.all([...nodeClasses, ...nodePools].map((each) => guest.create(each)));
   cluster.issued.push(nodeClasses[0].spec.userData);
@@ -46,12 +54,6 @@ test('takes over its objects without changing a spec, rotates a token, approves 
   const node = await claimInstance(cluster);
   await joinNode(guest, node);
 
-  await management.patch(cluster.here('ConfigMap', 'hcp-karpenter-guest'), {
-    data: { 'node-pools.yaml': yaml(nodePool('renamed')) },
-  });
-  await guest.exists(ref('NodePool', 'renamed'));
-  assert.match((await cluster.condition('BundleApplied', 'BundleUnproved')).message, objects.at(-1).metadata.name);
-  assert.ok(await guest.get(objects.at(-1)));
   await cluster.sync({ documents: [nodePool('renamed')], settings: { teardown: { retireSeconds: 0 } } });
   await guest.gone(objects.at(-1));
 });

@@ -84,43 +84,33 @@ test("a removal without a drain leaves no tenant's class behind Karpenter's fina
   await until('the finalizer to go', async () => !(await cluster.nodeClass('tenant')).metadata.finalizers);
 });
 
-test(
-  'never gives up, and is not Drained while the guest or EC2 cannot show it; publish --require-drained asks',
-  ['git'],
-  async () => {
-    const aws = await faultyProxy(process.env.AWS_ENDPOINT_URL);
-    const settings = { teardown: { unreachableSeconds: 1, deadlineSeconds: 1 } };
-    const { cluster, instance } = await withTenantNode({ settings, agent: { env: { AWS_ENDPOINT_URL: aws.url } } });
-    const repo = await Repo.local();
-    await repo.publish([fleet({ state: 'draining' }), cluster.source, hostedCluster('other')]);
-    const remove = () =>
-      repo.publish(
-        [fleet(), hostedCluster('other')],
-        '--require-drained',
-        '--kubeconfig',
-        cluster.management.kubeconfig(),
-      );
-    const stalledOn = (what) =>
-      until(what, async () => (await cluster.condition('TeardownHealthy', 'DrainStalled')).message.includes(what));
+test('never gives up, and is not Drained while the guest or EC2 cannot show it; publish asks', ['git'], async () => {
+  const aws = await faultyProxy(process.env.AWS_ENDPOINT_URL);
+  const settings = { teardown: { unreachableSeconds: 1, deadlineSeconds: 1 } };
+  const { cluster, instance } = await withTenantNode({ settings, agent: { env: { AWS_ENDPOINT_URL: aws.url } } });
+  const repo = await Repo.local();
+  await repo.publish([fleet({ state: 'draining' }), cluster.source, hostedCluster('other')]);
+  const remove = () => repo.publish([fleet(), hostedCluster('other')], '--kubeconfig', cluster.management.kubeconfig());
+  const stalledOn = (what) =>
+    until(what, async () => (await cluster.condition('TeardownHealthy', 'DrainStalled')).message.includes(what));
 
-    aws.down();
-    await cluster.writeKubeconfig(undefined, 'https://127.0.0.1:1');
-    await cluster.sync(DRAINING);
-    await stalledOn('the guest');
-    await rejects(remove(), `not proved to be drained: ${cluster.id} (Draining`);
-    assert.equal(
-      [await instanceState(instance.id), await cluster.finalizers()],
-      ['running', ['hcp-karpenter.dev/teardown']],
-    );
+  aws.down();
+  await cluster.writeKubeconfig(undefined, 'https://127.0.0.1:1');
+  await cluster.sync(DRAINING);
+  await stalledOn('the guest');
+  await rejects(remove(), `not proved to be drained: ${cluster.id} (Draining`);
+  assert.equal(
+    [await instanceState(instance.id), await cluster.finalizers()],
+    ['running', ['hcp-karpenter.dev/teardown']],
+  );
 
-    await cluster.writeKubeconfig();
-    await stalledOn('EC2');
-    await cluster.condition('Active', 'Draining');
-    await aws.up();
-    await cluster.condition('Ready', 'Drained');
-    assert.ok((await remove()).changed);
-  },
-);
+  await cluster.writeKubeconfig();
+  await stalledOn('EC2');
+  await cluster.condition('Active', 'Draining');
+  await aws.up();
+  await cluster.condition('Ready', 'Drained');
+  assert.ok((await remove()).changed);
+});
 
 test('does not count the time for which it is paused', async () => {
   const { cluster, karpenter, claim } = await withTenantNode({ settings: { teardown: { gracefulSeconds: 3600 } } });

@@ -309,7 +309,7 @@ const BREAKS = {
     alert: 'NodePoolsNotReady',
     says: 'arm64',
     async cause({ guest }) {
-      // No check at render time lets this through, so it is a pool that 0.1.0 delivered.
+      // No check at render time lets this through, so the pool is written into the bundle by hand.
       const requirements = [{ key: 'kubernetes.io/arch', operator: 'In', values: ['arm64'] }];
       const pool = await guest.apply(
         nodePool('arm', { spec: { template: { spec: { requirements } } } }),

@@ -69,7 +69,7 @@ for (const credentials of ['agent', 'tokenMinter'])
     const theirs = await cluster.management.create(builtInDeployment(cluster, 'karpenter'));
     await scaledTo(0);
     await cluster.sync();
-    await cluster.agent.passes('activity');
+    await cluster.agent.passes('mode');
     assert.ok((await replicas(cluster)) === 0 || (credentials === 'agent' && !(await cluster.access())));
     await cluster.management.remove(theirs);
     await scaledTo(2);

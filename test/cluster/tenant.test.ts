@@ -45,7 +45,7 @@ test("so does RBAC that has one of the fleet's names", async () => {
   assert.equal(await cluster.guest.get(role), theirs);
 });
 
-test('a pool that 0.1.0 overwrote stays managed, and is never deleted', async () => {
+test("a tenant's pool that the bundle once overwrote stays managed, and is never deleted", async () => {
   const cluster = await running();
   const { guest } = cluster;
   const theirs = await guest.create(weighing('batch', 7));

@@ -5,6 +5,7 @@ import * as z from 'zod';
 import { run, scratch } from '../rig/process.ts';
 import { cli, fleet, hostedCluster, readTree, writeFiles, yaml } from '../support/fleet.ts';
 import { git } from '../support/git.ts';
+import { VERSION } from '../../core/contract/names.ts';
 import { problemsOf, renderDir } from '../support/render.ts';
 import { suite } from '../support/suite.ts';
 
@@ -43,6 +44,21 @@ test(
     assert.is(code, 0, stdout);
   },
 );
+
+test('an image without a tag follows the package, no image is an error, and node_modules stays out of Git', async () => {
+  const start = async (...flags) => {
+    const dir = writeFiles({ 'a.yaml': yaml(hostedCluster('a')) });
+    await cli(['init', dir, '--ci', 'none', ...flags]);
+    return dir;
+  };
+  const dir = await start('--image', 'registry.example.com:5000/mine');
+  assert.match(
+    renderDir(dir)['clusters/local/clusters/a/management/operator.yaml'],
+    `registry.example.com:5000/mine:${VERSION}`,
+  );
+  assert.is(readTree(dir)['.gitignore'], 'node_modules/\n');
+  assert.match(problemsOf(await start())[0].message, 'placeholder');
+});
 
 test('the JSON Schema has a description on every key', async () => {
   const dir = scratch();

@@ -17,7 +17,7 @@ import {
   yaml,
 } from '../support/fleet.ts';
 import { git, Repo } from '../support/git.ts';
-import { releasedPath } from '../support/released.ts';
+import { VERSION } from '../../core/contract/names.ts';
 import { render } from '../support/render.ts';
 import { rejects, suite } from '../support/suite.ts';
 
@@ -53,45 +53,6 @@ test("creates the branch in an empty repository, under its path, commits nothing
   await rejects(repo.publish([spec, a, c], '--branch', 'rendered'), 'is in the way');
 });
 
-const OLD_AGENT_WARNING = /^warning: images\.agent stays .* in clusters\/legacy, clusters\/shop\n.*a new tag/m;
-
-async function repoOfFirstRelease() {
-  const repo = await Repo.local();
-  const checkout = scratch();
-  writeFiles(readTree(releasedPath('rendered')), join(checkout, 'karpenter'));
-  await git(checkout, 'init', '-q');
-  await git(checkout, 'add', '-A');
-  await git(checkout, 'commit', '-qm', 'Render');
-  await git(checkout, 'push', '-q', repo.url, 'HEAD:refs/heads/env/prod');
-  return repo;
-}
-
-test('over a branch of 0.1.0 it publishes, and warns if the image of the agent stays', async () => {
-  const repo = await repoOfFirstRelease();
-  const { code, stderr } = await cli(['publish', releasedPath('fleet'), '--repo', repo.url]);
-  assert.equal([code, await repo.commits('env/prod')], [0, 2]);
-  assert.match(stderr, OLD_AGENT_WARNING);
-});
-
-test('rollout and its plan give that warning too, before any cluster has answered', async () => {
-  const repo = await repoOfFirstRelease();
-  const files = readTree(releasedPath('fleet'));
-  const dir = writeFiles({ ...files, 'fleet.yaml': `${files['fleet.yaml']}  rollout: { timeoutSeconds: 1 }\n` });
-  const unreachable = yaml({
-    apiVersion: 'v1',
-    kind: 'Config',
-    clusters: [{ name: 'hub', cluster: { server: 'https://127.0.0.1:1' } }],
-    users: [{ name: 'ci', user: { token: 'any' } }],
-    contexts: [{ name: 'hub', context: { cluster: 'hub', user: 'ci' } }],
-    'current-context': 'hub',
-  });
-  const kubeconfig = join(writeFiles({ kubeconfig: unreachable }), 'kubeconfig');
-  for (const flags of [['--plan'], []]) {
-    const { stderr } = await cli(['rollout', dir, '--repo', repo.url, '--kubeconfig', kubeconfig, ...flags]);
-    assert.match(stderr, OLD_AGENT_WARNING);
-  }
-});
-
 test('names the clusters in the message, and the source commit and its version in trailers', async () => {
   const repo = await Repo.local();
   await repo.publish([fleet(), a, b]);
@@ -111,7 +72,7 @@ test('names the clusters in the message, and the source commit and its version i
     [
       'Change clusters/a; remove clusters/b; add clusters/c',
       'CIcommitter x',
-      `Source-Commit: ${await git(source, 'rev-parse', 'HEAD')}\nRendered-By: hcp-karpenter 0.1.0`,
+      `Source-Commit: ${await git(source, 'rev-parse', 'HEAD')}\nRendered-By: hcp-karpenter ${VERSION}`,
     ],
   );
 });
@@ -129,8 +90,9 @@ test('refuses to remove or move a cluster until the branch has it as draining', 
   for (const [id, documents] of attempts)
     await rejects(repo.publish(documents, '--allow-remove', 'clusters/a'), `Exit 2: Refusing to remove or move ${id}:`);
   assert.is(await repo.commits(), 1);
-  await repo.publish([setting('b', { state: 'draining' }), a, b, ...edge]);
-  await repo.publish([fleet(), a, ...edge]);
+  await repo.publish([setting('b', { state: 'draining' }), a, b, ...edge], '--allow-node-removal', 'clusters/b');
+  await rejects(repo.publish([fleet(), a, ...edge]), /Refusing to remove clusters\/b, since .*--no-require-drained/);
+  await repo.publish([fleet(), a, ...edge], '--no-require-drained');
   assert.equal(await repo.tree(), render(fleet(), a, ...edge));
 });
 
@@ -247,6 +209,30 @@ test('--keep-nodes refuses what replaces or removes nodes, and nothing else', as
   );
   await rejects(repo.publish([fleet(), rest[0]], '--keep-nodes'), /\(removed, because of guest NodePool general/);
   assert.ok((await repo.publish([fleet({ monitoring: false }), ...rest], '--keep-nodes')).changed);
+});
+
+test('removes nodes only of the clusters that the consent picks, and says what happens to them', async () => {
+  const repo = await Repo.local();
+  await repo.publish([fleet(), a, b, nodePool('general')]);
+  await rejects(
+    repo.publish([fleet(), a, b], '--allow-node-removal', 'clusters/a'),
+    /Exit 2: .*removes nodes of clusters\/b \(guest NodePool general/,
+  );
+  const { code, stdout } = await repo.run('publish', [fleet(), a, b], '--allow-node-removal', '*');
+  assert.equal([code, await repo.commits()], [0, 2]);
+  assert.match(stdout, /^Nodes will be removed in clusters\/a, clusters\/b\n.*NodePool general/);
+});
+
+test('a flag that narrows a command down is refused when it is empty', async () => {
+  const dir = fleetDir(fleet(), a);
+  for (const args of [
+    ['publish', dir, '--only', ''],
+    ['status', '-l', ' '],
+    ['aws', 'tag', dir, '--cluster', ''],
+  ]) {
+    const { code, stderr } = await cli(args);
+    assert.equal([code, stderr.includes('It is empty')], [2, true], stderr);
+  }
 });
 
 test.run();

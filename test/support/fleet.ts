@@ -113,6 +113,17 @@ export const nodeClass = (name, changes) =>
     changes,
   );
 
+export const machineConfig = (name, text, changes) =>
+  merged(
+    {
+      apiVersion: 'v1',
+      kind: 'ConfigMap',
+      metadata: { name },
+      data: { config: `kind: MachineConfig\nspec: { note: ${text} }\n` },
+    },
+    changes,
+  );
+
 export const picking = (selector) => ({ metadata: { annotations: { 'hcp-karpenter.dev/clusters': selector } } });
 export const yaml = (...documents) =>
   documents.map((each) => dump(each, { noRefs: true, skipInvalid: true })).join('---\n');

@@ -18,6 +18,19 @@ export class Repo {
     return new Repo(dir);
   }
 
+  /** Starts a branch with these files. */
+  async start(files, branch = 'rendered') {
+    const checkout = writeFiles(files);
+    for (const args of [
+      ['init', '-q'],
+      ['add', '-A'],
+      ['commit', '-qm', 'Render'],
+      ['push', '-q', this.gitUrl, `HEAD:refs/heads/${branch}`],
+    ])
+      await git(checkout, ...args);
+    return this;
+  }
+
   args = (command, documents, ...flags) => [command, fleetDir(...documents), '--repo', this.url, ...flags];
   run = (...args) => cli(this.args(...args), { env: this.env });
 

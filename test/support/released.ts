@@ -1,8 +1,20 @@
-// What the release 0.1.0 stored. test/fixtures/README.md describes the files.
+// What earlier releases stored. test/fixtures/README.md describes the files.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { migrateFleet } from '../../inventory/migrate.ts';
+import { rewriteFleet } from '../../inventory/rewrite.ts';
 import { ROOT } from '../rig/process.ts';
+import { readTree, writeFiles } from './fleet.ts';
 
-export const releasedPath = (name) => join(ROOT, 'test/fixtures/0.1.0', name);
+export const RELEASES = ['0031b71', '89df9d4'];
+
+export const releasedPath = (name, release = RELEASES[0]) => join(ROOT, 'test/fixtures', release, name);
 export const releasedText = (name) => readFileSync(releasedPath(name), 'utf8');
 export const released = (name) => JSON.parse(releasedText(`${name}.json`));
+
+/** A copy of a release's fleet directory, with its Fleet migrated. */
+export function migrated(release) {
+  const dir = writeFiles(readTree(releasedPath('fleet', release)));
+  const { file, text } = rewriteFleet(dir, 'it', migrateFleet);
+  return writeFiles({ [file]: text }, dir);
+}

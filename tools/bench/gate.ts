@@ -13,6 +13,7 @@ import { cleanUp } from '../../test/support/cleanup.ts';
 import { kustomized } from '../../test/support/cluster.ts';
 import { condition } from '../../test/support/controller.ts';
 import { Repo } from '../../test/support/git.ts';
+import { VERSION } from '../../core/contract/names.ts';
 import { plainFleet } from '../../test/support/large-fleets.ts';
 import { renderDir } from '../../test/support/render.ts';
 import { readerKubeconfig } from '../../test/support/ringed-fleet.ts';
@@ -45,7 +46,7 @@ async function readyFleet(size) {
       const { namespace, annotations } = objects[0].metadata;
       const status = {
         format: 1,
-        agentVersion: '0.1.0',
+        agentVersion: VERSION,
         revision: annotations['hcp-karpenter.dev/revision'],
         conditions,
         nodes: 3,

@@ -83,7 +83,8 @@ const pinnedAmisOf = ({ platform }: AgentConfig): unknown =>
 function configEffects(old: AgentConfig, now: AgentConfig): Effect[] {
   const effects: Effect[] = [];
   if (now.state === 'draining') effects.push({ field: 'state: draining', nodes: 'removed' });
-  if (old.infraID !== now.infraID) effects.push({ field: 'infraID', nodes: 'replaced' });
+  // Karpenter knows its instances by the infraID. Under another one it finds none, and deletes every claim at once.
+  if (old.infraID !== now.infraID) effects.push({ field: 'infraID', nodes: 'removed' });
   if (capabilitiesOf(old.karpenterVersion).hashesCa !== capabilitiesOf(now.karpenterVersion).hashesCa)
     effects.push({ field: `karpenter.version, across ${releaseThatChanged('hashesCa')}`, nodes: 'may be replaced' });
   if (old.rotation.preserveNodes && !now.rotation.preserveNodes)

@@ -1,6 +1,7 @@
 // What a cluster's rendered files say of its nodes.
 import { valueAt } from '../../../core/base/json.ts';
-import type { Manifest } from '../../../core/base/manifest.ts';
+import { isManifest, type Manifest } from '../../../core/base/manifest.ts';
+import { readYaml } from '../../../core/base/yaml.ts';
 import { parseConfig, type AgentConfig } from '../../../core/contract/config.ts';
 import { CONFIG_KEY, NAMES } from '../../../core/contract/names.ts';
 import type { Architecture } from '../../../core/contract/node-class.ts';
@@ -10,22 +11,35 @@ export const AGENT_FILE = 'management/operator.yaml';
 /** The files that it is read from, from the cluster's directory. */
 export const SETUP_FILES = [
   AGENT_FILE,
+  'management/karpenter.yaml',
   'management/node-pools.yaml',
   'guest/node-classes.yaml',
   'guest/node-pools.yaml',
 ];
+
+/** A file that is missing, or was broken by hand, holds nothing to compare. */
+export const manifestsIn = (text = ''): Manifest[] => (readYaml(text) ?? []).filter(isManifest);
+
+/** The names of the ConfigMaps that a boot pool lists. The first under `config` is our own, with the KubeletConfig. */
+export function configNames(bootPool: Manifest, field: 'config' | 'tuningConfig'): string[] {
+  const references = valueAt(bootPool, ['spec', field]);
+  return (Array.isArray(references) ? references : []).map((each) => String(valueAt(each, ['name'])));
+}
 
 /** What HyperShift makes one profile's userData from. */
 export interface BootInputs {
   /** The first boot pool, and the ConfigMap with its KubeletConfig. */
   readonly pool: Manifest;
   readonly kubelet?: Manifest;
+  /** By the name under which the pool lists it: the cluster's copy of each ConfigMap of the fleet. */
+  readonly delivered: ReadonlyMap<string, Manifest>;
 }
 
 export class NodeSetup {
   readonly config?: AgentConfig;
   readonly classes: ReadonlyMap<string, Manifest>;
   readonly pools: ReadonlyMap<string, Manifest>;
+  readonly #deployments: ReadonlyMap<string, Manifest>;
   readonly #bootPools: ReadonlyMap<string, Manifest>;
   readonly #configMaps: ReadonlyMap<string, Manifest>;
 
@@ -39,6 +53,7 @@ export class NodeSetup {
     this.classes = byName('karpenter', 'EC2NodeClass');
     this.pools = byName('karpenter', 'NodePool');
     this.#bootPools = byName('hypershift', 'NodePool');
+    this.#deployments = byName('apps', 'Deployment');
     this.#configMaps = byName('v1', 'ConfigMap');
     this.config = parseConfig(valueAt(this.agentConfigMap, ['data', CONFIG_KEY]) as string | undefined);
   }
@@ -69,7 +84,16 @@ export class NodeSetup {
 
   bootOf(nodeClass: string): BootInputs | undefined {
     const pool = this.bootPoolsOf(nodeClass)[0]?.manifest;
-    return pool && { pool, kubelet: this.#configMaps.get(String(valueAt(pool, ['spec', 'config', 0, 'name']))) };
+    if (!pool) return undefined;
+    const [kubeletName = '', ...others] = configNames(pool, 'config').concat(configNames(pool, 'tuningConfig'));
+    const delivered = new Map([...this.#configMaps].filter(([name]) => others.includes(name)));
+    return { pool, kubelet: this.#configMaps.get(kubeletName), delivered };
+  }
+
+  /** The image of the agent's or of Karpenter's Deployment. */
+  imageOf(deployment: string): string | undefined {
+    const path = ['spec', 'template', 'spec', 'containers', 0, 'image'];
+    return valueAt(this.#deployments.get(deployment), path) as string | undefined;
   }
 
   /** The agent's ConfigMap. */

@@ -1,6 +1,7 @@
 // Which changes to one class, pool or boot profile make Karpenter replace nodes.
 import { formatPath, isObject, sameJson, valueAt, type JsonObject, type Path } from '../../../core/base/json.ts';
 import type { Manifest } from '../../../core/base/manifest.ts';
+import { ANNOTATIONS } from '../../../core/contract/names.ts';
 import { releaseIdentity } from '../../../core/contract/release.ts';
 import { isHashedField } from '../../../core/karpenter/names.ts';
 import {
@@ -14,7 +15,7 @@ import {
 } from '../../../core/karpenter/requirements.ts';
 import type { Impact } from '../report.ts';
 import { asHashed } from './hashed.ts';
-import type { BootInputs } from './node-setup.ts';
+import { configNames, type BootInputs } from './node-setup.ts';
 
 export type Effect = Pick<Impact, 'field' | 'nodes'>;
 
@@ -75,10 +76,14 @@ export function poolEffects(before: Manifest, after: Manifest, architectures: re
   return [...hashed.flatMap((path) => effect(path, 'replaced')), ...requirementEffects(before, after, architectures)];
 }
 
-/** The names of the ConfigMaps that a boot pool lists, apart from our own KubeletConfig. */
-function listedIn({ pool }: BootInputs, field: 'config' | 'tuningConfig'): unknown[] {
-  const references = valueAt(pool, ['spec', field]);
-  return (Array.isArray(references) ? references : []).slice(field === 'config' ? 1 : 0);
+/** The ConfigMaps that a boot pool lists, apart from our own KubeletConfig: by the fleet's name, and with the data if that is in Git. */
+function listedIn({ pool, delivered }: BootInputs, field: 'config' | 'tuningConfig'): JsonObject[] {
+  return configNames(pool, field)
+    .slice(field === 'config' ? 1 : 0)
+    .map((name) => {
+      const copy = delivered.get(name);
+      return { name: copy?.metadata.annotations?.[ANNOTATIONS.source] ?? name, data: copy?.data };
+    });
 }
 
 const KUBELET_FIELD = 'kubelet config (nodes.kubelet)';

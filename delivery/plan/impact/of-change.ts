@@ -1,45 +1,49 @@
-// Reads both sides of a cluster's change.
-import { isManifest, type Manifest } from '../../../core/base/manifest.ts';
-import { readYaml } from '../../../core/base/yaml.ts';
+// Reads both sides of each cluster's change.
+import type { Manifest } from '../../../core/base/manifest.ts';
 import type { Snapshot } from '../../../clients/git/snapshot.ts';
-import type { UnitChange } from '../changes.ts';
+import type { UnitChange } from '../unit-change.ts';
 import { consequencesOf, type Consequences, type Sides } from './impacts.ts';
-import { NodeSetup, SETUP_FILES } from './node-setup.ts';
+import { manifestsIn, NodeSetup, SETUP_FILES } from './node-setup.ts';
 
 const NONE: Consequences = { impacts: [], downgrades: [], rejections: [] };
 
-export class ConsequenceReader {
-  /** By text, since many clusters have the same pools. */
-  readonly #parsed = new Map<string, Manifest[]>();
+export interface AssessedChange extends Consequences {
+  readonly change: UnitChange;
+  /** Absent for a bootstrap, and for a cluster that is new or is removed. */
+  readonly sides?: Sides;
+}
 
-  constructor(private readonly tree: Pick<Snapshot, 'text'>) {}
+export async function assessChanges(
+  tree: Pick<Snapshot, 'text'>,
+  changes: readonly UnitChange[],
+): Promise<AssessedChange[]> {
+  // By text, since many clusters have the same pools, and most files are the same on both sides.
+  const parsed = new Map<string | undefined, Manifest[]>();
+  const parse = (text?: string): Manifest[] => {
+    const manifests = parsed.get(text) ?? manifestsIn(text);
+    if (parsed.size > 64) parsed.clear();
+    parsed.set(text, manifests);
+    return manifests;
+  };
 
-  async read(change: UnitChange): Promise<Consequences> {
-    const sides = await this.sidesOf(change);
-    return sides ? consequencesOf(sides.old, sides.now) : NONE;
-  }
-
-  /** Undefined if the change does not bear on nodes that exist. */
-  async sidesOf({ action, before, edits }: UnitChange): Promise<Sides | undefined> {
-    const edit = edits.find(([path]) => SETUP_FILES.some((file) => path.endsWith(`/${file}`)));
-    if (action !== 'changed' || !before || !edit) return undefined;
-    const dir = edit[0].split('/').slice(0, -2).join('/');
+  async function readSides({ dir, before, after, formerly, edits }: UnitChange): Promise<Sides | undefined> {
+    const oldDir = before ? dir : formerly?.dir;
+    if (!after || !oldDir) return undefined;
     const edited = new Map(edits);
     const old: Manifest[] = [];
     const now: Manifest[] = [];
-    for (const path of SETUP_FILES.map((file) => `${dir}/${file}`)) {
-      const text = await this.tree.text(path);
-      old.push(...this.#manifestsIn(text));
-      now.push(...this.#manifestsIn(edited.has(path) ? edited.get(path) : text));
+    for (const file of SETUP_FILES) {
+      const path = `${dir}/${file}`;
+      old.push(...parse(await tree.text(`${oldDir}/${file}`)));
+      now.push(...parse(edited.has(path) ? edited.get(path) : await tree.text(path)));
     }
     return { old: new NodeSetup(old), now: new NodeSetup(now) };
   }
 
-  /** A file that was broken by hand on the branch holds nothing to compare. */
-  #manifestsIn(text = ''): Manifest[] {
-    const manifests = this.#parsed.get(text) ?? (readYaml(text) ?? []).filter(isManifest);
-    if (this.#parsed.size > 64) this.#parsed.clear();
-    this.#parsed.set(text, manifests);
-    return manifests;
+  const assessed: AssessedChange[] = [];
+  for (const change of changes) {
+    const sides = await readSides(change);
+    assessed.push({ change, sides, ...(sides ? consequencesOf(sides.old, sides.now) : NONE) });
   }
+  return assessed;
 }

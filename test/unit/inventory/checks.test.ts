@@ -193,7 +193,7 @@ const CASES = {
     'error',
     /YAML|number|mapping/,
   ],
-  'a misspelt annotation': [[booting('tuningconfig', 'a')], 'warning', /tuning-config/],
+  'a misspelt annotation': [[booting('tuningconfig', 'a')], 'error', /tuning-config/],
   'an overlay without its gate': [[GATED], 'error', /featureGates.NodeOverlay: true/],
 };
 
@@ -220,7 +220,10 @@ test('settings that disagree', () => {
   assert.equal(severities(gates({ CapacityBuffer: true }, '1.9.2')), [
     'warning spec.defaults.karpenter.featureGates.CapacityBuffer',
   ]);
-  assert.equal(severities({ images: { karpenter: 'example.com/karpenter:1.14.0' } }), []);
+  assert.equal(severities({ images: { karpenter: 'example.com/karpenter:1.14.0' } }), [
+    'error spec.defaults.images.karpenter',
+  ]);
+  assert.equal(severities({ images: { karpenter: 'example.com/karpenter:v${VERSION}-fips' } }), []);
 });
 
 test("a later layer's gate wins, in either spelling", () => {

@@ -1,9 +1,17 @@
-import { z } from 'zod';
 import * as assert from 'uvu/assert';
 import { readYaml } from '../../../core/base/yaml.ts';
 import { ref } from '../../rig/api.ts';
-import { fleet, fleetDir, hostedCluster, nodeClass, nodePool, objectsIn, release } from '../../support/fleet.ts';
-import { released } from '../../support/released.ts';
+import { diffOf } from '../../support/branch.ts';
+import {
+  fleet,
+  fleetDir,
+  hostedCluster,
+  machineConfig,
+  nodeClass,
+  nodePool,
+  objectsIn,
+  release,
+} from '../../support/fleet.ts';
 import { problemsOf, render, renderDir } from '../../support/render.ts';
 import { suite } from '../../support/suite.ts';
 
@@ -46,7 +54,7 @@ test('a class inherits all that it leaves out, and every class tells the truth a
     systemReserved: { cpu: '500m', memory: '1Gi', 'ephemeral-storage': '1Gi' },
     kubeReserved: { cpu: '0', memory: '0', 'ephemeral-storage': '0' },
   });
-  assert.equal([configOf(tree).format, bootOf(tree, 'watched').pool], [1, 'a-karpenter']);
+  assert.is(bootOf(tree, 'watched').pool, 'a-karpenter');
 });
 
 test("devices merge by name, and the cluster's tags win unless they allow otherwise", () => {
@@ -110,10 +118,6 @@ test("each distinct combination is one profile, and the default class's keeps it
       .rules[0].resourceNames.filter((name) => !name.includes('probe')).length,
     6,
   );
-  assert.not(
-    z.fromJSONSchema(released('config.schema')).safeParse(configOf(tree)).success,
-    'the agent of 0.1.0 refuses the config',
-  );
 });
 
 test("a patch of a class's kubelet reaches that class's nodes, and no other's", () => {
@@ -130,7 +134,11 @@ test("a patch of a class's kubelet reaches that class's nodes, and no other's", 
 
 test("in edition 1 a class's kubelet stays on the class, and only annotations make a profile", () => {
   const tree = (metadata = {}) =>
-    render(fleet(), hostedCluster('a'), nodeClass('dense', { metadata, spec: { kubelet: { maxPods: 400 } } }));
+    render(
+      fleet({ nodes: { edition: 1 } }),
+      hostedCluster('a'),
+      nodeClass('dense', { metadata, spec: { kubelet: { maxPods: 400 } } }),
+    );
   assert.equal([bootOf(tree(), 'dense').kubelet, specOf(tree(), 'dense').blockDeviceMappings], [{}, undefined]);
   assert.equal(bootOf(tree({ annotations: { 'hcp-karpenter.dev/kubelet': '{"podPidsLimit": 1}' } }), 'dense').kubelet, {
     podPidsLimit: 1,
@@ -169,7 +177,11 @@ test('an OpenshiftEC2NodeClass becomes an EC2NodeClass, with its kubelet and rel
     kubelet: { maxPods: 100, podPidsLimit: 8192 },
     version: '4.17.9',
   };
-  const tree = render(fleet(), cluster, openshiftClass(spec, { releaseImage: release('4.17.9') }));
+  const tree = render(
+    fleet({ nodes: { edition: 1 } }),
+    cluster,
+    openshiftClass(spec, { releaseImage: release('4.17.9') }),
+  );
   assert.equal(specOf(tree, 'big'), {
     ...specOf(tree, 'default'),
     instanceProfile: 'theirs',
@@ -216,6 +228,92 @@ test('a label or annotation named constructor is a label like any other', () => 
   });
   const { metadata } = objectsIn(render(fleet(), cluster, pool), '/guest/').one('NodePool');
   assert.equal([metadata.labels.constructor, metadata.labels.other, metadata.annotations.constructor], ['a', 'b', 'a']);
+});
+
+const DISKS = [
+  { deviceName: '/dev/xvda', ebs: { volumeSize: '200Gi' } },
+  { deviceName: '/dev/xvdb', ebs: { volumeSize: '5Gi' } },
+  { deviceName: '/dev/xvdc', ebs: { volumeSize: '5Gi', encrypted: false } },
+];
+
+test('an unset edition is 3, which encrypts every volume that does not say otherwise, also in a patch', () => {
+  const patches = [{ target: { kind: 'EC2NodeClass' }, merge: { spec: { blockDeviceMappings: DISKS } } }];
+  for (const documents of [[fleet(), brief('default', { blockDeviceMappings: DISKS })], [fleet({ patches })]]) {
+    const dir = fleetDir(hostedCluster('a'), ...documents);
+    const { blockDeviceMappings } = specOf(renderDir(dir), 'default');
+    assert.equal([blockDeviceMappings.map(({ ebs }) => ebs.encrypted), problemsOf(dir)], [[true, true, false], []]);
+  }
+});
+
+test('edition 1 warns where a size drops the encryption of the root volume', () => {
+  const dir = fleetDir(
+    fleet({ nodes: { edition: 1 } }),
+    hostedCluster('a'),
+    brief('default', { blockDeviceMappings: DISKS }),
+  );
+  assert.equal(
+    problemsOf(dir).map(({ field }) => field),
+    ['spec.blockDeviceMappings[0]'],
+  );
+  assert.match(problemsOf(dir)[0].message, 'no longer encrypted');
+});
+
+test('edition 3 gives pools the worker label, unless the CRD forbids it or the pool was adopted with its nodes', () => {
+  const labels = (settings, changes) =>
+    objectsIn(render(fleet(settings), hostedCluster('a'), nodePool('p', changes)), '/guest/').one('NodePool').spec
+      .template.metadata?.labels;
+  assert.equal(
+    [
+      labels({}, { spec: { template: { metadata: { labels: { team: 'a' } } } } }),
+      labels({ nodes: { edition: 2 } }),
+      labels({ karpenter: { version: '1.0.7' } }),
+      labels({}, { metadata: { annotations: { 'hcp-karpenter.dev/adopt': 'true' } } }),
+    ],
+    [{ 'node-role.kubernetes.io/worker': '', team: 'a' }, undefined, undefined, undefined],
+  );
+});
+
+test("edition 3 fixes the system's reservation in the releases that would size it by the node, and only there", () => {
+  const reserved = (version, nodes, name = 'default') => {
+    const cluster = hostedCluster('a', { spec: { release: { image: release(version) } } });
+    return bootOf(render(fleet({ nodes }), cluster, annotated('old', { release: release('4.22.1') })), name).kubelet
+      .systemReserved;
+  };
+  const usual = { cpu: '500m', memory: '1Gi', 'ephemeral-storage': '1Gi' };
+  assert.equal(
+    [
+      reserved('4.22.9'),
+      reserved('4.23.0'),
+      reserved('5.0.1'),
+      reserved('5.0.1', {}, 'old'),
+      reserved('5.0.1', { edition: 2 }),
+    ],
+    [undefined, usual, usual, undefined, undefined],
+  );
+  assert.equal(reserved('5.0.1', { kubelet: { systemReserved: { memory: '3Gi' } } }), { ...usual, memory: '3Gi' });
+});
+
+test("each cluster gets its own copy of a ConfigMap that it names, and a change to that replaces the class's nodes", async () => {
+  const named = fleet({ nodes: { config: ['chrony', 'elsewhere'] } });
+  const documents = (server) => [
+    named,
+    hostedCluster('a'),
+    hostedCluster('b'),
+    nodePool('p'),
+    machineConfig('chrony', server),
+  ];
+  const tree = render(...documents('one'));
+  const [copy, other] = bootOf(tree, 'default').config.split(',');
+  assert.equal(
+    [objectsIn(tree, 'clusters/a/').one('ConfigMap', copy).data, other],
+    [machineConfig('chrony', 'one').data, 'elsewhere'],
+  );
+  assert.not(objectsIn(tree, 'clusters/b/').one('ConfigMap', copy));
+  const { nodeImpacts } = await diffOf(tree, fleetDir(...documents('two')));
+  assert.equal(
+    nodeImpacts.map(({ nodes, field, pools, clusters }) => `${nodes} ${field} ${pools} ${clusters}`),
+    ['replaced spec.config p clusters/a,clusters/b'],
+  );
 });
 
 test.run();

@@ -2,7 +2,19 @@
 import { posix } from 'node:path';
 import fc from 'fast-check';
 import * as assert from 'uvu/assert';
-import { fleet, fleetDir, hostedCluster, nodePool, objectsIn, ROLE, writeFiles, yaml } from '../../support/fleet.ts';
+import { seconds } from '../../../cli/program.ts';
+import { loadFleet } from '../../../inventory/fleet.ts';
+import {
+  ACCOUNT,
+  fleet,
+  fleetDir,
+  hostedCluster,
+  nodePool,
+  objectsIn,
+  ROLE,
+  writeFiles,
+  yaml,
+} from '../../support/fleet.ts';
 import { anyText, checkProperty } from '../../support/properties.ts';
 import { problemsOf, render, renderDir } from '../../support/render.ts';
 import { suite } from '../../support/suite.ts';
@@ -24,7 +36,7 @@ const anchored = yaml(documents[0], documents[3], { kind: 'List', items: [docume
 const FORMS = {
   'a byte order mark': { 'fleet.yaml': `\ufeff${text}` },
   'UTF-16, little-endian': { 'fleet.yaml': utf16(`\ufeff${text}`) },
-  'UTF-16, big-endian, with no mark': { 'fleet.yaml': utf16(text).swap16() },
+  'UTF-16, big-endian': { 'fleet.yaml': utf16(`\ufeff${text}`).swap16() },
   CRLF: { 'fleet.yaml': text.replaceAll('\n', '\r\n') },
   'empty documents and files': {
     'fleet.yaml': `---\n# nothing\n---\n${text}---\n`,
@@ -58,6 +70,91 @@ const FORMS = {
 
 for (const [name, files] of Object.entries(FORMS))
   test(`${name} gives the same bytes`, () => assert.equal(renderDir(writeFiles(files)), clean));
+
+test('UTF-16 without a byte order mark is refused with its cause', () => {
+  for (const bytes of [utf16(yaml(fleet())), utf16(yaml(fleet())).swap16(), utf16(text)])
+    assert.match(problemsOf(writeFiles({ 'fleet.yaml': bytes }))[0].message, /UTF-16 with(out)? a byte order mark/);
+});
+
+test('every setting in seconds also takes a duration', () => {
+  const written = (hour, minutes) => {
+    const teardown = { gracefulSeconds: hour, deadlineSeconds: hour, retireSeconds: hour };
+    const spec = {
+      gitops: { repoURL: 'https://git.example.com/a.git', argocd: { retrySeconds: minutes } },
+      rollout: { soakSeconds: minutes, timeoutSeconds: hour },
+    };
+    const dir = fleetDir(fleet({ teardown, rotation: { maxWaitSeconds: minutes } }, spec), hostedCluster('a'));
+    return [renderDir(dir), loadFleet(dir).rollout];
+  };
+  assert.equal(written('48h', '10m'), written(172_800, 600));
+  assert.match(problemsOf(fleetDir(fleet({ teardown: { retireSeconds: 'soon' } })))[0].message, 'such as 10m');
+  assert.equal(['90', '1h30m'].map(seconds), [90, 5400]);
+});
+
+test('a quantity may be written with a decimal point', () => {
+  const withCpu = (one, half) => {
+    const settings = {
+      karpenter: { resources: { requests: { cpu: 'ONE' } } },
+      nodes: { kubelet: { systemReserved: { cpu: 'HALF' } } },
+    };
+    const pools = [
+      nodePool('p', { spec: { limits: { cpu: 'ONE' } } }),
+      nodePool('q', { spec: { limits: { cpu: 'HALF' } } }),
+    ];
+    const source = yaml(fleet(settings), hostedCluster('a'), ...pools);
+    return renderDir(writeFiles({ 'fleet.yaml': source.replaceAll('ONE', one).replaceAll('HALF', half) }));
+  };
+  assert.equal(withCpu('1.0', '0.50'), withCpu('1', '"0.5"'));
+});
+
+test('a number where a duration or a version belongs gets the form to write, and not the advice to add quotes', () => {
+  const messages = [
+    [fleet({ karpenter: { settings: { batchMaxDuration: 10 } } })],
+    [fleet({ karpenter: { version: 1.14 } })],
+    [fleet(), nodePool('p', { spec: { template: { spec: { expireAfter: 720 } } } })],
+  ].map((own) => problemsOf(fleetDir(hostedCluster('a'), ...own)).map(({ message }) => message));
+  assert.equal(
+    messages.map((own) => own.length),
+    [1, 1, 1],
+  );
+  assert.match(messages.join(), /such as 10s.*such as 1\.14\.1.*must match the pattern/);
+});
+
+test('an error in the Fleet brings none about pools and selectors', () => {
+  const arm = {
+    template: { spec: { requirements: [{ key: 'kubernetes.io/arch', operator: 'In', values: ['arm64'] }] } },
+  };
+  const dir = fleetDir(
+    fleet({ nodes: { architectures: ['arm64'] }, monitorin: true }),
+    hostedCluster('a'),
+    nodePool('p', { spec: arm }),
+  );
+  assert.equal(
+    problemsOf(dir).map(({ field }) => field),
+    ['spec.defaults.monitorin'],
+  );
+});
+
+test('a patch that makes a pool invalid is blamed, also where it changes another field than the faulty one', () => {
+  const taint = { key: 'a', effect: 'NoSchedule' };
+  const patches = [
+    { target: { kind: 'NodePool' }, merge: { spec: { template: { spec: { taints: [taint] } } } } },
+    { target: { kind: 'NodePool' }, merge: { spec: { weight: 3 } } },
+  ];
+  const pool = nodePool('p', { spec: { template: { spec: { startupTaints: [taint] } } } });
+  assert.equal(
+    problemsOf(fleetDir(fleet({ patches }), hostedCluster('a'), pool)).map(({ field }) => field),
+    ['spec.defaults.patches[0]'],
+  );
+});
+
+test('two clusters that share a role get a warning', () => {
+  const sharing = (role) =>
+    problemsOf(
+      fleetDir(fleet({ karpenter: { roleARN: `arn:aws:iam::${ACCOUNT}:role/${role}` } }), ...documents.slice(1)),
+    );
+  assert.equal([sharing('karpenter').map(({ severity }) => severity), sharing('${CLUSTER_NAME}')], [['warning'], []]);
+});
 
 test('the order of documents, files and keys changes nothing', () => {
   const shuffled = (value, rank) =>

@@ -1,5 +1,4 @@
 import * as assert from 'uvu/assert';
-import * as z from 'zod';
 import { loadFleet } from '../../../inventory/fleet.ts';
 import { adoptionDocuments } from '../../../inspect/adopt/equivalents.ts';
 import { doubtOfState } from '../../../delivery/observe/drained.ts';
@@ -10,7 +9,7 @@ import { diffOf } from '../../support/branch.ts';
 import { kustomized } from '../../support/cluster.ts';
 import { fleet, fleetDir, hostedCluster, nodeClass, objectsIn } from '../../support/fleet.ts';
 import { HASH } from '../../support/karpenter.ts';
-import { released, releasedText } from '../../support/released.ts';
+import { releasedText } from '../../support/released.ts';
 import { problemsOf, render } from '../../support/render.ts';
 import { suite } from '../../support/suite.ts';
 
@@ -46,23 +45,12 @@ test('carries the claims of a rotation that the other agent left half done', () 
   );
 });
 
-test('an agent of 0.1.0 refuses a config that detaches or adopts, and is restarted so that it cannot keep its last one', () => {
-  const schema = z.fromJSONSchema(released('config.schema'));
-  const [active, detached, adopting] = [{}, { state: 'detached' }, { adopt: true }].map((settings) =>
-    objectsIn(render(fleet(settings), hostedCluster('a')), '/management/'),
-  );
-  const takes = (objects) =>
-    schema.safeParse(JSON.parse(objects.one('ConfigMap', 'hcp-karpenter-operator').data['config.json'])).success;
-  assert.equal([active, detached, adopting].map(takes), [true, false, false]);
-  const { template, strategy } = detached.one('Deployment', 'hcp-karpenter-operator').spec;
-  assert.not.equal(template, active.one('Deployment', 'hcp-karpenter-operator').spec.template);
-  assert.equal(
-    [strategy.rollingUpdate.maxUnavailable, detached.one('Deployment', 'hcp-karpenter').spec.replicas],
-    [1, 0],
-  );
+test('Git stops the Karpenter of a detached cluster, whether or not its agent runs', () => {
+  const objects = objectsIn(render(fleet({ state: 'detached' }), hostedCluster('a')), '/management/');
+  assert.is(objects.one('Deployment', 'hcp-karpenter').spec.replicas, 0);
 });
 
-test("status does not call that agent's cluster detached, nor may it be removed on that word", () => {
+test('status does not call a cluster detached before its agent does, nor may it be removed on that word', () => {
   const { data, metadata } = kustomized(
     render(fleet({ state: 'detached' }), hostedCluster('a')),
     'clusters/local/clusters/a',

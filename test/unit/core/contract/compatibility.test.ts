@@ -1,27 +1,25 @@
 import { dirname } from 'node:path';
 import * as assert from 'uvu/assert';
-import * as z from 'zod';
 import { byText } from '../../../../core/base/text.ts';
 import { parseConfig } from '../../../../core/contract/config.ts';
+import { parseRollout } from '../../../../core/contract/rollout.ts';
 import { parseStatus } from '../../../../core/contract/status.ts';
 import { parseIndex } from '../../../../core/contract/tree.ts';
 import { loadFleet } from '../../../../inventory/fleet.ts';
-import { formatMarkdown, formatText } from '../../../../delivery/plan/diff-format.ts';
 import { decide } from '../../../../sync/classes/decide.ts';
 import { toClaim, toNodeClass } from '../../../../sync/guest-objects.ts';
 import { diffOf } from '../../../support/branch.ts';
 import { merged, objectsIn, readTree, writeFiles } from '../../../support/fleet.ts';
 import { HASH, VERSION } from '../../../support/karpenter.ts';
-import { released, releasedPath, releasedText } from '../../../support/released.ts';
+import { migrated, released, releasedPath, releasedText, RELEASES } from '../../../support/released.ts';
 import { renderDir } from '../../../support/render.ts';
 import { suite } from '../../../support/suite.ts';
 
-const test = suite('what 0.1.0 stored');
-const tree = readTree(releasedPath('rendered'));
+const test = suite('what earlier releases stored');
 const configsIn = (files) => objectsIn(files, '/management/').flatMap(({ data }) => data?.['config.json'] ?? []);
 
 test('its fleet directory opens with every cluster, and warns only of what edition 1 leaves out of its own class, and of an AMI that is not pinned', () => {
-  const { clusters, skipped, warnings } = loadFleet(releasedPath('fleet'));
+  const { clusters, skipped, warnings } = loadFleet(migrated());
   assert.equal(
     [
       clusters.map(({ id }) => id),
@@ -32,68 +30,71 @@ test('its fleet directory opens with every cluster, and warns only of what editi
   );
 });
 
-test('its indexes open whole, and between them list every file', () => {
-  const listed = [];
-  for (const path of Object.keys(tree).filter((each) => each.endsWith('/hcp-karpenter.json'))) {
-    const index = parseIndex(dirname(path), tree[path]);
-    assert.equal(index.cluster, JSON.parse(tree[path]).cluster);
-    listed.push(...index.files);
-  }
-  assert.equal(listed.sort(), Object.keys(tree).sort());
-});
+for (const release of RELEASES) {
+  const tree = readTree(releasedPath('rendered', release));
 
-test('its configs and statuses open whole', () => {
-  assert.is(configsIn(tree).length, 3);
-  for (const text of configsIn(tree)) assert.equal(parseConfig(text), JSON.parse(text));
+  test(`${release}: its indexes open whole, and between them list every file`, () => {
+    const listed = [];
+    for (const path of Object.keys(tree).filter((each) => each.endsWith('/hcp-karpenter.json'))) {
+      const index = parseIndex(dirname(path), tree[path]);
+      assert.equal(index.cluster, JSON.parse(tree[path]).cluster);
+      listed.push(...index.files);
+    }
+    assert.equal(
+      listed.sort(),
+      Object.keys(tree)
+        .filter((path) => path.includes('/'))
+        .sort(),
+    );
+  });
+
+  test(`${release}: its configs open with every setting`, () => {
+    assert.is(configsIn(tree).length, 3);
+    for (const text of configsIn(tree))
+      assert.equal(parseConfig(text), merged(JSON.parse(text), { rbacVersion: undefined }));
+  });
+
+  test(`${release}: after a migration, diff against its tree replaces no node, and removes and refuses nothing`, async () => {
+    const { nodeImpacts, unsafeRemovals, refusals, clusters } = await diffOf(tree, migrated(release));
+    assert.equal([nodeImpacts, unsafeRemovals, refusals, clusters.added, clusters.removed], [[], [], [], [], []]);
+  });
+
+  test(`${release}: what Karpenter and HyperShift hash, and the pods' selectors, are rendered as they were`, () => {
+    const lasting = (files) =>
+      objectsIn(files, 'clusters/').flatMap(({ kind, metadata, spec, data }) => {
+        // HyperShift hashes no nodeLabels, and a boot pool has no node to put them on.
+        if (kind === 'EC2NodeClass' || kind === 'NodePool')
+          return [[metadata.name, merged(spec, { nodeLabels: undefined })]];
+        if (kind === 'Deployment') return [[metadata.name, spec.selector]];
+        return data?.config ? [[metadata.name, data.config]] : [];
+      });
+    const today = Object.fromEntries(Object.entries(renderDir(migrated(release))).sort(([a], [b]) => byText(a, b)));
+    assert.equal(lasting(today), lasting(tree));
+  });
+}
+
+test('its statuses and the record of a halted rollout open whole, and a config of a later format does not', () => {
   for (const name of ['status-ready', 'status-drained'])
     assert.equal(parseStatus(releasedText(`${name}.json`)), released(name));
-});
-
-test('diff against its tree replaces no node, and removes no cluster', async () => {
-  const { nodeImpacts, unsafeRemovals, clusters } = await diffOf(tree, releasedPath('fleet'));
-  assert.equal([nodeImpacts, unsafeRemovals, clusters.added, clusters.removed], [[], [], [], []]);
-});
-
-test('diff names the hosted clusters that would get the present Role and keep the image of its agent', async () => {
-  const report = await diffOf(tree, releasedPath('fleet'));
-  assert.equal(report.agentsNotUpgraded, ['clusters/legacy', 'clusters/shop']);
-  assert.match(formatText(report, false), /^images\.agent stays .* in clusters\/legacy, clusters\/shop\n/m);
-  assert.match(formatMarkdown(report), /images\.agent stays .* in `clusters\/legacy`, `clusters\/shop`\./);
-});
-
-test('it names none once the image changes too, nor when the branch is already of this release', async () => {
-  const fleetWith = (before, after) =>
-    writeFiles({
-      ...readTree(releasedPath('fleet')),
-      'fleet.yaml': releasedText('fleet/fleet.yaml').replace(before, after),
-    });
-  const reports = [
-    await diffOf(tree, fleetWith('hcp-karpenter:0.1.0', 'hcp-karpenter:next')),
-    await diffOf(renderDir(releasedPath('fleet')), fleetWith('gracefulSeconds: 60', 'gracefulSeconds: 61')),
-  ];
-  for (const { clusters, agentsNotUpgraded } of reports)
-    assert.equal([clusters.changed.length, agentsNotUpgraded], [3, []]);
-});
-
-test("what Karpenter and HyperShift hash, and the pods' selectors, are rendered as they were", () => {
-  const lasting = (files) =>
-    objectsIn(files, 'clusters/').flatMap(({ kind, metadata, spec, data }) => {
-      // HyperShift hashes no nodeLabels, and a boot pool has no node to put them on.
-      if (kind === 'EC2NodeClass' || kind === 'NodePool')
-        return [[metadata.name, merged(spec, { nodeLabels: undefined })]];
-      if (kind === 'Deployment') return [[metadata.name, spec.selector]];
-      return data?.config ? [[metadata.name, data.config]] : [];
-    });
-  const today = Object.fromEntries(Object.entries(renderDir(releasedPath('fleet'))).sort(([a], [b]) => byText(a, b)));
-  assert.equal(lasting(today), lasting(tree));
-});
-
-test("its agent's schema takes today's configs", () => {
-  const schema = z.fromJSONSchema(released('config.schema'));
-  const configs = configsIn(renderDir(releasedPath('fleet'))).map((text) => JSON.parse(text));
+  const record = readTree(releasedPath('rendered', '89df9d4'))['hcp-karpenter-rollout.json'];
+  assert.equal(parseRollout(record), JSON.parse(record));
+  const [config] = configsIn(renderDir(migrated('89df9d4'))).map((text) => JSON.parse(text));
   assert.equal(
-    [...configs, { ...configs[0], format: 2 }].map((config) => schema.safeParse(config).success),
-    [true, true, true, false],
+    [config.format, config.format + 1].map((format) => !!parseConfig(JSON.stringify({ ...config, format }))),
+    [true, false],
+  );
+});
+
+test('an index without an edition is known for the edition that its classes have', async () => {
+  const dir = migrated('89df9d4');
+  writeFiles({ 'fleet.yaml': readTree(dir)['fleet.yaml'].replace(/edition: \d,?/g, '') }, dir);
+  const { refusals } = await diffOf(readTree(releasedPath('rendered', '89df9d4')), dir);
+  assert.equal(
+    refusals.map((text) => /move (.*) from (\d) to 3/.exec(text).slice(1)),
+    [
+      ['clusters/canary, clusters/moving', '1'],
+      ['clusters/shop', '2'],
+    ],
   );
 });
 

@@ -36,6 +36,7 @@ const IMPACTS = {
   "one cluster's resourceTags": [
     { b: hostedCluster('b', { spec: { platform: { aws: { resourceTags: [{ key: 'k', value: 'v' }] } } } }) },
     'clusters/b replaced spec.tags',
+    'clusters/b replaced spec.tags',
   ],
   'a selector of a class': [
     gpu({ subnetSelectorTerms: [{ id: 'subnet-1' }] }),
@@ -135,8 +136,8 @@ const PAIRS = {
 for (const [name, [before, after, ...expected]] of Object.entries(PAIRS))
   test(`${name}: ${expected[0] ?? 'no node is replaced'}`, async () => {
     const { groups: changes, nodeImpacts } = await diffOf(
-      render(fleet(), BASE.a, before),
-      fleetDir(fleet(), BASE.a, after),
+      render(fleet({ nodes: { edition: 2 } }), BASE.a, before),
+      fleetDir(fleet({ nodes: { edition: 2 } }), BASE.a, after),
     );
     assert.equal([changes.length > 0, ...nodeImpacts.map(({ nodes }) => nodes)], [true, ...expected]);
   });
@@ -166,7 +167,10 @@ test('follows a class to its pools, and a boot profile to its classes', async ()
 });
 
 test('raising the edition names the pools whose nodes go', async () => {
-  const report = await diffOf(published, fleetDir(...documents({ fleet: fleet({ nodes: { edition: 2 } }) })));
+  const report = await diffOf(
+    render(...documents({ fleet: fleet({ nodes: { edition: 1 } }) })),
+    fleetDir(...documents({ fleet: fleet({ nodes: { edition: 2 } }) })),
+  );
   assert.match(formatMarkdown(report), 'because of `guest EC2NodeClass default`: `spec.kubelet`. Pools: `general`.');
 });
 

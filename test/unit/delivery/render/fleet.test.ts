@@ -71,7 +71,10 @@ test('what decides whether nodes are replaced, and the selectors, stay exactly a
     { key: 'kubernetes.io/cluster/a-x1', value: 'owned' },
     { key: 'karpenter.sh/nodepool', value: 'x' },
   ];
-  const tree = render(fleet(), hostedCluster('a', { spec: { platform: { aws: { resourceTags } } } }));
+  const tree = render(
+    fleet({ nodes: { edition: 1 } }),
+    hostedCluster('a', { spec: { platform: { aws: { resourceTags } } } }),
+  );
   const all = objectsIn(tree, 'clusters/');
   const discovery = { tags: { 'karpenter.sh/discovery': 'a-x1' } };
   assert.equal(all.one('EC2NodeClass').spec, {

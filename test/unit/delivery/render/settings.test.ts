@@ -4,7 +4,17 @@ import { explainCluster } from '../../../../inventory/explain.ts';
 import { resolveFleet } from '../../../../inventory/resolve.ts';
 import { patchTargets } from '../../../../delivery/render/fleet.ts';
 import { kustomized } from '../../../support/cluster.ts';
-import { fleet, fleetDir, hostedCluster, nodePool, picking, writeFiles, yaml } from '../../../support/fleet.ts';
+import {
+  ACCOUNT,
+  fleet,
+  fleetDir,
+  hostedCluster,
+  nodePool,
+  picking,
+  ROLE,
+  writeFiles,
+  yaml,
+} from '../../../support/fleet.ts';
 import { problemsOf, render } from '../../../support/render.ts';
 import { suite } from '../../../support/suite.ts';
 
@@ -84,7 +94,9 @@ test('several replicas are spread, and have a disruption budget', () => {
 test('a short name that two management clusters have is an error, and so is one cluster twice', () => {
   const on = (name) =>
     hostedCluster('prod', {
-      metadata: { annotations: { 'hcp-karpenter.dev/management-cluster': name } },
+      metadata: {
+        annotations: { 'hcp-karpenter.dev/management-cluster': name, [ROLE]: `arn:aws:iam::${ACCOUNT}:role/${name}` },
+      },
       spec: { infraID: name },
     });
   const problems = (spec, ...more) =>

@@ -100,16 +100,14 @@ test('a cluster before 4.17 gets a warning, and without admission policies a sta
 test("a standalone cluster's AMI can be pinned, and then no MachineSet changes it", async () => {
   const pinned = fleet({ nodes: { amis: { amd64: 'ami-0123456789abcdef0' } } });
   assert.equal([warnings(fleet(), ...edge), warnings(pinned, ...edge)], [['spec.defaults.nodes.amis'], []]);
-  const { format, platform } = JSON.parse(
-    objectsIn(render(pinned, ...edge), 'operator').one('ConfigMap').data['config.json'],
-  );
+  const { platform } = JSON.parse(objectsIn(render(pinned, ...edge), 'operator').one('ConfigMap').data['config.json']);
   const sets = ['ami-01', 'ami-02'].map((id) => ({
     metadata: { name: id },
     worker: true,
     ami: { id },
     userDataSecret: { name: 'data' },
   }));
-  assert.equal([format, workerSettings(sets, platform).amis], [3, { amd64: 'ami-0123456789abcdef0' }]);
+  assert.equal(workerSettings(sets, platform).amis, { amd64: 'ami-0123456789abcdef0' });
   assert.is((await diffOf(render(fleet(), ...edge), fleetDir(pinned, ...edge))).nodeImpacts[0].field, 'nodes.amis');
 });
 

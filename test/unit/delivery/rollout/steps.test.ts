@@ -1,6 +1,6 @@
 import * as assert from 'uvu/assert';
 import { isoTime } from '../../../../core/base/clock.ts';
-import { consentOf } from '../../../../delivery/rollout/consent.ts';
+import { parseConsent } from '../../../../delivery/plan/guards.ts';
 import { forecastOf } from '../../../../delivery/rollout/forecast.ts';
 import { Stopwatch } from '../../../../delivery/rollout/stopwatch.ts';
 import {
@@ -236,7 +236,7 @@ test('a renamed pool needs consent and a probe of its heir, and the plan counts 
     ],
   };
   const forecast = async (...selectors) =>
-    forecastOf(await rollout.bearings(), rollout.policy, rollout.look, consentOf(selectors));
+    forecastOf(await rollout.bearings(), rollout.policy, rollout.look, parseConsent(selectors));
   const { batches, nodes, refusals } = await forecast('ring=stable', '');
   assert.equal(
     [batches[0].probes[0].trials, nodes, batches[1].clusters[0].nodes],

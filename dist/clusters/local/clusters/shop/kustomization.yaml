@@ -20,7 +20,7 @@ configMapGenerator:
         hcp-karpenter.dev/infra-id: shop-b4t7n
       annotations:
         kustomize.toolkit.fluxcd.io/substitute: disabled
-        hcp-karpenter.dev/files: crds.yaml=b7960e268b22a33e6c4b,access.yaml=670bd1170ba7c74642e2,node-classes.yaml=868e41451606fe4236f6,node-pools.yaml=eab580e511d515c468f1
+        hcp-karpenter.dev/files: crds.yaml=b7960e268b22a33e6c4b,access.yaml=670bd1170ba7c74642e2,node-classes.yaml=194fa09615ea416445c7,node-pools.yaml=be5f5c29c63ac1e0be3a
 transformers:
   - |
     apiVersion: builtin
@@ -28,7 +28,7 @@ transformers:
     metadata:
       name: revision
     annotations:
-      hcp-karpenter.dev/revision: r-f0292c1834b355e52308
+      hcp-karpenter.dev/revision: r-5b90113c9791fac84b4d
     fieldSpecs:
       - path: metadata/annotations
         create: true

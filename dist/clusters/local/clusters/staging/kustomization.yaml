@@ -20,7 +20,7 @@ configMapGenerator:
         hcp-karpenter.dev/infra-id: staging-h8w2c
       annotations:
         kustomize.toolkit.fluxcd.io/substitute: disabled
-        hcp-karpenter.dev/files: crds.yaml=b7960e268b22a33e6c4b,access.yaml=670bd1170ba7c74642e2,node-classes.yaml=64032630a162895098c3,node-pools.yaml=365305d8aa78437d78da
+        hcp-karpenter.dev/files: crds.yaml=b7960e268b22a33e6c4b,access.yaml=670bd1170ba7c74642e2,node-classes.yaml=826ecdb6c36931f30cfb,node-pools.yaml=ef5b546a0dd90afd90b4
 transformers:
   - |
     apiVersion: builtin
@@ -28,7 +28,7 @@ transformers:
     metadata:
       name: revision
     annotations:
-      hcp-karpenter.dev/revision: r-b0f43cf6a300f7df58ff
+      hcp-karpenter.dev/revision: r-4b3f042c4a08d053a75b
     fieldSpecs:
       - path: metadata/annotations
         create: true

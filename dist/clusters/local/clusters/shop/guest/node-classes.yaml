@@ -13,6 +13,16 @@ spec:
         volumeType: gp3
       rootVolume: true
   instanceProfile: shop-b4t7n-worker
+  kubelet:
+    kubeReserved:
+      cpu: "0"
+      ephemeral-storage: "0"
+      memory: "0"
+    maxPods: 250
+    systemReserved:
+      cpu: 500m
+      ephemeral-storage: 1Gi
+      memory: 1Gi
   securityGroupSelectorTerms:
     - tags:
         karpenter.sh/discovery: shop-b4t7n

@@ -8,6 +8,9 @@ spec:
   limits:
     cpu: "400"
   template:
+    metadata:
+      labels:
+        node-role.kubernetes.io/worker: ""
     spec:
       nodeClassRef:
         group: karpenter.k8s.aws

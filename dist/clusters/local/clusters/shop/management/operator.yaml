@@ -10,7 +10,7 @@ data:
   config.json: |
     {
       "cluster": "clusters/shop",
-      "format": 1,
+      "format": 4,
       "infraID": "shop-b4t7n",
       "karpenterVersion": "1.14.1",
       "labels": {
@@ -27,7 +27,6 @@ data:
         ],
         "type": "hosted"
       },
-      "rbacVersion": 3,
       "region": "us-east-1",
       "ring": "stable",
       "roleARN": "arn:aws:iam::111122223333:role/shop-b4t7n-karpenter",
@@ -280,7 +279,7 @@ spec:
               value: "32768"
             - name: MALLOC_TRIM_THRESHOLD_
               value: "65536"
-          image: registry.example.com/hcp-karpenter:0.1.0
+          image: registry.example.com/hcp-karpenter:0.2.0
           imagePullPolicy: IfNotPresent
           livenessProbe:
             failureThreshold: 6

@@ -13,6 +13,16 @@ spec:
         volumeType: gp3
       rootVolume: true
   instanceProfile: staging-h8w2c-worker
+  kubelet:
+    kubeReserved:
+      cpu: "0"
+      ephemeral-storage: "0"
+      memory: "0"
+    maxPods: 250
+    systemReserved:
+      cpu: 500m
+      ephemeral-storage: 1Gi
+      memory: 1Gi
   securityGroupSelectorTerms:
     - tags:
         karpenter.sh/discovery: staging-h8w2c

@@ -8,6 +8,9 @@ spec:
   limits:
     cpu: "400"
   template:
+    metadata:
+      labels:
+        node-role.kubernetes.io/worker: ""
     spec:
       nodeClassRef:
         group: karpenter.k8s.aws
@@ -33,6 +36,9 @@ spec:
   limits:
     cpu: "64"
   template:
+    metadata:
+      labels:
+        node-role.kubernetes.io/worker: ""
     spec:
       nodeClassRef:
         group: karpenter.k8s.aws

@@ -118,7 +118,7 @@ spec:
           annotations:
             description: See the section HcpKarpenterAgentNotReady in hcp-karpenter's docs/troubleshooting.md.
             summary: The agent in {{ $labels.namespace }} is down, or not ready for a reason that no other alert names.
-          expr: max by (namespace) (hcp_karpenter_ready) == 0 unless max by (namespace) (hcp_karpenter_condition_failed{type!="CSRsHandled"}) == 1 unless max by (namespace) (hcp_karpenter_csrs_waiting) > 0 unless max by (namespace) (hcp_karpenter_mode{mode=~"paused|teardown"}) == 1 or max by (namespace) (up{container="agent", pod=~"hcp-karpenter-operator-.*"}) == 0
+          expr: max by (namespace) (hcp_karpenter_ready) == 0 unless max by (namespace) (hcp_karpenter_condition_failed{type!="CSRsHandled"}) == 1 unless max by (namespace) (hcp_karpenter_csrs_waiting) > 0 unless max by (namespace) (hcp_karpenter_mode{mode=~"paused|draining|deleting"}) == 1 or max by (namespace) (up{container="agent", pod=~"hcp-karpenter-operator-.*"}) == 0
           for: 15m
           labels:
             severity: warning

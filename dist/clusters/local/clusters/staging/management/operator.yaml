@@ -10,7 +10,7 @@ data:
   config.json: |
     {
       "cluster": "clusters/staging",
-      "format": 1,
+      "format": 4,
       "infraID": "staging-h8w2c",
       "karpenterVersion": "1.14.1",
       "labels": {
@@ -31,7 +31,6 @@ data:
         ],
         "type": "hosted"
       },
-      "rbacVersion": 3,
       "region": "eu-central-1",
       "ring": "canary",
       "roleARN": "arn:aws:iam::111122223333:role/staging-h8w2c-karpenter",
@@ -284,7 +283,7 @@ spec:
               value: "32768"
             - name: MALLOC_TRIM_THRESHOLD_
               value: "65536"
-          image: registry.example.com/hcp-karpenter:0.1.0
+          image: registry.example.com/hcp-karpenter:0.2.0
           imagePullPolicy: IfNotPresent
           livenessProbe:
             failureThreshold: 6

@@ -1,0 +1,89 @@
+// The fleet's ConfigMaps with machine configs or tuning configs. One is delivered to the clusters whose boot data names it.
+import { z } from 'zod';
+import * as field from '../fields.ts';
+import { valueAt, type StringMap } from '../../core/base/json.ts';
+import { readYaml } from '../../core/base/yaml.ts';
+import { selectableOf, type BootSettings } from '../cluster.ts';
+import type { Document } from '../document.ts';
+import { reportUnreadAnnotation } from '../near-misses.ts';
+import { Targeted, targeting } from '../targeting.ts';
+import type { ClusterSoFar } from './class-specs.ts';
+
+/** By setting: the key of a ConfigMap's data that HyperShift reads. */
+const DATA_KEYS = { config: 'config', tuningConfig: 'tuning' } as const;
+type Setting = keyof typeof DATA_KEYS;
+
+export const isConfigMap = ({ group, kind }: Document): boolean => group === 'v1' && kind === 'ConfigMap';
+
+const dataSchema = z.record(z.string(), z.string());
+
+/** Any ConfigMap of the fleet directory. It may be another tool's, so it is checked only once a cluster names it. */
+export class BootConfigMap extends Targeted<Document> {
+  #isDelivered = false;
+  /** A cluster that names it, and whose namespace is not the ConfigMap's. */
+  #namedFromElsewhere?: string;
+
+  constructor(document: Document) {
+    super(document, String(valueAt(document.value, ['metadata', 'name'])), document);
+  }
+
+  /** Whether it is in the cluster's namespace, or in none. */
+  isWithinReachOf({ id, namespace }: ClusterSoFar): boolean {
+    const own = valueAt(this.content.value, ['metadata', 'namespace']) ?? namespace;
+    if (own !== namespace) this.#namedFromElsewhere ??= id;
+    return own === namespace;
+  }
+
+  /** Its data, for a cluster that names it in this setting. */
+  deliver(setting: Setting): StringMap {
+    const { origin, value } = this.content;
+    const key = DATA_KEYS[setting];
+    const data = origin.read(dataSchema, value.data ?? {}, ['data']) ?? {};
+    const manifests = readYaml(data[key] ?? '');
+    if (!manifests?.length)
+      origin.error(
+        ['data', key],
+        undefined,
+        `nodes.${setting} names this ConfigMap, so data.${key} has to hold YAML manifests. Correct it.`,
+      );
+    if (manifests?.some((each) => valueAt(each, ['kind']) === 'KubeletConfig'))
+      origin.error(
+        ['data', key],
+        undefined,
+        'HyperShift allows one KubeletConfig, and ours has the registration taint. Move these fields to nodes.kubelet.',
+      );
+    this.#isDelivered = true;
+    return data;
+  }
+
+  reportIfUndelivered(): void {
+    if (this.#isDelivered) return;
+    if (this.#namedFromElsewhere)
+      this.origin.warn(
+        ['metadata', 'namespace'],
+        undefined,
+        `${this.#namedFromElsewhere} names a ConfigMap of this name, but is in another namespace, so this one is not delivered. Remove the namespace.`,
+      );
+    else
+      reportUnreadAnnotation(this.content, 'no cluster that it picks names it in nodes.config or nodes.tuningConfig');
+  }
+}
+
+/** By name: the data of the ConfigMaps that these boot settings name, as far as the fleet has them. */
+export function pickBootConfigs(
+  all: readonly BootConfigMap[],
+  boots: readonly BootSettings[],
+  cluster: ClusterSoFar,
+): Record<string, StringMap> | undefined {
+  const picked: [string, StringMap][] = [];
+  for (const setting of ['config', 'tuningConfig'] as const) {
+    for (const name of new Set(boots.flatMap((boot) => boot[setting] ?? []))) {
+      const namesakes = all.filter(
+        (each) => field.withClusterName(each.name, cluster.infraID) === name && each.isWithinReachOf(cluster),
+      );
+      const [found] = targeting(namesakes, selectableOf(cluster));
+      if (found) picked.push([name, found.deliver(setting)]);
+    }
+  }
+  return picked.length ? Object.fromEntries(picked) : undefined;
+}
