@@ -38,6 +38,7 @@ export function addAgent(file: ManifestFile, cluster: Cluster, layout: Layout): 
     karpenterReplicas: settings.karpenter.replicas,
     state,
     adopt: adopt || undefined,
+    monitoring: settings.monitoring,
     platform: layout.config,
     gatedKinds: gatedKinds.length ? gatedKinds : undefined,
     rotation,

@@ -119,6 +119,13 @@ function conditionAlert({ condition, reason, ...alert }: (typeof CONDITION_ALERT
 
 const ALERTS: Alert[] = [
   ...CONDITION_ALERTS.map(conditionAlert),
+  {
+    alert: 'HcpKarpenterRetirementStalled',
+    expr: `${perNamespace('hcp_karpenter_condition_warning{reason="RetirementStalled"}')} == 1`,
+    for: '1h',
+    severity: 'warning',
+    summary: `A pool that has left the fleet cannot be emptied in ${NAMESPACE}.`,
+  },
   // HyperShift rotates the token every 5.5 hours, and a token dies after 11.
   {
     alert: 'HcpKarpenterTokenStale',
@@ -147,14 +154,6 @@ const ALERTS: Alert[] = [
     for: '1m',
     severity: 'warning',
     summary: `The teardown in ${NAMESPACE} has run for over 15 minutes.`,
-  },
-  // The agent goes away with its cluster, so the alert has to outlast the series.
-  {
-    alert: 'HcpKarpenterInstancesLeaked',
-    expr: `${perNamespace('max_over_time(hcp_karpenter_leaked_instances[6h])')} > 0`,
-    for: '0m',
-    severity: 'critical',
-    summary: `The teardown in ${NAMESPACE} left EC2 instances running.`,
   },
 ];
 

@@ -3,10 +3,12 @@
 import { canonical, digest, valueAt, type JsonObject } from '../core/base/json.ts';
 import { toYaml } from '../core/base/yaml.ts';
 import type { BootPool, HostedConfig } from '../core/contract/config.ts';
-import { ANNOTATIONS, clusterTag, fitName, LABELS, NAMES, shortHash } from '../core/contract/names.ts';
+import { leakRuleName } from '../core/contract/leaks.ts';
+import { ANNOTATIONS, clusterTag, fitName, formerPoolsRole, LABELS, NAMES, shortHash } from '../core/contract/names.ts';
 import { ARCHITECTURES } from '../core/contract/node-class.ts';
 import { probePoolName } from '../core/contract/probe.ts';
-import type { BootProfile, BootSettings, Cluster } from '../inventory/cluster.ts';
+import { versionInTag } from '../core/contract/release.ts';
+import type { BootProfile, BootSettings, Cluster, HostedPlatform } from '../inventory/cluster.ts';
 import { schedulingKubelet } from '../core/karpenter/kubelet.ts';
 import { UNREGISTERED_TAINT } from '../core/karpenter/names.ts';
 import { allow, READ } from '../core/karpenter/rbac.ts';
@@ -87,7 +89,7 @@ function addBootConfigs(file: ManifestFile, cluster: Cluster): void {
 }
 
 /** A profile's KubeletConfig and boot pools. HyperShift refuses a NodePool with two KubeletConfigs, so there is only this one. */
-function addProfile(file: ManifestFile, cluster: Cluster, release: string, profile?: BootProfile): BootPool[] {
+function addProfile(file: ManifestFile, cluster: Cluster, hosted: HostedPlatform, profile?: BootProfile): BootPool[] {
   const { namespace, infraID } = cluster;
   const boot: BootSettings = profile ?? cluster.settings.nodes;
   const { base, suffix } = baseNameOf(cluster, profile);
@@ -101,17 +103,21 @@ function addProfile(file: ManifestFile, cluster: Cluster, release: string, profi
   // whether HyperShift has seen it. These labels change with it. They reach no node, and are no part of the userData.
   const nodeLabels = boot.kubelet && { [LABELS.kubelet]: `k-${shortHash(config)}` };
   const pools = bootPoolsOf(cluster, profile);
+  const image = boot.release ?? hosted.nodeRelease;
+  // During an upgrade the release is known only by its digest, which tells neither `diff` nor the agent its version.
+  const version = image === hosted.nodeRelease && !versionInTag(image) ? hosted.nodeVersion : undefined;
+  const annotations = version ? { [ANNOTATIONS.releaseVersion]: version } : undefined;
   for (const { name, architecture } of pools) {
     new Verbatim(file, {
       apiVersion: 'hypershift.openshift.io/v1beta1',
       kind: 'NodePool',
-      metadata: { name, namespace },
+      metadata: { name, namespace, annotations },
       spec: {
         clusterName: cluster.name,
         arch: architecture,
         replicas: 0,
         nodeLabels,
-        release: { image: boot.release ?? release },
+        release: { image },
         config: [{ name: taint }, ...(referencesTo(cluster, boot.config) ?? [])],
         tuningConfig: referencesTo(cluster, boot.tuningConfig),
         management: { upgradeType: 'Replace' },
@@ -122,14 +128,18 @@ function addProfile(file: ManifestFile, cluster: Cluster, release: string, profi
   return pools;
 }
 
-export function addBootPools(file: ManifestFile, cluster: Cluster, release: string): void {
+export function addBootPools(file: ManifestFile, cluster: Cluster, hosted: HostedPlatform): void {
   const { namespace, bootProfiles = [] } = cluster;
   addBootConfigs(file, cluster);
-  const pools = [undefined, ...bootProfiles].flatMap((profile) => addProfile(file, cluster, release, profile));
+  const pools = [undefined, ...bootProfiles].flatMap((profile) => addProfile(file, cluster, hosted, profile));
+  const to = { name: NAMES.agent, namespace: cluster.podNamespace };
+  const formerPools = formerPoolsRole(cluster.name);
+  // It has no rules in Git. The agent writes them, and Kubernetes lets it write only rights that it has.
+  grant(file, { name: formerPools, namespace, to, annotations: EARLY_SYNC_WAVE });
   grant(file, {
     name: fitName(cluster.name, '-karpenter-operator', 253),
     namespace,
-    to: { name: NAMES.agent, namespace: cluster.podNamespace },
+    to,
     rules: [
       // The agent deletes those of a finished probe and of a departing cluster. Argo CD prunes no object that has an owner,
       // and HyperShift makes the HostedCluster the owner of every NodePool.
@@ -139,6 +149,10 @@ export function addBootPools(file: ManifestFile, cluster: Cluster, release: stri
         [...READ, 'delete'],
         [...pools.map(({ name }) => name), ...ARCHITECTURES.map((each) => probePoolName(cluster.name, each))],
       ),
+      allow('rbac.authorization.k8s.io', ['roles'], [...READ, 'patch'], [formerPools]),
+      // The record of leaked instances has to outlast the control plane's namespace.
+      allow('', ['configmaps'], ['create', 'patch'], [NAMES.leaks]),
+      allow('monitoring.coreos.com', ['prometheusrules'], ['create', 'patch'], [leakRuleName(cluster.infraID)]),
     ],
     annotations: EARLY_SYNC_WAVE,
   });

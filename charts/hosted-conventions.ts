@@ -1,6 +1,6 @@
 import type { k8s } from 'cdk8s-plus-28';
 import type { StringMap } from '../core/base/json.ts';
-import { hypershift } from '../core/contract/names.ts';
+import { hypershift, NO_BACKUP } from '../core/contract/names.ts';
 import type { HostedPlatform } from '../inventory/cluster.ts';
 import { QUANTITY } from '../core/karpenter/schema.ts';
 import type { Conventions } from './layout.ts';
@@ -32,6 +32,7 @@ export function hostedConventions(deployment: string, namespace: string, hosted:
     podLabels: {
       ...hosted.podLabels,
       ...controlPlane,
+      ...NO_BACKUP,
       [hypershift('need-management-kas-access')]: 'true',
       [hypershift('control-plane-component')]: deployment,
     },

@@ -99,7 +99,7 @@ export function hostedLayout(cluster: Cluster, hosted: HostedPlatform): Layout {
       allow('infrastructure.cluster.x-k8s.io', ['awsmachinetemplates'], READ),
     ],
     conventions: (deployment) => hostedConventions(deployment, cluster.podNamespace, hosted),
-    addToManagement: (chart) => addBootPools(new ManifestFile(chart, 'node-pools'), cluster, hosted.nodeRelease),
+    addToManagement: (chart) => addBootPools(new ManifestFile(chart, 'node-pools'), cluster, hosted),
     addToGuest(chart) {
       addSharedFile(chart, 'crds', cluster.crds, (file) => addCrds(file, cluster));
       addSharedFile(chart, 'access', JSON.stringify([version, featureGates, admissionPolicies]), (access) => {

@@ -4,7 +4,7 @@ import type { Construct } from 'constructs';
 import type { StringMap } from '../core/base/json.ts';
 import { toYaml } from '../core/base/yaml.ts';
 import { fileDigest, sealOf } from '../core/contract/bundle.ts';
-import { ANNOTATIONS, LABELS, NAMES } from '../core/contract/names.ts';
+import { ANNOTATIONS, LABELS, NAMES, NO_BACKUP } from '../core/contract/names.ts';
 import type { Cluster } from '../inventory/cluster.ts';
 import { addAgent } from './agent.ts';
 import { addAlerts } from './alerts.ts';
@@ -25,7 +25,11 @@ export interface ManagementChartProps {
   readonly guest?: GuestChart;
 }
 
-export const labelsOf = (cluster: Cluster): StringMap => ({ ...MANAGED, [LABELS.infraID]: cluster.infraID });
+export const labelsOf = (cluster: Cluster): StringMap => ({
+  ...MANAGED,
+  [LABELS.infraID]: cluster.infraID,
+  ...(cluster.platform.type === 'hosted' && NO_BACKUP),
+});
 
 const BUNDLE_FILE = 'guest.yaml';
 

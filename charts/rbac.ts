@@ -19,7 +19,7 @@ export interface Grant {
   /** Without one, the rules hold across the cluster. */
   readonly namespace?: string;
   readonly to: Account;
-  readonly rules: PolicyRule[];
+  readonly rules?: PolicyRule[];
   readonly annotations?: StringMap;
 }
 

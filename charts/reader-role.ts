@@ -9,7 +9,7 @@ export function addReaderRole(file: ManifestFile): void {
   new k8s.KubeClusterRole(file, 'role', {
     metadata: { name: `${PRODUCT}-reader`, labels: MANAGED },
     rules: [
-      allow('', ['configmaps'], READ, [NAMES.agent, NAMES.status]),
+      allow('', ['configmaps'], READ, [NAMES.agent, NAMES.status, NAMES.leaks]),
       allow('apps', ['deployments'], READ, [NAMES.agent]),
       allow('rbac.authorization.k8s.io', ['rolebindings'], READ, [NAMES.agent]),
       allow('hypershift.openshift.io', ['hostedclusters', 'nodepools'], ['list']),

@@ -55,6 +55,9 @@ const AGENT_CLUSTER_RULES = [
   // `create` is for a dry run, which proves that the drain's policy is in force.
   allow('karpenter.sh', ['nodeclaims'], [...READ, 'create', 'patch', 'delete']),
   allow('', ['nodes'], READ),
+  // To name what keeps a node from being emptied.
+  allow('', ['pods'], ['list']),
+  allow('policy', ['poddisruptionbudgets'], ['list']),
   allow('', ['events'], [...READ, 'create']),
   allow('certificates.k8s.io', ['certificatesigningrequests'], READ),
   allow('certificates.k8s.io', ['certificatesigningrequests/approval'], ['update']),

@@ -1,4 +1,5 @@
 import { mkdirSync } from 'node:fs';
+import { proxiedNodesWarning } from '../core/contract/node-proxy.ts';
 import * as field from '../inventory/fields.ts';
 import { Failure } from '../core/base/errors.ts';
 import { count } from '../core/base/text.ts';
@@ -44,6 +45,12 @@ export async function run(directory: string, options: Options): Promise<number> 
     answers.flatMap(({ name, live }) => (live ? [{ name, live }] : [])),
     { inScope, replaceInfraId },
   );
+  for (const { id, object } of answers.flatMap(({ name, live = [] }) =>
+    live.filter((each) => inScope({ ...each, managementCluster: name })),
+  )) {
+    const warning = proxiedNodesWarning(object);
+    if (warning) note(`warning: ${id}: ${warning}`);
+  }
   const unreachable = answers.flatMap(({ name, error }) => (error ? [{ managementCluster: name, error }] : []));
   for (const each of unreachable)
     note(`error: ${each.managementCluster} cannot be asked, so its clusters are left as they are. ${each.error}`);

@@ -66,7 +66,7 @@ export interface Settings {
   readonly issuerURL?: string;
   readonly rotation: { preserveNodes: boolean; maxWaitSeconds: number };
   readonly teardown: {
-    gracefulSeconds: number;
+    gracefulSeconds?: number;
     unreachableSeconds: number;
     deadlineSeconds: number;
     retireSeconds?: number;

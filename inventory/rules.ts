@@ -1,6 +1,7 @@
 // What must hold between a cluster's settings, and between clusters.
 import { groupBy } from '../core/base/collections.ts';
 import { qualifiedName } from '../core/contract/cluster-names.ts';
+import { openShiftMinor } from '../core/contract/release.ts';
 import { capabilitiesOf, releaseThatChanged, SUPPORTED_VERSIONS } from '../core/karpenter/releases.ts';
 import { kubeletConfigFaults } from './checks/kubelet.ts';
 import { releaseFaults } from './checks/releases.ts';
@@ -20,7 +21,7 @@ function checkHosted(
       "This mode runs two containers from the control-plane-operator's image. Set images.controlPlaneOperator.",
     );
   }
-  const minor = Number(/^4\.(\d+)\./.exec(controlPlaneVersion)?.[1]);
+  const minor = openShiftMinor(controlPlaneVersion);
   if (minor < 17 && admissionPolicies !== false) {
     layers.report(
       'warn',
@@ -33,13 +34,13 @@ function checkHosted(
     layers.report(
       'warn',
       ['karpenter', 'version'],
-      `Karpenter ${karpenter.version} supports OpenShift up to 4.${newest}, and a cluster runs 4.${minor}. Choose a newer Karpenter.`,
+      `Karpenter ${karpenter.version} supports OpenShift up to 4.${newest}, and a cluster runs ${controlPlaneVersion.split('.', 2).join('.')}. Choose a newer Karpenter.`,
     );
   } else if (minor < oldest) {
     layers.report(
       'error',
       ['karpenter', 'version'],
-      `Karpenter ${karpenter.version} needs OpenShift 4.${oldest} or later, and a cluster runs 4.${minor}. Upgrade the cluster first.`,
+      `Karpenter ${karpenter.version} needs OpenShift 4.${oldest} or later, and a cluster runs ${controlPlaneVersion.split('.', 2).join('.')}. Upgrade the cluster first.`,
     );
   }
 }

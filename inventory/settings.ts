@@ -1,7 +1,6 @@
 import * as z from 'zod';
 import * as field from './fields.ts';
 import { mergeJson, omit, type JsonObject, type StringMap } from '../core/base/json.ts';
-import { DEFAULT_RETIRE_SECONDS } from '../core/contract/config.ts';
 import { FLEET_API_VERSION, isReservedKey, LABELS } from '../core/contract/names.ts';
 import { ARCHITECTURES } from '../core/contract/node-class.ts';
 import { STATES } from '../core/contract/tree.ts';
@@ -153,10 +152,18 @@ const settingsSchema = section({
     maxWaitSeconds: field.seconds(0, 7200).describe('How long a rotation may wait for launches and for Karpenter.'),
   }).describe('How a new ignition token reaches the classes.'),
   teardown: section({
-    gracefulSeconds: seconds.describe('How long a teardown respects disruption budgets.'),
-    unreachableSeconds: seconds.describe('How long a deletion waits for a guest or EC2 that does not answer.'),
-    deadlineSeconds: seconds.describe('When a deletion lets the cluster go, whatever is left.'),
-    retireSeconds: seconds.describe('How long a pool that has left the fleet may take to empty. 0 deletes it at once.'),
+    gracefulSeconds: seconds.describe(
+      'How long a teardown respects disruption budgets. Without it a drain always does, and a deletion for 180 s.',
+    ),
+    unreachableSeconds: seconds.describe(
+      'How long a deletion waits for a guest that does not answer, once EC2 shows no instance.',
+    ),
+    deadlineSeconds: seconds.describe(
+      'When a deletion terminates the instances that are left, and lets the cluster go.',
+    ),
+    retireSeconds: seconds.describe(
+      'When a pool that has left the fleet is deleted with all its nodes. Without it, only once it is empty.',
+    ),
   }).describe("The deadlines of a drain, a deletion or a pool's retirement."),
 });
 
@@ -203,12 +210,7 @@ export const BUILT_IN: Layer = {
   nodes: { edition: NEWEST_EDITION, architectures: ['amd64'] },
   monitoring: true,
   rotation: { preserveNodes: true, maxWaitSeconds: 600 },
-  teardown: {
-    gracefulSeconds: 180,
-    unreachableSeconds: 120,
-    deadlineSeconds: 1800,
-    retireSeconds: DEFAULT_RETIRE_SECONDS,
-  },
+  teardown: { unreachableSeconds: 120, deadlineSeconds: 1800 },
 };
 
 /**

@@ -96,6 +96,8 @@ export class Agent {
 
   readonly #observe: Observer = ({ name, condition }, result, verdict) => {
     metrics.reconciles.inc({ reconciler: name, result });
+    // A known cause says more than that nothing is known.
+    if (result === 'unconfirmed' && condition && this.#base.findings.hasFailed(condition)) return;
     if (verdict && condition) this.#base.findings.set(condition, verdict);
     else if (verdict) this.#base.log.warn({ reconciler: name, detail: verdict.message }, 'pass failed');
   };

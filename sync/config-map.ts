@@ -1,7 +1,7 @@
 // The agent's own ConfigMap: its config, and the owner of what the agent creates on the management cluster.
 import type { StringMap } from '../core/base/json.ts';
 import { parseConfig, type AgentConfig } from '../core/contract/config.ts';
-import { CONFIG_KEY, LABELS, NAMES, PRODUCT } from '../core/contract/names.ts';
+import { CONFIG_KEY, LABELS, NAMES, NO_BACKUP, PRODUCT } from '../core/contract/names.ts';
 import type { Informer } from '../clients/kube/informer.ts';
 import type { DataObject, KubeObject } from '../clients/kube/resources.ts';
 
@@ -29,7 +29,7 @@ export function ownedMetadata(
   const uid = configMap.get()?.metadata.uid;
   return {
     name,
-    labels: { [LABELS.managedBy]: PRODUCT, [LABELS.infraID]: config()?.infraID, ...labels },
+    labels: { [LABELS.managedBy]: PRODUCT, [LABELS.infraID]: config()?.infraID, ...NO_BACKUP, ...labels },
     ownerReferences: uid ? [{ apiVersion: 'v1', kind: 'ConfigMap', name: NAMES.agent, uid }] : undefined,
   };
 }

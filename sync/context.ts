@@ -59,6 +59,8 @@ export interface ClusterAdapter {
   lifecycle(): Lifecycle;
   /** Adds or removes the finalizer that holds the cluster's deletion back. */
   setFinalizer(present: boolean): Promise<void>;
+  /** Whether the management cluster has what the agent makes only for a cluster whose nodes are ours. */
+  showsOwnership(): boolean;
   /** Whether a Karpenter pod could start now. */
   karpenterHasAccess(): boolean;
   withdrawAccess(): Promise<void>;

@@ -21,6 +21,8 @@ export interface DeploymentState extends KubeObject {
   readonly podless: boolean;
   /** Whether every pod is from the present template, and available. */
   readonly rolledOut: boolean;
+  /** The ReplicaSet of the last rollout that has finished. The names of its pods begin with this. */
+  readonly replicaSet?: string;
   /** The Deployment controller's message, if it has given up on a rollout. */
   readonly stalled?: string;
 }
@@ -42,6 +44,12 @@ function stalledMessage({ status }: Deployment): string | undefined {
   return progressing?.status === 'False' ? (progressing.message ?? 'It makes no progress.') : undefined;
 }
 
+/** The message is the only place in which a Deployment names its ReplicaSet. */
+function finishedReplicaSet({ status }: Deployment): string | undefined {
+  const { reason, message = '' } = conditionOf(status?.conditions, 'Progressing') ?? {};
+  return reason === 'NewReplicaSetAvailable' ? /ReplicaSet "([^"]+)"/.exec(message)?.[1] : undefined;
+}
+
 function toDeploymentState(deployment: Deployment): DeploymentState {
   const {
     metadata: { name, namespace, resourceVersion, managedFields = [] },
@@ -58,6 +66,7 @@ function toDeploymentState(deployment: Deployment): DeploymentState {
     available: !!status?.availableReplicas,
     podless: isPodless(deployment),
     rolledOut: isRolledOut(deployment),
+    replicaSet: finishedReplicaSet(deployment),
     stalled: stalledMessage(deployment),
   };
 }

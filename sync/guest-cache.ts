@@ -1,4 +1,5 @@
 import { AUTO_NODE_POLICY, isAutoNodeOwner } from '../core/contract/auto-node.ts';
+import { BOOT_POOL_LABEL, PULL_SECRET_LABEL } from '../core/contract/names.ts';
 import { NODE_POOL_LABEL } from '../core/karpenter/names.ts';
 import type { Informer, Informers } from '../clients/kube/informer.ts';
 import { NODE_CLAIMS, NODE_CLASSES, NODE_POOLS, NODES, POLICIES, type KubeObject } from '../clients/kube/resources.ts';
@@ -35,6 +36,7 @@ export class GuestCache {
       trim: ({ metadata: { name, resourceVersion, labels = {} } }: KubeObject) => ({
         metadata: { name, resourceVersion },
         managed: NODE_POOL_LABEL in labels,
+        bootPool: labels[PULL_SECRET_LABEL] ? labels[BOOT_POOL_LABEL] : undefined,
       }),
     });
   }

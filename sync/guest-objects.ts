@@ -1,10 +1,19 @@
 // The guest's objects, cut down to what the agent reads. A tenant writes them, so every field may be missing.
-import { valueAt, type JsonObject, type StringMap } from '../core/base/json.ts';
+import { omit, valueAt, type JsonObject, type StringMap } from '../core/base/json.ts';
 import { quantityOf } from '../core/base/quantity.ts';
-import { OWNED_FIELDS } from '../core/contract/node-class.ts';
+import { oneLine } from '../core/base/text.ts';
+import { ANNOTATIONS, LABELS } from '../core/contract/names.ts';
+import { isOwnedField, OWNED_FIELDS } from '../core/contract/node-class.ts';
 import { HASH, HASH_VERSION, NODE_POOL_LABEL, TERMINATION } from '../core/karpenter/names.ts';
-import { conditionOf, type KubeObject, type ObjectCondition } from '../clients/kube/resources.ts';
-import { BOOT_MANAGER, isProbeObject, tracked, type Tracked } from './ownership.ts';
+import { ARCHITECTURE_LABEL, poolRequirements } from '../core/karpenter/requirements.ts';
+import {
+  conditionOf,
+  NODE_CLASSES,
+  NODE_POOLS,
+  type KubeObject,
+  type ObjectCondition,
+} from '../clients/kube/resources.ts';
+import { BOOT_MANAGER, isProbeObject, isTenantsPool, ownershipOf, tracked, type Tracked } from './ownership.ts';
 
 const MAX_QUOTE_LENGTH = 400;
 /** The reason of a condition that Karpenter has not looked at yet. */
@@ -62,7 +71,8 @@ export interface Claim extends KubeObject {
   launchError?: string;
   hash?: string;
   version?: string;
-  terminating: boolean;
+  /** When Karpenter stops waiting for its pods, in milliseconds since the epoch. */
+  terminatesAt?: number;
   instance?: string;
   node?: string;
   cpus: number;
@@ -70,6 +80,8 @@ export interface Claim extends KubeObject {
 
 export interface GuestNode extends KubeObject {
   managed: boolean;
+  /** The boot pool that its label names, if it also has the other label that HyperShift would give it. */
+  bootPool?: string;
 }
 
 /** Ready often only lists the conditions that it depends on, so this adds what the first failing one of those says. */
@@ -81,11 +93,48 @@ function readinessOf(conditions: readonly ObjectCondition[] = []): ObjectConditi
     (each) => each !== ready && each.status === 'False' && each.type !== 'NodeRegistrationHealthy',
   );
   const message = status === 'True' ? undefined : [ready.message, cause?.message].filter(Boolean).join(': ');
-  return { type, status, observedGeneration, message: message?.slice(0, MAX_QUOTE_LENGTH) };
+  return { type, status, observedGeneration, message: message && oneLine(message, MAX_QUOTE_LENGTH) };
+}
+
+/** The longest annotation that the agent reads is a class's record of rotations. */
+const MAX_MARK_LENGTH = 1000;
+
+/** Of a tenant's labels or annotations, those that the agent reads: its own, and Karpenter's hash. */
+function marksAmong(entries: StringMap = {}): StringMap {
+  const isRead = (key: string): boolean => READ_KEYS.includes(key) && (entries[key]?.length ?? 0) <= MAX_MARK_LENGTH;
+  return omit(entries, (key) => !isRead(key));
+}
+
+const READ_KEYS: string[] = [...Object.values(ANNOTATIONS), ...Object.values(LABELS), HASH, HASH_VERSION, TERMINATION];
+
+/** A tenant's object is compared with no manifest, so most of its metadata need not be kept. */
+function trackedPart<Raw extends KubeObject>(kind: string, raw: Raw): Raw & Tracked {
+  const object = tracked(raw);
+  if (ownershipOf(kind, object) !== 'foreign') return object;
+  const { labels, annotations } = object.metadata;
+  return {
+    ...object,
+    metadata: { ...object.metadata, labels: marksAmong(labels), annotations: marksAmong(annotations) },
+    foreignFields: object.foreignFields.filter(({ path }) => isOwnedField(path[1] ?? '')),
+  };
+}
+
+/** What is read of a tenant's pool: its class, its limits, and which architectures it allows. */
+function tenantPoolSpec(spec: JsonObject = {}): JsonObject {
+  const requirements = poolRequirements(spec)
+    .filter(({ key }) => key === ARCHITECTURE_LABEL)
+    .map(({ key, operator, values }) => ({ key, operator, values }));
+  return { limits: spec.limits, template: { spec: { nodeClassRef: { name: classOfPool({ spec }) }, requirements } } };
+}
+
+/** The name of the class that a pool launches from. */
+export function classOfPool({ spec }: Pick<Pool, 'spec'>): string | undefined {
+  const name = valueAt(spec, ['template', 'spec', 'nodeClassRef', 'name']);
+  return typeof name === 'string' ? oneLine(name, 253) : undefined;
 }
 
 export function toNodeClass(raw: RawClass): NodeClass {
-  const { metadata, spec, status, fromBundle, foreignFields } = tracked(raw);
+  const { metadata, spec, status, fromBundle, foreignFields } = trackedPart(NODE_CLASSES.kind, raw);
   const ours = raw.metadata.managedFields?.filter(({ manager }) => manager === BOOT_MANAGER) ?? [];
   const ready = readinessOf(status?.conditions);
   return {
@@ -101,10 +150,11 @@ export function toNodeClass(raw: RawClass): NodeClass {
 }
 
 export function toPool(raw: RawPool): Pool {
-  const { metadata, spec, status, fromBundle, foreignFields } = tracked(raw);
+  const pool = trackedPart(NODE_POOLS.kind, raw);
+  const { metadata, spec, status, fromBundle, foreignFields } = pool;
   return {
     metadata,
-    spec,
+    spec: isTenantsPool(pool) ? tenantPoolSpec(spec) : spec,
     fromBundle,
     foreignFields,
     ready: readinessOf(status?.conditions),
@@ -124,7 +174,7 @@ function launchOf({ metadata, status }: RawClaim): Pick<Claim, 'since' | 'launch
   if (launched === 'True') return { since: Date.parse(lastTransitionTime ?? '') || createdAt };
   return {
     since: createdAt,
-    launchError: !reason || reason === AWAITING ? undefined : `${reason}: ${message}`.slice(0, MAX_QUOTE_LENGTH),
+    launchError: !reason || reason === AWAITING ? undefined : oneLine(`${reason}: ${message}`, MAX_QUOTE_LENGTH),
   };
 }
 
@@ -139,7 +189,7 @@ function cpusOf(quantity: string | number = 0): number {
 export function toClaim(raw: RawClaim): Claim {
   const { metadata, spec, status = {} } = raw;
   const { name, uid, resourceVersion, creationTimestamp, deletionTimestamp } = metadata;
-  const annotations: StringMap = metadata.annotations ?? {};
+  const annotations = marksAmong(metadata.annotations);
   return {
     metadata: { name, uid, resourceVersion, creationTimestamp, deletionTimestamp },
     ofProbe: isProbeObject(raw),
@@ -149,7 +199,7 @@ export function toClaim(raw: RawClaim): Claim {
     ...launchOf(raw),
     hash: annotations[HASH],
     version: annotations[HASH_VERSION],
-    terminating: TERMINATION in annotations,
+    terminatesAt: Date.parse(annotations[TERMINATION] ?? '') || undefined,
     instance: instanceOf(status.providerID),
     node: status.nodeName || undefined,
     cpus: cpusOf(status.capacity?.cpu),

@@ -3,7 +3,7 @@ import { HOUR_MS, type Clock } from '../core/base/clock.ts';
 import { messageOf } from '../core/base/errors.ts';
 import type { ConditionType } from '../core/contract/status.ts';
 import { hasStatus } from '../clients/kube/client.ts';
-import { bad, type Verdict } from './verdict.ts';
+import { bad, unknown, type Verdict } from './verdict.ts';
 import { Contested, CONTESTED_REMEDY } from './write-guard.ts';
 
 const ERROR_BACKOFF: BackoffPolicy = { firstMs: 100, maxMs: 10_000, jitter: true };
@@ -11,7 +11,11 @@ const ERROR_BACKOFF: BackoffPolicy = { firstMs: 100, maxMs: 10_000, jitter: true
 const CONFLICT_BACKOFF: BackoffPolicy = { firstMs: 20, maxMs: 10_000 };
 const MAX_CONFLICTS = 8;
 
-/** How a pass ended. Without a verdict the last one stands. A thrown error means backoff. */
+/** How long a True verdict stands while passes give no new one, be it that one hangs or that each has more to write. */
+const VERDICT_LIFETIME_MS = 30_000;
+const UNCONFIRMED = unknown('Unconfirmed', 'For 30 seconds the agent has not been able to confirm this.');
+
+/** How a pass ended. Without a verdict the last one stands for a while. A thrown error means backoff. */
 export interface Outcome {
   readonly verdict?: Verdict;
   readonly retryInMs?: number;
@@ -27,7 +31,11 @@ export interface Reconciler {
   reconcile(): Promise<Outcome>;
 }
 
-export type Observer = (reconciler: Reconciler, result: 'success' | 'conflict' | 'error', verdict?: Verdict) => void;
+export type Observer = (
+  reconciler: Reconciler,
+  result: 'success' | 'conflict' | 'error' | 'unconfirmed',
+  verdict?: Verdict,
+) => void;
 
 function verdictOfError(error: unknown): Verdict {
   if (error instanceof Contested) return bad('FieldContested', error.message, CONTESTED_REMEDY);
@@ -40,6 +48,8 @@ function verdictOfError(error: unknown): Verdict {
 /** Runs one reconciler whenever it is triggered or due, apart from all others. */
 export class Loop {
   #cancelRetry?: () => void;
+  /** Set from the start of a pass until some pass gives a verdict. */
+  #cancelExpiry?: () => void;
   #busy = false;
   #triggeredWhileBusy = false;
   #stopped = false;
@@ -62,6 +72,7 @@ export class Loop {
 
   stop(): void {
     this.#stopped = true;
+    this.#cancelExpiry?.();
     this.#cancelRetry?.();
   }
 
@@ -74,6 +85,10 @@ export class Loop {
   async #pass(): Promise<void> {
     if (this.#stopped) return;
     this.#triggeredWhileBusy = false;
+    if (this.reconciler.condition)
+      this.#cancelExpiry ??= this.clock.after(VERDICT_LIFETIME_MS, () =>
+        this.observe(this.reconciler, 'unconfirmed', UNCONFIRMED),
+      );
     const wait = await this.#attempt();
     this.#busy = false;
     if (this.#stopped) return;
@@ -81,19 +96,27 @@ export class Loop {
     else if (wait !== undefined) this.#cancelRetry = this.clock.after(Math.min(wait, HOUR_MS), () => this.#start());
   }
 
+  #report(result: 'success' | 'error', verdict?: Verdict): void {
+    if (verdict) {
+      this.#cancelExpiry?.();
+      this.#cancelExpiry = undefined;
+    }
+    if (!this.#stopped) this.observe(this.reconciler, result, verdict);
+  }
+
   async #attempt(): Promise<number | undefined> {
     try {
       const { verdict, retryInMs } = await this.reconciler.reconcile();
       this.#failures = 0;
       this.#conflicts = 0;
-      if (!this.#stopped) this.observe(this.reconciler, 'success', verdict);
+      this.#report('success', verdict);
       return retryInMs;
     } catch (error) {
       if (hasStatus(error, 409) && ++this.#conflicts <= MAX_CONFLICTS) {
         this.observe(this.reconciler, 'conflict');
         return backoffDelay(CONFLICT_BACKOFF, this.#conflicts);
       }
-      if (!this.#stopped) this.observe(this.reconciler, 'error', verdictOfError(error));
+      this.#report('error', verdictOfError(error));
       return backoffDelay(ERROR_BACKOFF, ++this.#failures);
     }
   }

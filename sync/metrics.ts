@@ -23,6 +23,12 @@ export const metrics = {
   mode: gauge('mode', '1 for the mode that the agent is in.', 'mode'),
   condition: gauge('condition', '1 if the condition is true.', 'type'),
   conditionFailed: gauge('condition_failed', '1 for each condition that is false, with its reason.', 'type', 'reason'),
+  conditionWarning: gauge(
+    'condition_warning',
+    '1 for each condition that is true and has a remedy, with its reason.',
+    'type',
+    'reason',
+  ),
   reconciles: counter('reconciles', 'Passes of each reconciler.', 'reconciler', 'result'),
   bundleWrites: counter('bundle_writes', 'Guest objects applied and pruned.', 'action'),
   accessRenewals: counter('access_renewals', "Renewals of Karpenter's tokens."),

@@ -63,6 +63,7 @@ export class Session {
     const context = { ...parts, profiles: new LiveProfiles(parts) };
     const certificates = new CsrReconciler(context);
     const bundle = new BundleReconciler(context);
+    const karpenter = new KarpenterHealth(context);
     const handOver = new HandOverReconciler(context, bundle);
     const { guestInformers, bootProfiles } = this.adapter;
     const reconcilers: Reconciler[] = [
@@ -83,10 +84,10 @@ export class Session {
       }),
       bundle,
       new TeardownReconciler(context),
-      new KarpenterHealth(context),
+      karpenter,
       new PoolHealth(context),
       new JoinHealth(context, certificates),
-      new RevisionReconciler(context, bundle),
+      new RevisionReconciler(context, bundle, karpenter),
       new ProbeReconciler(context, certificates),
       ...this.adapter.reconcilers(context),
     ];

@@ -43,7 +43,7 @@ const builtInsByRequire = standIns('built-in', {
 });
 
 /**
- * EC2's model describes some 750 operations, and we call seven. Its objects have computed keys, which a bundler must take
+ * EC2's model describes some 750 operations, and we call eight. Its objects have computed keys, which a bundler must take
  * for side effects. With the keys written out, it drops what is not used.
  */
 const onlyUsedEc2Operations = {

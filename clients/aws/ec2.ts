@@ -8,6 +8,7 @@ import {
   DescribeSecurityGroupsCommand,
   DescribeSubnetsCommand,
   EC2Client,
+  TerminateInstancesCommand,
   type EC2ClientConfig,
   type Filter,
   type Instance as SdkInstance,
@@ -184,6 +185,10 @@ export class Ec2 {
       'tag-key': [NODE_POOL_LABEL],
       'instance-state-name': ['pending', 'running', 'stopping', 'stopped'],
     });
+  }
+
+  async terminate(id: string): Promise<void> {
+    await attempt('TerminateInstances', () => this.#client.send(new TerminateInstancesCommand({ InstanceIds: [id] })));
   }
 
   /** The domains that a VPC's DHCP options give its instances. A kubelet takes its node's name from those. */

@@ -1,11 +1,11 @@
 // A Kubernetes client that sends plain JSON, states its content types, and gives every call a deadline.
 import http from 'node:http';
 import https from 'node:https';
-import { text as readAll } from 'node:stream/consumers';
 import { rideOut } from '../../core/base/backoff.ts';
 import { codeOf, Failure, messageOf } from '../../core/base/errors.ts';
 import { retryAfterMs } from '../../core/base/http.ts';
-import { canonical, parseJson, valueAt, type StringMap } from '../../core/base/json.ts';
+import { canonical, parseJson, type StringMap } from '../../core/base/json.ts';
+import { oneLine } from '../../core/base/text.ts';
 import { PRODUCT, VERSION } from '../../core/contract/names.ts';
 import type { Connection, Connector } from './connection.ts';
 import { pathOf, type KubeObject, type Metadata, type Resource } from './resources.ts';
@@ -13,6 +13,10 @@ import { pathOf, type KubeObject, type Metadata, type Resource } from './resourc
 const REQUEST_TIMEOUT_MS = 15_000;
 const THROTTLE_PATIENCE_MS = 30_000;
 const PAGE_SIZE = 250;
+/** A page that grows past this is asked for again with fewer objects, so that large objects take no more memory than small ones. */
+const MAX_PAGE_BYTES = 2 ** 20;
+/** How much of a refusal is read. A webhook can make it as long as it likes. */
+const MAX_REFUSAL_BYTES = 8192;
 
 /** In the query of a list: asks for all of it in one request. */
 export const UNPAGED = { limit: undefined };
@@ -24,7 +28,7 @@ export class ApiError extends Failure {
     readonly retryAfterMs?: number,
   ) {
     // An API server's refusal may quote the value that was sent, such as userData with its token.
-    super(message.replace(/Bearer [\w+/=.-]+|eyJ[\w.-]{20,}/g, '[redacted]').slice(0, 600));
+    super(oneLine(message.replace(/Bearer [\w+/=.-]+|eyJ[\w.-]{20,}/g, '[redacted]'), 600));
   }
 }
 
@@ -39,6 +43,8 @@ export interface Call {
   readonly headers?: StringMap;
   readonly signal?: AbortSignal;
   readonly timeoutMs?: number;
+  /** A longer answer fails with `AnswerTooLarge`. */
+  readonly maxBytes?: number;
 }
 
 export interface WriteOptions {
@@ -50,6 +56,30 @@ export interface WriteOptions {
 export interface Page<T> {
   readonly items: T[];
   readonly metadata: { resourceVersion?: string; continue?: string };
+}
+
+class AnswerTooLarge extends Failure {}
+
+/** Reads a response until it ends or passes the limit. `complete` says which. */
+async function readUpTo(
+  response: http.IncomingMessage,
+  maxBytes = Infinity,
+): Promise<{ text: string; complete: boolean }> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of response as AsyncIterable<Buffer>) {
+    chunks.push(chunk);
+    size += chunk.length;
+    if (size > maxBytes) break;
+  }
+  return { text: Buffer.concat(chunks).toString(), complete: size <= maxBytes };
+}
+
+/** The `message` of a Status object, also of one that is cut off within it. */
+async function readRefusal(response: http.IncomingMessage): Promise<unknown> {
+  const { text } = await readUpTo(response, MAX_REFUSAL_BYTES);
+  const message = /"message":\s*"((?:[^"\\]|\\u\w{4}|\\[^u])*)/.exec(text.slice(0, MAX_REFUSAL_BYTES))?.[1];
+  return message === undefined ? undefined : parseJson(`"${message}"`);
 }
 
 export class KubeClient {
@@ -70,7 +100,7 @@ export class KubeClient {
     const response = await this.#send(connection, call, pooled);
     const status = response.statusCode ?? 0;
     if (status < 300) return response;
-    const message = valueAt(parseJson(await readAll(response)), ['message']);
+    const message = await readRefusal(response);
     const detail = typeof message === 'string' ? message : response.statusMessage;
     throw new ApiError(
       status,
@@ -118,7 +148,10 @@ export class KubeClient {
     const deadline = new AbortController();
     const timer = setTimeout(() => deadline.abort(), call.timeoutMs ?? REQUEST_TIMEOUT_MS);
     try {
-      const json = parseJson(await readAll(await this.#open(connection, { ...call, signal: deadline.signal }, true)));
+      const response = await this.#open(connection, { ...call, signal: deadline.signal }, true);
+      const { text, complete } = await readUpTo(response, call.maxBytes);
+      if (!complete) throw new AnswerTooLarge(`${call.path} gave more than ${call.maxBytes} bytes.`);
+      const json = parseJson(text);
       if (!json)
         throw new Failure(
           `${call.path} gave an answer that is not JSON. Check the server's address in the kubeconfig.`,
@@ -135,22 +168,44 @@ export class KubeClient {
 
   async *pages<T>(resource: Resource, query: Call['query'] = {}, headers?: StringMap): AsyncGenerator<Page<T>> {
     let token: string | undefined;
-    do {
+    let size = PAGE_SIZE;
+    for (;;) {
+      const paging = { limit: String(size), ...query, continue: token };
+      const maxBytes = size > 1 && paging.limit ? MAX_PAGE_BYTES : undefined;
       const page = await this.request<Omit<Page<T>, 'items'> & { items: T[] | null }>({
         path: pathOf(resource),
-        query: { limit: String(PAGE_SIZE), ...query, continue: token },
+        query: paging,
         headers,
+        maxBytes,
+      }).catch((error: unknown) => {
+        if (!(error instanceof AnswerTooLarge)) throw error;
       });
+      if (!page) {
+        size = Math.ceil(size / 4);
+        continue;
+      }
       // An empty list of metadata has null for its items.
       yield { metadata: page.metadata, items: page.items ?? [] };
       token = page.metadata.continue;
-    } while (token);
+      if (!token) return;
+    }
   }
 
   async list<T = KubeObject>(resource: Resource, query?: Call['query']): Promise<T[]> {
     const items: T[] = [];
     for await (const page of this.pages<T>(resource, query)) items.push(...page.items);
     return items;
+  }
+
+  /** Lists the first of these versions of a kind that the server has. Undefined if it has none. */
+  async listServed<T = KubeObject>(
+    versions: readonly Resource[],
+  ): Promise<{ resource: Resource; items: T[] } | undefined> {
+    for (const resource of versions) {
+      const items = await unlessMissing(this.list<T>(resource));
+      if (items) return { resource, items };
+    }
+    return undefined;
   }
 
   /** Server-side apply, taking over conflicting fields. */
@@ -184,7 +239,7 @@ export class KubeClient {
   merge<T = KubeObject>(
     resource: Resource,
     { name, resourceVersion }: Metadata,
-    patch: { metadata?: object; spec?: object; status?: object },
+    patch: { metadata?: object; spec?: object; status?: object; rules?: object },
     options: WriteOptions = {},
   ): Promise<T> {
     const body = { ...patch, metadata: { ...patch.metadata, resourceVersion } };

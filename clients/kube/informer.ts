@@ -346,7 +346,10 @@ export async function refreshAll(informer: Informer): Promise<boolean> {
       .sort()
       .join();
   const cached = stamp(informer.all());
-  const live = stamp(await informer.client.list(informer.resource));
+  const versions: KubeObject[] = [];
+  for await (const { items } of informer.client.pages<KubeObject>(informer.resource))
+    versions.push(...items.map(({ metadata: { name, resourceVersion } }) => ({ metadata: { name, resourceVersion } })));
+  const live = stamp(versions);
   if (live !== stamp(informer.all())) informer.relist();
   return live === cached;
 }

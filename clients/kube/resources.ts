@@ -76,16 +76,14 @@ export const PODS = kind('v1', 'Pod');
 export const NODES = kind('v1', 'Node');
 export const SERVICE_ACCOUNTS = kind('v1', 'ServiceAccount');
 export const DEPLOYMENTS = kind('apps/v1', 'Deployment');
+export const DISRUPTION_BUDGETS = kind('policy/v1', 'PodDisruptionBudget');
+export const PROMETHEUS_RULES = kind('monitoring.coreos.com/v1', 'PrometheusRule');
 export const CRDS = kind('apiextensions.k8s.io/v1', 'CustomResourceDefinition');
 export const CSRS = kind('certificates.k8s.io/v1', 'CertificateSigningRequest');
 export const LEASES = kind('coordination.k8s.io/v1', 'Lease');
+export const ROLES = kind(RBAC, 'Role');
 export const ROLE_BINDINGS = kind(RBAC, 'RoleBinding');
-export const RBAC_KINDS = [
-  kind(RBAC, 'ClusterRole'),
-  kind(RBAC, 'ClusterRoleBinding'),
-  kind(RBAC, 'Role'),
-  ROLE_BINDINGS,
-];
+export const RBAC_KINDS = [kind(RBAC, 'ClusterRole'), kind(RBAC, 'ClusterRoleBinding'), ROLES, ROLE_BINDINGS];
 export const WEBHOOK_CONFIGURATIONS = kind(ADMISSION, 'ValidatingWebhookConfiguration');
 export const POLICIES = kind(ADMISSION, 'ValidatingAdmissionPolicy', 'validatingadmissionpolicies');
 export const POLICY_BINDINGS = kind(ADMISSION, 'ValidatingAdmissionPolicyBinding');

@@ -5,6 +5,16 @@ export function printable(text: string): string {
   return text.replace(/(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, unicodeEscape);
 }
 
+/**
+ * Text that a stranger wrote, as one printable line of bounded length. It can then neither start a line of a commit message
+ * or a CI log, nor hold a command for GitHub's runner, which also looks for `##[` within a line.
+ */
+export function oneLine(text: string, maxLength: number): string {
+  const line = printable(text.slice(0, maxLength).replace(/\s+/g, ' ')).replaceAll('##[', '## [');
+  // A slice would keep the whole of the original in memory, so this makes a copy.
+  return Buffer.from(line.slice(0, maxLength)).toString();
+}
+
 /** The first few names, and how many more there are. */
 export function listSome(names: readonly string[], most = 5): string {
   const more = names.length - most;

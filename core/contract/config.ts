@@ -50,12 +50,14 @@ const agentConfigSchema = z.object({
   karpenterReplicas: z.optional(z.int().check(z.minimum(1))),
   state: z.enum(STATES),
   adopt: z.optional(z.boolean()),
+  /** Whether the management cluster takes PrometheusRules. */
+  monitoring: z.optional(z.boolean()),
   platform: z.discriminatedUnion('type', [hosted, standaloneSchema]),
   /** The kinds that the bundle may hold besides those of every cluster. */
   gatedKinds: z.optional(z.array(z.string())),
   rotation: z.object({ preserveNodes: z.boolean(), maxWaitSeconds: seconds }),
   teardown: z.object({
-    gracefulSeconds: seconds,
+    gracefulSeconds: z.optional(seconds),
     unreachableSeconds: seconds,
     deadlineSeconds: seconds,
     retireSeconds: z.optional(seconds),
@@ -71,8 +73,6 @@ export type StandaloneConfig = z.infer<typeof standaloneSchema>;
 export const parseConfig = (text: string | undefined): AgentConfig | undefined =>
   agentConfigSchema.safeParse(parseJson(text)).data;
 
-export const DEFAULT_RETIRE_SECONDS = 3600;
-
-/** How long a pool that has left Git may keep its nodes. */
-export const retireSecondsOf = (config?: AgentConfig): number =>
-  config?.teardown.retireSeconds ?? DEFAULT_RETIRE_SECONDS;
+/** The boot pools of all profiles. */
+export const bootPoolNames = (platform: HostedConfig): string[] =>
+  [platform, ...(platform.profiles ?? [])].flatMap(({ nodePools }) => nodePools.map(({ name }) => name));

@@ -14,6 +14,8 @@ export const NAMES = {
   bundle: 'hcp-karpenter-guest',
   probe: 'hcp-karpenter-probe',
   subnets: 'karpenter-subnets',
+  /** In the HostedCluster's namespace. */
+  leaks: 'hcp-karpenter-leaks',
 } as const;
 
 /** Deployments of the Karpenter that HyperShift or OpenShift runs by itself. */
@@ -28,6 +30,9 @@ export const LABELS = {
   /** On a probe's node and in its boot pools' `nodeLabels`: the probe's id. It is also the key of that node's taint. */
   probe: 'hcp-karpenter.dev/probe',
 } as const;
+
+/** Keeps an object out of a Velero or OADP backup. A restore would bring back an old Karpenter and bundle, which only Git may deliver. */
+export const NO_BACKUP = { 'velero.io/exclude-from-backup': 'true' } as const;
 
 export const ANNOTATIONS = {
   roleARN: 'hcp-karpenter.dev/role-arn',
@@ -46,6 +51,8 @@ export const ANNOTATIONS = {
   revision: 'hcp-karpenter.dev/revision',
   /** On the bundle's ConfigMap: its files with their digests, so that the agent can tell whether it is whole. */
   files: 'hcp-karpenter.dev/files',
+  /** On a boot pool whose release is given by digest: the version of that release. */
+  releaseVersion: 'hcp-karpenter.dev/release-version',
   /** On a cluster's copy of one of the fleet's ConfigMaps: the name that the fleet has for it. */
   source: 'hcp-karpenter.dev/source',
   /** On a tenant's class: the fleet's class whose boot profile it gets. */
@@ -93,6 +100,9 @@ export const hypershift = (key: string): string => `hypershift.openshift.io/${ke
 export const kubeconfigSecret = (infraID: string): string => `${infraID}-kubeconfig`;
 export const accountUser = (namespace: string, name: string): string => `system:serviceaccount:${namespace}:${name}`;
 
+/** The Role in which the agent keeps its right to the boot pools that it has had. */
+export const formerPoolsRole = (cluster: string): string => fitName(cluster, '-karpenter-boot-pools', 253);
+
 export const shortHash = (text: string): string => createHash('sha256').update(text).digest('hex').slice(0, 8);
 
 /** `base + suffix`. If that is longer than the limit, the end of the base is replaced by a hash of the whole base. */
@@ -103,3 +113,8 @@ export function fitName(base: string, suffix = '', limit = 63): string {
 
 /** On a HostedCluster: the instance profile that AutoNode gives its classes. */
 export const AUTO_NODE_PROFILE = hypershift('aws-karpenter-default-instance-profile');
+
+/** On a Node: the Node Tuning Operator gives it the tuning configs of the HyperShift NodePool that this names. */
+export const BOOT_POOL_LABEL = hypershift('nodePool');
+/** On a Node: it gets the cluster's global pull secret. */
+export const PULL_SECRET_LABEL = hypershift('nodepool-globalps-enabled');

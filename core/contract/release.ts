@@ -10,3 +10,8 @@ export function openShiftMinor(version: string): number {
   const [major, minor = NaN] = version.split('.').map((part) => parseInt(part));
   return major === 5 ? minor + 23 : minor;
 }
+
+export function isNewerRelease(version: string, other: string): boolean {
+  const patchOf = (text: string): number => parseInt(text.split('.')[2] ?? '');
+  return (openShiftMinor(version) - openShiftMinor(other) || patchOf(version) - patchOf(other)) > 0;
+}

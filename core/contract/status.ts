@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
-import { parseJson } from '../base/json.ts';
+import { isObject, parseJson } from '../base/json.ts';
+import { oneLine } from '../base/text.ts';
 import { probeProgressSchema } from './probe.ts';
 
 /** In the order of the chain: the first that is not True is the reason why a cluster is not Ready. */
@@ -40,7 +41,7 @@ const statusSchema = z.object({
   karpenterVersion: z.optional(z.string()),
   /** The image that Karpenter's available pods run. */
   karpenterImage: z.optional(z.string()),
-  /** The last revision of the cluster's rendered directory that was applied in full. */
+  /** The revision of the cluster's rendered directory that is applied in full. Absent while another is being applied. */
   revision: z.optional(z.string()),
   revisionAppliedAt: z.optional(z.string()),
   conditions: z.array(condition),
@@ -58,11 +59,18 @@ const statusSchema = z.object({
         nodes: z.number(),
         drifted: z.number(),
         launching: z.number(),
-        /** For a pool that has left Git: when it is deleted, whatever nodes it still has. */
+        /** For a pool that has left Git: since when, and with `teardown.retireSeconds` when it is deleted, whatever nodes it has. */
+        retiringSince: z.optional(z.string()),
         retiringUntil: z.optional(z.string()),
       }),
     ),
   ),
+  /** The sums of the pools for which `pools` has no room. */
+  unlistedPools: z.optional(
+    z.object({ pools: z.number(), nodes: z.number(), drifted: z.number(), launching: z.number() }),
+  ),
+  /** Since when the guest's nodes have been ours. From then on, nothing in the guest can say otherwise. */
+  oursSince: z.optional(z.string()),
   /** Since when no node has been drifted, and no pool retiring. Absent while one is. */
   nodesCurrentSince: z.optional(z.string()),
   probe: z.optional(probeProgressSchema),
@@ -101,8 +109,23 @@ export type Adoption = NonNullable<AgentStatus['adoption']>;
 export type PoolCounts = NonNullable<AgentStatus['pools']>[number];
 export type TeardownProgress = NonNullable<AgentStatus['teardown']>;
 
-export const parseStatus = (text: string | undefined): AgentStatus | undefined =>
-  statusSchema.safeParse(parseJson(text)).data;
+/** Messages quote the guest, whose tenant must not be able to make the status too large to store. */
+const MAX_TEXT_LENGTH = 5000;
+
+function withPlainText(value: unknown): unknown {
+  if (typeof value === 'string') return oneLine(value, MAX_TEXT_LENGTH);
+  if (Array.isArray(value)) return value.map(withPlainText);
+  if (!isObject(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, withPlainText(inner)]));
+}
+
+/** The status with each of its texts as one printable line of bounded length. The writer and every reader apply it. */
+export const plainStatus = <T extends Partial<AgentStatus>>(status: T): T => withPlainText(status) as T;
+
+export function parseStatus(text: string | undefined): AgentStatus | undefined {
+  const status = statusSchema.safeParse(parseJson(text)).data;
+  return status && plainStatus(status);
+}
 
 /** A condition that is True and yet has a remedy is a warning: nodes can come, but someone should look. */
 export const isWarning = ({ status, remedy }: Pick<Condition, 'status' | 'remedy'>): boolean =>

@@ -10,6 +10,9 @@ export const HASH_VERSION = `${HASH}-version`;
 /** On a NodeClaim: the time after which Karpenter stops waiting for disruption budgets and for pods to end. */
 export const TERMINATION = 'karpenter.sh/nodeclaim-termination-timestamp';
 
+/** On a pod or a Node: Karpenter does not disrupt that node of its own accord. */
+export const DO_NOT_DISRUPT = 'karpenter.sh/do-not-disrupt';
+
 /** A node registers with this taint, and Karpenter removes it once the node has its pool's labels and taints. */
 export const UNREGISTERED_TAINT = { key: 'karpenter.sh/unregistered', value: 'true', effect: 'NoExecute' };
 

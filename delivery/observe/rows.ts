@@ -2,6 +2,7 @@
 import { omit, type StringMap } from '../../core/base/json.ts';
 import { byText } from '../../core/base/text.ts';
 import { parseConfig, type AgentConfig } from '../../core/contract/config.ts';
+import { describeLeaks } from '../../core/contract/leaks.ts';
 import { CONFIG_KEY, NAMES, STATUS_KEY } from '../../core/contract/names.ts';
 import { revisionOf } from '../../core/contract/revision.ts';
 import { parseStatus, type AgentStatus } from '../../core/contract/status.ts';
@@ -98,6 +99,18 @@ export function observe(
 const byNamespace = <T extends KubeObject>(list: readonly T[]): Map<string, T> =>
   new Map(list.map((each) => [each.metadata.namespace ?? '', each]));
 
+/** A deleted cluster that has left instances running keeps a row until someone has seen to them. */
+const leakRows = ({ leaks = [] }: Sources): ClusterStatus[] =>
+  leaks.flatMap(({ metadata: { namespace = '' }, data }) =>
+    describeLeaks(namespace, data).map(({ cluster, message, remedy }) => ({
+      id: cluster,
+      namespace,
+      labels: {},
+      agentAlive: false,
+      ...notReady('InstancesLeaked', `${message} ${remedy}`),
+    })),
+  );
+
 export function fleetStatus(sources: Sources): ClusterStatus[] {
   const configs = byNamespace(sources.configs);
   const statuses = byNamespace(sources.statuses);
@@ -110,5 +123,7 @@ export function fleetStatus(sources: Sources): ClusterStatus[] {
       bindingMissing: bindings && !bindings.has(namespace),
     }),
   );
+  const living = new Set(rows.map(({ id }) => id));
+  rows.push(...leakRows(sources).filter(({ id }) => !living.has(id)));
   return rows.sort((a, b) => byText(a.id, b.id));
 }

@@ -18,6 +18,8 @@ export interface Sources {
   readonly agents: readonly Deployment[];
   /** The agents' RoleBindings; undefined if the user may not list them. */
   readonly bindings?: readonly KubeObject[];
+  /** The records of leaked instances; undefined if the user may not list them. */
+  readonly leaks?: readonly DataObject[];
 }
 
 export async function listSources(client: KubeClient): Promise<Sources> {
@@ -26,13 +28,14 @@ export async function listSources(client: KubeClient): Promise<Sources> {
   const unlessForbidden = (error: unknown): undefined => {
     if (!hasStatus(error, 403)) throw error;
   };
-  const [configs, statuses, agents, bindings] = await Promise.all([
+  const [configs, statuses, agents, bindings, leaks] = await Promise.all([
     named<DataObject>(CONFIG_MAPS, NAMES.agent),
     named<DataObject>(CONFIG_MAPS, NAMES.status),
     named<Deployment>(DEPLOYMENTS, NAMES.agent),
     named<KubeObject>(ROLE_BINDINGS, NAMES.agent).catch(unlessForbidden),
+    named<DataObject>(CONFIG_MAPS, NAMES.leaks).catch(unlessForbidden),
   ]);
-  return { configs, statuses, agents, bindings };
+  return { configs, statuses, agents, bindings, leaks };
 }
 
 export interface Listener {
@@ -55,6 +58,7 @@ export function watchSources(client: KubeClient, listed: Sources, listener: List
       statuses: statuses.all(),
       agents: agents.all(),
       bindings: bindings?.all(),
+      leaks: leaks?.all(),
     });
   };
   // Changes come in bursts, so deliver them together.
@@ -63,6 +67,7 @@ export function watchSources(client: KubeClient, listed: Sources, listener: List
   const statuses = group.watch(CONFIG_MAPS, { name: NAMES.status, unpaged: true });
   const agents = group.watch(DEPLOYMENTS, { name: NAMES.agent, unpaged: true });
   const bindings = listed.bindings && group.watch(ROLE_BINDINGS, { name: NAMES.agent, unpaged: true });
+  const leaks = listed.leaks && group.watch(CONFIG_MAPS, { name: NAMES.leaks, unpaged: true });
   return () => {
     clearTimeout(timer);
     group.stop();

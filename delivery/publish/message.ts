@@ -1,5 +1,5 @@
 import { groupBy } from '../../core/base/collections.ts';
-import { count, listSome } from '../../core/base/text.ts';
+import { count, listSome, printable } from '../../core/base/text.ts';
 import { VERSION } from '../../core/contract/names.ts';
 import { isCluster, type UnitChange } from '../plan/unit-change.ts';
 
@@ -26,5 +26,5 @@ export function commitMessage(subject: string, paragraphs: readonly string[], so
     ...(source ? [`${SOURCE_TRAILER}: ${source.replace(/\s+/g, ' ')}`] : []),
     `Rendered-By: hcp-karpenter ${VERSION}`,
   ];
-  return `${[subject, ...paragraphs, trailers.join('\n')].join('\n\n')}\n`;
+  return printable(`${[subject, ...paragraphs, trailers.join('\n')].join('\n\n')}\n`);
 }

@@ -83,7 +83,8 @@ function holdForNodes(
   if (!replacing.length) return undefined;
   const pools = replacing.flatMap(({ row }) => row?.pools ?? []);
   const left = count(
-    pools.reduce((sum, pool) => sum + (pool.retiringUntil ? pool.nodes : pool.drifted), 0),
+    pools.reduce((sum, pool) => sum + (pool.retiringSince ? pool.nodes : pool.drifted), 0) +
+      replacing.reduce((sum, { row }) => sum + (row?.unlistedPools?.drifted ?? 0), 0),
     'node',
   );
   return waitOrHalt(

@@ -2,9 +2,9 @@
 import { Failure } from '../../core/base/errors.ts';
 import { valueAt, type JsonObject } from '../../core/base/json.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
-import { OPENSHIFT_CLASSES } from '../../core/contract/auto-node.ts';
+import { OPENSHIFT_CLASS_VERSIONS } from '../../core/contract/auto-node.ts';
 import { controlPlaneNamespace } from '../../inventory/hosted.ts';
-import { KubeClient, unlessMissing } from '../../clients/kube/client.ts';
+import { KubeClient } from '../../clients/kube/client.ts';
 import { fromFiles } from '../../clients/kube/kubeconfig.ts';
 import { NODE_CLAIMS, NODE_CLASSES, NODE_POOLS, type KubeObject } from '../../clients/kube/resources.ts';
 import type { RawClaim } from '../../sync/guest-objects.ts';
@@ -13,7 +13,7 @@ import type { LiveCluster } from '../import/live-clusters.ts';
 
 interface OpenshiftClass extends KubeObject {
   spec?: { version?: string; kubelet?: JsonObject };
-  status?: { releaseImage?: string };
+  status?: { releaseImage?: string; version?: string };
 }
 
 export interface AutoNodeClass {
@@ -45,7 +45,7 @@ export async function readAutoNode(
   const guest = targetKubeconfig
     ? new KubeClient(fromFiles([targetKubeconfig]))
     : await connectToGuest(management, controlPlaneNamespace(namespace, name), infraID);
-  const own = await unlessMissing(guest.list<OpenshiftClass>(OPENSHIFT_CLASSES));
+  const own = (await guest.listServed<OpenshiftClass>(OPENSHIFT_CLASS_VERSIONS))?.items;
   if (!own?.length)
     throw new Failure(
       'Its guest has no OpenshiftEC2NodeClass, so AutoNode has not run there. Add it with import instead.',

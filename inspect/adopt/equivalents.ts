@@ -1,9 +1,9 @@
 // The settings and documents with which a fleet gives a cluster what AutoNode gave it.
 import { Failure } from '../../core/base/errors.ts';
-import { canonical, isObject, omit, valueAt, type JsonObject } from '../../core/base/json.ts';
+import { canonical, isObject, omit, sameJson, valueAt, type JsonObject } from '../../core/base/json.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
 import { toYaml } from '../../core/base/yaml.ts';
-import { ANNOTATIONS, isReservedKey } from '../../core/contract/names.ts';
+import { ANNOTATIONS, DISCOVERY_TAG, isReservedKey } from '../../core/contract/names.ts';
 import { ARCHITECTURES, DEFAULT_CLASS, isOwnedField, type Architecture } from '../../core/contract/node-class.ts';
 import { BOOT_ANNOTATIONS } from '../../inventory/guest/boot-annotations.ts';
 import { isLiveAnnotation } from '../../inventory/guest/documents.ts';
@@ -76,12 +76,26 @@ function documentOf(
   return { apiVersion, kind, metadata: canonical(own), spec: canonical(spec) };
 }
 
+/**
+ * The generated class's spec, less what the agent owns. HyperShift takes the discovery tag off the cluster's security group
+ * when AutoNode is turned off, so a class that finds the group by that tag also gets its name.
+ */
+export function lastingSpec({ generated }: AutoNodeClass, { hosted }: AutoNodeCluster): JsonObject {
+  const spec = omit(generated.spec ?? {}, isOwnedField);
+  const infraID = String(valueAt(hosted.object, ['spec', 'infraID']));
+  const terms = (spec.securityGroupSelectorTerms ?? []) as unknown[];
+  const has = (term: unknown): boolean => terms.some((each) => sameJson(each, term));
+  const byName = { name: `${infraID}-default-sg` };
+  if (!has({ tags: { [DISCOVERY_TAG]: infraID } }) || has(byName)) return spec;
+  return { ...spec, securityGroupSelectorTerms: [...terms, byName] };
+}
+
 /** `name` is the selector that picks this cluster alone. */
 export function adoptionDocuments(cluster: AutoNodeCluster, name: string, withPools: boolean): JsonObject[] {
   const picked = { [ANNOTATIONS.clusters]: name };
   const classes = cluster.classes.map((each) => {
     // The annotation gives the class its `kubelet`.
-    const spec = omit(each.generated.spec ?? {}, (field) => isOwnedField(field) || field === 'kubelet');
+    const spec = omit(lastingSpec(each, cluster), (field) => field === 'kubelet');
     return documentOf(
       NODE_CLASSES,
       each.generated,

@@ -1,10 +1,9 @@
 // Compares what the fleet now renders for a cluster with what its nodes were launched from.
 import { partition } from '../../core/base/collections.ts';
-import { omit, valueAt } from '../../core/base/json.ts';
+import { valueAt } from '../../core/base/json.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
 import { count, listSome } from '../../core/base/text.ts';
 import { ANNOTATIONS } from '../../core/contract/names.ts';
-import { isOwnedField } from '../../core/contract/node-class.ts';
 import { releaseIdentity } from '../../core/contract/release.ts';
 import type { Cluster } from '../../inventory/cluster.ts';
 import { NODE_POOL_LABEL } from '../../core/karpenter/names.ts';
@@ -16,11 +15,13 @@ import {
   within,
   type Resource,
 } from '../../clients/kube/resources.ts';
-import { NodeSetup } from '../../delivery/plan/impact/node-setup.ts';
+import { bootPoolRelease, NodeSetup } from '../../delivery/plan/impact/node-setup.ts';
 import { classEffects, poolEffects } from '../../delivery/plan/impact/objects.ts';
 import { expectedOf } from '../../delivery/render/fleet.ts';
+import { recordedVersions } from '../../inventory/release-history.ts';
 import { fieldsAtRisk } from '../../sync/bundle/narrowing.ts';
 import type { AutoNodeClass, AutoNodeCluster, LiveClaim } from './auto-node.ts';
+import { lastingSpec } from './equivalents.ts';
 
 export interface Review {
   /** The claims that are up to date now, and that nothing below is known to replace. */
@@ -89,11 +90,12 @@ class Reviewer {
     };
   }
 
-  async #reviewClass({ own, generated }: AutoNodeClass): Promise<void> {
+  async #reviewClass(nodeClass: AutoNodeClass): Promise<void> {
+    const { own, generated } = nodeClass;
     const { name } = own.metadata;
     const claims = this.live.claims.filter((claim) => claim.spec?.nodeClassRef?.name === name && !isDrifted(claim));
     const rendered = this.#setup.classes.get(name) ?? generated;
-    const before = { ...rendered, spec: omit(generated.spec ?? {}, isOwnedField) };
+    const before = { ...rendered, spec: lastingSpec(nodeClass, this.live) };
     const { passed: selectors, failed: hashed } = partition(
       classEffects(before, rendered),
       ({ nodes }) => nodes === 'may be replaced',
@@ -107,17 +109,24 @@ class Reviewer {
       this.#notes.push(
         `New nodes of the class ${name} get another ${listSome(hashed.map(({ field }) => field))}. Its running nodes stay as they are.`,
       );
-    await this.#reviewAmi(name, own.status?.releaseImage, claims);
+    await this.#reviewAmi(name, this.#releaseOf(nodeClass), claims);
+  }
+
+  /** The names by which the release of AutoNode's class may be known: its version, and its image's tag or digest. */
+  #releaseOf({ own: { status } }: AutoNodeClass): string[] | undefined {
+    if (!status?.releaseImage) return undefined;
+    const version = status.version ?? recordedVersions(this.live.hosted.object).get(status.releaseImage);
+    return [...(version ? [version] : []), releaseIdentity(status.releaseImage)];
   }
 
   /** Until our boot pools exist, only the releases can be compared. */
-  async #reviewAmi(name: string, theirs: string | undefined, claims: readonly LiveClaim[]): Promise<void> {
+  async #reviewAmi(name: string, theirs: string[] | undefined, claims: readonly LiveClaim[]): Promise<void> {
     const pools = this.#setup.bootPoolsOf(name).map(({ manifest }) => manifest);
-    const ours = String(valueAt(pools, [0, 'spec', 'release', 'image']));
-    if (theirs && releaseIdentity(theirs) !== releaseIdentity(ours)) {
+    const ours = pools[0] && bootPoolRelease(pools[0]);
+    if (theirs && !theirs.includes(ours ?? '')) {
       this.#threats.push({
         claims,
-        text: `the class ${name} boots ${theirs}, and the fleet gives it ${ours}, which may have another AMI.`,
+        text: `the class ${name} boots ${theirs[0]}, and the fleet gives it ${ours}, which may have another AMI.`,
       });
       return;
     }

@@ -6,6 +6,7 @@ import type { ConditionType } from '../../core/contract/status.ts';
 import { conditionOf, CRDS, type ObjectCondition } from '../../clients/kube/resources.ts';
 import { amiExists, instancesClaimed, roleAssumable, selectorsMatch } from './aws-links.ts';
 import { certificates } from './certificates.ts';
+import { noLeaks, upgradesGated } from './hosted-links.ts';
 import { fail, pass, type Link } from './link.ts';
 import { synced } from './synced.ts';
 
@@ -102,6 +103,8 @@ export const LINKS: Record<string, LinkDefinition> = {
   'nodes-joining': { condition: 'NodesJoining' },
   instances: { check: instancesClaimed },
   teardown: { condition: 'TeardownHealthy' },
+  leaks: { check: noLeaks },
+  upgrades: { check: upgradesGated },
   revision: { condition: 'RevisionApplied' },
 };
 

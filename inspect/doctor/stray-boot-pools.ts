@@ -1,5 +1,5 @@
 // Boot pools that have left the fleet and are still there. HyperShift makes the HostedCluster the owner of every NodePool,
-// and Argo CD prunes no object that has an owner. The agent cannot delete them either: its Role names only the present ones.
+// and Argo CD prunes no object that has an owner. The agent deletes those that it has had, but cannot know of any other.
 import { valueAt } from '../../core/base/json.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
 import { LABELS, PRODUCT } from '../../core/contract/names.ts';

@@ -1,7 +1,7 @@
 // Releases and gates that do not go together.
 import { closest } from 'fastest-levenshtein';
 import { karpenterVersionInTag, parseImage } from '../../core/contract/image.ts';
-import { versionInTag } from '../../core/contract/release.ts';
+import { isNewerRelease, openShiftMinor, versionInTag } from '../../core/contract/release.ts';
 import { capabilitiesOf, KNOWN_GATES } from '../../core/karpenter/releases.ts';
 import type { ClusterFacts, HostedPlatform, Settings } from '../cluster.ts';
 import { PLACEHOLDER_IMAGE, VERSION_VARIABLE } from '../fields.ts';
@@ -16,8 +16,6 @@ const TAG_ARCHITECTURES = new Map([
   ['aarch64', 'arm64'],
 ]);
 
-const minorOf = (version: string): number => Number(version.split('.')[1]);
-
 /** Why HyperShift would refuse or not support nodes of this release. The path is empty. */
 export function skewFaults(release: string, { controlPlaneVersion }: HostedPlatform): Fault[] {
   const version = versionInTag(release);
@@ -29,14 +27,14 @@ export function skewFaults(release: string, { controlPlaneVersion }: HostedPlatf
       ),
     ];
   if (!controlPlaneVersion) return [];
-  if (version.localeCompare(controlPlaneVersion, 'en', { numeric: true }) > 0)
+  if (isNewerRelease(version, controlPlaneVersion))
     return [
       errorAt(
         [],
         `HyperShift refuses nodes of ${version} under a control plane of ${controlPlaneVersion}, and then renews no userData. Upgrade the control plane first, and run import.`,
       ),
     ];
-  if (minorOf(controlPlaneVersion) - minorOf(version) <= MAX_SKEW) return [];
+  if (openShiftMinor(controlPlaneVersion) - openShiftMinor(version) <= MAX_SKEW) return [];
   return [
     warningAt(
       [],
@@ -111,6 +109,10 @@ function imageFaults({ images, karpenter: { version } }: Settings): Fault[] {
   return faults;
 }
 
+/** During an upgrade the nodes' release is known only by its digest. It then has the architectures of the control plane's. */
+const taggedRelease = ({ nodeRelease, controlPlaneRelease }: HostedPlatform): string =>
+  versionInTag(nodeRelease) ? nodeRelease : controlPlaneRelease;
+
 /** Paths are from the root of the settings. */
 export function releaseFaults(settings: Settings, { platform }: ClusterFacts): Fault[] {
   const faults = [...gateFaults(settings.karpenter), ...settingFaults(settings.karpenter), ...imageFaults(settings)];
@@ -122,6 +124,6 @@ export function releaseFaults(settings: Settings, { platform }: ClusterFacts): F
   return [
     ...faults,
     ...(release ? skewFaults(release, platform) : []).map(at('release')),
-    ...architectureFaults(release ?? platform.nodeRelease, architectures).map(at('architectures')),
+    ...architectureFaults(release ?? taggedRelease(platform), architectures).map(at('architectures')),
   ];
 }

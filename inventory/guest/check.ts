@@ -6,7 +6,7 @@ import { schemaOf } from '../../core/karpenter/crds.ts';
 import { requirementsAt } from '../../core/karpenter/requirements.ts';
 import { lostDefaults, type ClassInCluster } from '../checks/defaults.ts';
 import { errorAt, warningAt, type CheckContext, type Fault } from '../checks/fault.ts';
-import { kubeletConfigFaults } from '../checks/kubelet.ts';
+import { kubeletConfigFaults, refusedKubeletFaults } from '../checks/kubelet.ts';
 import { classFaults } from '../checks/node-class.ts';
 import { placeholderFaults } from '../checks/placeholders.ts';
 import { poolFaults, reservationFaults } from '../checks/pool.ts';
@@ -134,7 +134,10 @@ export class GuestChecker {
       );
   }
 
-  #checkBoot({ origin, content: { boot = {} } }: GuestDocument, { kubelet: config }: ClassInCluster): void {
+  #checkBoot(
+    { origin, content: { boot = {} } }: GuestDocument,
+    { kubelet: config, own, inherits }: ClassInCluster,
+  ): void {
     const { platform, settings } = this.cluster;
     const report = (key: keyof BootSettings, faults: readonly Fault[]): void => {
       for (const { severity, path, message } of faults)
@@ -146,6 +149,9 @@ export class GuestChecker {
       return;
     }
     if (boot.kubelet) report('kubelet', kubeletConfigFaults(config));
+    else if (inherits)
+      for (const { path, message } of refusedKubeletFaults(own.kubelet))
+        origin.error(['spec', 'kubelet', ...path], undefined, message);
     if (boot.release)
       report('release', [
         ...skewFaults(boot.release, platform),

@@ -55,10 +55,14 @@ interface Parts {
   readonly annotations: StringMap;
 }
 
-export function readParts(document: Document, apiVersion: string, namespaced = false): Parts | undefined {
+export function readParts(
+  document: Document,
+  apiVersion: string | readonly string[],
+  namespaced = false,
+): Parts | undefined {
   const { origin, value } = document;
   const shape = z.strictObject({
-    apiVersion: z.literal(apiVersion),
+    apiVersion: z.literal([apiVersion].flat()),
     kind: z.string(),
     metadata: namespaced ? field.objectMetadata.extend({ namespace: field.dnsLabel }) : field.objectMetadata,
     spec: z.looseObject({}).optional(),

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import * as field from '../fields.ts';
 import { canonical, mergeJson, omit, valueAt } from '../../core/base/json.ts';
-import { OPENSHIFT_CLASSES } from '../../core/contract/auto-node.ts';
+import { OPENSHIFT_CLASS_VERSIONS } from '../../core/contract/auto-node.ts';
 import { versionInTag } from '../../core/contract/release.ts';
 import { schedulingKubelet } from '../../core/karpenter/kubelet.ts';
 import { isReservedTag } from '../../core/karpenter/node-class.ts';
@@ -12,10 +12,11 @@ import { Targeted } from '../targeting.ts';
 import { BOOT_ANNOTATIONS, readBootAnnotations } from './boot-annotations.ts';
 import { classManifest, readParts, type GuestDocument } from './documents.ts';
 
-/** One of AutoNode's words, as the value that Karpenter has for it. */
+/** One of AutoNode's words, as the value that Karpenter has for it. The first versions of the kind wrote that value itself. */
 function word<Value>(values: Record<string, Value>): z.ZodType<Value | undefined> {
+  const asWord = (given: unknown): unknown => Object.keys(values).find((key) => values[key] === given) ?? given;
   return z
-    .enum(Object.keys(values))
+    .preprocess(asWord, z.enum(Object.keys(values)))
     .transform((key) => values[key])
     .optional();
 }
@@ -29,6 +30,7 @@ const same = z.unknown().optional();
 const ebs = z
   .strictObject({
     volumeSizeGiB: z.int().min(1).optional(),
+    volumeSize: same,
     volumeType: lowerCased('Standard', 'IO1', 'IO2', 'GP2', 'SC1', 'ST1', 'GP3'),
     encrypted: word({ Encrypted: true, Unencrypted: false }),
     deleteOnTermination: word({ Delete: true, Retain: false }),
@@ -37,7 +39,10 @@ const ebs = z
     kmsKeyID: same,
     snapshotID: same,
   })
-  .transform(({ volumeSizeGiB, ...rest }) => ({ ...rest, volumeSize: volumeSizeGiB && `${volumeSizeGiB}Gi` }));
+  .transform(({ volumeSizeGiB, ...rest }) => ({
+    ...rest,
+    volumeSize: volumeSizeGiB ? `${volumeSizeGiB}Gi` : rest.volumeSize,
+  }));
 
 const metadataOptions = z
   .strictObject({
@@ -72,6 +77,9 @@ const specSchema = z.strictObject({
   blockDeviceMappings: z.array(device).optional(),
   ipAddressAssociation: word({ Public: true, SubnetDefault: false }),
   monitoring: word({ Detailed: true, Basic: false }),
+  // The names that the two fields above have in OpenShift 4.20 and 4.21.
+  associatePublicIPAddress: same,
+  detailedMonitoring: same,
   metadataOptions: metadataOptions.optional(),
   tags: z.record(z.string(), z.string()).optional(),
   kubelet: field.kubeletConfig.optional(),
@@ -93,14 +101,17 @@ function releaseOf({ origin, value }: Document, version: string | undefined): st
 }
 
 export function readOpenshiftClass(document: Document): GuestDocument | undefined {
-  const parts = readParts(document, OPENSHIFT_CLASSES.apiVersion);
+  const parts = readParts(
+    document,
+    OPENSHIFT_CLASS_VERSIONS.map(({ apiVersion }) => apiVersion),
+  );
   const read = parts && document.origin.read(specSchema, parts.spec, ['spec']);
   if (!parts || !read) return undefined;
   const { ipAddressAssociation, monitoring, tags, kubelet, version, ...rest } = read;
   const spec = {
     ...rest,
-    associatePublicIPAddress: ipAddressAssociation,
-    detailedMonitoring: monitoring,
+    associatePublicIPAddress: ipAddressAssociation ?? rest.associatePublicIPAddress,
+    detailedMonitoring: monitoring ?? rest.detailedMonitoring,
     tags: tags && omit(tags, isReservedTag),
     kubelet: schedulingKubelet(kubelet),
   };

@@ -11,6 +11,8 @@ import type { ModeFacts } from '../mode/modes.ts';
 export interface HandOverFacts {
   readonly adopt: boolean;
   readonly leftovers: boolean;
+  /** Whether the management cluster shows that the nodes are ours. A tenant can then make AutoNode's leftovers to no effect. */
+  readonly isOurs: boolean;
   /** Whether our Karpenter has its Secret, and so has been at work here. */
   readonly hasAccess: boolean;
   readonly adoption?: Adoption;
@@ -21,10 +23,18 @@ export interface HandOverFacts {
 const hasEnded = (adoption?: Adoption, stored?: Adoption): boolean =>
   !!adoption?.handedOverAt && adoption.handedOverAt === stored?.handedOverAt;
 
-export function handOverState({ adopt, leftovers, hasAccess, adoption, stored }: HandOverFacts): ModeFacts['handOver'] {
+export function handOverState({
+  adopt,
+  leftovers,
+  isOurs,
+  hasAccess,
+  adoption,
+  stored,
+}: HandOverFacts): ModeFacts['handOver'] {
   const ended = hasEnded(adoption, stored);
   if (adoption?.startedAt && !ended) return adopt ? 'begun' : 'due';
-  return leftovers || (adopt && !ended && !hasAccess) ? 'due' : undefined;
+  if (ended) return undefined;
+  return (leftovers && !isOurs) || (adopt && !hasAccess) ? 'due' : undefined;
 }
 
 export interface Carriage {

@@ -15,7 +15,7 @@ import type { Step } from '../classes/decide.ts';
 import { writeStep } from '../classes/write.ts';
 import type { Context } from '../context.ts';
 import { takesBootData, type NodeClass } from '../guest-objects.ts';
-import { leaseRenewTime } from '../health/karpenter.ts';
+import { readLease } from '../health/karpenter.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
 import { carryStep, countKept, describeAdoption } from './decide.ts';
 import { takeOver } from './take-over.ts';
@@ -112,7 +112,7 @@ export class HandOverReconciler implements Reconciler {
 
   /** 0 if there is no Lease. */
   async #leaseRenewedAt(): Promise<number> {
-    return Date.parse((await leaseRenewTime(this.context)) ?? '') || 0;
+    return Date.parse((await readLease(this.context)).renewTime ?? '') || 0;
   }
 
   /** Takes the next step, and gives what it waits for. */

@@ -32,12 +32,16 @@ export interface BootSource {
   awaitedFor(revision: string): string | undefined;
   /** Whether it is known to be from another revision, or from a spec that has changed since. */
   isBehind(revision: string): boolean;
+  /** The names of its boot pools that HyperShift refuses because their minor has fallen. */
+  poolsGoingBack(): string[];
 }
 
 export interface ProfileDefinition {
   readonly source: BootSource;
   /** The fleet's classes that have it. The default profile lists none. */
   readonly classes: readonly string[];
+  /** The boot pool whose userData its nodes get. A standalone cluster has none. */
+  readonly bootPool?: string;
   /** What its nodes' kubelet is set to, of the fields that a class's `kubelet` has. */
   readonly kubelet?: JsonObject;
 }

@@ -9,7 +9,8 @@ import { NODE_CLASSES } from '../../clients/kube/resources.ts';
 import { realChange } from '../classes/decide.ts';
 import type { Context } from '../context.ts';
 import type { NodeClass } from '../guest-objects.ts';
-import { isTenantsClass } from '../ownership.ts';
+import { isTenantsClass, isTenantsPool } from '../ownership.ts';
+import { poolsLaunchingFrom } from './leftovers.ts';
 import type { Bundle } from './parse.ts';
 
 /** What to add to the apply of a class. */
@@ -38,8 +39,9 @@ export class ClassBoot {
     const source = bundle.manifests.find(
       ({ kind, metadata }) => kind === NODE_CLASSES.kind && metadata.name === live.metadata.name,
     );
-    // A class that has left Git has left its profile too. It keeps that profile's boot data until it is pruned.
-    if (!source) return true;
+    // A class that has left Git has left its profile too, whose token is no longer renewed. If a tenant's pool still launches
+    // from it, it gets the default boot data. Otherwise it keeps what it has until it is pruned.
+    if (!source) return !poolsLaunchingFrom(live.metadata.name, this.context).some(isTenantsPool);
     const manifest = this.context.adapter.complete(source);
     return !!manifest && !isApplied(live, manifest);
   }

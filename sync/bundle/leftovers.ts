@@ -1,13 +1,11 @@
 // What becomes of the objects that have left the bundle.
-import { partition } from '../../core/base/collections.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
-import { retireSecondsOf } from '../../core/contract/config.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
 import type { Context } from '../context.ts';
-import type { Pool } from '../guest-objects.ts';
-import type { Tracked } from '../ownership.ts';
+import { classOfPool, type Claim, type Pool } from '../guest-objects.ts';
+import { isTenantsPool, type Tracked } from '../ownership.ts';
 import type { Leftover } from './plan.ts';
-import { classOfPool, retirementStep } from './retirement.ts';
+import { retirementStep, retiringSince } from './retirement.ts';
 
 type Left = Leftover<Informer<Tracked>>;
 
@@ -15,29 +13,40 @@ export interface Disposal {
   readonly deletions: Left[];
   /** The pools to apply in their retiring form. */
   readonly changes: Manifest[];
-  /** The titles of the pools that are being retired, and of their classes. */
-  readonly kept: string[];
+  /** The pools that stay until they are empty. */
+  readonly retiring: Pool[];
+  /** The names of the classes that stay because a pool or a claim uses them. */
+  readonly classesInUse: string[];
 }
 
-export function disposalOf(leftovers: readonly Left[], { guest, config, clock }: Context): Disposal {
-  const disposal: Disposal = { deletions: [], changes: [], kept: [] };
-  const { passed: pools, failed: others } = partition(leftovers, ({ cache }) => cache === guest.pools);
-  const classesInUse = new Set<string | undefined>();
-  for (const left of pools) {
-    const pool = left.live as Pool;
-    const claims = guest.claims.all().filter((claim) => claim.pool === pool.metadata.name);
-    const step = retirementStep(pool, claims, retireSecondsOf(config()), clock.now());
-    if (step.type === 'delete') {
-      disposal.deletions.push(left);
-      continue;
-    }
-    if (step.type === 'apply') disposal.changes.push(step.manifest);
-    disposal.kept.push(left.title);
-    classesInUse.add(classOfPool(pool));
-  }
-  for (const left of others) {
-    if (left.cache === guest.classes && classesInUse.has(left.live.metadata.name)) disposal.kept.push(left.title);
+export function planDisposal(leftovers: readonly Left[], { guest, config, clock }: Context): Disposal {
+  const disposal: Disposal = { deletions: [], changes: [], retiring: [], classesInUse: [] };
+  // Until the guest serves all three kinds, an empty cache does not prove that nothing is in use.
+  if (!leftovers.length || !guest.served) return disposal;
+  const claims = guest.claims.all();
+  const used = new Set([...guest.pools.all().map(classOfPool), ...claims.map(({ nodeClass }) => nodeClass)]);
+  for (const left of leftovers) {
+    const { name } = left.live.metadata;
+    if (left.cache === guest.pools)
+      disposeOfPool(
+        left,
+        claims.filter(({ pool }) => pool === name),
+      );
+    else if (left.cache === guest.classes && used.has(name)) disposal.classesInUse.push(name);
     else disposal.deletions.push(left);
   }
   return disposal;
+
+  function disposeOfPool(left: Left, own: readonly Claim[]): void {
+    const step = retirementStep(left.live, own, config().teardown.retireSeconds, clock.now());
+    if (step.type === 'delete') disposal.deletions.push(left);
+    else disposal.retiring.push(left.live);
+    if (step.type === 'apply') disposal.changes.push(step.manifest);
+  }
 }
+
+/** The pools that launch nodes from a class, and so need its boot data to work. A retiring pool launches none. */
+export const poolsLaunchingFrom = (nodeClass: string, { guest }: Pick<Context, 'guest'>): Pool[] =>
+  guest.pools
+    .all()
+    .filter((pool) => classOfPool(pool) === nodeClass && (isTenantsPool(pool) || retiringSince(pool) === undefined));

@@ -1,4 +1,5 @@
 // Sorts the objects of a bundle by what can be done with them, and finds what has left it.
+import { MINUTE_MS } from '../../core/base/clock.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
 import { CRDS, POLICY_KINDS, SERVICE_ACCOUNTS } from '../../clients/kube/resources.ts';
@@ -18,6 +19,12 @@ export interface Leftover<Cache> {
   readonly title: string;
   readonly live: Tracked;
   readonly cache: Cache;
+}
+
+/** An object of the bundle that has been in deletion for too long. */
+export interface Stuck {
+  readonly title: string;
+  readonly finalizers: readonly string[];
 }
 
 export interface BundlePlan<Cache> {
@@ -85,6 +92,19 @@ export function planBundle<Cache extends KindCache>(
     }
   }
   return plan;
+}
+
+/** Most deletions end in a moment. That of a CRD takes all objects of its kind with it, and so is reported at once. */
+const DELETION_GRACE_MS = MINUTE_MS;
+
+export function findStuckDeletions(manifests: readonly Manifest[], caches: readonly KindCache[], now: number): Stuck[] {
+  return manifests.flatMap(({ kind, metadata }) => {
+    const live = caches.find(({ resource }) => resource.kind === kind)?.get(metadata.name, metadata.namespace);
+    const { deletionTimestamp, finalizers = [] } = live?.metadata ?? {};
+    const isStuck =
+      deletionTimestamp && (kind === CRDS.kind || now - Date.parse(deletionTimestamp) > DELETION_GRACE_MS);
+    return isStuck ? [{ title: titleOf(kind, metadata), finalizers }] : [];
+  });
 }
 
 /** What may be pruned now. An object that left Git may have its replacement among the rest, so all of those have to be in place first. */

@@ -4,7 +4,7 @@ import type { Manifest } from '../../core/base/manifest.ts';
 import { listSome } from '../../core/base/text.ts';
 import { GATED_KINDS } from '../../core/contract/gated-kinds.ts';
 import { GUEST_ACCOUNT, LABELS, NAMES, PRODUCT } from '../../core/contract/names.ts';
-import type { Informer } from '../../clients/kube/informer.ts';
+import { refreshAll, type Informer } from '../../clients/kube/informer.ts';
 import {
   CONFIG_MAPS,
   NODE_CLASSES,
@@ -20,19 +20,17 @@ import { isTenantKind, ownershipOf, titleOf, tracked, type Tracked } from '../ow
 import { bad, unknown, type Verdict } from '../verdict.ts';
 import { Applier } from './applier.ts';
 import { ClassBoot } from './class-boot.ts';
-import { disposalOf } from './leftovers.ts';
+import { LeftoverReport } from './leftover-report.ts';
+import { planDisposal, type Disposal } from './leftovers.ts';
 import { toBundle, type Bundle } from './parse.ts';
-import { planBundle, prunable, type BundlePlan } from './plan.ts';
-import { BUNDLE_MISSING, bundleInvalid, nameTaken, retiringVerdict, settledVerdict } from './verdicts.ts';
+import { findStuckDeletions, planBundle, prunable, type BundlePlan } from './plan.ts';
+import { BUNDLE_MISSING, bundleInvalid, deletionStuck, nameTaken, settledVerdict } from './verdicts.ts';
 
 const RETRY_MS = 5000;
 const CRD_RETRY_MS = 250;
 
 type Cache = Informer<Tracked>;
-
-/** A retirement has deadlines, which pass without an event. */
-const settled = (plan: BundlePlan<Cache>, retiring: readonly string[]): Outcome & { verdict: Verdict } =>
-  retiring.length ? { verdict: retiringVerdict(retiring), retryInMs: SECOND_MS } : { verdict: settledVerdict(plan) };
+type Reported = Outcome & { readonly verdict: Verdict };
 
 export class BundleReconciler implements Reconciler {
   readonly name = 'bundle';
@@ -41,8 +39,7 @@ export class BundleReconciler implements Reconciler {
   readonly #caches: Cache[];
   readonly #applier: Applier;
   readonly #classBoot: ClassBoot;
-  /** The revision of the bundle that the guest was last found to have in full. */
-  appliedRevision?: string;
+  readonly #leftovers: LeftoverReport;
   #applied?: Bundle;
 
   constructor(private readonly context: Context) {
@@ -53,6 +50,7 @@ export class BundleReconciler implements Reconciler {
       return guest.informers.watch(kind, { ...which, trim: tracked<KubeObject> });
     };
     this.#classBoot = new ClassBoot(context);
+    this.#leftovers = new LeftoverReport(context);
     this.#applier = new Applier(context, this.#classBoot);
     const gatedKinds = GATED_KINDS.filter(({ kind }) => context.config().gatedKinds?.includes(kind));
     this.#caches = [...adapter.bundleKinds.map(watch), guest.classes, guest.pools, ...gatedKinds.map(watch)];
@@ -79,14 +77,20 @@ export class BundleReconciler implements Reconciler {
       if (await this.#classBoot.mustWait(manifest, bundle)) plan.waiting.push(title);
     const due = outdated.filter(({ title }) => this.#applier.failures.isDue(title) && !plan.waiting.includes(title));
     const leaving = plan.leftovers.map(({ title }) => title);
-    const disposal = disposalOf(prunable(plan, outdated.length), this.context);
+    const disposal = planDisposal(prunable(plan, outdated.length), this.context);
     const writes = [
       ...due.map((item) => () => this.#applier.apply(item, leaving)),
       ...disposal.changes.map((manifest) => () => this.#applier.retire(manifest)),
       ...disposal.deletions.map((each) => () => this.#applier.prune(each)),
     ];
-    if (writes.length) return this.#write(bundle, writes);
-    const outcome = this.#report(plan, disposal.kept);
+    if (writes.length) return this.#write(bundle, writes, disposal.deletions.length > 0);
+    return this.#conclude(bundle, plan, disposal);
+  }
+
+  async #conclude(bundle: Bundle, plan: BundlePlan<Cache>, disposal: Disposal): Promise<Outcome> {
+    // The CRDs have been applied, so these kinds will be served in a moment.
+    for (const cache of this.#unserved()) cache.retryNow();
+    const outcome = this.#failure() ?? (await this.#report(bundle, plan, disposal));
     if (outcome.verdict.status === 'True') this.#noteApplied(bundle);
     return outcome;
   }
@@ -97,12 +101,17 @@ export class BundleReconciler implements Reconciler {
     return bundle?.error ? undefined : bundle?.manifests;
   }
 
+  /** The revision of the bundle that the management cluster has. */
+  get revision(): string | undefined {
+    return this.#source.get()?.revision;
+  }
+
   /** Whether the guest was last found to have all of the present bundle. */
   get isApplied(): boolean {
     return !!this.#applied && this.#applied === this.#source.get();
   }
 
-  /** Whether an object that the agent created is no longer in the bundle. It stays only while a pool is being retired. */
+  /** Whether an object that the agent created is no longer in the bundle. It stays only while it is in use. */
   hasLeft(kind: string, object: Tracked): boolean {
     const { manifests } = this;
     const isIt = (manifest: Manifest): boolean =>
@@ -126,12 +135,18 @@ export class BundleReconciler implements Reconciler {
   }
 
   /** Stops as soon as the mode or the bundle is no longer the one that the writes were planned for. */
-  async #write(bundle: Bundle, writes: readonly (() => Promise<void>)[]): Promise<Outcome> {
+  async #write(bundle: Bundle, writes: readonly (() => Promise<void>)[], deletes: boolean): Promise<Outcome> {
+    const { guest, findings } = this.context;
     this.#applied = undefined;
-    if (!(await this.#source.refresh())) return CACHE_BEHIND;
+    // A claim or a pool that the caches have missed may use what is about to be deleted.
+    const checks = [this.#source.refresh(), ...(deletes ? [refreshAll(guest.claims), refreshAll(guest.pools)] : [])];
+    if (!(await Promise.all(checks)).every(Boolean)) return CACHE_BEHIND;
     for (const write of writes) {
       if (!this.context.may('bundle') || this.#source.get() !== bundle) break;
       await write();
+      // While writes fail slowly, one of them may always be due. The condition must not wait for a pass without any.
+      const failure = this.#failure();
+      if (failure) findings.set(this.condition, failure.verdict);
     }
     return CACHE_BEHIND;
   }
@@ -139,29 +154,39 @@ export class BundleReconciler implements Reconciler {
   #noteApplied(bundle: Bundle): void {
     if (bundle === this.#applied) return;
     this.#applied = bundle;
-    this.appliedRevision = bundle.revision;
     this.context.management.hooks.onChange();
   }
 
-  #report(plan: BundlePlan<Cache>, retiring: readonly string[]): Outcome & { verdict: Verdict } {
-    const { guest } = this.context;
+  #failure(): Reported | undefined {
     const { failures } = this.#applier;
-    // The CRDs have been applied, so these kinds will be served in a moment.
-    const unserved = [...this.#caches.filter(({ resource }) => isTenantKind(resource.kind)), guest.claims].filter(
-      ({ served }) => !served,
-    );
-    for (const cache of unserved) cache.retryNow();
     const [first, ...others] = failures.entries();
-    if (first) {
-      const verdict = first[1].detail;
-      const also = others.length ? ` Also not applied: ${listSome(others.map(([title]) => title))}.` : '';
-      return { verdict: { ...verdict, message: verdict.message + also }, retryInMs: failures.nextInMs() };
-    }
+    if (!first) return undefined;
+    const verdict = first[1].detail;
+    const also = others.length ? ` Also not applied: ${listSome(others.map(([title]) => title))}.` : '';
+    return { verdict: { ...verdict, message: verdict.message + also }, retryInMs: failures.nextInMs() };
+  }
+
+  async #report({ manifests }: Bundle, plan: BundlePlan<Cache>, disposal: Disposal): Promise<Reported> {
+    const { guest, clock } = this.context;
     if (plan.taken.length) return { verdict: nameTaken(plan.taken) };
-    if (!plan.waiting.length && guest.served) return settled(plan, retiring);
+    if (!plan.waiting.length && guest.served) {
+      // A retirement has deadlines and blockers, which change without an event.
+      const ofLeftovers = await this.#leftovers.verdict(disposal);
+      return {
+        verdict: ofLeftovers ?? settledVerdict(plan),
+        retryInMs: disposal.retiring.length ? SECOND_MS : undefined,
+      };
+    }
+    const [stuck, ...moreStuck] = findStuckDeletions(manifests, this.#caches, clock.now());
+    const waiting = unknown('Waiting', `Waiting to apply ${listSome(plan.waiting) || "Karpenter's objects"}.`);
     return {
-      verdict: unknown('Waiting', `Waiting to apply ${listSome(plan.waiting) || "Karpenter's objects"}.`),
-      retryInMs: unserved.length ? CRD_RETRY_MS : RETRY_MS,
+      verdict: stuck ? deletionStuck([stuck, ...moreStuck]) : waiting,
+      retryInMs: this.#unserved().length ? CRD_RETRY_MS : RETRY_MS,
     };
+  }
+
+  #unserved(): Informer[] {
+    const karpenters = this.#caches.filter(({ resource }) => isTenantKind(resource.kind));
+    return [...karpenters, this.context.guest.claims].filter(({ served }) => !served);
   }
 }

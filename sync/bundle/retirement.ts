@@ -21,10 +21,10 @@ export type Retirement =
   | { readonly type: 'apply'; readonly manifest: Manifest }
   | { readonly type: 'wait' };
 
-/** When a retiring pool is deleted, whatever nodes it has. Undefined for any other pool. */
-export function retirementDeadline({ metadata }: Tracked, retireSeconds: number): number | undefined {
+/** When a pool began to retire. Undefined for any other pool. */
+export function retiringSince({ metadata }: Tracked): number | undefined {
   const since = Date.parse(metadata.annotations?.[ANNOTATIONS.retiring] ?? '');
-  return Number.isNaN(since) ? undefined : since + retireSeconds * SECOND_MS;
+  return Number.isNaN(since) ? undefined : since;
 }
 
 /**
@@ -60,16 +60,21 @@ function shrink(pool: Pool, claims: readonly Claim[], now: number): Retirement {
   return retiring(pool, { ...spec, replicas: claims.length - allowed }, { [SHRUNK_AT]: isoTime(now) });
 }
 
-/** The next step for a pool that has left Git. `claims` are its own. */
-export function retirementStep(pool: Pool, claims: readonly Claim[], retireSeconds: number, now: number): Retirement {
+const isOutOfTime = (since: number, retireSeconds: number | undefined, now: number): boolean =>
+  retireSeconds !== undefined && now - since >= retireSeconds * SECOND_MS;
+
+/** The next step for a pool that has left Git. `claims` are its own. Without `retireSeconds` it keeps them for as long as it takes. */
+export function retirementStep(
+  pool: Pool,
+  claims: readonly Claim[],
+  retireSeconds: number | undefined,
+  now: number,
+): Retirement {
   const { spec = {}, metadata } = pool;
-  const deadline = retirementDeadline(pool, retireSeconds);
-  if (!claims.length || now >= (deadline ?? now + retireSeconds * SECOND_MS)) return { type: 'delete' };
+  const since = retiringSince(pool);
+  if (!claims.length || isOutOfTime(since ?? now, retireSeconds, now)) return { type: 'delete' };
   const closed = closedSpec(spec);
-  if (deadline === undefined) return retiring(pool, closed, { [ANNOTATIONS.retiring]: isoTime(now) });
+  if (since === undefined) return retiring(pool, closed, { [ANNOTATIONS.retiring]: isoTime(now) });
   if (!sameJson(closed, spec) || metadata.annotations?.[ANNOTATIONS.applied]) return retiring(pool, closed, {});
   return spec.replicas === undefined ? { type: 'wait' } : shrink(pool, claims, now);
 }
-
-export const classOfPool = ({ spec }: Pool): string | undefined =>
-  valueAt(spec, ['template', 'spec', 'nodeClassRef', 'name']) as string | undefined;

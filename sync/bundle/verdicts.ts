@@ -3,12 +3,12 @@ import { messageOf } from '../../core/base/errors.ts';
 import { formatPath } from '../../core/base/json.ts';
 import { count, listSome } from '../../core/base/text.ts';
 import { ANNOTATIONS, NAMES } from '../../core/contract/names.ts';
-import { NODE_POOLS } from '../../clients/kube/resources.ts';
+import { CRDS, NODE_POOLS } from '../../clients/kube/resources.ts';
 import { isTenantKind } from '../ownership.ts';
 import { bad, good, type Verdict } from '../verdict.ts';
 import { Contested, CONTESTED_REMEDY } from '../write-guard.ts';
 import { addedFields } from './compare.ts';
-import type { BundlePlan, KindCache } from './plan.ts';
+import type { BundlePlan, KindCache, Stuck } from './plan.ts';
 
 const RENDER_AGAIN = 'Render and sync it again, with the release that the agent runs.';
 
@@ -60,8 +60,19 @@ export function applyFailed(title: string, error: unknown): Verdict {
   );
 }
 
-export const retiringVerdict = (titles: readonly string[]): Verdict =>
-  good('Retiring', `The bundle is applied. These have left it, and go once their nodes have: ${listSome(titles)}.`);
+/** For objects of the bundle that someone has deleted, and that a finalizer holds. */
+export function deletionStuck([first, ...others]: readonly [Stuck, ...Stuck[]]): Verdict {
+  const { title, finalizers } = first;
+  const also = others.length ? ` So are ${listSome(others.map((each) => each.title))}.` : '';
+  const remedy = title.startsWith(CRDS.kind)
+    ? 'Deleting a CRD deletes every object of its kind, and it goes only after the last. List those in the guest, and see why Karpenter does not finish them. The agent then creates the CRD again.'
+    : 'It goes once no node uses it, or once that finalizer is removed. The agent then creates it again.';
+  return bad(
+    'DeletionStuck',
+    `${title} is being deleted in the guest, and is held by ${listSome(finalizers) || 'a finalizer'}.${also}`,
+    remedy,
+  );
+}
 
 /** The verdict once nothing is left to write, and nothing has failed or waits. */
 export function settledVerdict({ deliverable, unsupported }: BundlePlan<KindCache>): Verdict {

@@ -16,7 +16,7 @@ import { CACHE_BEHIND, type Outcome, type Reconciler } from '../loop.ts';
 import { metrics } from '../metrics.ts';
 import { gravest, unknown, type Verdict } from '../verdict.ts';
 import { decide, differsOnlyInToken, rotationDeadline, type Step } from './decide.ts';
-import { classesVerdict, tokenVerdict } from './verdicts.ts';
+import { classesVerdict, patchFailed, tokenVerdict } from './verdicts.ts';
 import { writeStep } from './write.ts';
 
 /** A flood of classes is worked off in batches, with those that have nodes first in each. */
@@ -56,9 +56,7 @@ export class ClassReconciler implements Reconciler {
     const skip = reasonToSkip(this.context, 'token');
     if (skip || !guest.served) return this.#skip(skip ?? unknown('WaitingForCRDs', "Waiting for Karpenter's CRDs."));
     const states = await profiles.assess(guest.classes.all().filter(takesBootData));
-    const verdicts = states.map(({ verdict }) => verdict);
-    const verdict = gravest(verdicts) ?? verdicts.find(({ reason }) => reason !== 'Verified') ?? verdicts[0];
-    if (verdict) findings.set('BootDataValid', verdict);
+    this.#reportBootData(states.map(({ verdict }) => verdict));
     // The guest or the mode may have changed during the wait for EC2.
     if (!guest.served || !may('token')) return CACHE_BEHIND;
     this.#deadlines = new Map(states.flatMap((state) => this.#deadlinesOf(state)));
@@ -66,7 +64,16 @@ export class ClassReconciler implements Reconciler {
     const writes = work.filter(({ step }) => step.type !== 'wait' && step.type !== 'done');
     this.#retries.retain(writes.map(({ nodeClass }) => nodeClass.metadata.name));
     const due = writes.filter(({ nodeClass }) => this.#retries.isDue(nodeClass.metadata.name));
-    return due.length ? this.#write(due.slice(0, BATCH)) : this.#report(states, work);
+    const outcome = this.#report(states, work, writes.length > 0);
+    if (!due.length) return outcome;
+    // While writes fail slowly, one of them may always be due. The condition must not wait for a pass without any.
+    if (outcome.verdict) findings.set(this.condition, outcome.verdict);
+    return this.#write(due.slice(0, BATCH));
+  }
+
+  #reportBootData(verdicts: readonly Verdict[]): void {
+    const verdict = gravest(verdicts) ?? verdicts.find(({ reason }) => reason !== 'Verified') ?? verdicts[0];
+    if (verdict) this.context.findings.set('BootDataValid', verdict);
   }
 
   #skip(verdict: Verdict): Outcome {
@@ -144,8 +151,15 @@ export class ClassReconciler implements Reconciler {
       const failures = this.#retries.get(name)?.failures ?? 0;
       if (hasStatus(error, 404, 409) && failures < MAX_QUIET_CONFLICTS)
         this.#retries.recordFailure(name, undefined, CONFLICT_BACKOFF);
-      else this.#retries.recordFailure(name, error);
+      else this.#fail(name, error);
     }
+  }
+
+  /** The rest of the batch may take minutes to fail too, so the condition does not wait for it. */
+  #fail(name: string, error: unknown): void {
+    const { findings } = this.context;
+    this.#retries.recordFailure(name, error);
+    if (!findings.hasFailed(this.condition)) findings.set(this.condition, patchFailed([name], error));
   }
 
   #noteFacts(states: readonly Assessed[], work: readonly Work[]): void {
@@ -158,7 +172,7 @@ export class ClassReconciler implements Reconciler {
     if (settled) findings.note({ amis: states[0]?.boot.amis });
   }
 
-  #report(states: readonly Assessed[], all: readonly Work[]): Outcome {
+  #report(states: readonly Assessed[], all: readonly Work[], writing: boolean): Outcome {
     const work = all.filter(({ nodeClass }) => !this.bundle.hasLeft(NODE_CLASSES.kind, nodeClass));
     const { findings, clock } = this.context;
     const waits = work.flatMap(({ nodeClass: { metadata }, step }) =>
@@ -166,14 +180,18 @@ export class ClassReconciler implements Reconciler {
     );
     metrics.rotationsWaiting.set(waits.length);
     this.#noteFacts(states, work);
-    const descriptions = waits.map(({ name, on }) => `${name} for ${on}`);
+    const unwritten = [...this.#deadlines.keys()].filter((name) => this.#retries.get(name)?.detail);
+    const descriptions = [
+      ...waits.map(({ name, on }) => `${name} for ${on}`),
+      ...unwritten.map((name) => `${name} for a write that fails`),
+    ];
     findings.set('TokenCurrent', tokenVerdict(findings.facts().tokenIssuedAt, descriptions, clock.now()));
     const retrying = this.#retries.entries().map(([name, { detail }]) => ({ name, error: detail }));
     // Look again within a minute in any case, since the token's age changes without an event.
     const recheckMs = states.every(({ verdict }) => verdict.reason === 'Verified') ? MINUTE_MS : IMAGE_RECHECK_MS;
     const deadlines = waits.map(({ name }) => Math.max(this.#remainingWaitMs(name), 1));
     return {
-      verdict: classesVerdict({ classes: work.length, retrying, held: work.some(({ held }) => held) }),
+      verdict: classesVerdict({ classes: work.length, retrying, writing, held: work.some(({ held }) => held) }),
       retryInMs: Math.min(recheckMs, this.#retries.nextInMs() ?? Infinity, ...deadlines),
     };
   }

@@ -25,22 +25,30 @@ interface ClassesState {
   readonly classes: number;
   /** The classes whose last write failed. One without an error has met only conflicts so far. */
   readonly retrying: readonly { name: string; error?: unknown }[];
+  /** Whether any class has a write to come. */
+  readonly writing: boolean;
   /** Whether the classes keep their boot data, because of a pause, because the new data is bad, or until a sync is complete. */
   readonly held: boolean;
 }
 
-/** Undefined while conflicts are being retried: the last verdict then stands. */
-export function classesVerdict({ classes, retrying, held }: ClassesState): Verdict | undefined {
+export function patchFailed(classes: readonly string[], error: unknown): Verdict {
+  if (error instanceof Contested) return bad('FieldContested', error.message, CONTESTED_REMEDY);
+  return bad(
+    'PatchFailed',
+    `Cannot patch ${listSome(classes.toSorted())}: ${messageOf(error)}`,
+    'Correct the class, or the admission rule that refuses the write.',
+  );
+}
+
+/** Undefined while writes are under way and none has failed: the last verdict then stands for a while. */
+export function classesVerdict({ classes, retrying, writing, held }: ClassesState): Verdict | undefined {
   const failed = retrying.filter(({ error }) => error);
-  if (failed[0]?.error instanceof Contested) return bad('FieldContested', failed[0].error.message, CONTESTED_REMEDY);
-  if (failed[0]) {
-    return bad(
-      'PatchFailed',
-      `Cannot patch ${listSome(failed.map(({ name }) => name).sort())}: ${messageOf(failed[0].error)}`,
-      'Correct the class, or the admission rule that refuses the write.',
+  if (failed[0])
+    return patchFailed(
+      failed.map(({ name }) => name),
+      failed[0].error,
     );
-  }
-  if (retrying.length) return undefined;
+  if (writing) return undefined;
   if (!classes) return unknown('NoClasses', 'The guest has no EC2NodeClass yet.');
   if (held) return unknown('Held', 'The classes keep their last good values; only a token is renewed.');
   return good('Current', `The boot data is current on ${count(classes, 'class')}.`);

@@ -25,7 +25,11 @@ export const approvalCondition = ({ metadata, instance }: Claim): ObjectConditio
 
 export function toCachedRequest(csr: Csr): PendingRequest | Approval | undefined {
   if (pendingType(csr))
-    return { spec: csr.spec, metadata: { ...csr.metadata, managedFields: undefined }, claimedNode: claimedNode(csr) };
+    return {
+      spec: csr.spec,
+      metadata: { ...csr.metadata, annotations: undefined, managedFields: undefined },
+      claimedNode: claimedNode(csr),
+    };
   const approval = csr.status?.conditions?.find(({ reason }) => reason === APPROVAL_REASON);
   const claim = /the NodeClaim (\S+)/.exec(approval?.message ?? '')?.[1];
   if (!claim) return undefined;

@@ -88,7 +88,8 @@ export class CsrReconciler implements Reconciler {
     metrics.csrsWaiting.set(cases.length);
     const due = cases.filter((each) => this.#isDue(each));
     if (due.length) await this.#checkAgainstEc2(due);
-    return due.length || unchecked ? { retryInMs: 0 } : this.#report(flooded);
+    const outcome = this.#report(flooded);
+    return due.length || unchecked ? { ...outcome, retryInMs: 0 } : outcome;
   }
 
   #unreadable(): Verdict | undefined {

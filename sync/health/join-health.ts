@@ -1,5 +1,6 @@
 // The condition NodesJoining.
 import { MINUTE_MS, SECOND_MS } from '../../core/base/clock.ts';
+import { oneLine } from '../../core/base/text.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
 import { EVENTS, type KubeObject } from '../../clients/kube/resources.ts';
 import { reasonNotToAssess, type Context } from '../context.ts';
@@ -30,7 +31,7 @@ function toShortage({
 }: RawEvent): Shortage {
   return {
     metadata: { name, namespace, resourceVersion },
-    message: message.slice(0, 300),
+    message: oneLine(message, 300),
     at: Date.parse(lastTimestamp ?? creationTimestamp ?? ''),
   };
 }

@@ -12,7 +12,7 @@ const STALE_LEASE_MS = 45_000;
 const RETRY_MS = 2000;
 
 interface Lease extends KubeObject {
-  spec?: { renewTime?: string };
+  spec?: { renewTime?: string; holderIdentity?: string };
 }
 
 /** What the Deployment alone shows to be wrong. */
@@ -29,15 +29,24 @@ function deploymentFault(deployment: DeploymentState | undefined, namespace: str
   return deployment.available ? undefined : bad('NoAvailablePod', 'Karpenter has no available pod.', remedy);
 }
 
-export async function leaseRenewTime({ guest, adapter }: Context): Promise<string | undefined> {
-  return (await guest.informers.client.get<Lease>(within(adapter.leaseNamespace, LEASES), LEADER_LEASE))?.spec
-    ?.renewTime;
+export async function readLease({ guest, adapter }: Context): Promise<NonNullable<Lease['spec']>> {
+  return (await guest.informers.client.get<Lease>(within(adapter.leaseNamespace, LEASES), LEADER_LEASE))?.spec ?? {};
 }
 
-/** A Lease keeps its holder after Karpenter has stopped, so only the time of its renewal tells. */
-export function leaseVerdict(renewTime: string | undefined, now: number): Verdict {
+/** A holder's identity begins with the name of its pod, unless a patch has given the pod another host name. */
+const isEarlierPod = (holder: string, replicaSet?: string): boolean =>
+  !!replicaSet && holder.startsWith(`${NAMES.karpenter}-`) && !holder.startsWith(`${replicaSet}-`);
+
+/** A Lease keeps its holder after Karpenter has stopped, so the time of its renewal has to be recent too. */
+export function leaseVerdict(
+  { renewTime, holderIdentity = '' }: NonNullable<Lease['spec']>,
+  now: number,
+  replicaSet?: string,
+): Verdict {
   if (renewTime && now - Date.parse(renewTime) <= STALE_LEASE_MS)
-    return good('Available', 'Karpenter runs, and renews its Lease.');
+    return isEarlierPod(holderIdentity, replicaSet)
+      ? unknown('AwaitingNewLeader', "Karpenter's Lease is still that of a pod from before the last rollout.")
+      : good('Available', 'Karpenter runs, and renews its Lease.');
   const since = renewTime ? `has not renewed its Lease since ${renewTime}` : 'holds no Lease';
   return bad(
     'LeaseStale',
@@ -49,9 +58,15 @@ export function leaseVerdict(renewTime: string | undefined, now: number): Verdic
 export class KarpenterHealth implements Reconciler {
   readonly name = 'karpenter';
   readonly condition = 'KarpenterAvailable';
-  #lease?: { verdict: Verdict; recheckAt: number };
+  #lease?: { verdict: Verdict; recheckAt: number; replicaSet?: string };
 
   constructor(private readonly context: Context) {}
+
+  /** Whether no pod of the last rollout has been seen to hold the Lease yet. */
+  get awaitsNewLeader(): boolean {
+    const replicaSet = this.context.deployments.karpenter.get()?.replicaSet;
+    return !!replicaSet && !(this.#lease?.replicaSet === replicaSet && this.#lease.verdict.status === 'True');
+  }
 
   async reconcile(): Promise<Outcome> {
     const { deployments, namespace } = this.context;
@@ -60,7 +75,7 @@ export class KarpenterHealth implements Reconciler {
     this.#noteImage(deployment);
     // Karpenter is meant to run in exactly the modes in which it gets tokens.
     const verdict = reasonToSkip(this.context, 'access') ?? deploymentFault(deployment, namespace);
-    if (!verdict) return this.#checkLease();
+    if (!verdict) return this.#checkLease(deployment?.replicaSet);
     this.#lease = undefined;
     return { verdict };
   }
@@ -72,14 +87,17 @@ export class KarpenterHealth implements Reconciler {
   }
 
   /** The Lease is fetched at intervals. It changes every two seconds, so a watch would never let the agent be idle. */
-  async #checkLease(): Promise<Outcome> {
+  async #checkLease(replicaSet?: string): Promise<Outcome> {
     const { clock, checkIntervalMs } = this.context;
-    if (!this.#lease || this.#lease.recheckAt <= clock.now()) {
-      const verdict = leaseVerdict(await leaseRenewTime(this.context), clock.now());
+    if (!this.#lease || this.#lease.recheckAt <= clock.now() || this.#lease.replicaSet !== replicaSet) {
+      const verdict = leaseVerdict(await readLease(this.context), clock.now(), replicaSet);
+      const awaited = this.awaitsNewLeader;
       this.#lease = {
+        replicaSet,
         verdict,
         recheckAt: clock.now() + (verdict.status === 'True' ? checkIntervalMs : Math.min(RETRY_MS, checkIntervalMs)),
       };
+      if (awaited && !this.awaitsNewLeader) this.context.management.hooks.onChange();
     }
     return { verdict: this.#lease.verdict, retryInMs: this.#lease.recheckAt - clock.now() };
   }

@@ -1,38 +1,46 @@
 // The counts of each pool's nodes in the status.
-import { isoTime } from '../../core/base/clock.ts';
+import { isoTime, SECOND_MS } from '../../core/base/clock.ts';
 import { groupBy } from '../../core/base/collections.ts';
 import { byText } from '../../core/base/text.ts';
-import { retireSecondsOf } from '../../core/contract/config.ts';
-import type { PoolCounts } from '../../core/contract/status.ts';
-import { classOfPool, retirementDeadline } from '../bundle/retirement.ts';
-import type { Context } from '../context.ts';
-import type { Claim, Pool } from '../guest-objects.ts';
+import type { AgentStatus, PoolCounts } from '../../core/contract/status.ts';
+import { retiringSince } from '../bundle/retirement.ts';
+import { classOfPool, type Claim, type Pool } from '../guest-objects.ts';
 import { isTenantsPool } from '../ownership.ts';
 
 /** The status lists at most this many pools, the fleet's first, so that a tenant cannot make it too large. */
 const MAX_LISTED_POOLS = 100;
 
-function countsOf(pool: Pool, claims: readonly Claim[], retireSeconds: number): PoolCounts {
-  const deadline = isTenantsPool(pool) ? undefined : retirementDeadline(pool, retireSeconds);
+function countPool(pool: Pool, claims: readonly Claim[], retireSeconds?: number): PoolCounts {
+  const since = isTenantsPool(pool) ? undefined : retiringSince(pool);
+  const hasDeadline = since !== undefined && retireSeconds !== undefined;
   return {
     name: pool.metadata.name,
-    nodeClass: classOfPool(pool)?.slice(0, 253),
+    nodeClass: classOfPool(pool),
     nodes: claims.filter(({ node }) => node).length,
     drifted: claims.filter(({ drifted }) => drifted).length,
     launching: claims.filter(({ node, metadata }) => !node && !metadata.deletionTimestamp).length,
-    retiringUntil: deadline === undefined ? undefined : isoTime(deadline),
+    retiringSince: since === undefined ? undefined : isoTime(since),
+    retiringUntil: hasDeadline ? isoTime(since + retireSeconds * SECOND_MS) : undefined,
   };
 }
 
-export function notePoolCounts({ guest, findings, config, clock }: Context): void {
-  const claims = guest.claims.all();
+export interface PoolTally extends Pick<AgentStatus, 'pools' | 'unlistedPools'> {
+  /** Whether no node is drifted and no pool retiring, in all pools, listed or not. */
+  readonly nodesAreCurrent: boolean;
+}
+
+export function tallyPools(pools: readonly Pool[], claims: readonly Claim[], retireSeconds?: number): PoolTally {
   const byPool = groupBy(claims, (claim) => claim.pool ?? '');
-  const pools = guest.pools
-    .all()
-    .sort((a, b) => Number(isTenantsPool(a)) - Number(isTenantsPool(b)) || byText(a.metadata.name, b.metadata.name))
-    .slice(0, MAX_LISTED_POOLS)
-    .map((pool) => countsOf(pool, byPool.get(pool.metadata.name) ?? [], retireSecondsOf(config())));
-  const current = !claims.some(({ drifted }) => drifted) && !pools.some(({ retiringUntil }) => retiringUntil);
-  const since = findings.facts().nodesCurrentSince ?? isoTime(clock.now());
-  findings.note({ pools, nodesCurrentSince: current ? since : undefined });
+  const all = pools
+    .toSorted((a, b) => Number(isTenantsPool(a)) - Number(isTenantsPool(b)) || byText(a.metadata.name, b.metadata.name))
+    .map((pool) => countPool(pool, byPool.get(pool.metadata.name) ?? [], retireSeconds));
+  const unlisted = all.slice(MAX_LISTED_POOLS);
+  const sum = (key: 'nodes' | 'drifted' | 'launching'): number =>
+    unlisted.reduce((total, pool) => total + pool[key], 0);
+  const sums = { pools: unlisted.length, nodes: sum('nodes'), drifted: sum('drifted'), launching: sum('launching') };
+  return {
+    pools: all.slice(0, MAX_LISTED_POOLS),
+    unlistedPools: unlisted.length ? sums : undefined,
+    nodesAreCurrent: !claims.some(({ drifted }) => drifted) && !all.some((pool) => pool.retiringSince),
+  };
 }

@@ -1,4 +1,5 @@
 // The condition NodePoolsReady.
+import { isoTime } from '../../core/base/clock.ts';
 import { partition } from '../../core/base/collections.ts';
 import { isObject, valueAt } from '../../core/base/json.ts';
 import { quantityOf } from '../../core/base/quantity.ts';
@@ -12,7 +13,8 @@ import type { NodeClass, Pool } from '../guest-objects.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
 import { isProbeObject, ownershipOf, titleOf, type Tracked } from '../ownership.ts';
 import { bad, good, joinWarnings, unknown, type Verdict } from '../verdict.ts';
-import { notePoolCounts } from './pool-counts.ts';
+import { tallyPools } from './pool-counts.ts';
+import { ReadinessMemory } from './readiness-memory.ts';
 
 interface Trouble {
   readonly reason: 'NodeClassNotReady' | 'NodePoolNotReady' | 'ArchitectureWithoutAMI' | 'WaitingForKarpenter';
@@ -140,17 +142,37 @@ export class PoolHealth implements Reconciler {
   readonly name = 'node-pools';
   readonly condition = 'NodePoolsReady';
 
+  readonly #memory = new ReadinessMemory();
+
   constructor(private readonly context: Context) {}
 
   reconcile(): Promise<Outcome> {
-    const { guest, config } = this.context;
-    const pools = guest.pools.all().sort((a, b) => byText(a.metadata.name, b.metadata.name));
-    if (guest.current) notePoolCounts(this.context);
-    const classes = guest.classes.all().filter((each) => !isProbeObject(each));
+    const { guest, config, clock } = this.context;
+    if (guest.current) this.#noteCounts();
+    const steady = this.#memory.steady([...guest.pools.all(), ...guest.classes.all()], clock.now());
+    const pools = guest.pools
+      .all()
+      .map(steady.of)
+      .sort((a, b) => byText(a.metadata.name, b.metadata.name));
+    const classes = guest.classes
+      .all()
+      .filter((each) => !isProbeObject(each))
+      .map(steady.of);
     const { platform } = config();
     const architectures =
       platform.type === 'hosted' ? platform.nodePools.map(({ architecture }) => architecture) : platform.architectures;
     const verdict = reasonNotToAssess(this.context) ?? poolsVerdict({ pools, classes, architectures });
-    return Promise.resolve({ verdict });
+    return Promise.resolve({ verdict, retryInMs: steady.recheckInMs });
+  }
+
+  #noteCounts(): void {
+    const { guest, findings, config, clock } = this.context;
+    const { nodesAreCurrent, ...counts } = tallyPools(
+      guest.pools.all(),
+      guest.claims.all(),
+      config().teardown.retireSeconds,
+    );
+    const since = findings.facts().nodesCurrentSince ?? isoTime(clock.now());
+    findings.note({ ...counts, nodesCurrentSince: nodesAreCurrent ? since : undefined });
   }
 }

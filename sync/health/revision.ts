@@ -12,6 +12,7 @@ import type { NodeClass, Pool } from '../guest-objects.ts';
 import { CACHE_BEHIND, type Outcome, type Reconciler } from '../loop.ts';
 import { ownershipOf, type Tracked } from '../ownership.ts';
 import { good, unknown } from '../verdict.ts';
+import { KarpenterHealth } from './karpenter.ts';
 
 /** What a Deployment has yet to do for this revision. */
 function awaitedOfDeployment(name: string, state: DeploymentState | undefined, revision: string): string | undefined {
@@ -34,7 +35,8 @@ function awaitedOfGuest(
   if (behind) return `the class ${behind.metadata.name} to get its boot data`;
   // Karpenter 1.0 writes no observedGeneration, so there it cannot be awaited.
   const unseen = [...classes, ...pools].find(
-    ({ metadata, ready }) => !ready || (ready.observedGeneration ?? metadata.generation) !== metadata.generation,
+    ({ metadata, ready }) =>
+      !ready || ready.status === 'Unknown' || (ready.observedGeneration ?? metadata.generation) !== metadata.generation,
   );
   return unseen && `Karpenter to look at ${unseen.metadata.name}`;
 }
@@ -42,10 +44,13 @@ function awaitedOfGuest(
 export class RevisionReconciler implements Reconciler {
   readonly name = 'revision';
   readonly condition = 'RevisionApplied';
+  /** The revision that this process has itself seen applied, with no object of another since. */
+  #proved?: string;
 
   constructor(
     private readonly context: Context,
-    private readonly bundle: Pick<BundleReconciler, 'appliedRevision' | 'hasLeft'>,
+    private readonly bundle: Pick<BundleReconciler, 'revision' | 'isApplied' | 'hasLeft'>,
+    private readonly karpenter: Pick<KarpenterHealth, 'awaitsNewLeader'>,
   ) {}
 
   async reconcile(): Promise<Outcome> {
@@ -55,14 +60,36 @@ export class RevisionReconciler implements Reconciler {
       findings.note({ revision: undefined, revisionAppliedAt: undefined });
       return { verdict: good('NoRevision', "The cluster's objects carry no revision.") };
     }
-    if (findings.facts().revision !== revision) {
+    this.#forgetIfSuperseded();
+    if (this.#proved !== revision) {
       const awaited = this.#awaited(revision);
       if (awaited) return { verdict: unknown('Applying', `Applying ${revision}: waiting for ${awaited}.`) };
       // HyperShift writes the NodePool's status after the MachineDeployment, but the two watches may deliver them otherwise.
       if (!(await profiles.refresh()) || this.#awaited(revision)) return CACHE_BEHIND;
-      findings.note({ revision, revisionAppliedAt: isoTime(this.context.clock.now()) });
+      this.#proved = revision;
+      if (findings.facts().revision !== revision)
+        findings.note({ revision, revisionAppliedAt: isoTime(this.context.clock.now()) });
     }
     return { verdict: good('Applied', `The revision ${revision} is applied.`) };
+  }
+
+  /** Once any object has had another revision, the cluster is no longer as the earlier one left it, even if that comes back. */
+  #forgetIfSuperseded(): void {
+    const { configMap, deployments, adapter, findings } = this.context;
+    const { revision } = findings.facts();
+    const seen = [
+      revisionOf(configMap.get()),
+      this.bundle.revision,
+      deployments.agent.get()?.revision,
+      deployments.karpenter.get()?.revision,
+    ];
+    const isSuperseded =
+      !revision ||
+      seen.some((each) => each && each !== revision) ||
+      adapter.bootProfiles.some(({ source }) => source.isBehind(revision));
+    if (!isSuperseded) return;
+    this.#proved = undefined;
+    findings.note({ revision: undefined, revisionAppliedAt: undefined });
   }
 
   #awaited(revision: string): string | undefined {
@@ -77,11 +104,17 @@ export class RevisionReconciler implements Reconciler {
   }
 
   #awaitedInGuest(revision: string): string | undefined {
-    const { mode, teardownRecord, guest, profiles } = this.context;
+    const { mode, teardownRecord } = this.context;
     if (mode() === 'draining') return teardownRecord.finishedInThisProcess ? undefined : 'the drain';
     if (mode() === 'detached') return undefined;
     if (mode() !== 'active') return 'the cluster to be active';
-    if (!guest.served || this.bundle.appliedRevision !== revision) return 'the bundle to be applied';
+    return this.#awaitedWhileActive(revision);
+  }
+
+  #awaitedWhileActive(revision: string): string | undefined {
+    const { guest, profiles } = this.context;
+    if (this.karpenter.awaitsNewLeader) return 'the new Karpenter to take its Lease';
+    if (!guest.served || !this.bundle.isApplied || this.bundle.revision !== revision) return 'the bundle to be applied';
     const ofFleet = <T extends Tracked>(cache: Informer<T>): T[] =>
       cache
         .all()

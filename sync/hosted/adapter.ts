@@ -1,6 +1,6 @@
 import { MINUTE_MS } from '../../core/base/clock.ts';
 import { Failure } from '../../core/base/errors.ts';
-import type { HostedConfig } from '../../core/contract/config.ts';
+import { bootPoolNames, type HostedConfig } from '../../core/contract/config.ts';
 import {
   ACCESS_KEYS,
   BOOT_USER,
@@ -31,9 +31,11 @@ import {
 } from '../../clients/kube/resources.ts';
 import type { ClusterAdapter, SessionBase } from '../context.ts';
 import { AccessReconciler } from './access.ts';
+import { BootPoolKeeper } from './boot-pool-keeper.ts';
 import { candidateBoot, hostedProfiles } from './boot.ts';
 import type { RawBootPool } from './boot-pool.ts';
 import { toControlPlane } from './control-plane.ts';
+import { NodeLabeller } from './node-labels.ts';
 import { SubnetReconciler } from './subnets.ts';
 import { claimsOf, mintToken } from './tokens.ts';
 
@@ -94,8 +96,7 @@ export function hostedAdapter(base: SessionBase, platform: HostedConfig): Cluste
     },
 
     async removeBootPools() {
-      const own = [platform, ...(platform.profiles ?? [])].flatMap(({ nodePools }) => nodePools);
-      await Promise.all(own.map(({ name }) => management.client.delete(pools, { name })));
+      await Promise.all(bootPoolNames(platform).map((name) => management.client.delete(pools, { name })));
     },
 
     // Prefer the token in Karpenter's Secret to minting one: it still works when the guest is gone, and a teardown then
@@ -133,6 +134,8 @@ export function hostedAdapter(base: SessionBase, platform: HostedConfig): Cluste
       if (patched) controlPlane.remember(patched);
     },
 
+    showsOwnership: () => !!access.get() || !!controlPlane.get()?.metadata.finalizers?.includes(FINALIZER),
+
     karpenterHasAccess: () => credentials !== 'agent' || !!access.get(),
 
     async withdrawAccess() {
@@ -143,6 +146,8 @@ export function hostedAdapter(base: SessionBase, platform: HostedConfig): Cluste
     reconcilers: (context) => [
       ...(credentials === 'agent' ? [new AccessReconciler(context, access)] : []),
       new SubnetReconciler(context, controlPlane),
+      new BootPoolKeeper(context, platform),
+      new NodeLabeller(context),
     ],
   };
 }

@@ -1,12 +1,13 @@
 // What HyperShift says of one of our boot pools.
 import type { StringMap } from '../../core/base/json.ts';
-import { LABELS } from '../../core/contract/names.ts';
+import { ANNOTATIONS, LABELS } from '../../core/contract/names.ts';
+import { openShiftMinor, versionInTag } from '../../core/contract/release.ts';
 import { revisionOf } from '../../core/contract/revision.ts';
 import { conditionOf, type KubeObject, type ObjectCondition } from '../../clients/kube/resources.ts';
 
 export interface RawBootPool extends KubeObject {
-  spec?: { nodeLabels?: StringMap };
-  status?: { conditions?: ObjectCondition[] };
+  spec?: { nodeLabels?: StringMap; replicas?: number; release?: { image?: string } };
+  status?: { version?: string; conditions?: ObjectCondition[] };
 }
 
 export interface BootPoolState extends KubeObject {
@@ -18,25 +19,50 @@ export interface BootPoolState extends KubeObject {
   readonly outdated: boolean;
   /** The condition with which HyperShift refuses it. It then also stops renewing the pool's userData. */
   readonly refusal?: string;
+  /** Whether HyperShift has yet to find out if a payload can be built from its configuration. */
+  readonly payloadPending: boolean;
+  /** Whether it is refused because its release is of a lower minor than it has had. Only a new NodePool can have that release. */
+  readonly goesBack: boolean;
 }
 
+const PAYLOAD = 'ValidGeneratedPayload';
+
+/** After each change, HyperShift reports the new token's Secret as missing, and then as not yet looked at. */
+const isPayloadPending = ({ type, status, reason }: ObjectCondition): boolean =>
+  type === PAYLOAD && (status === 'Unknown' || reason === 'NotFound' || reason === 'CloudConfigPending');
+
 /** Conditions such as AllMachinesReady are False at zero replicas too, and mean nothing for a boot pool. */
-function isRefusal({ type, status, reason }: ObjectCondition): boolean {
-  // After each change, HyperShift reports the new token's Secret as missing just before it creates it.
-  if (type === 'ValidGeneratedPayload' && reason === 'NotFound') return false;
+function isRefusal(condition: ObjectCondition): boolean {
+  const { type, status } = condition;
+  // If no payload can be built, HyperShift leaves the status of that condition empty.
+  if (type === PAYLOAD) return status !== 'True' && !isPayloadPending(condition);
   return status === 'False' && (type.startsWith('Valid') || type === 'ReconciliationActive');
 }
 
+function hasLowerMinor({ metadata, spec, status }: RawBootPool, refusal: ObjectCondition): boolean {
+  const wanted = versionInTag(spec?.release?.image ?? '') ?? metadata.annotations?.[ANNOTATIONS.releaseVersion];
+  if (!wanted || !status?.version) return /y-stream downgrade/.test(refusal.message ?? '');
+  return openShiftMinor(wanted) < openShiftMinor(status.version);
+}
+
+const probeIdOf = ({ spec }: RawBootPool): string | undefined => spec?.nodeLabels?.[LABELS.probe];
+
 export function toBootPoolState(raw: RawBootPool): BootPoolState {
-  const { name, namespace, resourceVersion, generation } = raw.metadata;
+  const { name, namespace, uid, resourceVersion, generation, deletionTimestamp } = raw.metadata;
   const conditions = raw.status?.conditions ?? [];
   const refusal = conditions.find(isRefusal);
   const release = conditionOf(conditions, 'ValidReleaseImage');
+  const observed = !!release && release.observedGeneration === generation;
   return {
-    metadata: { name, namespace, resourceVersion },
-    revision: raw.spec?.nodeLabels?.[LABELS.probe] ?? revisionOf(raw),
-    observed: !!release && release.observedGeneration === generation,
-    outdated: !!release && release.observedGeneration !== generation,
-    refusal: refusal && `${refusal.type} is False: ${refusal.message ?? refusal.reason}`,
+    metadata: { name, namespace, uid, resourceVersion, deletionTimestamp },
+    revision: probeIdOf(raw) ?? revisionOf(raw),
+    observed,
+    outdated: !!release && !observed,
+    refusal: refusal && describeRefusal(refusal),
+    payloadPending: conditions.some(isPayloadPending),
+    goesBack: observed && release.status === 'False' && hasLowerMinor(raw, release),
   };
 }
+
+const describeRefusal = ({ type, status, reason, message }: ObjectCondition): string =>
+  `${type} is ${status || 'not set'}: ${message ?? reason}`;

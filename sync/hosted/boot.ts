@@ -2,7 +2,7 @@
 import { valueAt } from '../../core/base/json.ts';
 import { byText } from '../../core/base/text.ts';
 import type { BootPool, HostedConfig } from '../../core/contract/config.ts';
-import { hypershift } from '../../core/contract/names.ts';
+import { BOOT_POOL_LABEL, hypershift } from '../../core/contract/names.ts';
 import { hasStatus } from '../../clients/kube/client.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
 import {
@@ -30,8 +30,6 @@ import type { ClusterAdapter, SessionBase } from '../context.ts';
 import type { Outcome } from '../loop.ts';
 import { bad, unknown, type Verdict } from '../verdict.ts';
 import { toBootPoolState, type BootPoolState } from './boot-pool.ts';
-
-const POOL_LABEL = hypershift('nodePool');
 
 interface Machines extends KubeObject {
   secret?: string;
@@ -74,7 +72,15 @@ function poolProblem(pool: WatchedPool): Verdict | undefined {
       `The HyperShift NodePool ${pool.name} does not exist, so nothing renews its userData.`,
       "Sync the cluster's directory.",
     );
-  if (!state.refusal) return undefined;
+  if (state.goesBack || state.metadata.deletionTimestamp)
+    return unknown(
+      'ReplacingNodePool',
+      `The HyperShift NodePool ${pool.name} is being deleted, so that the GitOps engine makes it anew.`,
+    );
+  if (!state.refusal)
+    return state.payloadPending
+      ? unknown('PayloadPending', `HyperShift has not yet built the ignition payload of the NodePool ${pool.name}.`)
+      : undefined;
   return bad(
     'NodePoolRefused',
     `HyperShift has stopped at the NodePool ${pool.name}, and no longer renews its userData. ${state.refusal}`,
@@ -151,6 +157,13 @@ class HostedBoot implements BootSource {
     });
   }
 
+  poolsGoingBack(): string[] {
+    const states = this.#pools.flatMap(({ object }) => object.get() ?? []);
+    return states
+      .filter(({ goesBack, metadata }) => goesBack && !metadata.deletionTimestamp)
+      .map(({ metadata }) => metadata.name);
+  }
+
   #userData(pool: WatchedPool, secret?: BootSecret): BootReading {
     const name = pool.deployment.get()?.secret ?? secret?.metadata.name;
     if (name) return userDataOf(name, secret, remedyFor(pool));
@@ -183,7 +196,7 @@ class HostedBoot implements BootSource {
   /** The newest Secret with the first pool's label. The rendered Role does not allow this list, but a user's may. */
   async #findByLabel(): Promise<BootSecret | undefined> {
     const { management, namespace } = this.base;
-    const labelSelector = `${POOL_LABEL}=${this.#pools[0]?.name}`;
+    const labelSelector = `${BOOT_POOL_LABEL}=${this.#pools[0]?.name}`;
     const labelled = await management.client
       .list<DataObject>(within(namespace, SECRETS), { labelSelector })
       .catch((error: unknown) => {
@@ -218,6 +231,11 @@ export function hostedProfiles(base: SessionBase, platform: HostedConfig): Clust
   const define = (
     { nodePools, kubelet }: Pick<HostedConfig, 'nodePools' | 'kubelet'>,
     classes: string[],
-  ): ProfileDefinition => ({ source: new HostedBoot(base, nodePools, templates), classes, kubelet });
+  ): ProfileDefinition => ({
+    source: new HostedBoot(base, nodePools, templates),
+    classes,
+    kubelet,
+    bootPool: nodePools[0]?.name,
+  });
   return [define(platform, []), ...(platform.profiles ?? []).map((profile) => define(profile, profile.classes))];
 }

@@ -45,6 +45,8 @@ export const WRITES = {
     what: "Remove a probe's node, class and boot pools",
     modes: ['active', 'paused', 'draining', 'deleting'],
   },
+  bootPools: { what: 'Delete boot pools that have left Git, or that have to go back a minor', modes: ['active'] },
+  labelNodes: { what: 'Label nodes as HyperShift does its own', modes: ['active'] },
   subnets: { what: 'Publish subnets', modes: ['active'] },
   addFinalizer: { what: 'Add the finalizer', modes: ['active'] },
   startKarpenter: { what: 'Start a Karpenter that the agent stopped', modes: ['active', 'draining', 'deleting'] },
@@ -53,6 +55,7 @@ export const WRITES = {
     modes: ['draining', 'deleting'],
   },
   deleteTenantObjects: { what: "Delete the tenant's pools and classes", modes: ['deleting'] },
+  terminateInstances: { what: 'Terminate the instances that are left at the deadline', modes: ['deleting'] },
   refuseClaims: {
     what: "Refuse new claims, and take Karpenter's finalizer off the tenant's classes",
     modes: ['draining'],

@@ -1,4 +1,5 @@
 // Reports the mode, and does what it calls for on the management cluster: the finalizer, and Karpenter's scale.
+import { isoTime } from '../../core/base/clock.ts';
 import { NAMES, PRODUCT } from '../../core/contract/names.ts';
 import type { HandOverReconciler } from '../adoption/reconciler.ts';
 import type { Context } from '../context.ts';
@@ -24,15 +25,23 @@ export class ModeReconciler implements Reconciler {
     const mode = this.context.mode();
     metrics.mode.reset();
     metrics.mode.set({ mode }, 1);
+    if (this.watcher.builtInDeployments().length) this.context.findings.note({ oursSince: undefined });
     if (allows(mode, 'standDown')) {
       await adapter.setFinalizer(false);
       if (!this.context.deployments.karpenter.listed) return {};
       await this.#stopKarpenter();
     }
     // Until the guest has been read, it may hold AutoNode's leftovers.
-    if (allows(mode, 'startKarpenter') && this.context.guest.current) await this.#keepKarpenterScaled();
-    if (allows(mode, 'addFinalizer')) await adapter.setFinalizer(true);
+    if (this.context.guest.current) await this.#takeCharge(mode);
     return this.#report(mode);
+  }
+
+  async #takeCharge(mode: Mode): Promise<void> {
+    const { adapter, findings, clock } = this.context;
+    if (allows(mode, 'startKarpenter')) await this.#keepKarpenterScaled();
+    if (!allows(mode, 'addFinalizer')) return;
+    await adapter.setFinalizer(true);
+    findings.note({ oursSince: findings.facts().oursSince ?? isoTime(clock.now()) });
   }
 
   #report(mode: Mode): Outcome {
@@ -46,6 +55,7 @@ export class ModeReconciler implements Reconciler {
         stopped: deployments.karpenter.get()?.podless ?? true,
         awaited: config().adopt ? this.handOver.awaited : undefined,
         adoption: findings.facts().adoption,
+        leftovers: this.context.guest.hasAutoNodeLeftovers,
       }),
       retryInMs: pausedUntil > clock.now() ? pausedUntil - clock.now() : undefined,
     };

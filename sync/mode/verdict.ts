@@ -1,4 +1,5 @@
 import { isoTime } from '../../core/base/clock.ts';
+import { AUTO_NODE_POLICY } from '../../core/contract/auto-node.ts';
 import { NAMES } from '../../core/contract/names.ts';
 import type { Adoption } from '../../core/contract/status.ts';
 import { describeAdoption } from '../adoption/decide.ts';
@@ -16,6 +17,8 @@ interface Details {
   /** With `adopt: true`: what the hand-over waits for. */
   readonly awaited?: string;
   readonly adoption?: Adoption;
+  /** Whether the guest has objects that look like AutoNode's. */
+  readonly leftovers: boolean;
 }
 
 function handingOver({ awaited }: Details): Verdict {
@@ -32,6 +35,16 @@ function handingOver({ awaited }: Details): Verdict {
   );
 }
 
+function atWork({ adoption, leftovers }: Details): Verdict {
+  const message = ['The agent is at work.', describeAdoption(adoption) ?? []].flat().join(' ');
+  if (!leftovers) return good('Active', message);
+  return good(
+    'AutoNodeObjectsIgnored',
+    `${message} The guest has AutoNode's admission policy, or a class that one of its objects owns, although AutoNode does not run.`,
+    `In the guest, delete the ValidatingAdmissionPolicy ${AUTO_NODE_POLICY}, and the classes' owner references.`,
+  );
+}
+
 function pausedVerdict({ pausedUntil }: Details): Verdict {
   const until = Number.isFinite(pausedUntil) ? ` until ${isoTime(pausedUntil)}` : '';
   return bad(
@@ -42,8 +55,7 @@ function pausedVerdict({ pausedUntil }: Details): Verdict {
 }
 
 const VERDICTS: Record<Mode, (details: Details) => Verdict> = {
-  active: ({ adoption }) =>
-    good('Active', ['The agent is at work.', describeAdoption(adoption) ?? []].flat().join(' ')),
+  active: atWork,
   waiting: () => unknown('Waiting', 'Waiting for the management cluster.'),
   deleting: () => bad('Deleting', 'The cluster is being deleted.', 'See the condition TeardownHealthy.'),
   draining: ({ drained }) =>

@@ -49,6 +49,7 @@ export class ModeWatcher {
     return handOverState({
       adopt: !!config().adopt,
       leftovers: this.guest.hasAutoNodeLeftovers,
+      isOurs: !!findings.facts().oursSince || this.adapter.showsOwnership(),
       hasAccess: this.adapter.karpenterHasAccess(),
       adoption: findings.facts().adoption,
       stored: findings.storedFacts().adoption,

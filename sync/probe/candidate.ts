@@ -10,12 +10,14 @@ import { trialClass } from './objects.ts';
 export class CandidateBoot {
   readonly #candidate?: Candidate;
   readonly #images: ImageCheck;
+  readonly #adapter: Context['adapter'];
 
   constructor(
     readonly probe: Probe,
     private readonly informers: Informers,
     { adapter, ec2, clock }: Context,
   ) {
+    this.#adapter = adapter;
     this.#candidate = adapter.candidate(probe.platform, informers);
     this.#images = new ImageCheck(ec2, clock, informers.hooks.onChange);
   }
@@ -27,6 +29,8 @@ export class CandidateBoot {
     await source.poll();
     const awaited = source.awaitedFor(this.probe.id);
     if (awaited) return unknown('Waiting', `Waiting for ${awaited}.`);
+    // An earlier probe may have left these pools at a higher minor. The engine makes them anew.
+    if (source.poolsGoingBack().length) await this.#adapter.removeCandidate(this.probe.id);
     const { problem, amis = {} } = source.read();
     if (problem) return problem;
     this.#images.ask(amis);

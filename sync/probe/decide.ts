@@ -1,6 +1,6 @@
 // How far a probe has come, given what is there now.
 import { isoTime, MINUTE_MS, SECOND_MS } from '../../core/base/clock.ts';
-import { count } from '../../core/base/text.ts';
+import { count, oneLine } from '../../core/base/text.ts';
 import type { Probe, ProbeProgress } from '../../core/contract/probe.ts';
 import type { ObjectCondition } from '../../clients/kube/resources.ts';
 import type { CsrType } from '../csr/checks.ts';
@@ -76,7 +76,7 @@ function certificateObstacle({ approvals, refusals }: CertificateState, type: Cs
 
 function readinessObstacle(ready?: ObjectCondition): Obstacle | undefined {
   if (ready?.status === 'True') return undefined;
-  return { step: 'NodeReady', message: `Its Node is not Ready. ${ready?.message?.slice(0, 300) ?? ''}`.trim() };
+  return { step: 'NodeReady', message: `Its Node is not Ready. ${oneLine(ready?.message ?? '', 300)}`.trim() };
 }
 
 function afterClaim(claim: Claim, { certificates, nodeReady }: TrialFacts): Obstacle | undefined {

@@ -24,6 +24,7 @@ export function standaloneAdapter(base: SessionBase, config: StandaloneConfig): 
     webIdentityToken: () => readFile(process.env.AWS_WEB_IDENTITY_TOKEN_FILE ?? `${WEB_IDENTITY_DIR}/token`, 'utf8'),
     lifecycle: () => ({ known: true, deleting: false, pausedUntil: 0 }),
     setFinalizer: () => Promise.resolve(),
+    showsOwnership: () => true,
     karpenterHasAccess: () => true,
     withdrawAccess: () => Promise.resolve(),
     reconcilers: () => [],

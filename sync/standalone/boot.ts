@@ -38,6 +38,7 @@ export function workerBoot(base: SessionBase, config: StandaloneConfig): Candida
     },
     awaitedFor: () => undefined,
     isBehind: () => false,
+    poolsGoingBack: () => [],
   };
   return {
     source,

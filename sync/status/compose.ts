@@ -3,13 +3,11 @@ import { isoTime } from '../../core/base/clock.ts';
 import { sameJson } from '../../core/base/json.ts';
 import type { AgentConfig } from '../../core/contract/config.ts';
 import { VERSION } from '../../core/contract/names.ts';
-import type { AgentStatus, Condition, TeardownProgress } from '../../core/contract/status.ts';
+import { plainStatus, type AgentStatus, type Condition, type TeardownProgress } from '../../core/contract/status.ts';
 import { CHECKING, good, gravest, type TypedVerdict } from '../verdict.ts';
 import { withoutConsequences } from './consequences.ts';
 import { SETTLE_MS, type Facts } from './findings.ts';
 
-/** Messages quote the guest, whose tenant must not be able to make the status too large to store. */
-const MAX_MESSAGE_LENGTH = 5000;
 const MIN_INTERVAL_MS = 250;
 /** How long to wait before overwriting another agent's status, so that two which disagree do not write without pause. */
 const CORRECTION_INTERVAL_MS = 10_000;
@@ -32,15 +30,10 @@ export function composeStatus(input: StatusInput, now: number): AgentStatus {
   const verdicts = withoutConsequences(input.verdicts);
   const conditions = [readyVerdict(verdicts), ...verdicts].map(({ type, ...verdict }): Condition => {
     const before = stored?.conditions.find((each) => each.type === type && each.status === verdict.status);
-    return {
-      type,
-      ...verdict,
-      message: verdict.message.slice(0, MAX_MESSAGE_LENGTH),
-      lastTransitionTime: before?.lastTransitionTime ?? isoTime(now),
-    };
+    return { type, ...verdict, lastTransitionTime: before?.lastTransitionTime ?? isoTime(now) };
   });
   const { nodes = 0, nodeClaims = 0, vcpus = 0, ...others } = facts;
-  return {
+  return plainStatus({
     format: 1,
     cluster: config?.cluster,
     agentVersion: VERSION,
@@ -51,7 +44,7 @@ export function composeStatus(input: StatusInput, now: number): AgentStatus {
     vcpus,
     ...others,
     teardown,
-  };
+  });
 }
 
 /** Whether nothing is known to be wrong, but some answers are still to come. */

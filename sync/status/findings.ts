@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { Clock } from '../../core/base/clock.ts';
 import { sameJson } from '../../core/base/json.ts';
-import { CONDITION_TYPES, type AgentStatus, type ConditionType } from '../../core/contract/status.ts';
+import { CONDITION_TYPES, plainStatus, type AgentStatus, type ConditionType } from '../../core/contract/status.ts';
 import { unknown, type TypedVerdict, type Verdict } from '../verdict.ts';
 
 /** For this long after a start, the agent neither logs nor writes that it knows less than the agent before it. */
@@ -12,6 +12,8 @@ const FACTS = [
   'revisionAppliedAt',
   'karpenterImage',
   'pools',
+  'unlistedPools',
+  'oursSince',
   'nodesCurrentSince',
   'probe',
   'adoption',
@@ -70,7 +72,7 @@ export class Findings {
 
   /** Whether the server has this fact as it is here, so that it would outlast a kill. */
   isStored(name: keyof Facts): boolean {
-    return sameJson(this.facts()[name], this.storedFacts()[name]);
+    return sameJson(plainStatus(this.facts())[name], this.storedFacts()[name]);
   }
 
   /** A fact given as undefined is cleared. */
@@ -78,6 +80,10 @@ export class Findings {
     const before = this.facts();
     this.#facts = { ...this.#facts, ...facts };
     if (!sameJson(before, this.facts())) this.options.onChange();
+  }
+
+  hasFailed(type: ConditionType): boolean {
+    return this.#verdicts.get(type)?.status === 'False';
   }
 
   set(type: ConditionType, verdict: Verdict): void {

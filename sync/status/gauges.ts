@@ -1,13 +1,16 @@
 // The status, as metrics.
 import { SECOND_MS } from '../../core/base/clock.ts';
 import type { AgentConfig } from '../../core/contract/config.ts';
-import type { AgentStatus, Condition, TeardownProgress } from '../../core/contract/status.ts';
+import { isWarning, type AgentStatus, type Condition, type TeardownProgress } from '../../core/contract/status.ts';
 import { metrics } from '../metrics.ts';
 import { effectiveStart } from '../teardown/decide.ts';
 
 function setConditions(conditions: readonly Condition[]): void {
   metrics.conditionFailed.reset();
-  for (const { type, status, reason } of conditions) {
+  metrics.conditionWarning.reset();
+  for (const condition of conditions) {
+    const { type, status, reason } = condition;
+    if (isWarning(condition)) metrics.conditionWarning.set({ type, reason }, 1);
     const gauge = type === 'Ready' ? metrics.ready : metrics.condition.labels(type);
     gauge.set(Number(status === 'True'));
     if (type !== 'Ready' && status === 'False') metrics.conditionFailed.set({ type, reason }, 1);
@@ -21,7 +24,7 @@ function setTeardown(teardown: TeardownProgress | undefined): void {
 }
 
 export function updateGauges(
-  { conditions, tokenIssuedAt, teardown, nodes, nodeClaims, vcpus, pools = [] }: AgentStatus,
+  { conditions, tokenIssuedAt, teardown, nodes, nodeClaims, vcpus, pools = [], unlistedPools }: AgentStatus,
   config?: AgentConfig,
 ): void {
   metrics.clusterInfo.reset();
@@ -34,7 +37,8 @@ export function updateGauges(
   metrics.nodeClaims.set(nodeClaims);
   metrics.vcpus.set(vcpus);
   metrics.poolNodes.reset();
-  for (const pool of pools) {
+  // No pool can have this name.
+  for (const pool of unlistedPools ? [...pools, { ...unlistedPools, name: '(others)' }] : pools) {
     metrics.poolNodes.set({ pool: pool.name, state: 'joined' }, pool.nodes);
     metrics.poolNodes.set({ pool: pool.name, state: 'drifted' }, pool.drifted);
     metrics.poolNodes.set({ pool: pool.name, state: 'launching' }, pool.launching);

@@ -46,14 +46,22 @@ export function resumed({ pausedAt, ...progress }: TeardownProgress, now: number
   return { ...progress, pausedSeconds: (progress.pausedSeconds ?? 0) + secondsSince(Date.parse(pausedAt), now) };
 }
 
-export const isGraceOver = (progress: TeardownProgress, limits: Limits, now: number): boolean =>
-  secondsSince(effectiveStart(progress), now) >= limits.gracefulSeconds;
+/** How long a deletion respects disruption budgets, unless `teardown.gracefulSeconds` is set. */
+const DELETION_GRACE_SECONDS = 180;
 
-/** Whether a teardown has used up its time. A deletion then gives up, while a drain only says so, and goes on. */
-export function isOverdue(progress: TeardownProgress, limits: Limits, now: number, unreachableSince?: number): boolean {
-  if (secondsSince(effectiveStart(progress), now) >= limits.deadlineSeconds) return true;
-  return unreachableSince !== undefined && secondsSince(unreachableSince, now) >= limits.unreachableSeconds;
+/** A drain is of a living cluster, and so forces its nodes only if the user has set a time for that. */
+export function isGraceOver(progress: TeardownProgress, limits: Limits, now: number): boolean {
+  const { gracefulSeconds = progress.cause === 'deletion' ? DELETION_GRACE_SECONDS : Infinity } = limits;
+  return secondsSince(effectiveStart(progress), now) >= gracefulSeconds;
 }
+
+/** A deletion then terminates what is left and gives up, while a drain only says so, and goes on. */
+export const isPastDeadline = (progress: TeardownProgress, limits: Limits, now: number): boolean =>
+  secondsSince(effectiveStart(progress), now) >= limits.deadlineSeconds;
+
+/** Whether a server has not answered for too long. That ends a deletion only if EC2 shows that no instance is left. */
+export const isUnreachableTooLong = (limits: Limits, now: number, unreachableSince?: number): boolean =>
+  unreachableSince !== undefined && secondsSince(unreachableSince, now) >= limits.unreachableSeconds;
 
 export const inProgress = ({ what }: Blocker): Verdict => good('InProgress', `Waiting for ${what}`);
 
@@ -61,7 +69,7 @@ export const drainStalled = ({ what }: Blocker): Verdict =>
   bad(
     'DrainStalled',
     `The drain is overdue, and goes on. It waits for ${what}`,
-    'Mend what it waits for. Until then the cluster may have nodes, so do not remove it from the fleet.',
+    'Mend what it waits for, or set teardown.gracefulSeconds to override disruption budgets. Until then the cluster may have nodes, so do not remove it from the fleet.',
   );
 
 export function ec2Blocker({ ids, error }: Ec2Answer): Blocker | undefined {

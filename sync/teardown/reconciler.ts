@@ -1,5 +1,6 @@
-// Has Karpenter remove its nodes, and then lets the cluster go. It never terminates an instance itself.
+// Has Karpenter remove its nodes, and then lets the cluster go. Only at a deletion's deadline does it terminate instances itself.
 import { messageOf } from '../../core/base/errors.ts';
+import { inParallel } from '../../core/base/parallel.ts';
 import type { TeardownProgress } from '../../core/contract/status.ts';
 import { refreshAll } from '../../clients/kube/informer.ts';
 import type { Context } from '../context.ts';
@@ -11,7 +12,8 @@ import {
   ec2Blocker,
   inProgress,
   isGraceOver,
-  isOverdue,
+  isPastDeadline,
+  isUnreachableTooLong,
   newProgress,
   paused,
   resumed,
@@ -19,6 +21,7 @@ import {
   type Blocker,
   type Ec2Answer,
 } from './decide.ts';
+import { recordLeak } from './leak-record.ts';
 import { NodeRemover } from './remover.ts';
 
 const QUICK_POLL_MS = 500;
@@ -26,6 +29,8 @@ const POLL_MS = 2000;
 const EC2_POLL_MS = 5000;
 /** How often a teardown that has ended is checked again. */
 const RECHECK_MS = 60_000;
+
+const PARALLEL_TERMINATIONS = 8;
 
 const NOT_STARTED = good('NotStarted', 'No teardown is under way.');
 const pollMsFor = ({ soon }: Blocker): number => (soon ? QUICK_POLL_MS : POLL_MS);
@@ -36,6 +41,8 @@ export class TeardownReconciler implements Reconciler {
   readonly #gate: ClaimGate;
   readonly #remover: NodeRemover;
   #unreachableSince?: number;
+  /** By instance: what came of the agent's own attempt to terminate it. */
+  readonly #tried = new Map<string, 'terminated' | 'failed'>();
   #lastAnswer?: Ec2Answer & { at: number };
 
   constructor(private readonly context: Context) {
@@ -58,13 +65,22 @@ export class TeardownReconciler implements Reconciler {
 
   async #conclude(progress: TeardownProgress, blocker: Blocker | undefined): Promise<Outcome> {
     const { config, clock } = this.context;
-    if (blocker?.unreachable) this.#unreachableSince ??= clock.now();
-    else this.#unreachableSince = undefined;
+    this.#noteReachability(blocker);
     if (!blocker) return this.#finish(progress);
-    const overdue = isOverdue(progress, config().teardown, clock.now(), this.#unreachableSince);
-    if (progress.cause === 'draining') return this.#keepDraining(progress, blocker, overdue);
-    if (overdue || progress.finished) return this.#finish(progress, blocker);
-    return { verdict: inProgress(blocker), retryInMs: pollMsFor(blocker) };
+    const pastDeadline = isPastDeadline(progress, config().teardown, clock.now());
+    const unreachable = isUnreachableTooLong(config().teardown, clock.now(), this.#unreachableSince);
+    if (progress.cause === 'draining') return this.#keepDraining(progress, blocker, pastDeadline || unreachable);
+    const givesUp = pastDeadline || progress.finished || (unreachable && (await this.#hasNoInstances()));
+    return givesUp ? this.#finish(progress, blocker) : { verdict: inProgress(blocker), retryInMs: pollMsFor(blocker) };
+  }
+
+  #noteReachability(blocker?: Blocker): void {
+    if (blocker?.unreachable) this.#unreachableSince ??= this.context.clock.now();
+    else this.#unreachableSince = undefined;
+  }
+
+  async #hasNoInstances(): Promise<boolean> {
+    return (await this.#askEc2(EC2_POLL_MS)).ids?.length === 0;
   }
 
   /** Outside a teardown: stops its clock while it is only interrupted, and undoes it once the cluster is active again. */
@@ -138,19 +154,35 @@ export class TeardownReconciler implements Reconciler {
     return answer;
   }
 
-  /** The instances that a deletion leaves when it gives up. Without EC2, the claims last seen are the best record. */
-  async #findLeaks(progress: TeardownProgress): Promise<{ leaked: string[]; ec2Answered: boolean }> {
+  /** Terminates what Karpenter has left, and gives what remains even so. Without EC2, the claims last seen are the best record. */
+  async #terminateLeftovers(progress: TeardownProgress): Promise<{ leaked: string[]; ec2Answered: boolean }> {
+    const { guest, ec2, may, log } = this.context;
     const { ids } = await this.#askEc2(progress.finished ? RECHECK_MS : 0);
-    const claimed = this.context.guest.claims.all().flatMap(({ instance }) => instance ?? []);
-    return { leaked: [...new Set(ids ?? [...progress.leakedInstances, ...claimed])].sort(), ec2Answered: !!ids };
+    const claimed = guest.claims.all().flatMap(({ instance }) => instance ?? []);
+    if (!ids) return { leaked: [...new Set([...progress.leakedInstances, ...claimed])].sort(), ec2Answered: false };
+    // One at a time, since EC2 fails a whole call for one instance that is protected.
+    await inParallel(
+      ids.filter((id) => !this.#tried.has(id)),
+      PARALLEL_TERMINATIONS,
+      async (id) => {
+        if (!may('terminateInstances')) return;
+        const error = await ec2.terminate(id).catch(messageOf);
+        this.#tried.set(id, error ? 'failed' : 'terminated');
+        log.warn({ instance: id, detail: error }, error ? 'cannot terminate an instance' : 'terminated an instance');
+      },
+    );
+    return { leaked: ids.filter((id) => this.#tried.get(id) !== 'terminated'), ec2Answered: true };
   }
 
   async #finish(progress: TeardownProgress, blocker?: Blocker): Promise<Outcome> {
     const { teardownRecord, events, adapter, log } = this.context;
-    const { leaked, ec2Answered } = blocker ? await this.#findLeaks(progress) : { leaked: [], ec2Answered: true };
+    const { leaked, ec2Answered } = blocker
+      ? await this.#terminateLeftovers(progress)
+      : { leaked: [], ec2Answered: true };
     const verdict = teardownOutcome(blocker, leaked, ec2Answered);
     if (!progress.finished) {
       log[blocker ? 'error' : 'info']({ leakedInstances: leaked, detail: verdict.message }, 'teardown ended');
+      if (leaked.length || !ec2Answered) await recordLeak(this.context, leaked, verdict);
       await events.record(blocker ? 'Warning' : 'Normal', verdict.reason, verdict.message);
     }
     teardownRecord.set({ ...progress, finished: true, leakedInstances: leaked });

@@ -7,6 +7,7 @@ import { TERMINATION } from '../../core/karpenter/names.ts';
 import { unlessMissing } from '../../clients/kube/client.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
 import type { KubeObject } from '../../clients/kube/resources.ts';
+import { BlockerSearch } from '../blockers.ts';
 import type { Context } from '../context.ts';
 import { ownershipOf, type Tracked } from '../ownership.ts';
 import type { ClaimGate } from './claim-gate.ts';
@@ -16,10 +17,14 @@ import type { Blocker } from './decide.ts';
 const PARALLEL_WRITES = 8;
 
 export class NodeRemover {
+  readonly #blockers: BlockerSearch;
+
   constructor(
     private readonly context: Context,
     private readonly gate: ClaimGate,
-  ) {}
+  ) {
+    this.#blockers = new BlockerSearch(context);
+  }
 
   /** Takes the next step, and says what it has to wait for. With `force`, Karpenter no longer waits for pods. */
   async advance(force: boolean): Promise<Blocker | undefined> {
@@ -55,7 +60,10 @@ export class NodeRemover {
     if (force) await this.#forceClaims();
     const poolsLeft = this.#doomed(pools).length;
     if (!claims.size && !poolsLeft) return undefined;
-    return { what: `${count(claims.size, 'NodeClaim')} and ${count(poolsLeft, 'NodePool')} to go.` };
+    const blocker = force ? undefined : await this.#blockers.describe(claims.all().flatMap(({ node }) => node ?? []));
+    return {
+      what: `${count(claims.size, 'NodeClaim')} and ${count(poolsLeft, 'NodePool')} to go${blocker ? `: ${blocker}` : ''}.`,
+    };
   }
 
   /** Tells Karpenter to stop waiting for disruption budgets, and for pods that do not end. */
@@ -66,7 +74,8 @@ export class NodeRemover {
       may,
     } = this.context;
     const annotations = { [TERMINATION]: isoTime(clock.now()).replace(/\.\d+Z$/, 'Z') };
-    const unforced = claims.all().filter(({ terminating }) => !terminating);
+    // For a pool with a terminationGracePeriod, Karpenter has set a time of its own, which may be days away.
+    const unforced = claims.all().filter(({ terminatesAt = Infinity }) => terminatesAt > clock.now());
     await inParallel(unforced, PARALLEL_WRITES, async ({ metadata: { name } }) => {
       if (!may('removeNodes')) return;
       const patched = await unlessMissing(

@@ -46,10 +46,6 @@ const SCENES = {
     },
     { '10m': [], '20m': ['bad'] },
   ],
-  HcpKarpenterInstancesLeaked: [
-    { 'leaked_instances{namespace="bad"}': '0 0 3 stale', 'leaked_instances{namespace="good"}': '0x3' },
-    { '1m': [], '120m': ['bad'], '400m': [] },
-  ],
 };
 
 test(
@@ -75,7 +71,7 @@ test(
       }));
     const cwd = writeFiles({ 'rules.yaml': yaml(spec), 'tests.yaml': yaml({ rule_files: ['rules.yaml'], tests }) });
     const { code, stdout, stderr } = await run('promtool', ['test', 'rules', 'tests.yaml'], { cwd });
-    assert.equal([code, tests.length], [0, 5], stdout + stderr);
+    assert.equal([code, tests.length], [0, 4], stdout + stderr);
   },
 );
 

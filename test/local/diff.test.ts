@@ -29,7 +29,10 @@ test('no change is exit 0, and an unsafe removal is named', async () => {
 });
 
 test('warnings reach the JSON and the Markdown, and fail it with --strict', async () => {
-  const args = (await published()).args('diff', documents());
+  const repo = await Repo.local();
+  const firstEdition = documents({ fleet: fleet({ nodes: { edition: 1 } }) });
+  await repo.publish(firstEdition);
+  const args = repo.args('diff', firstEdition);
   const [json, markdown, strict] = await Promise.all([
     cliJson(args),
     cli([...args, '--format', 'markdown']),

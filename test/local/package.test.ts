@@ -65,6 +65,7 @@ async function installAndUse(spec) {
   });
   assert.match(debug.stderr, /inventory\/files\.ts:\d+/);
   assert.equal(readdirSync(join(cwd, 'node_modules/hcp-karpenter')), [
+    'CHANGELOG.md',
     'LICENSE',
     'README.md',
     'docs',

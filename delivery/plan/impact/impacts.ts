@@ -2,7 +2,7 @@
 import { groupBy } from '../../../core/base/collections.ts';
 import { sameJson } from '../../../core/base/json.ts';
 import type { Manifest } from '../../../core/base/manifest.ts';
-import { retireSecondsOf, type AgentConfig } from '../../../core/contract/config.ts';
+import type { AgentConfig } from '../../../core/contract/config.ts';
 import { NAMES } from '../../../core/contract/names.ts';
 import {
   capabilitiesOf,
@@ -60,15 +60,17 @@ function classImpacts(sides: Sides): Impact[] {
 }
 
 /** What the agent does with a pool that leaves Git. */
-const departure = (retireSeconds: number): string =>
-  retireSeconds ? `retired within its budget, and deleted once it is empty or after ${retireSeconds} s` : 'deleted';
+const departure = (retireSeconds?: number): string =>
+  retireSeconds === 0
+    ? 'deleted'
+    : `retired within its budget, and deleted once it is empty${retireSeconds ? ` or after ${retireSeconds} s` : ''}`;
 
 function poolImpacts({ old, now }: Sides): Impact[] {
   return [...old.pools].flatMap(([name, before]) => {
     const after = now.pools.get(name);
     const effects: Effect[] = after
       ? poolEffects(before, after, old.architectures)
-      : [{ field: departure(retireSecondsOf(now.config)), nodes: 'removed' }];
+      : [{ field: departure(now.config?.teardown.retireSeconds), nodes: 'removed' }];
     return effects.map((effect) => ({ object: `guest NodePool ${name}`, ...effect, pools: [name] }));
   });
 }

@@ -3,8 +3,9 @@ import { valueAt } from '../../../core/base/json.ts';
 import { isManifest, type Manifest } from '../../../core/base/manifest.ts';
 import { readYaml } from '../../../core/base/yaml.ts';
 import { parseConfig, type AgentConfig } from '../../../core/contract/config.ts';
-import { CONFIG_KEY, NAMES } from '../../../core/contract/names.ts';
+import { ANNOTATIONS, CONFIG_KEY, NAMES } from '../../../core/contract/names.ts';
 import type { Architecture } from '../../../core/contract/node-class.ts';
+import { releaseIdentity } from '../../../core/contract/release.ts';
 
 export const AGENT_FILE = 'management/operator.yaml';
 
@@ -25,6 +26,11 @@ export function configNames(bootPool: Manifest, field: 'config' | 'tuningConfig'
   const references = valueAt(bootPool, ['spec', field]);
   return (Array.isArray(references) ? references : []).map((each) => String(valueAt(each, ['name'])));
 }
+
+/** What HyperShift hashes of a boot pool's release: its version. If that is not known, the image's digest stands for it. */
+export const bootPoolRelease = (bootPool: Manifest): string =>
+  bootPool.metadata.annotations?.[ANNOTATIONS.releaseVersion] ??
+  releaseIdentity(String(valueAt(bootPool, ['spec', 'release', 'image'])));
 
 /** What HyperShift makes one profile's userData from. */
 export interface BootInputs {

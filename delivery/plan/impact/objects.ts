@@ -2,7 +2,6 @@
 import { formatPath, isObject, sameJson, valueAt, type JsonObject, type Path } from '../../../core/base/json.ts';
 import type { Manifest } from '../../../core/base/manifest.ts';
 import { ANNOTATIONS } from '../../../core/contract/names.ts';
-import { releaseIdentity } from '../../../core/contract/release.ts';
 import { isHashedField } from '../../../core/karpenter/names.ts';
 import {
   Allowed,
@@ -15,7 +14,7 @@ import {
 } from '../../../core/karpenter/requirements.ts';
 import type { Impact } from '../report.ts';
 import { asHashed } from './hashed.ts';
-import { configNames, type BootInputs } from './node-setup.ts';
+import { bootPoolRelease, configNames, type BootInputs } from './node-setup.ts';
 
 export type Effect = Pick<Impact, 'field' | 'nodes'>;
 
@@ -90,7 +89,7 @@ const KUBELET_FIELD = 'kubelet config (nodes.kubelet)';
 
 /** What a class boots with, by the field that says so. A move to another boot pool with the same inputs is only a token rotation. */
 export const bootFields = (inputs: BootInputs): JsonObject => ({
-  'spec.release.image': releaseIdentity(String(valueAt(inputs.pool, ['spec', 'release', 'image']))),
+  'spec.release.image': bootPoolRelease(inputs.pool),
   'spec.platform.aws.ami': valueAt(inputs.pool, ['spec', 'platform', 'aws', 'ami']),
   'spec.config': listedIn(inputs, 'config'),
   'spec.tuningConfig': listedIn(inputs, 'tuningConfig'),

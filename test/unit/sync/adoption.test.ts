@@ -1,6 +1,6 @@
 import * as assert from 'uvu/assert';
 import { loadFleet } from '../../../inventory/fleet.ts';
-import { adoptionDocuments } from '../../../inspect/adopt/equivalents.ts';
+import { adoptionDocuments, lastingSpec } from '../../../inspect/adopt/equivalents.ts';
 import { doubtOfState } from '../../../delivery/observe/drained.ts';
 import { fleetStatus } from '../../../delivery/observe/rows.ts';
 import { formatText } from '../../../delivery/plan/diff-format.ts';
@@ -14,6 +14,7 @@ import { problemsOf, render } from '../../support/render.ts';
 import { suite } from '../../support/suite.ts';
 
 const test = suite('a hand-over');
+const HOSTED = { object: hostedCluster('a') };
 
 test('is due for leftovers, and with adopt until our Karpenter has been at work; it ends only once that is stored', () => {
   const begun = { startedAt: 'then' };
@@ -27,8 +28,9 @@ test('is due for leftovers, and with adopt until our Karpenter has been at work;
       { adopt: true, adoption: ended, stored: begun },
       { adopt: true, adoption: ended, stored: ended },
       { adoption: begun },
+      { leftovers: true, hasAccess: true, isOurs: true },
     ].map(handOverState),
-    ['due', 'due', undefined, undefined, 'begun', undefined, 'due'],
+    ['due', 'due', undefined, undefined, 'begun', undefined, 'due', undefined],
   );
 });
 
@@ -99,13 +101,26 @@ test("a class that AutoNode gave no kubelet setting does not inherit the default
   ];
   for (const edition of [1, 2]) {
     const [{ bootProfiles }] = loadFleet(
-      fleetDir(fleet({ nodes: { edition } }), hostedCluster('a'), ...adoptionDocuments({ classes }, 'clusters/a')),
+      fleetDir(
+        fleet({ nodes: { edition } }),
+        hostedCluster('a'),
+        ...adoptionDocuments({ classes, hosted: HOSTED }, 'clusters/a'),
+      ),
     ).clusters;
     assert.equal(
       bootProfiles.map(({ kubelet }) => kubelet),
       [undefined, { systemReserved: { cpu: '2' } }],
     );
   }
+});
+
+test('a class that finds its security group by the tag that HyperShift will remove also gets its name', () => {
+  const byTag = { tags: { 'karpenter.sh/discovery': HOSTED.object.spec.infraID } };
+  const generated = nodeClass('default', { spec: { securityGroupSelectorTerms: [byTag] } });
+  assert.equal(lastingSpec({ generated }, { hosted: HOSTED }).securityGroupSelectorTerms, [
+    byTag,
+    { name: `${HOSTED.object.spec.infraID}-default-sg` },
+  ]);
 });
 
 test('adopt is refused where Karpenter would start before it', () => {

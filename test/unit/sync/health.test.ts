@@ -2,6 +2,8 @@ import * as assert from 'uvu/assert';
 import { rotationDeadline } from '../../../sync/classes/decide.ts';
 import { joinFailures, unresolved } from '../../../sync/health/joining.ts';
 import { leaseVerdict } from '../../../sync/health/karpenter.ts';
+import { tallyPools } from '../../../sync/health/pool-counts.ts';
+import { ReadinessMemory } from '../../../sync/health/readiness-memory.ts';
 import { withoutConsequences } from '../../../sync/status/consequences.ts';
 import { suite } from '../../support/suite.ts';
 
@@ -53,8 +55,42 @@ test("a pool's failure outlasts its claim, until a later one joins or half an ho
 test('a Lease is stale after 45 seconds, or if there is none', () => {
   const times = [45_000, 45_001].map((age) => new Date(NOW - age).toISOString());
   assert.equal(
-    [...times, undefined].map((time) => leaseVerdict(time, NOW).status),
+    [...times, undefined].map((time) => leaseVerdict({ renewTime: time }, NOW).status),
     ['True', 'False', 'False'],
+  );
+});
+
+test("a fresh Lease of the last rollout's pod is no evidence for the new one", () => {
+  const verdict = (holderIdentity) =>
+    leaseVerdict({ renewTime: new Date(NOW).toISOString(), holderIdentity }, NOW, 'hcp-karpenter-new').reason;
+  assert.equal(['hcp-karpenter-old-x1_uuid', 'hcp-karpenter-new-x1_uuid'].map(verdict), [
+    'AwaitingNewLeader',
+    'Available',
+  ]);
+});
+
+test('pools past the hundredth are not listed, and still count', () => {
+  const pools = Array.from({ length: 150 }, (_, i) => ({ metadata: { name: `p${String(i).padStart(3, '0')}` } }));
+  const tally = tallyPools(pools, [claim(1, { pool: 'p149', node: 'n', drifted: true })]);
+  assert.equal(
+    [tally.pools.length, tally.unlistedPools, tally.nodesAreCurrent],
+    [100, { pools: 50, nodes: 1, drifted: 1, launching: 0 }, false],
+  );
+});
+
+test('a pool that was Ready stays so for 30 seconds of Unknown; a new one or a False one does not', () => {
+  const memory = new ReadinessMemory();
+  const seen = (uid, status, seconds) => {
+    const pool = { metadata: { uid }, ready: { status } };
+    return memory.steady([pool], seconds * 1000).of(pool).ready.status;
+  };
+  assert.equal(
+    [seen('a', 'True', 0), seen('a', 'Unknown', 10), seen('a', 'Unknown', 39), seen('a', 'Unknown', 40)],
+    ['True', 'True', 'True', 'Unknown'],
+  );
+  assert.equal(
+    [seen('b', 'Unknown', 50), seen('b', 'True', 51), seen('b', 'False', 52), seen('b', 'Unknown', 53)],
+    ['Unknown', 'True', 'False', 'Unknown'],
   );
 });
 

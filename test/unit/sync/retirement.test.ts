@@ -20,6 +20,11 @@ test('an empty pool goes at once, and so does any with retireSeconds: 0', () => 
   );
 });
 
+test('without retireSeconds a pool keeps its nodes for good', () => {
+  const closed = retirementStep(nodePool('old'), claims(1), undefined, 0).manifest;
+  assert.is(retirementStep(closed, claims(1), undefined, 365 * 86_400_000).type, 'wait');
+});
+
 test('a static pool takes its next step only once the last has ended, and a minute has passed', () => {
   const step = (pool, own, seconds) => retirementStep(pool, own, 3600, seconds * 1000);
   const closed = step(nodePool('old', { spec: { replicas: 20 } }), claims(20), 0).manifest;

@@ -78,8 +78,8 @@ test('a class that meets only conflicts changes no verdict, and one that is refu
       {},
       { held: true },
       { classes: 0 },
-      { retrying: [{ name: 'a' }] },
-      { retrying: [{ name: 'a', error: 'No.' }] },
+      { writing: true, retrying: [{ name: 'a' }] },
+      { writing: true, retrying: [{ name: 'a', error: 'No.' }] },
     ].map(reason),
     ['Current', 'Held', 'NoClasses', undefined, 'PatchFailed'],
   );

@@ -1,26 +1,42 @@
 import * as assert from 'uvu/assert';
-import { ec2Blocker, isGraceOver, isOverdue, paused, resumed, teardownOutcome } from '../../../sync/teardown/decide.ts';
+import {
+  ec2Blocker,
+  isGraceOver,
+  isPastDeadline,
+  isUnreachableTooLong,
+  paused,
+  resumed,
+  teardownOutcome,
+} from '../../../sync/teardown/decide.ts';
 import { TeardownRecord } from '../../../sync/teardown/record.ts';
 import { suite } from '../../support/suite.ts';
 
 const test = suite('the decisions of a teardown');
-const LIMITS = { gracefulSeconds: 180, unreachableSeconds: 120, deadlineSeconds: 1800 };
-const progress = { startedAt: new Date(0).toISOString() };
+const LIMITS = { unreachableSeconds: 120, deadlineSeconds: 1800 };
+const progress = { cause: 'deletion', startedAt: new Date(0).toISOString() };
 
-test('forces nodes after the graceful time', () => {
+test('a drain forces nodes only after a time that the user has set', () => {
+  const drain = { ...progress, cause: 'draining' };
+  assert.equal(
+    [LIMITS, { ...LIMITS, gracefulSeconds: 600 }].map((limits) => isGraceOver(drain, limits, 365 * 86_400_000)),
+    [false, true],
+  );
+});
+
+test('a deletion forces nodes after three minutes', () => {
   assert.equal(
     [179_999, 180_000].map((now) => isGraceOver(progress, LIMITS, now)),
     [false, true],
   );
 });
 
-test('is overdue at the deadline, or after a server has been unreachable for its own limit', () => {
+test('the deadline and a server that does not answer each have their own limit', () => {
   assert.equal(
-    [1_799_999, 1_800_000].map((now) => isOverdue(progress, LIMITS, now)),
+    [1_799_999, 1_800_000].map((now) => isPastDeadline(progress, LIMITS, now)),
     [false, true],
   );
   assert.equal(
-    [619_999, 620_000].map((now) => isOverdue(progress, LIMITS, now, 500_000)),
+    [619_999, 620_000].map((now) => isUnreachableTooLong(LIMITS, now, 500_000)),
     [false, true],
   );
 });
@@ -34,7 +50,7 @@ test('time spent paused counts against no deadline, however often it is paused',
     [false, true],
   );
   assert.equal(
-    [3_799_999, 3_800_000].map((now) => isOverdue(twice, LIMITS, now)),
+    [3_799_999, 3_800_000].map((now) => isPastDeadline(twice, LIMITS, now)),
     [false, true],
   );
 });

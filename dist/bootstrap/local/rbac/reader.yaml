@@ -10,6 +10,7 @@ rules:
     resourceNames:
       - hcp-karpenter-operator
       - hcp-karpenter-status
+      - hcp-karpenter-leaks
     resources:
       - configmaps
     verbs:

@@ -60,10 +60,7 @@ const IMPACTS = {
     { fleet: fleet({ nodes: { kubelet: { podPidsLimit: 8192 } } }) },
     `${BOTH} replaced kubelet config (nodes.kubelet)`,
   ],
-  'a deleted pool': [
-    { pool: undefined },
-    `${BOTH} removed retired within its budget, and deleted once it is empty or after 3600 s`,
-  ],
+  'a deleted pool': [{ pool: undefined }, `${BOTH} removed retired within its budget, and deleted once it is empty`],
   'a change of Karpenter across 1.12': [
     { fleet: fleet({ karpenter: { version: '1.9.2' } }) },
     `${BOTH} may be replaced karpenter.version, across 1.12`,

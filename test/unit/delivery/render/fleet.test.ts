@@ -42,8 +42,10 @@ test('a cluster gets every object, under names that HyperShift does not delete',
     'NodePool a-karpenter',
     ...both('PodMonitor'),
     'PrometheusRule hcp-karpenter',
+    'Role a-karpenter-boot-pools',
     'Role a-karpenter-operator',
     'Role hcp-karpenter-operator',
+    'RoleBinding a-karpenter-boot-pools',
     'RoleBinding a-karpenter-operator',
     'RoleBinding hcp-karpenter-operator',
     'Secret hcp-karpenter-credentials',
@@ -235,15 +237,19 @@ test("both pods follow HyperShift's conventions", () => {
   );
 });
 
-test('nodes stay on the last completed release during an upgrade', () => {
-  const history = [
-    { state: 'Partial', image: release('4.18.3') },
-    { state: 'Completed', image: release('4.18.1') },
-  ];
-  assert.is(
+test('nodes stay on the last completed release during an upgrade, and keep its tag after it, although the history has digests', () => {
+  const entry = (state, version, digit) => ({
+    state,
+    version,
+    image: `quay.io/openshift-release-dev/ocp-release@sha256:${digit.repeat(64)}`,
+  });
+  const nodeRelease = (...history) =>
     objectsIn(render(fleet(), hostedCluster('a', { status: { version: { history } } })), '').one('NodePool').spec
-      .release.image,
-    release('4.18.1'),
+      .release.image;
+  const earlier = entry('Completed', '4.18.1', '1');
+  assert.equal(
+    [nodeRelease(entry('Partial', '4.18.3', '3'), earlier), nodeRelease(entry('Completed', '4.18.3', '3'), earlier)],
+    [earlier.image, release('4.18.3')],
   );
 });
 

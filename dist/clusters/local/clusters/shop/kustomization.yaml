@@ -18,6 +18,7 @@ configMapGenerator:
       labels:
         app.kubernetes.io/managed-by: hcp-karpenter
         hcp-karpenter.dev/infra-id: shop-b4t7n
+        velero.io/exclude-from-backup: "true"
       annotations:
         kustomize.toolkit.fluxcd.io/substitute: disabled
         hcp-karpenter.dev/files: crds.yaml=b7960e268b22a33e6c4b,access.yaml=670bd1170ba7c74642e2,node-classes.yaml=194fa09615ea416445c7,node-pools.yaml=be5f5c29c63ac1e0be3a
@@ -28,7 +29,7 @@ transformers:
     metadata:
       name: revision
     annotations:
-      hcp-karpenter.dev/revision: r-5b90113c9791fac84b4d
+      hcp-karpenter.dev/revision: r-54f8ac6c9de1da98ca84
     fieldSpecs:
       - path: metadata/annotations
         create: true

@@ -18,6 +18,7 @@ configMapGenerator:
       labels:
         app.kubernetes.io/managed-by: hcp-karpenter
         hcp-karpenter.dev/infra-id: staging-h8w2c
+        velero.io/exclude-from-backup: "true"
       annotations:
         kustomize.toolkit.fluxcd.io/substitute: disabled
         hcp-karpenter.dev/files: crds.yaml=b7960e268b22a33e6c4b,access.yaml=670bd1170ba7c74642e2,node-classes.yaml=826ecdb6c36931f30cfb,node-pools.yaml=ef5b546a0dd90afd90b4
@@ -28,7 +29,7 @@ transformers:
     metadata:
       name: revision
     annotations:
-      hcp-karpenter.dev/revision: r-4b3f042c4a08d053a75b
+      hcp-karpenter.dev/revision: r-69e0379293aabf9a66cd
     fieldSpecs:
       - path: metadata/annotations
         create: true

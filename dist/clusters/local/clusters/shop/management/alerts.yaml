@@ -4,6 +4,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: hcp-karpenter
     hcp-karpenter.dev/infra-id: shop-b4t7n
+    velero.io/exclude-from-backup: "true"
   name: hcp-karpenter
   namespace: clusters-shop
 spec:
@@ -106,6 +107,14 @@ spec:
           for: 3m
           labels:
             severity: critical
+        - alert: HcpKarpenterRetirementStalled
+          annotations:
+            description: See the section HcpKarpenterRetirementStalled in hcp-karpenter's docs/troubleshooting.md.
+            summary: A pool that has left the fleet cannot be emptied in {{ $labels.namespace }}.
+          expr: max by (namespace) (hcp_karpenter_condition_warning{reason="RetirementStalled"}) == 1
+          for: 1h
+          labels:
+            severity: warning
         - alert: HcpKarpenterTokenStale
           annotations:
             description: See the section HcpKarpenterTokenStale in hcp-karpenter's docs/troubleshooting.md.
@@ -138,11 +147,3 @@ spec:
           for: 1m
           labels:
             severity: warning
-        - alert: HcpKarpenterInstancesLeaked
-          annotations:
-            description: See the section HcpKarpenterInstancesLeaked in hcp-karpenter's docs/troubleshooting.md.
-            summary: The teardown in {{ $labels.namespace }} left EC2 instances running.
-          expr: max by (namespace) (max_over_time(hcp_karpenter_leaked_instances[6h])) > 0
-          for: 0m
-          labels:
-            severity: critical

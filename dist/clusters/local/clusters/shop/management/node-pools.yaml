@@ -4,6 +4,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: hcp-karpenter
     hcp-karpenter.dev/infra-id: shop-b4t7n
+    velero.io/exclude-from-backup: "true"
   name: shop-karpenter-taint
   namespace: clusters
 data:
@@ -25,6 +26,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: hcp-karpenter
     hcp-karpenter.dev/infra-id: shop-b4t7n
+    velero.io/exclude-from-backup: "true"
   name: shop-karpenter
   namespace: clusters
 spec:
@@ -56,6 +58,39 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: hcp-karpenter
     hcp-karpenter.dev/infra-id: shop-b4t7n
+    velero.io/exclude-from-backup: "true"
+  name: shop-karpenter-boot-pools
+  namespace: clusters
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-wave: "-1"
+  labels:
+    app.kubernetes.io/managed-by: hcp-karpenter
+    hcp-karpenter.dev/infra-id: shop-b4t7n
+    velero.io/exclude-from-backup: "true"
+  name: shop-karpenter-boot-pools
+  namespace: clusters
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: shop-karpenter-boot-pools
+subjects:
+  - kind: ServiceAccount
+    name: hcp-karpenter-operator
+    namespace: clusters-shop
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-wave: "-1"
+  labels:
+    app.kubernetes.io/managed-by: hcp-karpenter
+    hcp-karpenter.dev/infra-id: shop-b4t7n
+    velero.io/exclude-from-backup: "true"
   name: shop-karpenter-operator
   namespace: clusters
 rules:
@@ -72,6 +107,35 @@ rules:
       - list
       - watch
       - delete
+  - apiGroups:
+      - rbac.authorization.k8s.io
+    resourceNames:
+      - shop-karpenter-boot-pools
+    resources:
+      - roles
+    verbs:
+      - get
+      - list
+      - watch
+      - patch
+  - apiGroups:
+      - ""
+    resourceNames:
+      - hcp-karpenter-leaks
+    resources:
+      - configmaps
+    verbs:
+      - create
+      - patch
+  - apiGroups:
+      - monitoring.coreos.com
+    resourceNames:
+      - hcp-karpenter-leaks-shop-b4t7n
+    resources:
+      - prometheusrules
+    verbs:
+      - create
+      - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -81,6 +145,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: hcp-karpenter
     hcp-karpenter.dev/infra-id: shop-b4t7n
+    velero.io/exclude-from-backup: "true"
   name: shop-karpenter-operator
   namespace: clusters
 roleRef:

@@ -4,6 +4,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: hcp-karpenter
     hcp-karpenter.dev/infra-id: shop-b4t7n
+    velero.io/exclude-from-backup: "true"
   name: hcp-karpenter-operator
   namespace: clusters-shop
 data:
@@ -16,6 +17,7 @@ data:
       "labels": {
         "ring": "stable"
       },
+      "monitoring": true,
       "platform": {
         "credentials": "agent",
         "hostedControlPlane": "shop",
@@ -37,8 +39,6 @@ data:
       "state": "active",
       "teardown": {
         "deadlineSeconds": 1800,
-        "gracefulSeconds": 180,
-        "retireSeconds": 3600,
         "unreachableSeconds": 120
       }
     }
@@ -49,6 +49,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: hcp-karpenter
     hcp-karpenter.dev/infra-id: shop-b4t7n
+    velero.io/exclude-from-backup: "true"
   name: hcp-karpenter-status
   namespace: clusters-shop
 ---
@@ -60,6 +61,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: hcp-karpenter
     hcp-karpenter.dev/infra-id: shop-b4t7n
+    velero.io/exclude-from-backup: "true"
   name: hcp-karpenter-operator
   namespace: clusters-shop
 rules:
@@ -191,6 +193,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: hcp-karpenter
     hcp-karpenter.dev/infra-id: shop-b4t7n
+    velero.io/exclude-from-backup: "true"
   name: hcp-karpenter-operator
   namespace: clusters-shop
 roleRef:
@@ -210,6 +213,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: hcp-karpenter
     hcp-karpenter.dev/infra-id: shop-b4t7n
+    velero.io/exclude-from-backup: "true"
   name: hcp-karpenter-operator
   namespace: clusters-shop
 ---
@@ -220,6 +224,7 @@ metadata:
     app.kubernetes.io/managed-by: hcp-karpenter
     app.kubernetes.io/name: hcp-karpenter-operator
     hcp-karpenter.dev/infra-id: shop-b4t7n
+    velero.io/exclude-from-backup: "true"
   name: hcp-karpenter-operator
   namespace: clusters-shop
 spec:
@@ -238,6 +243,7 @@ spec:
         hypershift.openshift.io/control-plane-component: hcp-karpenter-operator
         hypershift.openshift.io/hosted-control-plane: clusters-shop
         hypershift.openshift.io/need-management-kas-access: "true"
+        velero.io/exclude-from-backup: "true"
     spec:
       affinity:
         nodeAffinity:
@@ -349,6 +355,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: hcp-karpenter
     hcp-karpenter.dev/infra-id: shop-b4t7n
+    velero.io/exclude-from-backup: "true"
   name: hcp-karpenter-operator
   namespace: clusters-shop
 spec:

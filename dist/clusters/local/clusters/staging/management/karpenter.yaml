@@ -4,6 +4,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: hcp-karpenter
     hcp-karpenter.dev/infra-id: staging-h8w2c
+    velero.io/exclude-from-backup: "true"
   name: hcp-karpenter-credentials
   namespace: clusters-staging
 stringData:
@@ -23,6 +24,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: hcp-karpenter
     hcp-karpenter.dev/infra-id: staging-h8w2c
+    velero.io/exclude-from-backup: "true"
   name: hcp-karpenter
   namespace: clusters-staging
 ---
@@ -33,6 +35,7 @@ metadata:
     app.kubernetes.io/managed-by: hcp-karpenter
     app.kubernetes.io/name: hcp-karpenter
     hcp-karpenter.dev/infra-id: staging-h8w2c
+    velero.io/exclude-from-backup: "true"
   name: hcp-karpenter
   namespace: clusters-staging
 spec:
@@ -52,6 +55,7 @@ spec:
         hypershift.openshift.io/control-plane-component: hcp-karpenter
         hypershift.openshift.io/hosted-control-plane: clusters-staging
         hypershift.openshift.io/need-management-kas-access: "true"
+        velero.io/exclude-from-backup: "true"
     spec:
       affinity:
         nodeAffinity:
@@ -203,6 +207,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: hcp-karpenter
     hcp-karpenter.dev/infra-id: staging-h8w2c
+    velero.io/exclude-from-backup: "true"
   name: hcp-karpenter
   namespace: clusters-staging
 spec:

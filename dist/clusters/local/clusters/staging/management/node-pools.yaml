@@ -4,6 +4,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: hcp-karpenter
     hcp-karpenter.dev/infra-id: staging-h8w2c
+    velero.io/exclude-from-backup: "true"
   name: staging-karpenter-taint
   namespace: clusters
 data:
@@ -25,6 +26,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: hcp-karpenter
     hcp-karpenter.dev/infra-id: staging-h8w2c
+    velero.io/exclude-from-backup: "true"
   name: staging-karpenter
   namespace: clusters
 spec:
@@ -54,6 +56,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: hcp-karpenter
     hcp-karpenter.dev/infra-id: staging-h8w2c
+    velero.io/exclude-from-backup: "true"
   name: staging-karpenter-arm64
   namespace: clusters
 spec:
@@ -85,6 +88,39 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: hcp-karpenter
     hcp-karpenter.dev/infra-id: staging-h8w2c
+    velero.io/exclude-from-backup: "true"
+  name: staging-karpenter-boot-pools
+  namespace: clusters
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-wave: "-1"
+  labels:
+    app.kubernetes.io/managed-by: hcp-karpenter
+    hcp-karpenter.dev/infra-id: staging-h8w2c
+    velero.io/exclude-from-backup: "true"
+  name: staging-karpenter-boot-pools
+  namespace: clusters
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: staging-karpenter-boot-pools
+subjects:
+  - kind: ServiceAccount
+    name: hcp-karpenter-operator
+    namespace: clusters-staging
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-wave: "-1"
+  labels:
+    app.kubernetes.io/managed-by: hcp-karpenter
+    hcp-karpenter.dev/infra-id: staging-h8w2c
+    velero.io/exclude-from-backup: "true"
   name: staging-karpenter-operator
   namespace: clusters
 rules:
@@ -102,6 +138,35 @@ rules:
       - list
       - watch
       - delete
+  - apiGroups:
+      - rbac.authorization.k8s.io
+    resourceNames:
+      - staging-karpenter-boot-pools
+    resources:
+      - roles
+    verbs:
+      - get
+      - list
+      - watch
+      - patch
+  - apiGroups:
+      - ""
+    resourceNames:
+      - hcp-karpenter-leaks
+    resources:
+      - configmaps
+    verbs:
+      - create
+      - patch
+  - apiGroups:
+      - monitoring.coreos.com
+    resourceNames:
+      - hcp-karpenter-leaks-staging-h8w2c
+    resources:
+      - prometheusrules
+    verbs:
+      - create
+      - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -111,6 +176,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: hcp-karpenter
     hcp-karpenter.dev/infra-id: staging-h8w2c
+    velero.io/exclude-from-backup: "true"
   name: staging-karpenter-operator
   namespace: clusters
 roleRef:

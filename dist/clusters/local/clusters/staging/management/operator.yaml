@@ -4,6 +4,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: hcp-karpenter
     hcp-karpenter.dev/infra-id: staging-h8w2c
+    velero.io/exclude-from-backup: "true"
   name: hcp-karpenter-operator
   namespace: clusters-staging
 data:
@@ -16,6 +17,7 @@ data:
       "labels": {
         "ring": "canary"
       },
+      "monitoring": true,
       "platform": {
         "credentials": "agent",
         "hostedControlPlane": "staging",
@@ -41,8 +43,6 @@ data:
       "state": "active",
       "teardown": {
         "deadlineSeconds": 1800,
-        "gracefulSeconds": 180,
-        "retireSeconds": 3600,
         "unreachableSeconds": 120
       }
     }
@@ -53,6 +53,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: hcp-karpenter
     hcp-karpenter.dev/infra-id: staging-h8w2c
+    velero.io/exclude-from-backup: "true"
   name: hcp-karpenter-status
   namespace: clusters-staging
 ---
@@ -64,6 +65,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: hcp-karpenter
     hcp-karpenter.dev/infra-id: staging-h8w2c
+    velero.io/exclude-from-backup: "true"
   name: hcp-karpenter-operator
   namespace: clusters-staging
 rules:
@@ -195,6 +197,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: hcp-karpenter
     hcp-karpenter.dev/infra-id: staging-h8w2c
+    velero.io/exclude-from-backup: "true"
   name: hcp-karpenter-operator
   namespace: clusters-staging
 roleRef:
@@ -214,6 +217,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: hcp-karpenter
     hcp-karpenter.dev/infra-id: staging-h8w2c
+    velero.io/exclude-from-backup: "true"
   name: hcp-karpenter-operator
   namespace: clusters-staging
 ---
@@ -224,6 +228,7 @@ metadata:
     app.kubernetes.io/managed-by: hcp-karpenter
     app.kubernetes.io/name: hcp-karpenter-operator
     hcp-karpenter.dev/infra-id: staging-h8w2c
+    velero.io/exclude-from-backup: "true"
   name: hcp-karpenter-operator
   namespace: clusters-staging
 spec:
@@ -242,6 +247,7 @@ spec:
         hypershift.openshift.io/control-plane-component: hcp-karpenter-operator
         hypershift.openshift.io/hosted-control-plane: clusters-staging
         hypershift.openshift.io/need-management-kas-access: "true"
+        velero.io/exclude-from-backup: "true"
     spec:
       affinity:
         nodeAffinity:
@@ -353,6 +359,7 @@ metadata:
   labels:
     app.kubernetes.io/managed-by: hcp-karpenter
     hcp-karpenter.dev/infra-id: staging-h8w2c
+    velero.io/exclude-from-backup: "true"
   name: hcp-karpenter-operator
   namespace: clusters-staging
 spec:
