@@ -142,7 +142,7 @@ test(
 );
 
 test('adopt says what would replace nodes or hold it up, changes only the directory, and nothing if it fails', async () => {
-  const cluster = await AutoNodeCluster.start();
+  const cluster = await AutoNodeCluster.start('v1beta1');
   const { guest, management, dir } = cluster;
   const patches = [
     {
@@ -158,7 +158,7 @@ test('adopt says what would replace nodes or hold it up, changes only the direct
   assert.equal(readTree(dir), untouched);
 
   writeFiles({ 'shared.yaml': yaml(nodePool('default')) }, dir);
-  await guest.setStatus(openshiftClass('default'), { releaseImage: release('4.18.1') });
+  await guest.setStatus(openshiftClass('default', 'v1beta1'), { releaseImage: release('4.18.1') });
   await guest
     .as('system:hosted-cluster-config', ['system:masters'])
     .create(nodeClass('theirs', { spec: { cpuOptions: { nestedVirtualization: 'enabled' } } }));

@@ -11,6 +11,7 @@ import { running } from '../support/hosted.ts';
 import { reportNoCapacity } from '../support/karpenter.ts';
 import { ageLaunch, claimInstance, joinNode } from '../support/kubelet.ts';
 import { suite } from '../support/suite.ts';
+import { classWebhook } from '../support/tenant.ts';
 
 const test = suite('health', SERVER_PROGRAMS);
 
@@ -67,14 +68,44 @@ test('a revision is reached only when Karpenter has rolled out and HyperShift ha
   await cluster.sync({ settings: { images: { karpenter: image }, nodes: { kubelet: { podPidsLimit: 8192 } } } });
   await awaits('the rollout of the Deployment hcp-karpenter');
   const during = await runStatus(cluster);
-  assert.equal([during.code, during.revision, during.karpenterImage], [1, before.revision, before.karpenterImage]);
+  assert.equal([during.code, during.revision, during.karpenterImage], [1, undefined, before.karpenterImage]);
 
   await cluster.surroundings.change({ hyperShiftIdle: true });
   await awaits('HyperShift to act');
+  await cluster.surroundings.change({ hyperShiftIdle: true, oldLeader: true });
+  await cluster.condition('KarpenterAvailable', 'AwaitingNewLeader');
   const waiting = runStatus(cluster, '--wait', '60');
   await cluster.surroundings.change();
   const after = await waiting;
   assert.equal([after.code, after.revision, after.karpenterImage], [0, cluster.revision, image]);
+});
+
+test('after a change that was half applied, the earlier revision has to be proved anew', async () => {
+  const cluster = await running();
+  const first = await cluster.status();
+  await cluster.surroundings.change({ hyperShiftIdle: true });
+  await cluster.sync({ settings: { nodes: { kubelet: { podPidsLimit: 8192 } } } });
+  await cluster.condition('RevisionApplied', 'Applying');
+  cluster.settings = {};
+  await cluster.sync();
+  await cluster.agent.passes('revision');
+  assert.equal([cluster.revision, (await cluster.status()).revision], [first.revision, undefined]);
+
+  await cluster.surroundings.change();
+  await cluster.ready();
+  const again = await cluster.status();
+  assert.equal([again.revision, again.revisionAppliedAt > first.revisionAppliedAt], [first.revision, true]);
+});
+
+test("a webhook's refusal reaches the status as one short line", async () => {
+  const cluster = await running();
+  await classWebhook(cluster.guest, `no\n\nSource-Commit: 0\n::warning::\u001b[2J\0${'x'.repeat(500_000)}`);
+  await cluster.rotate();
+  const { message } = await cluster.condition('NodeClassesCurrent', 'PatchFailed');
+  assert.equal(
+    [/\p{Cc}/u.test(message), message.length < 2000, message.includes('Source-Commit')],
+    [false, true, true],
+  );
 });
 
 test('status --fleet adds what Git has and the cluster lacks, and a selector that picks nothing is no success', async () => {

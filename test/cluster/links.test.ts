@@ -6,19 +6,21 @@ import { AMIS } from '../rig/moto.ts';
 import { until } from '../rig/process.ts';
 import { SERVER_PROGRAMS } from '../rig/servers.ts';
 import { firingAlerts } from '../support/alerts.ts';
+import { THEIR_POLICY } from '../support/auto-node.ts';
 import { ec2, refuse } from '../support/aws.ts';
 import { defer } from '../support/cleanup.ts';
 import { builtInDeployment } from '../support/cluster.ts';
 import { provideNetwork, runDoctor, runStatus } from '../support/doctor.ts';
-import { merged, nodePool, release } from '../support/fleet.ts';
+import { classRef, merged, nodeClass, nodePool, release } from '../support/fleet.ts';
 import { synced } from '../support/hosted.ts';
-import { refusedClaim } from '../support/karpenter.ts';
+import { newClaim, refusedClaim } from '../support/karpenter.ts';
 import {
   ageLaunch,
   allowRequests,
   claimInstance,
   clientRequest,
   issued,
+  joinNode,
   link,
   register,
   servingRequest,
@@ -26,6 +28,7 @@ import {
 } from '../support/kubelet.ts';
 import { answerJson, failure, faultyProxy, kubeProxy } from '../support/proxy.ts';
 import { suite } from '../support/suite.ts';
+import { classWebhook, protectedPod } from '../support/tenant.ts';
 
 const test = suite('a broken link', [...SERVER_PROGRAMS, 'promtool']);
 const AGENT = 'hcp-karpenter-operator';
@@ -80,6 +83,17 @@ const classFails = ({ surroundings }, type, message) =>
 async function claimWithInstance(cluster) {
   await allowRequests(cluster.guest);
   const node = await claimInstance(cluster);
+  return node;
+}
+
+/** Takes a pool with one node out of the fleet, and gives that node. */
+async function retire(cluster, spec) {
+  await cluster.sync({ documents: [...DOCUMENTS, nodePool('old', { spec })] });
+  await cluster.guest.exists(ref('NodePool', 'old'));
+  const node = await claimInstance(cluster, undefined, 'old');
+  await joinNode(cluster.guest, node);
+  defer(() => ec2('TerminateInstances', { InstanceIds: [node.id] }));
+  await cluster.sync({ documents: DOCUMENTS });
   return node;
 }
 
@@ -167,6 +181,14 @@ const BREAKS = {
       cluster.source = source;
     },
   },
+  'no payload can be built from the machine configs': {
+    link: 'boot-data',
+    condition: 'BootDataValid',
+    reason: 'NodePoolRefused',
+    alert: 'BootDataInvalid',
+    says: 'invalid ignition version',
+    cause: ({ surroundings }) => surroundings.change({ payloadError: 'invalid ignition version' }),
+  },
   'the token is stale': {
     link: 'token',
     condition: 'TokenCurrent',
@@ -215,6 +237,41 @@ const BREAKS = {
     async cause(cluster) {
       await guestRefuses(cluster, 422, ({ method, url }) => method === 'PATCH' && url.includes('ec2nodeclasses'));
       await cluster.rotate();
+    },
+  },
+  "a tenant's webhook times out on each of nine classes": {
+    link: 'classes',
+    condition: 'NodeClassesCurrent',
+    reason: 'PatchFailed',
+    alert: 'ClassesNotCurrent',
+    says: 'classes.tenant.example.com',
+    async cause(cluster) {
+      for (let i = 1; i < 9; i++) {
+        const theirs = await cluster.guest.create(nodeClass(`tenant-${i}`));
+        defer(() => cluster.guest.remove(theirs));
+        await cluster.follows(theirs.metadata.name);
+      }
+      await classWebhook(cluster.guest);
+      await cluster.rotate();
+    },
+  },
+  'a CRD is stuck in deletion': {
+    link: 'bundle',
+    condition: 'BundleApplied',
+    reason: 'DeletionStuck',
+    alert: 'BundleNotApplied',
+    says: 'nodeclaims.karpenter.sh',
+    async cause({ guest }) {
+      const claim = await guest.create(newClaim('held', { finalizers: ['karpenter.sh/termination'] }));
+      const crd = await guest.get(ref('CustomResourceDefinition', 'nodeclaims.karpenter.sh'));
+      await guest.remove(crd);
+      defer(async () => {
+        await guest.patch(claim, { metadata: { finalizers: null } });
+        await until(
+          'the new CRD',
+          async () => (await guest.get(crd)).metadata.uid !== crd.metadata.uid && guest.list(ref('NodeClaim')),
+        );
+      });
     },
   },
   'Karpenter has no pod': {
@@ -382,6 +439,58 @@ const BREAKS = {
   },
 };
 
+/** As BREAKS, for what leaves the cluster Ready. `condition` has the warning. */
+const WARNINGS = {
+  'a retiring pool has a budget of 0': {
+    link: 'bundle',
+    condition: 'BundleApplied',
+    reason: 'RetirementStalled',
+    alert: 'RetirementStalled',
+    says: 'the disruption budget of old allows no node to go',
+    cause: (cluster) => retire(cluster, { disruption: { consolidateAfter: '0s', budgets: [{ nodes: '0' }] } }),
+  },
+  'a retiring pool has a pod that cannot be evicted': {
+    link: 'bundle',
+    condition: 'BundleApplied',
+    reason: 'RetirementStalled',
+    alert: 'RetirementStalled',
+    says: 'PodDisruptionBudget default/ledger',
+    cause: async (cluster) => protectedPod(cluster.guest, (await retire(cluster)).name),
+  },
+  "a class leaves Git while a tenant's pool uses it": {
+    link: 'bundle',
+    condition: 'BundleApplied',
+    reason: 'ClassInUse',
+    says: 'shared (by the pool theirs)',
+    async cause(cluster) {
+      await cluster.sync({ documents: [...DOCUMENTS, nodeClass('shared')] });
+      await cluster.follows('shared');
+      const pool = await cluster.guest.create(
+        nodePool('theirs', { spec: { template: { spec: { nodeClassRef: classRef('shared') } } } }),
+      );
+      defer(() => cluster.guest.remove(pool).then(() => cluster.guest.gone(ref('EC2NodeClass', 'shared'))));
+      await cluster.sync({ documents: DOCUMENTS });
+      await cluster.condition('BundleApplied', 'ClassInUse');
+      await cluster.rotate();
+      await cluster.follows('shared');
+    },
+  },
+  "a tenant makes a policy with AutoNode's name": {
+    link: 'active',
+    condition: 'Active',
+    reason: 'AutoNodeObjectsIgnored',
+    says: 'AutoNode',
+    async cause({ guest }) {
+      const resourceRules = [{ apiGroups: [''], apiVersions: ['*'], operations: ['CREATE'], resources: ['pods'] }];
+      await guest.create({
+        ...THEIR_POLICY,
+        spec: { matchConstraints: { resourceRules }, validations: [{ expression: 'true' }] },
+      });
+      defer(() => guest.remove(THEIR_POLICY));
+    },
+  },
+};
+
 async function threeViews(cluster, env) {
   const metrics = cluster.agent.code ? undefined : await cluster.agent.metrics();
   const [status, doctor, alerts] = await Promise.all([
@@ -417,6 +526,20 @@ for (const [name, { link, condition, reason, alert, says, cause }] of Object.ent
     );
     for (const { remedy } of [...failing, ...doctor.failed]) assert.ok(remedy);
     if (says) for (const text of [status.message, doctor.failed[0].detail]) assert.match(text, says);
+  });
+
+for (const [name, { link, condition, reason, alert, says, cause }] of Object.entries(WARNINGS))
+  test(`${name}: a warning of ${link}`, async () => {
+    const cluster = await healthy();
+    await cause(cluster);
+    await until(says, async () => (await cluster.condition(condition, reason)).message.includes(says));
+    await cluster.ready();
+    const { status, doctor, alerts } = await threeViews(cluster);
+    const warnings = status.conditions.filter(({ remedy }) => remedy).map((each) => each.reason);
+    assert.equal(
+      [status.code, warnings, doctor.warned, alerts, await cluster.finalizers()],
+      [0, [reason], [link], alert ? [alert] : [], ['hcp-karpenter.dev/teardown']],
+    );
   });
 
 test.run();

@@ -39,8 +39,14 @@ test('launches no more, drifts its nodes and keeps its class; is restored if it 
   assert.equal((await cluster.nodeClass('dense')).spec, before.nodeClass.spec);
   const { pools, nodesCurrentSince } = await cluster.status();
   assert.equal(
-    [pools.map(({ retiringUntil }) => Date.parse(retiringUntil) > Date.now() + 3_500_000), nodesCurrentSince],
-    [[false, true], undefined],
+    [pools.map(({ retiringSince, retiringUntil }) => [!!retiringSince, !!retiringUntil]), nodesCurrentSince],
+    [
+      [
+        [false, false],
+        [true, false],
+      ],
+      undefined,
+    ],
   );
 
   await cluster.sync({ documents: [dense, pool] });

@@ -67,7 +67,7 @@ test('probes each architecture with a tainted claim of no pool, before anything 
       claim.spec.taints,
       claim.metadata.ownerReferences,
       claim.spec.requirements[0],
-      arm.claim.spec.requirements[1].values,
+      arm.claim.spec.requirements.find(({ key }) => key === 'kubernetes.io/arch').values,
     ],
     [
       [{ key: 'hcp-karpenter.dev/probe', effect: 'NoSchedule' }],

@@ -120,7 +120,7 @@ test('has pods that pass Pod Security, and an agent with no right beyond its wor
   for (const { metadata, spec } of objectsIn(cluster.tree, '/management/').filter(({ kind }) => kind === 'Deployment'))
     assert.ok(await guest.create({ ...cluster.here('Pod', metadata.name), spec: spec.template.spec }, 'dryRun=All'));
   const agent = guest.withToken(await guest.token(`${namespace}/hcp-karpenter-operator`));
-  for (const kind of ['Secret', 'Pod', 'ClusterRole', 'CustomResourceDefinition'])
+  for (const kind of ['Secret', 'ConfigMap', 'ClusterRole', 'CustomResourceDefinition'])
     await rejects(agent.list(ref(kind)), '403');
   await rejects(agent.patch(ref('MachineSet', 'openshift-machine-api/worker-a'), {}), '403');
   await rejects(agent.remove(ref('Node', 'any')), '403');

@@ -2,14 +2,18 @@ import * as assert from 'uvu/assert';
 import { ref } from '../rig/api.ts';
 import { until } from '../rig/process.ts';
 import { SERVER_PROGRAMS } from '../rig/servers.ts';
+import { firingAlerts } from '../support/alerts.ts';
 import { instanceState, karpenterTags, launchInstance } from '../support/aws.ts';
 import { defer } from '../support/cleanup.ts';
+import { runDoctor, runStatus } from '../support/doctor.ts';
 import { nodePool, objectsIn } from '../support/fleet.ts';
 import { running } from '../support/hosted.ts';
 import { Karpenter, TERMINATION } from '../support/karpenter.ts';
+import { joinNode } from '../support/kubelet.ts';
 import { liveOneLife } from '../support/life.ts';
 import { faultyProxy, kubeProxy } from '../support/proxy.ts';
 import { suite } from '../support/suite.ts';
+import { protectedPod } from '../support/tenant.ts';
 
 const test = suite('teardown', SERVER_PROGRAMS);
 const FINALIZER = 'hcp-karpenter.dev/teardown';
@@ -51,6 +55,9 @@ test('starts with the Cluster API Cluster, is graceful first, and forces a stuck
 
   await management.remove(cluster.here('Secret', 'hcp-karpenter-access'));
   await until("Karpenter's credentials", () => cluster.access());
+  // What Karpenter sets for a pool with a terminationGracePeriod of 48 hours.
+  const later = new Date(Date.now() + 48 * 3_600_000).toISOString();
+  await guest.patch(claim, { metadata: { annotations: { [TERMINATION]: later } } });
   const stamps = [];
   defer(await guest.watch(ref('NodeClaim'), (_, each) => stamps.push(each.metadata.annotations[TERMINATION])));
   await cluster.sync({ settings: { teardown: { gracefulSeconds: 0 } } });
@@ -100,31 +107,70 @@ test('draining removes the nodes, with a kill at each step; active brings everyt
   assert.equal([await cluster.finalizers(), (await cluster.status()).teardown], [[FINALIZER], undefined]);
 });
 
-test('lets the cluster go when the guest is gone, and names the instance that is left', async () => {
-  const { cluster, instance } = await withNode({ unreachableSeconds: 1 });
+test('a drain names the budget that holds a pod, and does not override it', async () => {
+  const { cluster, karpenter, instance, claim } = await withNode({ deadlineSeconds: 1 });
+  await joinNode(cluster.guest, { ...instance, claim });
+  await protectedPod(cluster.guest, instance.name);
+  karpenter.stuck.add(claim.metadata.name);
+  await cluster.sync({ settings: { state: 'draining' } });
+  const { message } = await cluster.condition('TeardownHealthy', 'DrainStalled');
+  assert.match(message, 'the PodDisruptionBudget default/ledger allows no eviction of the pod default/ledger-0');
+  assert.equal(
+    [(await cluster.guest.get(claim)).metadata.annotations[TERMINATION], await instanceState(instance.id)],
+    [undefined, 'running'],
+  );
+});
+
+test("without the guest, a deletion waits for its deadline, and then terminates Karpenter's instances and no others", async () => {
+  const { cluster, instance } = await withNode({ unreachableSeconds: 0 });
+  const worker = await launchInstance({ [`kubernetes.io/cluster/${cluster.infraID}`]: 'owned' });
+  const neighbour = await launchInstance(karpenterTags('other-x1'));
   await cluster.writeKubeconfig(undefined, 'https://127.0.0.1:1');
   await cluster.condition('GuestReachable', 'GuestUnreachable');
   await cluster.management.remove(cluster.controlPlane);
+  await until('the teardown', async () => (await cluster.status()).teardown);
+  await cluster.agent.passes('teardown');
+  assert.equal([await cluster.finalizers(), await instanceState(instance.id)], [[FINALIZER], 'running']);
+
+  await cluster.sync({ settings: { teardown: { deadlineSeconds: 1 } } });
   await cluster.management.gone(cluster.controlPlane);
-  assert.match((await event(cluster, 'InstancesLeaked')).message, instance.id);
-  assert.equal(cluster.agent.logs().find(({ level }) => level === 'error').leakedInstances, [instance.id]);
-  await until('the metric', () => cluster.agent.metric('leaked_instances'));
-  assert.is(await instanceState(instance.id), 'running');
+  assert.equal(await Promise.all([instance, worker, neighbour].map(({ id }) => instanceState(id))), [
+    'terminated',
+    'running',
+    'running',
+  ]);
 });
 
-test('lets it go at the last deadline when Karpenter and EC2 are both down, although it is paused', async () => {
-  const aws = await faultyProxy(process.env.AWS_ENDPOINT_URL);
-  const { cluster, karpenter, instance } = await withNode(
-    { deadlineSeconds: 1 },
-    { env: { AWS_ENDPOINT_URL: aws.url } },
-  );
-  await karpenter.stop();
-  aws.down();
-  await cluster.management.patch(cluster.controlPlane, { spec: { pausedUntil: 'true' } });
-  await cluster.management.remove(cluster.controlPlane);
-  await cluster.management.gone(cluster.controlPlane);
-  assert.match((await event(cluster, 'InstancesLeaked')).message, instance.id);
-});
+test(
+  'with Karpenter and EC2 both down, a paused cluster goes at the deadline, and the leak outlasts its namespace',
+  ['promtool'],
+  async () => {
+    const aws = await faultyProxy(process.env.AWS_ENDPOINT_URL);
+    const { cluster, karpenter, instance } = await withNode(
+      { deadlineSeconds: 1 },
+      { env: { AWS_ENDPOINT_URL: aws.url } },
+    );
+    const { management } = cluster;
+    await karpenter.stop();
+    aws.down();
+    await management.patch(cluster.controlPlane, { spec: { pausedUntil: 'true' } });
+    await management.remove(cluster.controlPlane);
+    await management.gone(cluster.controlPlane);
+    assert.match((await event(cluster, 'InstancesLeaked')).message, instance.id);
+
+    await cluster.agent.stop();
+    for (const kind of ['ConfigMap', 'Deployment', 'PrometheusRule']) await management.remove(cluster.here(kind));
+    const rule = await management.get(ref('PrometheusRule', `clusters/hcp-karpenter-leaks-${cluster.infraID}`));
+    defer(() => management.remove(ref('ConfigMap', 'clusters/hcp-karpenter-leaks')));
+    const [status, doctor] = await Promise.all([runStatus(cluster), runDoctor(cluster)]);
+    assert.equal(
+      [status.code, status.reason, await firingAlerts(undefined, rule.spec)],
+      [1, 'InstancesLeaked', ['InstancesLeaked']],
+    );
+    for (const text of [status.message, doctor.failed.find(({ link }) => link === 'leaks').detail])
+      assert.match(text, instance.id);
+  },
+);
 
 test("removing a cluster's objects releases the finalizer, and the documented commands remove what is left", async () => {
   const cluster = await running();

@@ -13,8 +13,10 @@ const VERSIONS = Object.fromEntries(
   Object.entries({
     v1: 'ConfigMap Secret Namespace Node Pod Event ServiceAccount',
     'apps/v1': 'Deployment',
+    'policy/v1': 'PodDisruptionBudget',
+    'monitoring.coreos.com/v1': 'PrometheusRule',
     [RBAC]: 'Role RoleBinding ClusterRole ClusterRoleBinding',
-    [ADMISSION]: 'ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding',
+    [ADMISSION]: 'ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration',
     [HYPERSHIFT]: 'HostedCluster HostedControlPlane',
     'apiextensions.k8s.io/v1': 'CustomResourceDefinition',
     'certificates.k8s.io/v1': 'CertificateSigningRequest',

@@ -24,11 +24,11 @@ function seriesOf(metrics = '') {
 }
 
 /** The names of the alerts that fire if these metrics last for hours. Without metrics, the agent counts as down. */
-export async function firingAlerts(metrics) {
+export async function firingAlerts(metrics, rules = alertRules()) {
   const query = { expr: 'ALERTS{alertstate="firing"}', eval_time: `${EVALUATED_AT_SECONDS}s`, exp_samples: [] };
   const tests = [{ interval: '5m', input_series: seriesOf(metrics), promql_expr_test: [query] }];
   const cwd = writeFiles({
-    'rules.yaml': yaml(alertRules()),
+    'rules.yaml': yaml(rules),
     'tests.yaml': yaml({ rule_files: ['rules.yaml'], evaluation_interval: '5m', tests }),
   });
   // The test expects no alert, so promtool prints those that it finds.

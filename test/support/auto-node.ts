@@ -18,7 +18,8 @@ import { kubeProxy } from './proxy.ts';
 import { renderDir } from './render.ts';
 
 const OPENSHIFT = 'karpenter.hypershift.openshift.io/v1';
-export const openshiftClass = (name) => ref('OpenshiftEC2NodeClass', name, OPENSHIFT);
+export const openshiftClass = (name, version = 'v1') =>
+  ref('OpenshiftEC2NodeClass', name, OPENSHIFT.replace(/v1$/, version));
 export const THEIR_POLICY = ref('ValidatingAdmissionPolicy', 'karpenter.ec2nodeclass.hypershift.io');
 export const THEIR_BINDING = ref('ValidatingAdmissionPolicyBinding', 'karpenter-binding.ec2nodeclass.hypershift.io');
 
@@ -28,18 +29,26 @@ function forkCrds() {
   return [...crdsFor('1.14.1'), merged(standIn(OPENSHIFT, 'OpenshiftEC2NodeClass'), { spec: { scope: 'Cluster' } })];
 }
 
-async function addClass({ guest, infraID }, name, kubelet) {
+/** Serves OpenshiftEC2NodeClass in this version alone. Up to OpenShift 4.22 that is v1beta1. */
+const servedAs = (name) => (crd) =>
+  crd.spec.names.kind === 'OpenshiftEC2NodeClass'
+    ? merged(crd, { spec: { versions: [{ ...crd.spec.versions[0], name }] } })
+    : crd;
+
+async function addClass({ guest, infraID, classVersion }, name, kubelet) {
   const finalizers = ['ec2-nodeclass-finalizer', 'karpenter-kubelet-config-finalizer'].map(
     (each) => `hypershift.openshift.io/${each}`,
   );
   const owner = await guest.create(
-    merged(openshiftClass(name), { metadata: { finalizers }, spec: { kubelet, monitoring: 'Detailed' } }),
+    merged(openshiftClass(name, classVersion), { metadata: { finalizers }, spec: { kubelet, monitoring: 'Detailed' } }),
   );
   await guest.setStatus(owner, { releaseImage: release('4.18.3') });
   const metadata = {
     annotations: { [HASH]: `fork-${name}`, [VERSION]: 'v5' },
     finalizers: ['karpenter.k8s.aws/termination'],
-    ownerReferences: [{ apiVersion: OPENSHIFT, kind: owner.kind, name, uid: owner.metadata.uid, controller: true }],
+    ownerReferences: [
+      { apiVersion: owner.apiVersion, kind: owner.kind, name, uid: owner.metadata.uid, controller: true },
+    ],
   };
   const spec = {
     userData: ignition('theirs'),
@@ -100,13 +109,13 @@ export class AutoNodeCluster extends Hosted {
   karpenterStopped = true;
 
   /** It has a guest of its own, since the fork's CRDs would disturb other tests. */
-  static async start() {
+  static async start(classVersion = 'v1') {
     const cluster = new AutoNodeCluster({
       servers: { ...clusters(), guest: await anotherServer('guest') },
       cluster: { metadata: { annotations: undefined } },
     });
-    const { management, guest, source } = cluster;
-    await Promise.all([cluster.createControlPlane(), guest.establish(forkCrds())]);
+    const { management, guest, source } = Object.assign(cluster, { classVersion });
+    await Promise.all([cluster.createControlPlane(), guest.establish(forkCrds().map(servedAs(classVersion)))]);
     const roleARN = `arn:aws:iam::${ACCOUNT}:role/auto-node`;
     const autoNode = { provisionerConfig: { name: 'Karpenter', karpenter: { platform: 'AWS', aws: { roleARN } } } };
     cluster.live = await management.apply(

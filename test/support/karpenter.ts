@@ -291,7 +291,8 @@ export class Karpenter {
   }
 
   async #terminate(object) {
-    if (this.stuck.has(object.metadata.name) && !annotationsOf(object)[TERMINATION]) return;
+    const isForced = Date.parse(annotationsOf(object)[TERMINATION]) <= Date.now();
+    if (this.stuck.has(object.metadata.name) && !isForced) return;
     const { providerID, nodeName } = object.status ?? {};
     if (providerID) await ec2('TerminateInstances', { InstanceIds: [providerID.split('/').at(-1)] });
     if (nodeName) await this.api.remove(ref('Node', nodeName));

@@ -1,10 +1,12 @@
 // The agent on the image's Node, idle and with 2,000 nodes.
 import { readFileSync } from 'node:fs';
-import { isWrite } from '../../test/rig/api.ts';
+import { isWrite, ref } from '../../test/rig/api.ts';
 import { start, until } from '../../test/rig/process.ts';
 import { startServers } from '../../test/rig/servers.ts';
 import { defer } from '../../test/support/cleanup.ts';
+import { nodePool } from '../../test/support/fleet.ts';
 import { running } from '../../test/support/hosted.ts';
+import { classWebhook } from '../../test/support/tenant.ts';
 import { mebibytes, quantile, row, seconds, timed } from './measure.ts';
 import { addNodes, NODES } from './nodes.ts';
 
@@ -41,6 +43,7 @@ function memoryRow(work, agents, allowedMiB) {
     `+${allowedMiB} MiB`,
     extra <= allowedMiB * MIB,
   );
+  return Math.round(extra / MIB);
 }
 
 async function lasts(ms) {
@@ -70,9 +73,21 @@ const logs = [management.audit(), guest.audit()];
 await lasts(60_000);
 const writes = logs.flatMap((log) => log().filter(isWrite)).length;
 row('Idle agent, writes in 60 s', writes, '', '', 'none', !writes);
-memoryRow('Idle agent', idle.agents, 30);
+const idleMiB = memoryRow('Idle agent', idle.agents, 30);
 row('Agent, from start to Ready', seconds(idle.startMs), '', '', 'under 10 s, one probe', idle.startMs < 10_000);
 await idle.stop();
+
+// What a tenant can write is not to cost the agent more than 10 MiB.
+const ballast = { metadata: { annotations: { ballast: 'x'.repeat(200_000) } } };
+for (let i = 0; i < 200; i++) await guest.create(nodePool(`tenant-${i}`, ballast));
+const besieged = await threeAgents(0);
+await classWebhook(guest, 'x'.repeat(500_000));
+await cluster.rotate();
+await lasts(60_000);
+memoryRow('Agent with 200 pools of 200 KB, and refusals of 500 KB', besieged.agents, idleMiB + 10);
+await besieged.stop();
+await guest.remove(ref('ValidatingWebhookConfiguration', 'tenant'));
+await guest.purge('NodePool');
 
 await addNodes(guest);
 const large = await threeAgents(2 * NODES.length);
