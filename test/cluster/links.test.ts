@@ -87,7 +87,7 @@ async function claimWithInstance(cluster) {
 }
 
 /** Takes a pool with one node out of the fleet, and gives that node. */
-async function retire(cluster, spec) {
+async function retire(cluster, spec = {}) {
   await cluster.sync({ documents: [...DOCUMENTS, nodePool('old', { spec })] });
   await cluster.guest.exists(ref('NodePool', 'old'));
   const node = await claimInstance(cluster, undefined, 'old');
