@@ -7,6 +7,7 @@ const LAYERS = [
   ['core/base'],
   ['core/contract', 'core/karpenter'],
   ['clients/kube', 'clients/aws', 'clients/git'],
+  ['clients/guest'],
   ['inventory'],
   ['imports'],
   ['charts'],
@@ -28,6 +29,8 @@ const ALSO_FORBIDDEN = {
   charts: ['clients'],
   // The agent has to stay small.
   sync: ['clients/git', 'inventory', 'imports', 'charts'],
+  // What they share with the agent lies in core/ and clients/.
+  inspect: ['sync'],
 };
 
 /** The folders that may use each heavy package. */

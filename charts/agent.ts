@@ -8,7 +8,7 @@ import { addComponent, EARLY_SYNC_WAVE, resources } from './component.ts';
 import type { Layout } from './layout.ts';
 import type { ManifestFile } from './manifest-file.ts';
 import type { AgentComponent } from './members.ts';
-import { gatedKindsOf } from './prerequisites.ts';
+import { listGatedKinds } from './prerequisites.ts';
 import { grant } from './rbac.ts';
 
 const RULES = [
@@ -25,7 +25,7 @@ export function addAgent(file: ManifestFile, cluster: Cluster, layout: Layout): 
   const { id, infraID, region, roleARN, podNamespace: namespace, settings } = cluster;
   const { state, adopt, rotation, teardown, agent } = settings;
   const account = { name: NAMES.agent, namespace };
-  const gatedKinds = gatedKindsOf(cluster).map(({ kind }) => kind);
+  const gatedKinds = listGatedKinds(cluster).map(({ kind }) => kind);
   const config: AgentConfig = {
     format: CONFIG_FORMAT,
     cluster: id,

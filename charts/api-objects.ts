@@ -75,19 +75,19 @@ type Described = { metadata?: Partial<Manifest['metadata']> };
 const AWKWARD_KEY = 'constructor';
 const KEYED_FIELDS = ['labels', 'annotations'] as const;
 
-const awkwardFieldsOf = ({ metadata }: Described): (typeof KEYED_FIELDS)[number][] =>
+const findAwkwardFields = ({ metadata }: Described): (typeof KEYED_FIELDS)[number][] =>
   KEYED_FIELDS.filter((field) => valueAt(metadata, [field, AWKWARD_KEY]) !== undefined);
 
 function metadataForCdk8s(props: Described): Described['metadata'] {
   const metadata = { ...props.metadata };
-  for (const field of awkwardFieldsOf(props))
+  for (const field of findAwkwardFields(props))
     metadata[field] = omit(metadata[field] ?? {}, (key) => key === AWKWARD_KEY);
   return metadata;
 }
 
 function wholeMetadata(props: Described, fromCdk8s: Manifest['metadata']): Manifest['metadata'] {
   const metadata = { ...props.metadata, ...fromCdk8s };
-  for (const field of awkwardFieldsOf(props)) metadata[field] = { ...props.metadata?.[field], ...fromCdk8s[field] };
+  for (const field of findAwkwardFields(props)) metadata[field] = { ...props.metadata?.[field], ...fromCdk8s[field] };
   return metadata;
 }
 

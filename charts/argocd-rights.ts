@@ -4,7 +4,7 @@ import { pluralOf } from '../core/base/manifest.ts';
 import { MACHINE_API_NAMESPACE, PRODUCT } from '../core/contract/names.ts';
 import type { Destination } from '../core/contract/tree.ts';
 import { allow, READ } from '../core/karpenter/rbac.ts';
-import type { ArgoCdSettings } from './argocd.ts';
+import type { ArgoCdSettings } from '../inventory/cluster.ts';
 import type { ManifestFile } from './manifest-file.ts';
 import { grant } from './rbac.ts';
 

@@ -3,14 +3,12 @@ import type { Construct } from 'constructs';
 import { mapSorted, type JsonObject, type StringMap } from '../core/base/json.ts';
 import { fitName, PRODUCT } from '../core/contract/names.ts';
 import { INDEX_FILE, type Destination } from '../core/contract/tree.ts';
-import type { GitOps } from '../inventory/cluster.ts';
+import type { ArgoCdSettings, GitOps } from '../inventory/cluster.ts';
 import { MANAGED, Verbatim } from './api-objects.ts';
 import { addControllerRights, clusterScopedKinds, namespacesOf, PROJECT_KINDS } from './argocd-rights.ts';
 import { ManifestFile } from './manifest-file.ts';
 
 const apiVersion = 'argoproj.io/v1alpha1';
-
-export type ArgoCdSettings = NonNullable<GitOps['argocd']>;
 
 export interface ArgoCdChartProps {
   readonly gitops: GitOps;

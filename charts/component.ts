@@ -4,7 +4,7 @@ import { canonical, type StringMap } from '../core/base/json.ts';
 import { LABELS } from '../core/contract/names.ts';
 import type { Cluster } from '../inventory/cluster.ts';
 import { Verbatim, withoutSerializer } from './api-objects.ts';
-import { egressOf, type Egress } from './egress.ts';
+import { buildEgress, type Egress } from './egress.ts';
 import type { Layout, PodIdentity } from './layout.ts';
 import type { ManifestFile } from './manifest-file.ts';
 import type { Component } from './members.ts';
@@ -94,7 +94,7 @@ export function addComponent(file: ManifestFile, cluster: Cluster, layout: Layou
   const metadata = { name, namespace: cluster.podNamespace };
   const conventions = layout.conventions(name);
   const selector = { matchLabels: { [LABELS.name]: name } };
-  const egress = egressOf(cluster, layout);
+  const egress = buildEgress(cluster, layout);
   const { runAsUser } = cluster.settings;
   const volumes = [
     ...(props.volumes ?? []),

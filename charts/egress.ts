@@ -34,7 +34,7 @@ function endpointEnv({ serviceEndpoints = [] }: Cluster): Env {
   return Object.fromEntries(used.map(({ name, url }) => [`AWS_ENDPOINT_URL_${SERVICES.get(name)}`, url]));
 }
 
-export function egressOf(cluster: Cluster, layout: Layout): Egress {
+export function buildEgress(cluster: Cluster, layout: Layout): Egress {
   const proxy = proxyEnv(cluster, layout);
   const env = { ...proxy, ...endpointEnv(cluster) };
   const name = cluster.settings.proxy?.trustedCA ?? (Object.keys(proxy).length ? layout.proxyCA : undefined);

@@ -1,4 +1,4 @@
-import { sshAddressOf } from '../core/base/ssh-address.ts';
+import { parseSshAddress } from '../core/base/ssh-address.ts';
 import { PRODUCT } from '../core/contract/names.ts';
 import { clusterDir, type ClusterEntry } from '../core/contract/tree.ts';
 import type { GitOps } from '../inventory/cluster.ts';
@@ -10,7 +10,7 @@ type Flux = NonNullable<GitOps['flux']>;
 
 /** Flux does not take `USER@HOST:PATH`. */
 function asUrl(repoURL: string): string {
-  const ssh = repoURL.includes('://') ? undefined : sshAddressOf(repoURL);
+  const ssh = repoURL.includes('://') ? undefined : parseSshAddress(repoURL);
   return ssh ? `ssh://${ssh.user ?? 'git'}@${ssh.host}/${ssh.path.replace(/^\//, '')}` : repoURL;
 }
 

@@ -6,7 +6,7 @@ import { Ec2NodeClass } from '../imports/karpenter.k8s.aws.ts';
 import { NodePool } from '../imports/karpenter.sh.ts';
 import type { Cluster } from '../inventory/cluster.ts';
 import { MANAGED, Verbatim, withoutSerializer, type ApiObjectClass } from './api-objects.ts';
-import { layoutOf } from './layout-of.ts';
+import { chooseLayout } from './layout-of.ts';
 import { ManifestFile } from './manifest-file.ts';
 
 const FleetNodeClass = withoutSerializer(Ec2NodeClass);
@@ -25,7 +25,7 @@ export class GuestChart extends Chart {
 
   constructor(scope: Construct, id: string, { cluster }: GuestChartProps) {
     super(scope, id, { labels: MANAGED });
-    layoutOf(cluster).addToGuest(this);
+    chooseLayout(cluster).addToGuest(this);
     this.nodeClasses = addAll(new ManifestFile(this, 'node-classes'), FleetNodeClass, cluster.nodeClasses);
     const pools = cluster.nodePools;
     this.nodePools = pools.length

@@ -1,7 +1,7 @@
 // Health checks for the GitOps engines, which follow the agent's condition Ready through its status ConfigMap.
 import type { JsonObject } from '../core/base/json.ts';
 import { NAMES, SUMMARY_KEYS } from '../core/contract/names.ts';
-import type { ArgoCdSettings } from './argocd.ts';
+import type { ArgoCdSettings } from '../inventory/cluster.ts';
 import { OPENSHIFT_GITOPS } from './argocd-rights.ts';
 
 /** Not Ready because someone has asked for it. */

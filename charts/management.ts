@@ -3,7 +3,7 @@ import { ConfigMap } from 'cdk8s-plus-28';
 import type { Construct } from 'constructs';
 import type { StringMap } from '../core/base/json.ts';
 import { toYaml } from '../core/base/yaml.ts';
-import { fileDigest, sealOf } from '../core/contract/bundle.ts';
+import { fileDigest, computeSeal } from '../core/contract/bundle.ts';
 import { ANNOTATIONS, LABELS, NAMES, NO_BACKUP } from '../core/contract/names.ts';
 import type { Cluster } from '../inventory/cluster.ts';
 import { addAgent } from './agent.ts';
@@ -11,7 +11,7 @@ import { addAlerts } from './alerts.ts';
 import { addUserMetadata, MANAGED, manifestsOf, NO_SUBSTITUTION } from './api-objects.ts';
 import type { GuestChart } from './guest.ts';
 import { addKarpenter } from './karpenter.ts';
-import { layoutOf } from './layout-of.ts';
+import { chooseLayout } from './layout-of.ts';
 import { ManifestFile } from './manifest-file.ts';
 import type { AgentComponent, KarpenterComponent } from './members.ts';
 
@@ -42,7 +42,7 @@ export class ManagementChart extends Chart {
 
   constructor(scope: Construct, id: string, { cluster, guest }: ManagementChartProps) {
     super(scope, id, { labels: labelsOf(cluster) });
-    const layout = layoutOf(cluster);
+    const layout = chooseLayout(cluster);
     layout.addToManagement(this);
     this.agent = addAgent(new ManifestFile(this, 'operator'), cluster, layout);
     this.karpenter = addKarpenter(new ManifestFile(this, 'karpenter'), cluster, layout);
@@ -54,7 +54,7 @@ export class ManagementChart extends Chart {
 
   #addBundle(cluster: Cluster, guest: GuestChart): ConfigMap {
     const text = (): string => toYaml(manifestsOf(guest));
-    const seal = (): string => sealOf([{ name: BUNDLE_FILE, digest: fileDigest(text()) }]);
+    const seal = (): string => computeSeal([{ name: BUNDLE_FILE, digest: fileDigest(text()) }]);
     const annotations = { ...NO_SUBSTITUTION, [ANNOTATIONS.files]: Lazy.any({ produce: seal }) as string };
     return new ConfigMap(this, 'bundle', {
       metadata: { name: NAMES.bundle, namespace: cluster.podNamespace, annotations },

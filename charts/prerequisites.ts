@@ -84,5 +84,5 @@ export function addAdmissionPolicy(file: ManifestFile, agentUser: string, karpen
 }
 
 /** The kinds besides pools and classes that the cluster has CRDs and gates for. */
-export const gatedKindsOf = ({ crds, settings }: Cluster): (typeof GATED_KINDS)[number][] =>
+export const listGatedKinds = ({ crds, settings }: Cluster): (typeof GATED_KINDS)[number][] =>
   GATED_KINDS.filter(({ kind }) => settings.karpenter.featureGates[kind] && schemaOf(crds, kind));

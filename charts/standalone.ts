@@ -14,7 +14,7 @@ import { Verbatim } from './api-objects.ts';
 import { addCrdGuards } from './crd-guard.ts';
 import type { Conventions, Layout, PodIdentity } from './layout.ts';
 import { ManifestFile } from './manifest-file.ts';
-import { addAdmissionPolicy, addCrds, addKarpenterRbac, gatedKindsOf, NEVER_PRUNE } from './prerequisites.ts';
+import { addAdmissionPolicy, addCrds, addKarpenterRbac, listGatedKinds, NEVER_PRUNE } from './prerequisites.ts';
 import { grant, type Account } from './rbac.ts';
 
 const identity: PodIdentity = {
@@ -109,7 +109,7 @@ export function standaloneLayout(cluster: Cluster, { apiServerURL }: StandaloneP
       addCrds(new ManifestFile(chart, 'crds'), cluster, NEVER_PRUNE);
       const access = new ManifestFile(chart, 'access');
       addKarpenterRbac(access, cluster, karpenter);
-      const gated = gatedKindsOf(cluster).map(({ apiVersion, plural }) =>
+      const gated = listGatedKinds(cluster).map(({ apiVersion, plural }) =>
         allow(apiVersion.replace(/\/.*/, ''), [plural], [...READ, 'create', 'patch', 'delete']),
       );
       grant(access, { name: NAMES.agent, to: agent, rules: [...AGENT_CLUSTER_RULES, ...gated] });

@@ -2,7 +2,7 @@ import { cloudFormation, permissionsPolicy, trustPolicy, type Role } from '../cl
 import { terraformModule } from '../clients/aws/terraform.ts';
 import { Failure } from '../core/base/errors.ts';
 import { accountUser, GUEST_ACCOUNT, NAMES } from '../core/contract/names.ts';
-import { selectableOf, type Cluster } from '../inventory/cluster.ts';
+import { toSelectable, type Cluster } from '../inventory/cluster.ts';
 import { namesOfFleet, openFleet, pickClusters } from './fleet.ts';
 import { note, printJson } from './output.ts';
 
@@ -91,7 +91,7 @@ export function run(directory: string, options: Options): number {
   const fleet = openFleet(directory);
   const names = namesOfFleet(fleet);
   const roles = pickClusters(fleet, options).map((cluster) =>
-    roleOf(cluster, names.of(selectableOf(cluster)), options),
+    roleOf(cluster, names.of(toSelectable(cluster)), options),
   );
   const [role] = roles;
   printJson(options.cluster && role ? FORMATS[options.format](role) : terraformModule(roles));

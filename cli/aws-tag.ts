@@ -1,6 +1,6 @@
+import { partition } from 'es-toolkit';
 import { planTags, type TagStep } from '../clients/aws/discovery.ts';
 import { Ec2 } from '../clients/aws/ec2.ts';
-import { partition } from '../core/base/collections.ts';
 import { count } from '../core/base/text.ts';
 import { DISCOVERY_TAG } from '../core/contract/names.ts';
 import type { Cluster } from '../inventory/cluster.ts';
@@ -36,7 +36,7 @@ async function tagClusters(
   return steps;
 }
 
-function summaryOf(changes: number, applied: boolean): string {
+function summarizeReadiness(changes: number, applied: boolean): string {
   if (!changes) return 'Nothing to change.';
   if (applied) return `Tagged ${count(changes, 'resource')}.`;
   return `${count(changes, 'resource')} to tag. Run this again with --apply.`;
@@ -45,7 +45,7 @@ function summaryOf(changes: number, applied: boolean): string {
 export async function run(directory: string, options: Options): Promise<number> {
   const applied = !!options.apply;
   const picked = pickClusters(openFleet(directory), options);
-  const { passed: hosted, failed: standalone } = partition(picked, ({ platform }) => platform.type === 'hosted');
+  const [hosted, standalone] = partition(picked, ({ platform }) => platform.type === 'hosted');
   for (const { id } of standalone) note(`skipped ${id}: its MachineSets name its subnets and security groups`);
   const counter = progress(applied ? 'Tagging' : 'Looking', hosted.length);
   const steps = await tagClusters(hosted, applied, counter.tick).finally(counter.done);
@@ -54,7 +54,7 @@ export async function run(directory: string, options: Options): Promise<number> 
   else {
     const rows = steps.map(({ cluster, resource, action, detail }) => [cluster, resource, action, detail]);
     print(table([['CLUSTER', 'RESOURCE', 'ACTION', 'DETAIL'], ...rows]));
-    print(summaryOf(changes, applied));
+    print(summarizeReadiness(changes, applied));
   }
   const workRemains = steps.some(({ action }) => action === 'missing') || (changes > 0 && !applied);
   return workRemains ? 1 : 0;

@@ -2,12 +2,12 @@ import { groupBy } from '../core/base/collections.ts';
 import { Failure, messageOf } from '../core/base/errors.ts';
 import { inParallel } from '../core/base/parallel.ts';
 import { NAMES } from '../core/contract/names.ts';
-import { selectableOf, type Cluster } from '../inventory/cluster.ts';
+import { toSelectable, type Cluster } from '../inventory/cluster.ts';
 import { ClusterSnapshot } from '../inspect/doctor/cluster-snapshot.ts';
 import { examine } from '../inspect/doctor/examine.ts';
 import { fail, type Finding } from '../inspect/doctor/link.ts';
 import { contextsFor, managementClients, type ContextOptions } from '../delivery/observe/management-clusters.ts';
-import { expectedOf } from '../delivery/render/fleet.ts';
+import { renderExpected } from '../delivery/render/fleet.ts';
 import { namesOfFleet, openFleet, pickClusters } from './fleet.ts';
 import { print, printJson, progress, table } from './output.ts';
 
@@ -50,9 +50,9 @@ export async function run(directory: string, options: Options): Promise<number> 
       },
     );
     return inParallel(snapshots, 4, async (snapshot) => {
-      const links = failure ?? (await examine(snapshot, expectedOf(snapshot.cluster)));
+      const links = failure ?? (await examine(snapshot, renderExpected(snapshot.cluster)));
       counter.tick();
-      return { id: names.of(selectableOf(snapshot.cluster)), links };
+      return { id: names.of(toSelectable(snapshot.cluster)), links };
     });
   }
   const groups = [...groupBy(clusters, ({ settings }) => (several ? settings.managementCluster : ''))];

@@ -2,8 +2,9 @@ import { Failure } from '../core/base/errors.ts';
 import { listSome } from '../core/base/text.ts';
 import { ClusterNames, isNamed } from '../core/contract/cluster-names.ts';
 import { namesInSelector, parseSelector } from '../core/contract/selector.ts';
-import { selectableOf, type Cluster } from '../inventory/cluster.ts';
-import { loadFleet, strictly, type Fleet } from '../inventory/fleet.ts';
+import { toSelectable, type Cluster } from '../inventory/cluster.ts';
+import { loadFleet, strictly } from '../inventory/fleet.ts';
+import type { Fleet } from '../inventory/resolved-fleet.ts';
 import { formatProblem } from '../inventory/problems.ts';
 import { note } from './output.ts';
 
@@ -15,23 +16,23 @@ export function openFleet(directory: string, { strict }: { strict?: boolean } = 
   return fleet;
 }
 
-export const namesOfFleet = ({ clusters }: Fleet): ClusterNames => new ClusterNames(clusters.map(selectableOf));
+export const namesOfFleet = ({ clusters }: Fleet): ClusterNames => new ClusterNames(clusters.map(toSelectable));
 
 function findCluster(fleet: Fleet, name: string): Cluster {
-  const cluster = fleet.clusters.find((each) => isNamed(selectableOf(each), name));
+  const cluster = fleet.clusters.find((each) => isNamed(toSelectable(each), name));
   if (cluster) return cluster;
   const reason = fleet.skipped.find(({ id }) => id === name || name.endsWith(`/${id}`))?.reason;
   if (reason) throw new Failure(`${name} is skipped: ${reason}.`);
   const names = namesOfFleet(fleet);
   throw new Failure(
-    `The fleet has no cluster ${name}. It has: ${listSome(fleet.clusters.map((each) => names.of(selectableOf(each)))) || 'none'}.`,
+    `The fleet has no cluster ${name}. It has: ${listSome(fleet.clusters.map((each) => names.of(toSelectable(each)))) || 'none'}.`,
   );
 }
 
 export function pickClusters(fleet: Fleet, { cluster, only }: { cluster?: string; only?: string }): Cluster[] {
   namesOfFleet(fleet).requireUnambiguous([cluster ?? '', ...namesInSelector(only ?? '')]);
   const picks = parseSelector(only);
-  const picked = (cluster ? [findCluster(fleet, cluster)] : fleet.clusters).filter((each) => picks(selectableOf(each)));
+  const picked = (cluster ? [findCluster(fleet, cluster)] : fleet.clusters).filter((each) => picks(toSelectable(each)));
   if (!picked.length)
     throw new Failure(only ? `No cluster of the fleet matches ${only}.` : 'The fleet has no clusters.');
   return picked;

@@ -3,10 +3,10 @@ import { readFileSync } from 'node:fs';
 import { Failure, messageOf } from '../core/base/errors.ts';
 import type { ForgeName } from '../clients/git/forge.ts';
 import type { CommitOptions } from '../clients/git/repository.ts';
-import { selectableOf } from '../inventory/cluster.ts';
+import { toSelectable } from '../inventory/cluster.ts';
 import { jobFor, type Job } from '../delivery/publish/job.ts';
-import { provenanceOf, type Provenance } from '../delivery/publish/provenance.ts';
-import { scopeOf, type ScopeOptions } from '../delivery/plan/scope.ts';
+import { readProvenance, type Provenance } from '../delivery/publish/provenance.ts';
+import { parseScope, type ScopeOptions } from '../delivery/plan/scope.ts';
 import { renderWithShortcuts } from '../delivery/publish/shortcuts.ts';
 import { openFleet } from './fleet.ts';
 import { note, progress } from './output.ts';
@@ -38,7 +38,7 @@ export interface GitJob extends Job {
 
 export function openJob(directory: string, options: GitOptions): GitJob {
   // Bad flags are reported before the fleet is read.
-  const scope = scopeOf(options);
+  const scope = parseScope(options);
   const fleet = openFleet(directory, options);
   const token = options.tokenFile ? readOption('--token-file', options.tokenFile) : process.env.GIT_TOKEN;
   const caFile = options.caFile ?? process.env.GIT_SSL_CAINFO;
@@ -53,7 +53,7 @@ export function openJob(directory: string, options: GitOptions): GitJob {
     },
     renderWithShortcuts,
   );
-  const picked = fleet.clusters.map(selectableOf).filter(scope).length;
+  const picked = fleet.clusters.map(toSelectable).filter(scope).length;
   if (options.only && !picked) note(`warning: no cluster of the fleet matches --only ${options.only}.`);
   return { ...job, counter: progress('Comparing', picked) };
 }
@@ -71,7 +71,7 @@ export interface CommitFlags extends GitOptions {
   readonly context?: string;
 }
 
-async function signerOf({ sign }: CommitFlags): Promise<CommitOptions['sign']> {
+async function loadSigner({ sign }: CommitFlags): Promise<CommitOptions['sign']> {
   if (!sign) return undefined;
   const key = sign === true ? process.env.GIT_SIGNING_KEY : readOption('--sign', sign);
   if (!key) throw new Failure('--sign needs an SSH private key. Name its file, or put the key in GIT_SIGNING_KEY.');
@@ -79,10 +79,10 @@ async function signerOf({ sign }: CommitFlags): Promise<CommitOptions['sign']> {
 }
 
 /** The source commit, the author and the signer. */
-export async function committerOf(
+export async function resolveCommitter(
   directory: string,
   flags: CommitFlags,
 ): Promise<Provenance & Omit<CommitOptions, 'message'>> {
   const author = { name: process.env.GIT_AUTHOR_NAME, email: process.env.GIT_AUTHOR_EMAIL };
-  return { ...(await provenanceOf(directory, { ...flags, author })), sign: await signerOf(flags) };
+  return { ...(await readProvenance(directory, { ...flags, author })), sign: await loadSigner(flags) };
 }

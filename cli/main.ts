@@ -115,8 +115,13 @@ withStrict(command(program, 'synth <dir>', 'render a fleet directory'))
   .action(lazily(() => import('./synth.ts')));
 
 withScope(
-  withGit(command(program, 'diff <dir>', 'compare a fleet directory with the rendered branch; exit 1 if they differ')),
+  withKube(
+    withGit(
+      command(program, 'diff <dir>', 'compare a fleet directory with the rendered branch; exit 1 if they differ'),
+    ),
+  ),
 )
+  .option('--live', "count the nodes and vCPUs that are affected, tenants' too, from the clusters' statuses")
   .addOption(
     new Option('--format <format>', 'markdown suits a pull request comment')
       .choices(['text', 'markdown'])

@@ -2,11 +2,12 @@ import { PRODUCT, shortHash } from '../core/contract/names.ts';
 import { Forge, type Proposal } from '../clients/git/forge.ts';
 import { Repository } from '../clients/git/repository.ts';
 import { describeChanges } from '../delivery/plan/diff.ts';
-import { formatImpact, formatMarkdown, NO_IMPACT } from '../delivery/plan/diff-format.ts';
+import { formatMarkdown } from '../delivery/plan/comment.ts';
+import { formatImpact, NO_IMPACT } from '../delivery/plan/diff-format.ts';
 import type { Job } from '../delivery/publish/job.ts';
-import { subjectOf } from '../delivery/publish/message.ts';
+import { writeSubject } from '../delivery/publish/message.ts';
 import { publish, type Published } from '../delivery/publish/publish.ts';
-import { committerOf, openJob, type CommitFlags, type GitJob } from './git.ts';
+import { resolveCommitter, openJob, type CommitFlags, type GitJob } from './git.ts';
 import { note, print, printJson } from './output.ts';
 
 interface Options extends CommitFlags {
@@ -26,11 +27,11 @@ async function updatePullRequest(
   forge: Forge,
   proposal: Proposal,
   { base, changes }: Published,
-  { allowRemove, warnings }: Job,
+  job: Job,
 ): Promise<string | undefined> {
   if (changes.length) {
-    const body = formatMarkdown(await describeChanges(base.tree, changes, allowRemove), warnings);
-    return forge.propose(proposal, subjectOf(changes), body);
+    const body = formatMarkdown(await describeChanges(base.tree, changes, job), job.warnings);
+    return forge.propose(proposal, writeSubject(changes), body);
   }
   if (await forge.withdraw(proposal)) note('Closed the open pull request: its change is no longer wanted.');
   return undefined;
@@ -67,7 +68,7 @@ function printResult(
 
 export async function run(directory: string, options: Options): Promise<number> {
   const job = openJob(directory, options);
-  const committer = await committerOf(directory, options);
+  const committer = await resolveCommitter(directory, options);
   const forge = options.pullRequest ? await Forge.open(job.remote, options.forge, options.apiUrl) : undefined;
   const head = proposalBranch(job, options);
   const settings = {

@@ -1,6 +1,7 @@
 // How `rollout --plan` prints its forecast.
 import { count, listSome } from '../core/base/text.ts';
-import type { Forecast, ForecastBatch, ForecastCluster, NodeCounts } from '../delivery/rollout/forecast.ts';
+import type { NodeCounts } from '../delivery/plan/report.ts';
+import type { Forecast, ForecastBatch, ForecastCluster } from '../delivery/rollout/forecast.ts';
 import { table } from './output.ts';
 
 function nodesText(nodes: NodeCounts | undefined): string {

@@ -7,11 +7,11 @@ import { managementClients } from '../delivery/observe/management-clusters.ts';
 import type { Reporter } from '../delivery/rollout/committer.ts';
 import { forecastOf } from '../delivery/rollout/forecast.ts';
 import { placesOf } from '../delivery/rollout/members.ts';
-import { FleetObserver } from '../delivery/rollout/observer.ts';
+import { FleetObserver } from '../delivery/observe/observer.ts';
 import { managementClustersOf, takeBearings } from '../delivery/rollout/position.ts';
 import { policyOf, type Policy } from '../delivery/rollout/rings.ts';
 import { RolloutRun, type RunOptions } from '../delivery/rollout/run.ts';
-import { committerOf, openJob, type CommitFlags, type GitJob } from './git.ts';
+import { resolveCommitter, openJob, type CommitFlags, type GitJob } from './git.ts';
 import { note, print, printJson } from './output.ts';
 import { formatForecast } from './rollout-plan.ts';
 
@@ -65,15 +65,15 @@ async function plan(
 ): Promise<number> {
   const bearings = await takeBearings(repository, job, policy, job.counter.tick).finally(job.counter.done);
   await observer.follow(managementClustersOf(bearings));
-  const errors = new Set(bearings.members.flatMap(placesOf).flatMap((entry) => observer.look(entry).error ?? []));
+  const errors = new Set(bearings.members.flatMap(placesOf).flatMap((entry) => observer.observe(entry).error ?? []));
   for (const error of errors) note(`warning: the plan lacks the clusters' health, probes and counts. ${error}`);
-  const forecast = forecastOf(bearings, policy, observer.look, job.consent);
+  const forecast = forecastOf(bearings, policy, observer.observe, job.consent);
   if (json) printJson({ ...forecast, warnings: job.warnings });
   else print(formatForecast(forecast));
   return errors.size || forecast.refusals.length ? 1 : 0;
 }
 
-function pullRequestsOf({ pullRequest, pullRequestIfProtected }: Options): RunOptions['pullRequests'] {
+function choosePullRequestMode({ pullRequest, pullRequestIfProtected }: Options): RunOptions['pullRequests'] {
   if (pullRequest) return 'always';
   return pullRequestIfProtected ? 'if-protected' : 'never';
 }
@@ -92,7 +92,7 @@ export async function run(directory: string, options: Options): Promise<number> 
   const { until, revert, retry } = options;
   const { branch, path } = job;
   const settings = {
-    ...(await committerOf(directory, options)),
+    ...(await resolveCommitter(directory, options)),
     branch,
     path,
     until,
@@ -100,7 +100,7 @@ export async function run(directory: string, options: Options): Promise<number> 
     retry,
     reporter,
     openForge,
-    pullRequests: pullRequestsOf(options),
+    pullRequests: choosePullRequestMode(options),
     onCluster: job.counter.tick,
   };
   const result = await Repository.use(job.remote, (repository) =>

@@ -23,7 +23,7 @@ function karpenterOf({ karpenterImage }: ClusterStatus): string | undefined {
 }
 
 /** Why a cluster is not ready; or, for one that is, the reasons of its warnings. */
-function remarkOf({ ready, reason, message, conditions = [] }: ClusterStatus): string {
+function writeRemark({ ready, reason, message, conditions = [] }: ClusterStatus): string {
   if (!ready) return `${reason}: ${message}`;
   const warnings = conditions.filter(isWarning).map((each) => each.reason);
   return warnings.length ? `warning: ${warnings.join(', ')}` : '';
@@ -43,7 +43,7 @@ function cells(row: ClusterStatus): string[] {
     ...facts,
     age(row.tokenIssuedAt),
     row.agentAlive ? 'alive' : 'down',
-    remarkOf(row),
+    writeRemark(row),
   ];
 }
 

@@ -4,7 +4,7 @@ import { Failure } from '../core/base/errors.ts';
 import { runInterruptibly } from '../core/base/steps.ts';
 import { count } from '../core/base/text.ts';
 import type { RenderedFleet } from '../core/contract/tree.ts';
-import { selectableOf } from '../inventory/cluster.ts';
+import { toSelectable } from '../inventory/cluster.ts';
 import { compareDirectory, copyRendered, writeDirectory, type FileChange } from '../delivery/publish/disk.ts';
 import { renderWithShortcuts } from '../delivery/publish/shortcuts.ts';
 import { namesOfFleet, openFleet } from './fleet.ts';
@@ -37,7 +37,7 @@ export async function run(
   const rendered = renderWithShortcuts(fleet);
   const changes = options.check ? compareDirectory(rendered, out) : await write(rendered, out);
   const names = namesOfFleet(fleet);
-  const clusters = fleet.clusters.map((each) => names.of(selectableOf(each)));
+  const clusters = fleet.clusters.map((each) => names.of(toSelectable(each)));
   if (options.json) printJson({ clusters, skipped: fleet.skipped, warnings: fleet.warnings, changes });
   else if (options.check) print(staleReport(out, changes));
   else print(`Rendered ${count(clusters.length, 'cluster')} into ${out}: ${count(changes.length, 'file')} changed.`);

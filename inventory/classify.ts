@@ -1,4 +1,5 @@
-import { groupBy, partition } from '../core/base/collections.ts';
+import { partition } from 'es-toolkit';
+import { groupBy } from '../core/base/collections.ts';
 import { Failure } from '../core/base/errors.ts';
 import type { Document, Origin } from './document.ts';
 import { listFiles } from './files.ts';
@@ -34,7 +35,7 @@ function addFleet(documents: FleetDocuments, { origin, value }: Document): void 
 /** Joins each HostedControlPlane to its HostedCluster. Of several namesakes, that is the one with its infraID. */
 function withPlanesJoined(sources: readonly Source[]): Source[] {
   return [...groupBy(sources, ({ id }) => id).values()].flatMap((namesakes) => {
-    const { passed: planes, failed: clusters } = partition(namesakes, ({ kind }) => kind === 'HostedControlPlane');
+    const [planes, clusters] = partition(namesakes, ({ kind }) => kind === 'HostedControlPlane');
     for (const plane of planes) {
       const open = clusters.filter(
         ({ kind, recordedOn }) =>

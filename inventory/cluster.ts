@@ -124,11 +124,14 @@ export interface Pace {
   readonly waitForNodes?: boolean;
 }
 
+export type ArgoCdSettings = NonNullable<GitOps['argocd']>;
+
 /** `spec.rollout` of a Fleet, as it is written. Its own pace is that of every ring that gives no other. */
 export interface RolloutSettings extends Pace {
   readonly rings?: readonly (Pace & { readonly name: string; readonly match: Match })[];
   readonly timeoutSeconds?: number;
   readonly probe?: 'first' | 'every' | 'never';
+  readonly onFailure?: 'rollback' | 'halt';
 }
 
 export interface HostedPlatform {
@@ -198,7 +201,7 @@ export interface Cluster extends ClusterFacts {
   readonly patchedEarly?: Readonly<Record<string, readonly string[]>>;
 }
 
-export const selectableOf = ({ id, labels, settings }: Pick<Cluster, 'id' | 'labels' | 'settings'>): Selectable => ({
+export const toSelectable = ({ id, labels, settings }: Pick<Cluster, 'id' | 'labels' | 'settings'>): Selectable => ({
   id,
   labels,
   managementCluster: settings.managementCluster,

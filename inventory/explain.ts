@@ -38,16 +38,16 @@ export interface Explanation {
 }
 
 /** A list is one value. */
-function leavesOf(value: unknown, at: Path): Path[] {
+function listLeaves(value: unknown, at: Path): Path[] {
   if (!isObject(value)) return value === undefined ? [] : [at];
   return Object.keys(value)
     .sort()
-    .flatMap((key) => leavesOf(value[key], [...at, key]));
+    .flatMap((key) => listLeaves(value[key], [...at, key]));
 }
 
 function settingsOf({ placed, layers, role }: Outcome): ExplainedSetting[] {
   const infraID = typeof placed.source.infraID === 'string' ? placed.source.infraID : field.CLUSTER_NAME;
-  const explained = leavesOf(layers.merged, []).map((path) => {
+  const explained = listLeaves(layers.merged, []).map((path) => {
     const { file, line } = layers.placeOf(path) ?? {};
     return {
       setting: formatPath(path),

@@ -1,17 +1,6 @@
-import type { Cluster, GitOps, Patch, RolloutSettings } from './cluster.ts';
-import { InvalidFleetError, type Problem } from './problems.ts';
+import { InvalidFleetError } from './problems.ts';
 import { resolveFleet } from './resolve.ts';
-
-export interface Fleet {
-  readonly gitops?: GitOps;
-  readonly rollout?: RolloutSettings;
-  /** In order of id. */
-  readonly clusters: readonly Cluster[];
-  readonly skipped: readonly { readonly id: string; readonly reason: string }[];
-  readonly warnings: readonly Problem[];
-  /** The patches of all layers of settings, as they are written. */
-  readonly patches?: readonly Patch[];
-}
+import type { Fleet } from './resolved-fleet.ts';
 
 /**
  * Reads and validates a fleet directory.

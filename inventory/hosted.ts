@@ -191,7 +191,7 @@ function checkedVersion({ origin, versions }: KeptDocument, release: string): st
   return version;
 }
 
-function nodeReleaseOf(
+function resolveNodeRelease(
   { completed, versions }: KeptDocument,
   desired: string,
 ): Pick<HostedPlatform, 'nodeRelease' | 'nodeVersion'> {
@@ -226,7 +226,7 @@ function readFacts(kept: KeptDocument, identity: ClusterIdentity): ClusterFacts 
     overridableTags: platform.aws.resourceTags.filter((tag) => tag.overridePolicy === 'Allow').map(({ key }) => key),
     platform: {
       type: 'hosted',
-      ...nodeReleaseOf(kept, desired),
+      ...resolveNodeRelease(kept, desired),
       controlPlaneRelease,
       controlPlaneVersion: checkedVersion(kept, controlPlaneRelease),
       annotations,

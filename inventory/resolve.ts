@@ -11,7 +11,7 @@ import { classifyDocuments, noFleet, type FleetDocuments } from './classify.ts';
 import type { Cluster, ClusterFacts, GitOps, Patch, Settings } from './cluster.ts';
 import { readCrdDir } from './crd-dir.ts';
 import type { Origin } from './document.ts';
-import type { Fleet } from './fleet.ts';
+import type { Fleet } from './resolved-fleet.ts';
 import { withGuestObjects } from './guest/resolve.ts';
 import { Layers, placePatches } from './layers.ts';
 import { matches } from './match.ts';
@@ -24,7 +24,7 @@ import {
   type PlacedSource,
 } from './placement.ts';
 import { Problems } from './problems.ts';
-import { ringAmong } from './rollout.ts';
+import { findRing } from './rollout.ts';
 import { checkDistinct, checkSettings } from './rules.ts';
 import type { FleetSpec } from './settings.ts';
 import type { Located, Source } from './source.ts';
@@ -109,7 +109,7 @@ function settingsOf(facts: ClusterFacts, layers: Layers): Settings {
 }
 
 function ringOf({ rollout }: FleetSpec, cluster: Selectable): string | undefined {
-  return rollout?.rings?.length ? ringAmong(rollout.rings, cluster) : cluster.labels.ring;
+  return rollout?.rings?.length ? findRing(rollout, cluster) : cluster.labels.ring;
 }
 
 /** The cluster with every setting resolved; undefined if its own document has errors. */
@@ -172,7 +172,7 @@ const declaredPatches = (origin: Origin, { defaults, overrides }: FleetSpec): Pa
   ),
 ];
 
-function gitOpsOf({ origin, spec: { gitops } }: Context): GitOps | undefined {
+function resolveGitOps({ origin, spec: { gitops } }: Context): GitOps | undefined {
   if (!gitops) return undefined;
   const { patches, ...rest } = gitops;
   return patches ? { ...rest, patches: placePatches(patches, origin, ['spec', 'gitops']) } : rest;
@@ -219,7 +219,7 @@ export function resolveFleet(root: string): { fleet: Fleet; outcomes: Outcome[];
   const clusters = resolved.map(({ cluster }) => cluster);
   return {
     fleet: {
-      gitops: gitOpsOf(context),
+      gitops: resolveGitOps(context),
       rollout: spec.rollout,
       clusters,
       skipped,

@@ -1,16 +1,22 @@
 // `spec.rollout` of a Fleet.
 import * as z from 'zod';
+import type { Ring, RolloutPolicy } from '../core/contract/rollout-policy.ts';
 import * as field from './fields.ts';
 import type { Selectable } from '../core/contract/selector.ts';
-import type { Match } from './cluster.ts';
+import type { Pace, RolloutSettings } from './cluster.ts';
 import { matches, matchSchema } from './match.ts';
 
 /** The ring of the clusters that no other picks. */
-export const LAST_RING = 'rest';
+const LAST_RING = 'rest';
 
 const pace = z
   .strictObject({
-    batchSize: z.int().min(1).describe('How many clusters one commit changes. Without it, all of the ring.'),
+    batchSize: z
+      .int()
+      .min(1)
+      .describe(
+        'How many clusters one commit changes. Without it, one cluster, and then four times as many as have passed.',
+      ),
     soakSeconds: field
       .seconds(0, field.MAX_WAIT_SECONDS)
       .describe('How long a batch has to stay Ready before the next.'),
@@ -39,6 +45,10 @@ export const rolloutSchema = pace.extend({
     .optional()
     .describe('The rings, in order. The clusters that none picks come last.'),
   timeoutSeconds: field.seconds(1, field.MAX_WAIT_SECONDS).optional().describe('How long each wait may take.'),
+  onFailure: z
+    .enum(['rollback', 'halt'])
+    .optional()
+    .describe('Whether a batch that has failed is rolled back, or left as it is.'),
   probe: z
     .enum(['first', 'every', 'never'])
     .optional()
@@ -47,6 +57,19 @@ export const rolloutSchema = pace.extend({
     ),
 });
 
-/** The name of the first ring that picks a cluster. A ring without a match picks all. */
-export const ringAmong = (rings: readonly { name: string; match?: Match }[], cluster: Selectable): string =>
-  rings.find(({ match }) => !match || matches(match, cluster))?.name ?? LAST_RING;
+const DEFAULT_PACE = { soakSeconds: 60, maxUnhealthy: 0, waitForNodes: false };
+
+const lastRingName = (settings?: RolloutSettings): string => (settings?.rings?.length ? LAST_RING : 'all');
+
+export function resolvePolicy(settings: RolloutSettings = {}): RolloutPolicy {
+  const { rings = [], timeoutSeconds = 1800, probe = 'first', onFailure = 'rollback', ...pace } = settings;
+  const resolveRing = (ring: Pace & { name: string }): Ring => {
+    const { name, batchSize, soakSeconds, maxUnhealthy, waitForNodes } = { ...DEFAULT_PACE, ...pace, ...ring };
+    return { name, batchSize, soakSeconds, maxUnhealthy, waitForNodes };
+  };
+  return { rings: [...rings, { name: lastRingName(settings) }].map(resolveRing), timeoutSeconds, probe, onFailure };
+}
+
+/** The name of the first ring that picks a cluster. */
+export const findRing = (settings: RolloutSettings | undefined, cluster: Selectable): string =>
+  settings?.rings?.find(({ match }) => matches(match, cluster))?.name ?? lastRingName(settings);

@@ -5,7 +5,7 @@ import { openShiftMinor } from '../core/contract/release.ts';
 import { capabilitiesOf, releaseThatChanged, SUPPORTED_VERSIONS } from '../core/karpenter/releases.ts';
 import { kubeletConfigFaults } from './checks/kubelet.ts';
 import { releaseFaults } from './checks/releases.ts';
-import { selectableOf, type Cluster, type ClusterFacts, type HostedPlatform, type Settings } from './cluster.ts';
+import { toSelectable, type Cluster, type ClusterFacts, type HostedPlatform, type Settings } from './cluster.ts';
 import type { Layers } from './layers.ts';
 import type { Source } from './source.ts';
 
@@ -115,7 +115,7 @@ interface Resolved {
 
 /** Each cluster that has the same key as an earlier one, with that earlier one. An empty key clashes with nothing. */
 function clashes(all: readonly Resolved[], keyOf: (cluster: Cluster) => string): (Resolved & { other: Resolved })[] {
-  const groups = groupBy(all, ({ cluster }) => keyOf(cluster) || qualifiedName(selectableOf(cluster)));
+  const groups = groupBy(all, ({ cluster }) => keyOf(cluster) || qualifiedName(toSelectable(cluster)));
   return [...groups.values()].flatMap(([other, ...rest]) => rest.map((each) => ({ ...each, other })));
 }
 

@@ -7,14 +7,15 @@ import type { KubeClient } from '../clients/kube/client.ts';
 import { Informers, type Informer } from '../clients/kube/informer.ts';
 import { CONFIG_MAPS, pathOf } from '../clients/kube/resources.ts';
 import { toConfigObject } from './config-map.ts';
-import { ConnectionProbe } from './connection-probe.ts';
+import { ConnectionCheck } from './connection-check.ts';
 import type { SessionBase } from './context.ts';
 import { EventSink } from './events.ts';
 import { Loop, type Observer, type Reconciler } from './loop.ts';
 import { metrics } from './metrics.ts';
-import { identityOf, Session } from './session.ts';
+import { sessionIdentity, Session } from './session.ts';
 import { Findings } from './status/findings.ts';
-import { StatusWriter, toStatusObject } from './status/writer.ts';
+import { toStatusObject } from './status/stored.ts';
+import { StatusWriter } from './status/writer.ts';
 import { TeardownRecord } from './teardown/record.ts';
 import { bad, good, unknown, type Verdict } from './verdict.ts';
 import { WriteGuard } from './write-guard.ts';
@@ -58,7 +59,7 @@ export class Agent {
     };
     this.#statusWriter = new StatusWriter({ ...this.#base, config: () => this.#config }, statusMap, onChange);
     const reconcilers: Reconciler[] = [
-      new ConnectionProbe({
+      new ConnectionCheck({
         name: 'management-probe',
         client,
         path: pathOf(this.#base.configMap.resource, NAMES.agent),
@@ -147,7 +148,7 @@ export class Agent {
   #useConfig(config: AgentConfig): void {
     const changed = config !== this.#config;
     this.#config = config;
-    if (this.#session?.identity !== identityOf(config)) {
+    if (this.#session?.identity !== sessionIdentity(config)) {
       this.#session?.stop();
       this.#session = new Session({ ...this.#base, config: () => this.#config ?? config }, this.#observe);
     } else if (changed) this.#base.management.hooks.onChange();

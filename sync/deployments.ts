@@ -1,9 +1,8 @@
 // The cluster's two Deployments, cut down to what the agent reads.
 import { NAMES, PRODUCT } from '../core/contract/names.ts';
 import { revisionOf } from '../core/contract/revision.ts';
-import type { Informer } from '../clients/kube/informer.ts';
+import { Informers, type Informer } from '../clients/kube/informer.ts';
 import { conditionOf, DEPLOYMENTS, type Deployment, type KubeObject } from '../clients/kube/resources.ts';
-import type { SessionBase } from './context.ts';
 
 /** The field manager that scales Karpenter to zero. It tells a later agent that it may scale Karpenter up again. */
 export const STOPPER = `${PRODUCT}-stand-down`;
@@ -76,7 +75,7 @@ export interface Deployments {
   readonly agent: Informer<DeploymentState>;
 }
 
-export function watchDeployments({ management, namespace }: SessionBase): Deployments {
+export function watchDeployments(management: Informers, namespace: string): Deployments {
   const watch = (name: string): Informer<DeploymentState> =>
     management.watch(DEPLOYMENTS, { namespace, name, trim: toDeploymentState });
   return { karpenter: watch(NAMES.karpenter), agent: watch(NAMES.agent) };

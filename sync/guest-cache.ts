@@ -11,7 +11,7 @@ import {
   type GuestNode,
   type NodeClass,
   type Pool,
-} from './guest-objects.ts';
+} from '../clients/guest/objects.ts';
 
 /** The caches of the guest's objects that several reconcilers read. */
 export class GuestCache {

@@ -37,7 +37,7 @@ export type Observer = (
   verdict?: Verdict,
 ) => void;
 
-function verdictOfError(error: unknown): Verdict {
+function judgeError(error: unknown): Verdict {
   if (error instanceof Contested) return bad('FieldContested', error.message, CONTESTED_REMEDY);
   const remedy = hasStatus(error, 401, 403)
     ? 'Check that the rendered RBAC is synced, and that no admission rule is in the way.'
@@ -116,7 +116,7 @@ export class Loop {
         this.observe(this.reconciler, 'conflict');
         return backoffDelay(CONFLICT_BACKOFF, this.#conflicts);
       }
-      this.#report('error', verdictOfError(error));
+      this.#report('error', judgeError(error));
       return backoffDelay(ERROR_BACKOFF, ++this.#failures);
     }
   }

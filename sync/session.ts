@@ -8,7 +8,7 @@ import { LiveProfiles } from './boot/profiles.ts';
 import { BundleReconciler } from './bundle/reconciler.ts';
 import { ClassReconciler } from './classes/reconciler.ts';
 import { TenantClassEvents } from './classes/tenant-events.ts';
-import { ConnectionProbe } from './connection-probe.ts';
+import { ConnectionCheck } from './connection-check.ts';
 import type { ClusterAdapter, Context, SessionBase } from './context.ts';
 import { CsrReconciler } from './csr/reconciler.ts';
 import { watchDeployments } from './deployments.ts';
@@ -28,7 +28,7 @@ import { standaloneAdapter } from './standalone/adapter.ts';
 import { releaseClasses } from './teardown/class-finalizers.ts';
 import { TeardownReconciler } from './teardown/reconciler.ts';
 
-export const identityOf = ({ infraID, region, roleARN, platform, gatedKinds }: AgentConfig): string =>
+export const sessionIdentity = ({ infraID, region, roleARN, platform, gatedKinds }: AgentConfig): string =>
   JSON.stringify([infraID, region, roleARN, platform, gatedKinds]);
 
 export class Session {
@@ -45,7 +45,7 @@ export class Session {
     this.#config = outer.config;
     const config = outer.config();
     const { platform } = config;
-    this.identity = identityOf(config);
+    this.identity = sessionIdentity(config);
     this.#management = new Informers(outer.management.client, outer.management.hooks);
     const base = { ...outer, management: this.#management };
     this.adapter = platform.type === 'hosted' ? hostedAdapter(base, platform) : standaloneAdapter(base, platform);
@@ -56,7 +56,7 @@ export class Session {
       adapter: this.adapter,
       ec2: new Ec2(config.region, { roleARN: config.roleARN, token: () => this.adapter.webIdentityToken() }),
       guest,
-      deployments: watchDeployments(base),
+      deployments: watchDeployments(base.management, base.namespace),
       mode: () => this.#modeWatcher.mode(),
       may: (write) => allows(this.#modeWatcher.mode(), write),
     };
@@ -74,7 +74,7 @@ export class Session {
       handOver,
       new ModeReconciler(context, this.#modeWatcher, handOver),
       new ReachabilityReconciler(context),
-      new ConnectionProbe({
+      new ConnectionCheck({
         name: 'guest-probe',
         client: guestInformers.client,
         path: '/api',

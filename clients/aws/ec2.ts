@@ -1,4 +1,5 @@
 // The EC2 calls that we make. They select by filter, since one unknown id in a list of ids fails the whole call.
+import { chunk } from 'es-toolkit';
 import {
   CreateTagsCommand,
   DescribeDhcpOptionsCommand,
@@ -15,7 +16,6 @@ import {
   type Tag,
 } from '@aws-sdk/client-ec2';
 import { fromWebToken } from '@aws-sdk/credential-provider-web-identity';
-import { chunks } from '../../core/base/collections.ts';
 import { Failure, messageOf } from '../../core/base/errors.ts';
 import { proxyAgentFor } from '../../core/base/http.ts';
 import type { StringMap } from '../../core/base/json.ts';
@@ -72,7 +72,7 @@ export class AwsFailure extends Failure {
   }
 }
 
-function failureKindOf(error: unknown): AwsFailure['kind'] {
+function classifyFailure(error: unknown): AwsFailure['kind'] {
   const name = error instanceof Error ? error.name : '';
   if (name === 'CredentialsProviderError') return 'credentials';
   return /Unauthorized|AccessDenied|AuthFailure|IdentityToken|IDPRejected|ExpiredToken/.test(name) ? 'denied' : 'other';
@@ -83,7 +83,7 @@ async function attempt<T>(action: string, call: () => Promise<T>): Promise<T> {
     return await call();
   } catch (error) {
     if (error instanceof Failure) throw error;
-    throw new AwsFailure(action, failureKindOf(error), error);
+    throw new AwsFailure(action, classifyFailure(error), error);
   }
 }
 
@@ -241,7 +241,7 @@ export class Ec2 {
   }
 
   async tag(ids: readonly string[], Key: string, Value: string): Promise<void> {
-    for (const Resources of chunks(ids, 1000))
+    for (const Resources of chunk(ids, 1000))
       await attempt('CreateTags', () =>
         this.#client.send(new CreateTagsCommand({ Resources, Tags: [{ Key, Value }] })),
       );
@@ -255,7 +255,7 @@ export class Ec2 {
   ): Promise<T[]> {
     const [first, ...rest] = Object.entries(filters).map(([Name, values]) => ({ Name, Values: [...values] }));
     const found: T[] = [];
-    for (const Values of chunks(first?.Values ?? [], MAX_FILTER_VALUES - rest.flatMap((each) => each.Values).length)) {
+    for (const Values of chunk(first?.Values ?? [], MAX_FILTER_VALUES - rest.flatMap((each) => each.Values).length)) {
       let NextToken: string | undefined;
       do {
         const [items, next] = await attempt(action, () =>

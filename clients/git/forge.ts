@@ -5,7 +5,7 @@ import { isBusyStatus, retryAfterMs, send, type HttpRequest, type HttpResponse }
 import { parseJson, valueAt, type JsonObject } from '../../core/base/json.ts';
 import { Interrupted, isInterrupted } from './failures.ts';
 import { failureOnTheWay } from './over-http.ts';
-import type { Remote } from './remote.ts';
+import type { Remote } from './connection.ts';
 
 export type ForgeName = 'github' | 'gitlab' | 'gitea';
 

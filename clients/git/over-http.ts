@@ -9,7 +9,7 @@ import {
   type Transport,
 } from '../../core/base/http.ts';
 import { Declined, Interrupted, Unreachable } from './failures.ts';
-import type { Call, Remote, RemoteOptions } from './remote.ts';
+import type { Call, Remote, RemoteOptions } from './connection.ts';
 
 /** Azure DevOps answers a wrong token with its sign-in page, and the status 203. */
 const REFUSALS = [203, 401, 403];

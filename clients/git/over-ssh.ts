@@ -6,7 +6,7 @@ import { Failure, messageOf } from '../../core/base/errors.ts';
 import type { SshAddress } from '../../core/base/ssh-address.ts';
 import { writeInPieces } from '../../core/base/streams.ts';
 import { Interrupted, Unreachable } from './failures.ts';
-import type { Call } from './remote.ts';
+import type { Call } from './connection.ts';
 import { FLUSH, lengthToFlush } from './wire.ts';
 
 /** What `ssh` exits with when it has not run the command. */

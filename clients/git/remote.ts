@@ -6,32 +6,11 @@ import { buffer } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { SECOND_MS } from '../../core/base/clock.ts';
 import { codeOf, Failure } from '../../core/base/errors.ts';
-import type { Transport } from '../../core/base/http.ts';
-import { sshAddressOf } from '../../core/base/ssh-address.ts';
+import { parseSshAddress } from '../../core/base/ssh-address.ts';
+import type { Call, Remote, RemoteOptions } from './connection.ts';
 import { Declined } from './failures.ts';
 import { openHttp } from './over-http.ts';
 import { overSsh } from './over-ssh.ts';
-
-export interface RemoteOptions extends Transport {
-  readonly repo: string;
-  readonly token?: string;
-  readonly username?: string;
-  /** For how long a failure that may pass is tried again. */
-  readonly retrySeconds?: number;
-}
-
-/** Without a request, the service's list of refs. */
-export type Call = (service: 'upload-pack' | 'receive-pack', request?: Buffer) => Promise<Buffer>;
-
-export interface Remote extends Transport {
-  /** Its URL or path, with no credential in it. */
-  readonly name: string;
-  readonly token?: string;
-  /** Its address on the web, by which its forge is found. Absent for a local path. */
-  readonly web?: string;
-  readonly patienceMs: number;
-  readonly call: Call;
-}
 
 const PARTIAL_FETCHES = ['-c', 'uploadpack.allowFilter=true', '-c', 'uploadpack.allowAnySHA1InWant=true'];
 
@@ -57,7 +36,7 @@ export function openRemote(options: RemoteOptions): Remote {
   const { repo, ca, timeoutSeconds, retrySeconds = 30, token } = options;
   const common = { ca, timeoutSeconds, patienceMs: retrySeconds * SECOND_MS };
   if (/^https?:\/\//i.test(repo)) return { ...common, ...openHttp(options) };
-  const ssh = existsSync(repo) ? undefined : sshAddressOf(repo);
+  const ssh = existsSync(repo) ? undefined : parseSshAddress(repo);
   if (ssh)
     return {
       ...common,

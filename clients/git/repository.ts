@@ -1,9 +1,9 @@
 import { Failure, messageOf } from '../../core/base/errors.ts';
 import { Declined, Unreachable } from './failures.ts';
-import type { Remote } from './remote.ts';
+import type { Remote } from './connection.ts';
 import { Snapshot } from './snapshot.ts';
 import { Store } from './store.ts';
-import { trailerOf } from './trailers.ts';
+import { readTrailer } from './trailers.ts';
 import { listRefs, pushPack } from './wire.ts';
 
 export interface CommitOptions {
@@ -81,7 +81,7 @@ export class Repository {
     for (const oid of queue) {
       if (oid !== tip) await this.#store.fetchCommit(tip, this.#filters(0), SEARCH_DEPTH);
       const { message = '', parent = [] } = (await this.#store.readCommit(oid)) ?? {};
-      const value = trailerOf(message, key);
+      const value = readTrailer(message, key);
       if (value) return value;
       // The last parent of a merge is what was merged, and so the newer.
       queue.push(...parent.toReversed().filter((each) => !queue.includes(each)));

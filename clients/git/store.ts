@@ -4,7 +4,7 @@ import { codeOf } from '../../core/base/errors.ts';
 import { Declined } from './failures.ts';
 import { memoryFs } from './memory-fs.ts';
 import { objectId, packEntry, packOf, treeBytes, type ObjectType } from './objects.ts';
-import type { Remote } from './remote.ts';
+import type { Remote } from './connection.ts';
 import { fetchPack, isOptional, type Extent } from './wire.ts';
 
 /** After this many single objects, one fetch of everything is cheaper. */

@@ -2,7 +2,7 @@
  * The value of a commit's trailer, read as Git does. Only the last paragraph holds trailers, and only if it is not the
  * subject and consists of nothing else. Of several with one key, the last counts.
  */
-export function trailerOf(message: string, key: string): string | undefined {
+export function readTrailer(message: string, key: string): string | undefined {
   const [, ...body] = message.trim().split(/\n\s*\n/);
   const lines =
     body

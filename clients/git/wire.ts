@@ -3,14 +3,14 @@
 import { rideOut } from '../../core/base/backoff.ts';
 import { Declined, Interrupted, isInterrupted, Rejected } from './failures.ts';
 import { isWholePack } from './objects.ts';
-import type { Remote } from './remote.ts';
+import type { Remote } from './connection.ts';
 
 export const FLUSH = '0000';
 const NO_COMMIT = '0'.repeat(40);
 
 const packet = (line: string): string => `${(Buffer.byteLength(line) + 5).toString(16).padStart(4, '0')}${line}\n`;
 
-function packetsOf(bytes: Buffer): Buffer[] {
+function parsePackets(bytes: Buffer): Buffer[] {
   const packets: Buffer[] = [];
   for (let at = 0; at < bytes.length;) {
     const end = at + Math.max(Number(`0x${bytes.toString('latin1', at, at + 4)}`), 4);
@@ -35,8 +35,8 @@ const patiently = <T>(remote: Remote, work: () => Promise<T>): Promise<T> =>
   rideOut(remote.patienceMs, isInterrupted, work);
 
 /** Splits an answer into its data (side band 1), and the server's messages (bands 2 and 3, and ERR lines). */
-function bandsOf(bytes: Buffer): { data: Buffer; said: string; failed: boolean } {
-  const packets = packetsOf(bytes);
+function listBands(bytes: Buffer): { data: Buffer; said: string; failed: boolean } {
+  const packets = parsePackets(bytes);
   const band = (number: number): Buffer =>
     Buffer.concat(packets.filter((each) => each[0] === number).map((each) => each.subarray(1)));
   const errors = [band(3), ...packets.filter((each) => each.toString('latin1', 0, 4) === 'ERR ')].join(' ').trim();
@@ -53,7 +53,7 @@ async function advertisedPackets(remote: Remote): Promise<Buffer[]> {
   // A list that has lost its end would say that the branch does not exist.
   if (answer.toString('latin1', answer.length - FLUSH.length) !== FLUSH)
     throw new Interrupted('its list of branches is cut short');
-  return packetsOf(answer);
+  return parsePackets(answer);
 }
 
 export async function listRefs(remote: Remote): Promise<Advertisement> {
@@ -79,7 +79,7 @@ const WANTED_CAPABILITIES = ['multi_ack', 'multi_ack_detailed', 'side-band-64k',
 export const isOptional = ({ depth, filter }: Extent): boolean => !!filter || !depth;
 
 function packIn(answer: Buffer): Buffer {
-  const { data, said, failed } = bandsOf(answer);
+  const { data, said, failed } = listBands(answer);
   if (failed || !data.length) throw new Declined(said || 'it sent no objects');
   if (!isWholePack(data)) throw new Interrupted('its pack is cut short');
   return data;
@@ -115,11 +115,11 @@ export async function pushPack(
   let tries = 0;
   const answer = await patiently(remote, async () => {
     const hasLanded = tries++ > 0 && (await listRefs(remote)).refs.get(move.ref) === move.to;
-    return hasLanded ? undefined : bandsOf(await remote.call('receive-pack', request));
+    return hasLanded ? undefined : listBands(await remote.call('receive-pack', request));
   });
   if (!answer) return;
   const { data, said } = answer;
-  const report = packetsOf(data).map((each) => each.toString().trim());
+  const report = parsePackets(data).map((each) => each.toString().trim());
   if (report.includes(`ok ${move.ref}`)) return;
   if (!report.length) throw new Declined(said || 'it did not answer the push');
   const reasons = report.filter((line) => line !== 'unpack ok').map((line) => line.replace(`ng ${move.ref} `, ''));

@@ -8,14 +8,3 @@ export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<
   }
   return groups;
 }
-
-export const chunks = <T>(items: readonly T[], size: number): T[][] =>
-  Array.from({ length: Math.ceil(items.length / size) }, (_, i) => items.slice(i * size, (i + 1) * size));
-
-/** Parts the items into those that pass the test and those that do not, keeping their order. */
-export function partition<T>(items: Iterable<T>, test: (item: T) => boolean): { passed: T[]; failed: T[] } {
-  const passed: T[] = [];
-  const failed: T[] = [];
-  for (const item of items) (test(item) ? passed : failed).push(item);
-  return { passed, failed };
-}

@@ -10,7 +10,7 @@ const AS_URL = /^(?:git\+)?ssh:\/\/(?:([^@/]+)@)?(\[[^\]]+\]|[^:/]+)(?::(\d+))?(
 const AS_SCP = /^(?:([^@/]+)@)?(\[[^\]]+\]|[^:/]{2,}):()(?!\/\/)(.+)$/;
 
 /** Reads `ssh://[USER@]HOST[:PORT]/PATH` or `[USER@]HOST:PATH`; undefined for anything else. */
-export function sshAddressOf(text: string): SshAddress | undefined {
+export function parseSshAddress(text: string): SshAddress | undefined {
   const [, user, host, port, path] = AS_URL.exec(text) ?? AS_SCP.exec(text) ?? [];
   return host && path ? { user, host, port: port || undefined, path } : undefined;
 }

@@ -5,7 +5,7 @@ import { valueAt, type StringMap } from '../base/json.ts';
 export const fileDigest = (text: string): string => hash('sha256', text).slice(0, 20);
 
 /** The value of the annotation `hcp-karpenter.dev/files`: `NAME=DIGEST` for each file, joined by commas. */
-export const sealOf = (digests: readonly { name: string; digest: string }[]): string =>
+export const computeSeal = (digests: readonly { name: string; digest: string }[]): string =>
   digests.map(({ name, digest }) => `${name}=${digest}`).join();
 
 /** How the files differ from those that the seal lists; undefined if they do not. */

@@ -59,6 +59,9 @@ const statusSchema = z.object({
         nodes: z.number(),
         drifted: z.number(),
         launching: z.number(),
+        /** Of its nodes: their vCPUs, and how many have each architecture. */
+        vcpus: z.optional(z.number()),
+        architectures: z.optional(z.record(z.string(), z.number())),
         /** For a pool that has left Git: since when, and with `teardown.retireSeconds` when it is deleted, whatever nodes it has. */
         retiringSince: z.optional(z.string()),
         retiringUntil: z.optional(z.string()),

@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import { Failure } from '../base/errors.ts';
 import { parseJson, prettyJson, type StringMap } from '../base/json.ts';
+import { rolloutPolicySchema, type RolloutPolicy } from './rollout-policy.ts';
 
 export const INDEX_FILE = 'hcp-karpenter.json';
 /** The directories of a rendered tree. */
@@ -36,6 +37,8 @@ const indexSchema = z.object({
   revision: z.optional(z.string()),
   /** Of a bootstrap: where it no longer has clusters, but Argo CD may still have to delete their objects. */
   formerDestinations: z.optional(z.array(destinationSchema)),
+  /** Of a bootstrap: how changes are rolled out. */
+  rollout: z.optional(rolloutPolicySchema),
   files: z.array(z.string()),
 });
 
@@ -53,6 +56,7 @@ export interface Unit {
   readonly dir: string;
   readonly cluster?: ClusterEntry;
   readonly revision?: string;
+  readonly rollout?: RolloutPolicy;
   /** By path from the root of the tree, the index included. */
   readonly files: ReadonlyMap<string, string>;
 }
@@ -112,11 +116,18 @@ export const fluxFile = (entry: ClusterEntry): string =>
 export function withIndex(
   dir: string,
   files: Map<string, string>,
-  { cluster, revision, formerDestinations }: Omit<UnitIndex, 'format' | 'files'>,
+  { cluster, revision, formerDestinations, rollout }: Omit<UnitIndex, 'format' | 'files'>,
 ): Unit {
-  const index: UnitIndex = { format: 1, cluster, revision, formerDestinations, files: [...files.keys()].sort() };
+  const index: UnitIndex = {
+    format: 1,
+    cluster,
+    revision,
+    formerDestinations,
+    rollout,
+    files: [...files.keys()].sort(),
+  };
   files.set(`${dir}/${INDEX_FILE}`, prettyJson(index));
-  return { dir, cluster, revision, files };
+  return { dir, cluster, revision, rollout, files };
 }
 
 /** Reads the index of the unit at `dir`. Its `files` include the index, and never a path that the unit cannot own. */

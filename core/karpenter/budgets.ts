@@ -26,6 +26,16 @@ function isInForce({ schedule, duration }: Budget, now: number): boolean {
   }
 }
 
+/** Of a pool's `budgets`, those that allow no node to go while they are in force. */
+export const closingBudgets = (budgets: unknown): Budget[] =>
+  (Array.isArray(budgets) ? (budgets as Budget[]) : []).filter(({ nodes = '' }) => parseInt(nodes) === 0);
+
+/** Whether a pool with this spec lets no drifted node go, at any time. */
+export const isAlwaysClosed = (spec: unknown): boolean =>
+  closingBudgets(valueAt(spec, ['disruption', 'budgets'])).some(
+    ({ schedule, reasons }) => !schedule && (reasons?.includes('Drifted') ?? true),
+  );
+
 /** For the reason Drifted, in a pool with this spec and this many nodes. */
 export function allowedDisruptions(spec: unknown, nodes: number, now: number): number {
   const budgets = (valueAt(spec, ['disruption', 'budgets']) ?? DEFAULT_BUDGETS) as Budget[];

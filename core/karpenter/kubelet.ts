@@ -1,6 +1,6 @@
 // What Karpenter's scheduler is told of a node's kubelet.
 import { formatPath, isObject, mergeJson, omit, sameJson, valueAt, type JsonObject, type Path } from '../base/json.ts';
-import { quantityOf } from '../base/quantity.ts';
+import { parseQuantity } from '../base/quantity.ts';
 import { kubelet } from './instance.ts';
 
 /**
@@ -40,7 +40,7 @@ const UPSTREAM_KUBELET = {
 function untrueFields(claimed: unknown, actual: unknown, at: Path): string[] {
   if (isObject(claimed))
     return Object.entries(claimed).flatMap(([key, value]) => untrueFields(value, valueAt(actual, [key]), [...at, key]));
-  return sameJson(claimed, actual) || quantityOf(claimed) === quantityOf(actual) ? [] : [formatPath(at)];
+  return sameJson(claimed, actual) || parseQuantity(claimed) === parseQuantity(actual) ? [] : [formatPath(at)];
 }
 
 /** The fields of a class's `kubelet` that are not true of nodes which boot with this configuration. */

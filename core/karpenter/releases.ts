@@ -62,6 +62,7 @@ export interface Capabilities {
   /** The EC2 resource types that a launch may name, beyond images, snapshots, security groups and subnets. */
   readonly launchResources: readonly string[];
   readonly gates: readonly string[];
+  readonly gatesOnByDefault: readonly string[];
   /** The controller's settings that it reads. */
   readonly settings: readonly ControllerSettingName[];
   /** The feature gates that need a CRD of their own. */
@@ -89,6 +90,7 @@ const FIRST_RELEASE: Capabilities = {
   ec2Reads: ['AvailabilityZones'],
   launchResources: [],
   gates: ['SpotToSpotConsolidation'],
+  gatesOnByDefault: [],
   settings: ['batchMaxDuration', 'batchIdleDuration', 'vmMemoryOverheadPercent', 'isolatedVPC', 'reservedENIs'],
   gatesWithCrds: [],
   instanceLabels: [],
@@ -114,7 +116,7 @@ const CHANGES: Record<string, Partial<Capabilities>> = {
   '1.3': { gates: ['ReservedCapacity'], ec2Reads: ['CapacityReservations'], launchResources: ['capacity-reservation'] },
   '1.4': { settings: ['preferencePolicy'] },
   '1.5': { oldestOpenShift: 13, newestOpenShift: 20 },
-  '1.6': { newestOpenShift: 21, settings: ['minValuesPolicy'] },
+  '1.6': { newestOpenShift: 21, gatesOnByDefault: ['ReservedCapacity'], settings: ['minValuesPolicy'] },
   '1.7': { listsInstanceProfiles: true, gates: ['NodeOverlay'], settings: ['disableDryRun', 'ignoreDRARequests'] },
   '1.8': { gates: ['StaticCapacity'], settings: ['disableClusterStateObservability'] },
   '1.9': {

@@ -8,14 +8,14 @@ import { fleetStatus, type ClusterStatus } from './rows.ts';
 import { listSources } from './sources.ts';
 
 /** Why it is not proved that this cluster has no nodes, if it is not. */
-function doubtOfDrain(row: ClusterStatus | undefined): string | undefined {
+function checkDrained(row: ClusterStatus | undefined): string | undefined {
   if (!row) return 'this management cluster has no agent for it';
   return row.reason === 'Drained' ? undefined : `${row.reason}: ${row.message}`;
 }
 
 /** Why it is not proved that a cluster has reached its state, and so may lose its Karpenter. */
-export function doubtOfState(state: ClusterEntry['state'], row: ClusterStatus | undefined): string | undefined {
-  if (state !== 'detached') return doubtOfDrain(row);
+export function checkStateReached(state: ClusterEntry['state'], row: ClusterStatus | undefined): string | undefined {
+  if (state !== 'detached') return checkDrained(row);
   // After a move the control plane's namespace is gone, and Karpenter with it.
   return !row || row.reason === 'Detached' ? undefined : `${row.reason}: ${row.message}`;
 }
@@ -37,7 +37,7 @@ export async function requireDrained(
     });
     const rows = fleetStatus(sources);
     for (const { id, state } of own) {
-      const doubt = doubtOfState(
+      const doubt = checkStateReached(
         state,
         rows.find((row) => row.id === id),
       );

@@ -40,7 +40,7 @@ export interface Observed {
 export const notReady = (reason: string, message: string): Readiness => ({ ready: false, reason, message });
 
 /** Why the status may be out of date, if it may. An agent that cannot write it leaves the last one standing. */
-export function distrustOf({ agentAlive, bindingMissing, syncedRevision }: Observed): Readiness | undefined {
+export function checkTrust({ agentAlive, bindingMissing, syncedRevision }: Observed): Readiness | undefined {
   // Without a revision the objects may come from a user's own cdk8s app, whose binding can have another name.
   if (bindingMissing && syncedRevision)
     return notReady(
@@ -55,9 +55,9 @@ export function distrustOf({ agentAlive, bindingMissing, syncedRevision }: Obser
   return undefined;
 }
 
-export function readinessOf(observed: Observed): Readiness {
+export function assessReadiness(observed: Observed): Readiness {
   const { status, syncedRevision } = observed;
-  const distrust = distrustOf(observed);
+  const distrust = checkTrust(observed);
   if (distrust) return distrust;
   const ready = status?.conditions.find(({ type }) => type === 'Ready');
   if (!status || !ready) return notReady('NoStatus', 'The agent has written no status that this release can read.');
@@ -68,14 +68,14 @@ export function readinessOf(observed: Observed): Readiness {
   return { ready: true, reason: ready.reason, message: ready.message };
 }
 
-function rowOf(namespace: string, observed: Observed): ClusterStatus {
+function buildRow(namespace: string, observed: Observed): ClusterStatus {
   const { config, agentAlive, syncedRevision } = observed;
   const status: Partial<AgentStatus> = observed.status ?? {};
   return {
     id: config?.cluster ?? status.cluster ?? namespace,
     namespace,
     labels: config?.labels ?? {},
-    ...readinessOf(observed),
+    ...assessReadiness(observed),
     agentAlive,
     ...omit(status, (key) => ['format', 'cluster', 'agentVersion'].includes(key)),
     karpenterVersion: config?.karpenterVersion ?? status.karpenterVersion,
@@ -118,7 +118,7 @@ export function fleetStatus(sources: Sources): ClusterStatus[] {
   const bindings = sources.bindings && byNamespace(sources.bindings);
   const namespaces = new Set([...configs.keys(), ...statuses.keys(), ...agents.keys()]);
   const rows = [...namespaces].map((namespace) =>
-    rowOf(namespace, {
+    buildRow(namespace, {
       ...observe(configs.get(namespace), statuses.get(namespace), agents.get(namespace)),
       bindingMissing: bindings && !bindings.has(namespace),
     }),

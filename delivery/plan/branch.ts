@@ -12,7 +12,7 @@ import {
   type UnitIndex,
 } from '../../core/contract/tree.ts';
 import { blobId, PathConflict, type Edits, type Snapshot } from '../../clients/git/snapshot.ts';
-import { fingerprintOf } from './fingerprint.ts';
+import { computeFingerprint } from './fingerprint.ts';
 import type { UnitChange } from './unit-change.ts';
 
 /** Whether the one object of a file is deleted when the file changes so. Moving it to another namespace deletes it too. */
@@ -80,12 +80,12 @@ export class RenderedBranch {
 
   /** The change that gives the branch this unit; none if it has it already. */
   async write(unit: Unit): Promise<Planned[]> {
-    if (await this.holds(unit.dir, fingerprintOf(unit))) return [];
+    if (await this.holds(unit.dir, computeFingerprint(unit))) return [];
     const index = await this.index(unit.dir);
-    const edits = await this.#edits(index?.files ?? [], unit.files);
+    const { files = [], cluster: before, rollout, revision } = index ?? {};
+    const edits = await this.#edits(files, unit.files);
     if (!edits.length) return [];
     const subject = unit.cluster?.id ?? unit.dir;
-    const before = index?.cluster;
     const pruned = await this.#pruned(unit.dir, edits, before);
     return [
       {
@@ -94,6 +94,8 @@ export class RenderedBranch {
         action: index ? 'changed' : 'added',
         before,
         after: unit.cluster,
+        policy: unit.rollout && { before: rollout, after: unit.rollout },
+        revisions: { before: revision, after: unit.revision },
         edits,
         pruned,
       },
@@ -107,7 +109,17 @@ export class RenderedBranch {
     const edits = await this.#edits(index.files, new Map());
     const pruned = index.cluster ? [index.cluster] : await this.#pruned(dir, edits);
     const subject = index.cluster?.id ?? dir;
-    return [{ subject, dir: this.at(dir), action: 'removed', before: index.cluster, edits, pruned }];
+    return [
+      {
+        subject,
+        dir: this.at(dir),
+        action: 'removed',
+        before: index.cluster,
+        revisions: { before: index.revision },
+        edits,
+        pruned,
+      },
+    ];
   }
 
   /** A cluster's unit holds its own Flux Kustomization. A bootstrap holds the ApplicationSet of all its clusters. */

@@ -1,5 +1,6 @@
 // What has to change on a branch for it to match a fleet.
-import { groupBy, partition } from '../../core/base/collections.ts';
+import { partition } from 'es-toolkit';
+import { groupBy } from '../../core/base/collections.ts';
 import { byText } from '../../core/base/text.ts';
 import { ClusterNames } from '../../core/contract/cluster-names.ts';
 import type { Selector } from '../../core/contract/selector.ts';
@@ -53,7 +54,7 @@ async function planBootstrap(
 }
 
 /** For each cluster that the branch has in a place where the fleet has none: the fleet's entry, if it has only moved. */
-async function movesOf(
+async function findMoves(
   branch: RenderedBranch,
   departed: readonly ClusterEntry[],
   wanted: readonly ClusterEntry[],
@@ -109,7 +110,7 @@ export async function planChanges(
   const branch = new RenderedBranch(tree, path);
   const wanted = fleet.clusters.map(({ entry }) => entry);
   const departed = await branch.clustersOutside(new Set(wanted.map(clusterDir)));
-  const moves = await movesOf(branch, departed, wanted);
+  const moves = await findMoves(branch, departed, wanted);
   const names = new ClusterNames([...wanted, ...departed.filter((entry) => !moves.has(entry))]);
   names.requireUnambiguous(namedClusters);
   const inScope = fleet.clusters.filter(({ entry }) => scope(entry));
@@ -117,7 +118,7 @@ export async function planChanges(
   const add = (planned: readonly Planned[]): unknown => changes.push(...planned.map((change) => named(change, names)));
   add(await withHistory(await planClusters(branch, fleet, inScope, onCluster), inScope, { tree, branch, departed }));
   // A cluster that has moved is judged by its new entry, so that one run both removes it here and adds it there.
-  const { passed: leaving, failed: outOfScope } = partition(departed, (entry) => scope(moves.get(entry) ?? entry));
+  const [leaving, outOfScope] = partition(departed, (entry) => scope(moves.get(entry) ?? entry));
   for (const entry of leaving) add(await branch.remove(clusterDir(entry)));
   changes.sort((a, b) => byText(a.subject, b.subject));
   const touched = [...inScope.map(({ entry }) => entry), ...leaving].map((entry) => entry.managementCluster);

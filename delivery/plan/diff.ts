@@ -1,16 +1,24 @@
 // A plan as a reviewer reads it: by object, with clusters that change alike put together.
 import { structuredPatch } from 'diff';
 import { groupBy } from '../../core/base/collections.ts';
-import { digest, sameJson } from '../../core/base/json.ts';
+import { digest, sameJson, valueAt } from '../../core/base/json.ts';
 import { isManifest, type Manifest } from '../../core/base/manifest.ts';
+import { listSome } from '../../core/base/text.ts';
 import { readYaml, toYaml } from '../../core/base/yaml.ts';
 import { ANNOTATIONS } from '../../core/contract/names.ts';
-import { INDEX_FILE } from '../../core/contract/tree.ts';
+import { INDEX_FILE, type ClusterEntry } from '../../core/contract/tree.ts';
+import { isOlderRelease } from '../../core/karpenter/releases.ts';
 import type { Edits, Snapshot } from '../../clients/git/snapshot.ts';
+import type { RolloutSettings } from '../../inventory/cluster.ts';
+import { findRing, resolvePolicy } from '../../inventory/rollout.ts';
 import { unsafeRemovals } from './guards.ts';
-import { assessChanges, type AssessedChange } from './impact/of-change.ts';
+import { planNodes, type ClusterPlan } from './cluster-plan.ts';
+import { anonymous, groupFindings, summarizeImpacts } from './impacts.ts';
+import { findNotices } from './notices.ts';
+import { findWeakenedGates } from './policy-change.ts';
 import { findRefusals } from './refusals.ts';
-import type { ObjectChange, Report } from './report.ts';
+import type { Downgrade, ObjectChange, Report } from './report.ts';
+import { summarizeRings, writeSummary, type ReadLive } from './summary.ts';
 import { isCluster, type UnitChange } from './unit-change.ts';
 
 type Item = { text: string; manifest?: Manifest };
@@ -45,6 +53,32 @@ function changeOf(object: string, oldText?: string, newText?: string): ObjectCha
   return { object, action: oldText === undefined ? 'added' : 'changed', patch };
 }
 
+const CRD = 'CustomResourceDefinition ';
+
+/** The paths of all fields that a CRD's schema has, without the words that JSON Schema puts between them. */
+function listFields(schema: unknown, path = ''): string[] {
+  const properties = Object.entries(valueAt(schema, ['properties']) ?? valueAt(schema, ['items', 'properties']) ?? {});
+  return properties.flatMap(([name, inner]) => [`${path}${name}`, ...listFields(inner, `${path}${name}.`)]);
+}
+
+/** A schema runs to thousands of lines, so only the fields that come and go are named. */
+function summarizeCrd(object: string, old: Partial<Item>, now: Partial<Item>): ObjectChange {
+  const fieldsIn = ({ manifest }: Partial<Item>): string[] =>
+    listFields(valueAt(manifest, ['spec', 'versions', 0, 'schema', 'openAPIV3Schema']));
+  const only = (sign: string, own: readonly string[], other: readonly string[]): string[] => {
+    const fields = own.filter((field) => !other.includes(field));
+    const outermost = fields.filter((field) => !fields.includes(field.replace(/\.?[^.]*$/, '')));
+    return outermost.length ? [`${sign} fields: ${listSome(outermost, 12)}`] : [];
+  };
+  const patch = [...only('-', fieldsIn(old), fieldsIn(now)), ...only('+', fieldsIn(now), fieldsIn(old))];
+  const action = old.text ? 'changed' : 'added';
+  return {
+    object,
+    action: now.text ? action : 'removed',
+    patch: patch.length ? patch : [' the same fields, with other rules'],
+  };
+}
+
 function compareFile(name: string, oldText?: string, newText?: string): ObjectChange[] {
   const before = itemsOf(name, oldText);
   const after = itemsOf(name, newText);
@@ -53,7 +87,7 @@ function compareFile(name: string, oldText?: string, newText?: string): ObjectCh
     const old: Partial<Item> = before.get(object) ?? {};
     const now: Partial<Item> = after.get(object) ?? {};
     if (old.text === now.text || (old.manifest && sameJson(old.manifest, now.manifest))) continue;
-    changes.push(changeOf(object, old.text, now.text));
+    changes.push(object.includes(CRD) ? summarizeCrd(object, old, now) : changeOf(object, old.text, now.text));
   }
   // If the objects are equal, only comments or layout differ.
   return changes.length ? changes : [changeOf(name, oldText, newText)];
@@ -61,17 +95,6 @@ function compareFile(name: string, oldText?: string, newText?: string): ObjectCh
 
 /** A file's name as the report shows it: with `guest/` or `management/`, and without the cluster's directory. */
 const shortName = (path: string): string => /(?:(?:guest|management)\/)?[^/]+$/.exec(path)?.[0] ?? path;
-
-/** Takes a cluster's own names out of a text, so that like changes compare equal. */
-function anonymous(text: string, { before, after }: UnitChange): string {
-  const entry = after ?? before;
-  if (!entry) return text;
-  const name = entry.id.slice(entry.id.indexOf('/') + 1);
-  return text
-    .replaceAll(`${name}-karpenter`, '<name>-karpenter')
-    .replaceAll(`${entry.managementCluster}/${entry.id}/`, '<cluster>/')
-    .replaceAll(entry.application, '<application>');
-}
 
 type BranchFiles = Pick<Snapshot, 'entry' | 'text'>;
 
@@ -116,20 +139,11 @@ async function compareUnit(
   return objects;
 }
 
-/** Each finding once, with the clusters that have it. If there are several, it is shown without any one's names. */
-function byFinding<Unit extends { change: UnitChange }, Found extends object>(
-  units: readonly Unit[],
-  findingsOf: (unit: Unit) => readonly Found[],
-): (Found & { clusters: string[] })[] {
-  const all = units.flatMap((unit) => findingsOf(unit).map((found) => ({ found, change: unit.change })));
-  return [...groupBy(all, ({ found, change }) => anonymous(JSON.stringify(found), change))].map(([shared, its]) => ({
-    ...(its.length > 1 ? (JSON.parse(shared) as Found) : its[0].found),
-    clusters: its.map(({ change }) => change.subject),
-  }));
+function findDowngrades({ sides }: ClusterPlan): Downgrade[] {
+  const from = sides?.old.config?.karpenterVersion;
+  const to = sides?.now.config?.karpenterVersion;
+  return from && to && isOlderRelease(to, from) ? [{ from, to }] : [];
 }
-
-export const summarizeImpacts = (assessed: readonly AssessedChange[]): Report['nodeImpacts'] =>
-  byFinding(assessed, ({ impacts }) => impacts);
 
 function leftWithoutKarpenter(changes: readonly UnitChange[]): string[] {
   const takenOver = new Set(
@@ -141,15 +155,28 @@ function leftWithoutKarpenter(changes: readonly UnitChange[]): string[] {
   return [...new Set(left.map(({ subject }) => subject))].filter((subject) => !takenOver.has(subject));
 }
 
+export interface ReportOptions {
+  readonly allowRemove?: readonly string[];
+  readonly rollout?: RolloutSettings;
+  /** For a live report: asks the management clusters about the clusters of these plans. */
+  readonly observe?: (plans: readonly ClusterPlan[]) => Promise<ReadLive>;
+}
+
 export async function describeChanges(
   tree: BranchFiles,
   changes: readonly UnitChange[],
-  allowRemove: readonly string[] = [],
+  { allowRemove = [], rollout, observe }: ReportOptions = {},
 ): Promise<Report> {
   const memo = new Map<string, ObjectChange[]>();
   const units = [];
-  for (const assessed of await assessChanges(tree, changes))
-    units.push({ ...assessed, objects: await compareUnit(tree, assessed.change, memo) });
+  for (const plan of await planNodes(tree, changes))
+    units.push({ ...plan, objects: await compareUnit(tree, plan.change, memo) });
+  const readLive = await observe?.(units);
+  const nodeImpacts = summarizeImpacts(units);
+  const names = resolvePolicy(rollout).rings.map(({ name }) => name);
+  const ringOfPlan = ({ change }: ClusterPlan): string =>
+    findRing(rollout, (change.after ?? change.before) as ClusterEntry);
+  const rings = summarizeRings(units, { names, of: ringOfPlan }, readLive);
   const ids = (action: string): string[] =>
     changes.filter((change) => isCluster(change) && change.action === action).map(({ subject }) => subject);
   const essence = ({ object, action, patch }: ObjectChange): unknown => [
@@ -161,13 +188,19 @@ export async function describeChanges(
     anonymous(JSON.stringify([change.action, isCluster(change), objects.map(essence)]), change),
   );
   return {
+    summary: writeSummary(nodeImpacts, rings),
+    rings,
+    notices: groupFindings(units, (plan) => [
+      ...findNotices(plan, readLive?.(plan)),
+      ...findWeakenedGates(plan.change.policy?.before, plan.change.policy?.after),
+    ]),
     clusters: { added: ids('added'), changed: ids('changed'), removed: ids('removed') },
-    nodeImpacts: summarizeImpacts(units),
+    nodeImpacts,
     unsafeRemovals: unsafeRemovals(changes, allowRemove),
     withoutKarpenter: leftWithoutKarpenter(changes),
     refusals: findRefusals(units),
-    downgrades: byFinding(units, ({ downgrades }) => downgrades),
-    rejections: byFinding(units, ({ rejections }) => rejections),
+    downgrades: groupFindings(units, findDowngrades),
+    rejections: groupFindings(units, ({ rejections }) => rejections),
     groups: [...alike.values()].map((its) => ({
       action: its[0].change.action,
       subjects: its.map(({ change }) => change.subject),

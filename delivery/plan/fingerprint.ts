@@ -4,7 +4,7 @@ import { blobId, treeId } from '../../clients/git/snapshot.ts';
 const known = new WeakMap<object, Fingerprint>();
 
 /** The ids that Git gives a unit's directory, and its files outside that directory. */
-export function fingerprintOf(unit: Pick<Unit, 'dir' | 'files' | 'revision'>): Fingerprint {
+export function computeFingerprint(unit: Pick<Unit, 'dir' | 'files' | 'revision'>): Fingerprint {
   const earlier = known.get(unit);
   if (earlier) return earlier;
   const inside: [string, string][] = [];

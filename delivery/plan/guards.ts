@@ -4,8 +4,8 @@ import { listSome } from '../../core/base/text.ts';
 import { qualifiedName } from '../../core/contract/cluster-names.ts';
 import { EVERY, parseSelector, type Selector } from '../../core/contract/selector.ts';
 import type { ClusterEntry } from '../../core/contract/tree.ts';
-import type { AssessedChange } from './impact/of-change.ts';
-import type { Impact } from './report.ts';
+import { removesNodes } from './causes/cause.ts';
+import type { ClusterPlan } from './cluster-plan.ts';
 import type { NamedEntry, UnitChange } from './unit-change.ts';
 
 /** The clusters that would lose their Karpenter, less those that the user has allowed to. */
@@ -32,8 +32,6 @@ export function guardRemovals(changes: readonly UnitChange[], allowed: readonly 
   );
 }
 
-export const describeImpact = ({ nodes, object, field }: Impact): string => `${nodes}, because of ${object}: ${field}`;
-
 /** The clusters that the values of `--allow-node-removal` pick. An empty one, as from an unset variable, picks none. */
 export function parseConsent(selectors: readonly string[]): Selector {
   const all = selectors.filter((each) => each.trim()).map((each) => (each === '*' ? EVERY : parseSelector(each)));
@@ -47,10 +45,10 @@ export interface NodeRemoval {
   readonly cause: string;
 }
 
-export function findNodeRemovals(assessed: readonly AssessedChange[]): NodeRemoval[] {
-  return assessed.flatMap(({ change: { subject, after }, impacts }) => {
-    const causes = impacts.filter(({ nodes }) => nodes === 'removed').map(({ object, field }) => `${object}: ${field}`);
-    return after && causes.length ? [{ name: subject, entry: after, cause: listSome(causes, 3) }] : [];
+export function findNodeRemovals(plans: readonly ClusterPlan[]): NodeRemoval[] {
+  return plans.flatMap(({ change: { subject, after }, causes }) => {
+    const removing = causes.filter(removesNodes).map(({ object, field }) => `${object}: ${field}`);
+    return after && removing.length ? [{ name: subject, entry: after, cause: listSome(removing, 3) }] : [];
   });
 }
 
@@ -64,9 +62,9 @@ export function refuseWithoutConsent(removals: readonly NodeRemoval[], consent: 
   ];
 }
 
-export function refuseUnlessKept(assessed: readonly AssessedChange[]): string[] {
-  const affected = assessed.flatMap(({ change, impacts: [impact] }) =>
-    impact ? [`${change.subject} (${describeImpact(impact)})`] : [],
+export function refuseUnlessKept(plans: readonly ClusterPlan[]): string[] {
+  const affected = plans.flatMap(({ change, causes: [cause] }) =>
+    cause ? [`${change.subject} (${cause.fate}, because of ${cause.object}: ${cause.field})`] : [],
   );
   if (!affected.length) return [];
   return [`--keep-nodes refuses this change to the nodes of ${listSome(affected)}. Run diff to see all of it.`];

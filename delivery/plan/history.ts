@@ -2,7 +2,7 @@
 import { clusterDir, TREE_ROOTS, type ClusterEntry, type RenderedCluster } from '../../core/contract/tree.ts';
 import type { Snapshot } from '../../clients/git/snapshot.ts';
 import { RenderedBranch, type Planned } from './branch.ts';
-import { AGENT_FILE, manifestsIn, NodeSetup } from './impact/node-setup.ts';
+import { AGENT_FILE, manifestsIn, NodeSetup } from './node-setup.ts';
 import type { StoredCluster } from './unit-change.ts';
 
 interface Search {

@@ -4,7 +4,7 @@ import { valueAt } from '../../core/base/json.ts';
 import { listSome } from '../../core/base/text.ts';
 import { DEFAULT_CLASS } from '../../core/contract/node-class.ts';
 import type { ClusterEntry, MovingDefault } from '../../core/contract/tree.ts';
-import type { NodeSetup } from './impact/node-setup.ts';
+import type { NodeSetup } from './node-setup.ts';
 
 export interface Rerendered {
   readonly name: string;

@@ -3,9 +3,9 @@ import { listSome } from '../../core/base/text.ts';
 import { isSameImage, karpenterVersionInTag } from '../../core/contract/image.ts';
 import { NAMES, VERSION } from '../../core/contract/names.ts';
 import type { ClusterEntry } from '../../core/contract/tree.ts';
-import type { Sides } from './impact/impacts.ts';
-import type { AssessedChange } from './impact/of-change.ts';
+import type { ClusterPlan } from './cluster-plan.ts';
 import { refuseMovingDefaults } from './moving-defaults.ts';
+import type { Sides } from './node-setup.ts';
 import type { UnitChange } from './unit-change.ts';
 
 /** A cluster that the branch has and the fleet keeps. */
@@ -63,8 +63,8 @@ const SAME_KARPENTER: Rule = {
 };
 
 /** A message for each reason why these changes cannot be published. */
-export function findRefusals(assessed: readonly AssessedChange[]): string[] {
-  const clusters = assessed.flatMap(({ change, sides }): Continuing[] => {
+export function findRefusals(plans: readonly ClusterPlan[]): string[] {
+  const clusters = plans.flatMap(({ change, sides }): Continuing[] => {
     const before = change.before ?? change.formerly?.entry;
     return sides && before && change.after ? [{ ...sides, change, before, after: change.after }] : [];
   });

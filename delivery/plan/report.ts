@@ -9,6 +9,45 @@ export interface Impact {
   readonly nodes: 'replaced' | 'may be replaced' | 'removed';
   /** The fleet's pools whose nodes these are. A tenant's pools are not in Git, and may use the same classes. */
   readonly pools: readonly string[];
+  /** In words, which of a tenant's pools share that fate. Absent if none does. */
+  readonly tenantPools?: string;
+  /** The old and the new value, cut short. */
+  readonly from?: string;
+  readonly to?: string;
+}
+
+export interface NodeCounts {
+  readonly replaced: number;
+  readonly mayBeReplaced: number;
+  readonly removed: number;
+  /** Of all these nodes. */
+  readonly vcpus: number;
+}
+
+export interface RingSummary {
+  readonly name: string;
+  /** How many of its clusters change, and how many of those have nodes replaced or removed. */
+  readonly clusters: number;
+  readonly clustersLosingNodes: number;
+  /** How many of the fleet's pools have each fate. */
+  readonly pools: Omit<NodeCounts, 'vcpus'>;
+  /** Only in a live report, and without the `uncounted` clusters, which have no status. */
+  readonly nodes?: NodeCounts;
+  readonly uncounted?: number;
+}
+
+/** Something that a person should know or do before the change is merged. */
+export interface Notice {
+  readonly kind:
+    | 'iam-policy'
+    | 'feature-gate'
+    | 'release-goes-back'
+    | 'nodes-stay-behind'
+    | 'closed-budget'
+    | 'class-stays'
+    | 'name-taken'
+    | 'rollout-settings';
+  readonly message: string;
 }
 
 export interface Downgrade {
@@ -40,6 +79,10 @@ export interface ChangeGroup {
 export interface Report {
   /** The branch, if the repository does not have it. Every cluster then counts as added. */
   readonly missingBranch?: string;
+  /** What the change does to nodes, in one sentence. */
+  readonly summary: string;
+  readonly rings: RingSummary[];
+  readonly notices: (Notice & { clusters: string[] })[];
   readonly clusters: Record<ChangeAction, string[]>;
   readonly nodeImpacts: (Impact & { clusters: string[] })[];
   /** The clusters that `publish` would refuse to remove. */

@@ -1,4 +1,5 @@
 // The change to one cluster's directory, or to one bootstrap.
+import type { RolloutPolicy } from '../../core/contract/rollout-policy.ts';
 import type { ClusterEntry, MovingDefault } from '../../core/contract/tree.ts';
 import type { Edits } from '../../clients/git/snapshot.ts';
 import type { ChangeAction } from './report.ts';
@@ -27,6 +28,10 @@ export interface UnitChange {
   readonly formerly?: StoredCluster;
   /** The settings that the fleet leaves to a default which moves with our releases. */
   readonly defaulted?: readonly MovingDefault[];
+  /** For a bootstrap: the rollout settings that its index records. */
+  readonly policy?: { readonly before?: RolloutPolicy; readonly after?: RolloutPolicy };
+  /** The revision that the branch has, and the one that the change brings. */
+  readonly revisions?: { readonly before?: string; readonly after?: string };
   /** By path from the root of the repository. */
   readonly edits: Edits;
   /** The clusters whose objects the GitOps engine deletes because of this change, as the branch has them now. */

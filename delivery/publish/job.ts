@@ -4,20 +4,21 @@ import type { StringMap } from '../../core/base/json.ts';
 import { namesInSelector, type Selector } from '../../core/contract/selector.ts';
 import type { RenderedFleet } from '../../core/contract/tree.ts';
 import { isBranchName } from '../../clients/git/branch-name.ts';
-import { openRemote, type Remote, type RemoteOptions } from '../../clients/git/remote.ts';
+import type { Remote, RemoteOptions } from '../../clients/git/connection.ts';
+import { openRemote } from '../../clients/git/remote.ts';
 import { Repository } from '../../clients/git/repository.ts';
 import type { GitOps, RolloutSettings } from '../../inventory/cluster.ts';
-import type { Fleet } from '../../inventory/fleet.ts';
+import type { Fleet } from '../../inventory/resolved-fleet.ts';
 import type { Problem } from '../../inventory/problems.ts';
 import { parseConsent } from '../plan/guards.ts';
 import type { Customizer } from '../render/customize.ts';
 import { renderFleet } from '../render/fleet.ts';
-import { describeChanges } from '../plan/diff.ts';
+import { describeChanges, type ReportOptions } from '../plan/diff.ts';
 import { fetchRendered, planChanges, type Target } from '../plan/changes.ts';
-import { provenanceOf, type ProvenanceOptions } from './provenance.ts';
+import { readProvenance, type ProvenanceOptions } from './provenance.ts';
 import { publish, type Published, type PublishOptions } from './publish.ts';
 import type { Report } from '../plan/report.ts';
-import { scopeOf, type ScopeOptions } from '../plan/scope.ts';
+import { parseScope, type ScopeOptions } from '../plan/scope.ts';
 
 export interface JobOptions extends ScopeOptions, Omit<RemoteOptions, 'repo'> {
   readonly repo?: string;
@@ -46,7 +47,7 @@ export function jobFor(
 ): Job {
   const gitops: GitOps = fleet.gitops ?? { branch: 'rendered', path: '' };
   const { repo = gitops.repoURL, branch = gitops.branch, allowRemove = [], allowNodeRemoval = [] } = options;
-  const scope = scopeOf(options);
+  const scope = parseScope(options);
   if (!repo) throw new Failure('No repository is named. Set spec.gitops.repoURL in fleet.yaml, or pass --repo.');
   const remote = openRemote({ ...options, repo });
   if (!isBranchName(branch))
@@ -66,10 +67,10 @@ export function jobFor(
   };
 }
 
-export function diffJob(job: Job, onCluster?: () => void): Promise<Report> {
+export function diffJob(job: Job, onCluster?: () => void, observe?: ReportOptions['observe']): Promise<Report> {
   return Repository.use(job.remote, async (repository) => {
     const { tree, commit } = await fetchRendered(repository, job.branch, job.path);
-    const report = await describeChanges(tree, await planChanges(tree, job.fleet, job, onCluster), job.allowRemove);
+    const report = await describeChanges(tree, await planChanges(tree, job.fleet, job, onCluster), { ...job, observe });
     return commit ? report : { missingBranch: job.branch, ...report };
   });
 }
@@ -81,6 +82,6 @@ export async function publishJob(
   options: ProvenanceOptions &
     Pick<PublishOptions, 'sign' | 'keepNodes' | 'endRollout' | 'requireDrained' | 'kubeconfig' | 'context'>,
 ): Promise<Published> {
-  const settings = { ...options, ...job, ...(await provenanceOf(directory, options)) };
+  const settings = { ...options, ...job, ...(await readProvenance(directory, options)) };
   return Repository.use(job.remote, (repository) => publish(repository, job.fleet, settings));
 }

@@ -4,7 +4,7 @@ import { loadFleet, strictly } from '../../inventory/fleet.ts';
 import type { Problem } from '../../inventory/problems.ts';
 import type { Customizer } from '../render/customize.ts';
 import { renderFleet } from '../render/fleet.ts';
-import { formatMarkdown } from '../plan/diff-format.ts';
+import { formatMarkdown } from '../plan/comment.ts';
 import { compareDirectory, writeDirectory } from './disk.ts';
 import type { Job } from './job.ts';
 import type { ChangeAction, Report } from '../plan/report.ts';

@@ -6,7 +6,7 @@ import { isCluster, type UnitChange } from '../plan/unit-change.ts';
 const VERBS = { added: 'add', changed: 'change', removed: 'remove' };
 const capital = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
-export function subjectOf(changes: readonly UnitChange[]): string {
+export function writeSubject(changes: readonly UnitChange[]): string {
   const groups = [...groupBy(changes.filter(isCluster), ({ action }) => action).values()];
   const say = (name: (ids: string[]) => string): string =>
     capital(groups.map((its) => `${VERBS[its[0].action]} ${name(its.map(({ subject }) => subject))}`).join('; '));

@@ -18,7 +18,7 @@ export interface ProvenanceOptions {
   readonly author?: { readonly name?: string; readonly email?: string };
 }
 
-export async function provenanceOf(
+export async function readProvenance(
   directory: string,
   { sourceCommit: given, allowOlderSource, author = {} }: ProvenanceOptions,
 ): Promise<Provenance & Pick<CommitOptions, 'author'>> {

@@ -5,7 +5,6 @@ import type { Selector } from '../../core/contract/selector.ts';
 import type { RenderedFleet } from '../../core/contract/tree.ts';
 import type { Repository, Tip } from '../../clients/git/repository.ts';
 import type { Edits } from '../../clients/git/snapshot.ts';
-import { summarizeImpacts } from '../plan/diff.ts';
 import {
   findNodeRemovals,
   guardedRemovals,
@@ -13,11 +12,12 @@ import {
   refuseUnlessKept,
   refuseWithoutConsent,
 } from '../plan/guards.ts';
-import { assessChanges } from '../plan/impact/of-change.ts';
+import { planNodes } from '../plan/cluster-plan.ts';
+import { summarizeImpacts } from '../plan/impacts.ts';
 import { findRefusals } from '../plan/refusals.ts';
 import type { Report } from '../plan/report.ts';
 import type { UnitChange } from '../plan/unit-change.ts';
-import { changeLists, commitMessage, subjectOf } from './message.ts';
+import { changeLists, commitMessage, writeSubject } from './message.ts';
 import { fetchRendered, planChanges, type Target } from '../plan/changes.ts';
 import { requireNotOlder, type Provenance } from './provenance.ts';
 import { pushDraft, type Draft, type Pushed, type PushOptions } from './push.ts';
@@ -69,22 +69,20 @@ async function planPublication(
   const base = await fetchRendered(repository, options.branch, options.path);
   const changes = await planChanges(base.tree, fleet, options, options.onCluster);
   guardRemovals(changes, options.allowRemove);
-  const assessed = await assessChanges(base.tree, changes);
+  const plans = await planNodes(base.tree, changes);
   const refusals = [
-    ...findRefusals(assessed),
-    ...(options.keepNodes
-      ? refuseUnlessKept(assessed)
-      : refuseWithoutConsent(findNodeRemovals(assessed), options.consent)),
+    ...findRefusals(plans),
+    ...(options.keepNodes ? refuseUnlessKept(plans) : refuseWithoutConsent(findNodeRemovals(plans), options.consent)),
   ];
   if (refusals.length) throw new Failure(refusals.join('\n'));
   if (changes.length) await requireNotOlder(repository, base, options);
   const ending = changes.length || options.endRollout ? await editsToEndRollout(base, options) : [];
   await checkDrained(changes, options);
-  const subject = changes.length ? subjectOf(changes) : 'End the rollout';
+  const subject = changes.length ? writeSubject(changes) : 'End the rollout';
   return {
     base,
     changes,
-    nodeImpacts: summarizeImpacts(assessed),
+    nodeImpacts: summarizeImpacts(plans),
     edits: [...changes.flatMap(({ edits }) => edits), ...ending],
     message: commitMessage(subject, changeLists(changes), options.source),
   };

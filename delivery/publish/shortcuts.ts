@@ -5,10 +5,10 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { clusterDir, type RenderedCluster, type RenderedFleet } from '../../core/contract/tree.ts';
 import type { Cluster } from '../../inventory/cluster.ts';
-import type { Fleet } from '../../inventory/fleet.ts';
+import type { Fleet } from '../../inventory/resolved-fleet.ts';
 import { renderFleet } from '../render/fleet.ts';
 import { renderOnThreads, workersFor } from '../render/threads.ts';
-import { fingerprintOf } from '../plan/fingerprint.ts';
+import { computeFingerprint } from '../plan/fingerprint.ts';
 import { Memo } from './memo.ts';
 
 /** A digest of our source, which the bundler fills in. Without a bundle there is no worker script either. */
@@ -56,7 +56,7 @@ export function renderWithShortcuts(fleet: Fleet): RenderedFleet {
       const tasks = clusters.map((each) => ({ ...each, cluster: sourceOf(each) }));
       const script = new URL('../render-worker.js', import.meta.url);
       for (const unit of renderOnThreads(tasks, { script, workers: workersFor(tasks.length), gitops: fleet.gitops })) {
-        memo?.set(inputs(sources.get(unit.dir) as Cluster), fingerprintOf(unit));
+        memo?.set(inputs(sources.get(unit.dir) as Cluster), computeFingerprint(unit));
         yield unit;
       }
       memo?.save();

@@ -17,8 +17,8 @@ import {
   type Unit,
   type UnitIndex,
 } from '../../core/contract/tree.ts';
-import { fingerprintOf } from '../plan/fingerprint.ts';
-import { manifestsIn, NodeSetup, SETUP_FILES } from '../plan/impact/node-setup.ts';
+import { computeFingerprint } from '../plan/fingerprint.ts';
+import { manifestsIn, NodeSetup, SETUP_FILES } from '../plan/node-setup.ts';
 import { refuseMovingDefaults } from '../plan/moving-defaults.ts';
 
 export const UNIT_INDEX = new RegExp(`^(clusters(?:/[^/]+){3}|bootstrap/[^/]+)/${INDEX_FILE}$`);
@@ -65,7 +65,7 @@ export function survey(out: string): Survey {
 }
 
 /** `indexes` are those of the tree that the units go into, by directory. */
-export function* unitsOf(
+export function* renderUnits(
   fleet: RenderedFleet,
   indexes: Survey['indexes'] = new Map(),
   clusters = fleet.clusters,
@@ -80,7 +80,7 @@ export function* unitsOf(
 }
 
 /** The cluster's files, if they are just what a render would give. Every byte is read, so that an edit by hand is found. */
-function currentFilesOf(
+function listCurrentFiles(
   cluster: RenderedCluster,
   fleet: RenderedFleet,
   { out, ours, indexes }: Survey,
@@ -90,7 +90,7 @@ function currentFilesOf(
   const known = paths?.every((path) => ours.has(path)) && fleet.recall?.(cluster);
   if (!paths || !known) return undefined;
   const files = new Map(paths.map((path) => [path, fs.readFileSync(`${out}/${path}`, 'utf8')]));
-  return sameJson(fingerprintOf({ dir, files }).ids, known.ids) ? paths : undefined;
+  return sameJson(computeFingerprint({ dir, files }).ids, known.ids) ? paths : undefined;
 }
 
 /** Refuses to let a default move a cluster that the directory has already. */
@@ -112,10 +112,10 @@ export function* filesToCompare(fleet: RenderedFleet, found: Survey): Generator<
   requireDefaultsStay(fleet, found);
   const due: RenderedCluster[] = [];
   for (const cluster of fleet.clusters) {
-    const current = currentFilesOf(cluster, fleet, found);
+    const current = listCurrentFiles(cluster, fleet, found);
     for (const path of current ?? []) found.ours.delete(path);
     if (current) yield new Map();
     else due.push(cluster);
   }
-  for (const { files } of unitsOf(fleet, found.indexes, due)) yield files;
+  for (const { files } of renderUnits(fleet, found.indexes, due)) yield files;
 }

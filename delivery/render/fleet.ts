@@ -17,19 +17,26 @@ import {
   type Unit,
 } from '../../core/contract/tree.ts';
 import type { Cluster, GitOps, Patch } from '../../inventory/cluster.ts';
-import type { Fleet } from '../../inventory/fleet.ts';
+import type { Fleet } from '../../inventory/resolved-fleet.ts';
 import { InvalidFleetError } from '../../inventory/problems.ts';
+import { resolvePolicy } from '../../inventory/rollout.ts';
 import { bootstrapCharts, clusterCharts, type Bootstrap } from './charts.ts';
 import { customizeCharts, type Customizer } from './customize.ts';
-import { kustomizationOf } from './kustomization.ts';
-import { clusterManifests, knownContent, manifestFilesOf, type ClusterManifests, type FileOf } from './manifests.ts';
+import { buildKustomization } from './kustomization.ts';
+import {
+  clusterManifests,
+  knownContent,
+  collectManifestFiles,
+  type ClusterManifests,
+  type FileOf,
+} from './manifests.ts';
 import { patchCluster, patchFiles, targetsAmong, unmatched } from './patches.ts';
 import { textFiles, textOf } from './text.ts';
 import { validateCluster } from './validate.ts';
 
-type Renderable = Pick<Fleet, 'clusters' | 'gitops' | 'patches'>;
+type Renderable = Pick<Fleet, 'clusters' | 'gitops' | 'patches' | 'rollout'>;
 
-function entryOf({ id, name, podNamespace, labels, platform, settings }: Cluster): ClusterEntry {
+function buildEntry({ id, name, podNamespace, labels, platform, settings }: Cluster): ClusterEntry {
   const { managementCluster, state, monitoring } = settings;
   const application = fitName(`karpenter-${name.replaceAll('.', '-')}`, `-${shortHash(`${managementCluster}/${id}`)}`);
   return {
@@ -49,24 +56,24 @@ function entryOf({ id, name, podNamespace, labels, platform, settings }: Cluster
 }
 
 function unpatchedManifests(cluster: Cluster, gitops?: GitOps, customize?: Customizer): ClusterManifests {
-  const charts = clusterCharts(cluster, entryOf(cluster), gitops, customize ? undefined : knownContent());
+  const charts = clusterCharts(cluster, buildEntry(cluster), gitops, customize ? undefined : knownContent());
   if (customize) customizeCharts({ cluster, management: charts.management, guest: charts.guest }, customize);
   return clusterManifests(charts, !!customize);
 }
 
 export function renderCluster(cluster: Cluster, gitops?: GitOps, customize?: Customizer): Unit {
-  const entry = entryOf(cluster);
+  const entry = buildEntry(cluster);
   const manifests = patchCluster(unpatchedManifests(cluster, gitops, customize), cluster, gitops);
   validateCluster(cluster, manifests);
   const dir = clusterDir(entry);
-  const { file: kustomization, revision } = kustomizationOf(cluster, manifests);
+  const { file: kustomization, revision } = buildKustomization(cluster, manifests);
   const files = textFiles(dir, [kustomization, ...manifests.management, ...manifests.guest]);
   if (manifests.flux) files.set(fluxFile(entry), textOf(manifests.flux));
   return withIndex(dir, files, { cluster: entry, revision });
 }
 
 const bootstrapFiles = (bootstrap: Bootstrap, gitops?: GitOps): FileOf[] =>
-  bootstrapCharts(bootstrap, gitops).flatMap((chart) => manifestFilesOf(chart));
+  bootstrapCharts(bootstrap, gitops).flatMap((chart) => collectManifestFiles(chart));
 
 /** Argo CD deletes nothing in a namespace that its project no longer allows, so the project keeps these. */
 function formerDestinations(clusters: readonly ClusterEntry[], earlier: readonly Destination[]): Destination[] {
@@ -80,7 +87,7 @@ function renderBootstrap(
   managementCluster: string,
   clusters: readonly ClusterEntry[],
   earlier: readonly Destination[],
-  gitops?: GitOps,
+  { gitops, rollout }: Renderable,
 ): Unit | undefined {
   const former = gitops?.argocd ? formerDestinations(clusters, earlier) : [];
   const manifests = patchFiles(bootstrapFiles({ managementCluster, clusters, former }, gitops), gitops?.patches);
@@ -92,6 +99,7 @@ function renderBootstrap(
   return manifests.length
     ? withIndex(dir, textFiles(dir, [...manifests, ...health]), {
         formerDestinations: former.length ? former : undefined,
+        rollout: resolvePolicy(rollout),
       })
     : undefined;
 }
@@ -110,7 +118,7 @@ export function patchTargets(cluster: Cluster, patch: Patch, customize?: Customi
 function unmatchedBootstrapPatches({ clusters, gitops }: Renderable): Patch[] {
   const { patches = [] } = gitops ?? {};
   if (!patches.length) return [];
-  const bootstraps = [...groupBy(clusters.map(entryOf), (entry) => entry.managementCluster)].flatMap(([name, its]) =>
+  const bootstraps = [...groupBy(clusters.map(buildEntry), (entry) => entry.managementCluster)].flatMap(([name, its]) =>
     bootstrapFiles({ managementCluster: name, clusters: its, former: [] }, gitops),
   );
   const ofFlux = (cluster: Cluster): readonly Manifest[] =>
@@ -144,18 +152,18 @@ export function renderFleet(fleet: Renderable, customize?: Customizer): Rendered
   requirePatchesMatch(fleet, customize);
   return {
     clusters: clusters.map((cluster) => ({
-      entry: entryOf(cluster),
+      entry: buildEntry(cluster),
       infraID: cluster.infraID,
       defaulted: cluster.defaulted ?? [],
       render: () => renderCluster(cluster, gitops, customize),
     })),
     bootstrap: (managementCluster, entries, earlier = []) =>
-      renderBootstrap(managementCluster, entries, earlier, gitops),
+      renderBootstrap(managementCluster, entries, earlier, fleet),
   };
 }
 
 /** What the management cluster should hold for a cluster: its objects, and the files of its guest bundle by name. */
-export function expectedOf(cluster: Cluster): { manifests: Manifest[]; bundle: StringMap } {
+export function renderExpected(cluster: Cluster): { manifests: Manifest[]; bundle: StringMap } {
   const { management, guest } = patchCluster(unpatchedManifests(cluster), cluster);
   return {
     manifests: documentsIn(management),

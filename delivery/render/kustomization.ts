@@ -4,7 +4,7 @@ import { canonical } from '../../core/base/json.ts';
 import { toYaml } from '../../core/base/yaml.ts';
 import { NO_SUBSTITUTION } from '../../charts/api-objects.ts';
 import { labelsOf } from '../../charts/management.ts';
-import { fileDigest, sealOf } from '../../core/contract/bundle.ts';
+import { fileDigest, computeSeal } from '../../core/contract/bundle.ts';
 import { ANNOTATIONS, NAMES } from '../../core/contract/names.ts';
 import type { Cluster } from '../../inventory/cluster.ts';
 import type { ClusterManifests, FileOf } from './manifests.ts';
@@ -12,7 +12,7 @@ import { digestOf } from './text.ts';
 
 /** Lists the management files as resources, and packs the guest's files into the ConfigMap that the agent reads. */
 function withoutRevision(cluster: Cluster, { management, guest }: ClusterManifests): object {
-  const seal = sealOf(guest.map(({ path, documents }) => ({ name: basename(path), digest: digestOf(documents) })));
+  const seal = computeSeal(guest.map(({ path, documents }) => ({ name: basename(path), digest: digestOf(documents) })));
   const labels = { ...canonical(cluster.settings.labels), ...labelsOf(cluster) };
   const annotations = { ...canonical(cluster.settings.annotations), ...NO_SUBSTITUTION, [ANNOTATIONS.files]: seal };
   return {
@@ -46,7 +46,7 @@ const revisionTransformer = (revision: string): string =>
   ]);
 
 /** The file, and the revision: a digest of everything in the cluster's directory that the engine applies. */
-export function kustomizationOf(
+export function buildKustomization(
   cluster: Cluster,
   manifests: ClusterManifests,
 ): { file: FileOf<object>; revision: string } {

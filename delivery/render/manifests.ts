@@ -35,7 +35,7 @@ function documentsOf(file: ManifestFile, customized: boolean): readonly Manifest
 }
 
 /** If a user's code has had the chart, none of its files is like another cluster's, and it may have objects of its own. */
-export function manifestFilesOf(chart: Chart, customized = false): FileOf[] {
+export function collectManifestFiles(chart: Chart, customized = false): FileOf[] {
   const fileOf = (name: string, documents: readonly Manifest[]): FileOf => ({
     path: `${chart.node.id}/${name}.yaml`,
     documents,
@@ -50,8 +50,8 @@ export function manifestFilesOf(chart: Chart, customized = false): FileOf[] {
 
 export function clusterManifests({ management, guest, flux }: ClusterCharts, customized = false): ClusterManifests {
   return {
-    management: manifestFilesOf(management, customized),
-    guest: manifestFilesOf(guest, customized),
+    management: collectManifestFiles(management, customized),
+    guest: collectManifestFiles(guest, customized),
     flux: flux && manifestsOf(flux),
   };
 }

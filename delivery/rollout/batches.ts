@@ -1,5 +1,6 @@
 // The order in which clusters are changed, and where each change is probed.
-import { chunks, groupBy } from '../../core/base/collections.ts';
+import { chunk } from 'es-toolkit';
+import { groupBy } from '../../core/base/collections.ts';
 import { qualifiedName } from '../../core/contract/cluster-names.ts';
 import type { Member } from './members.ts';
 import type { Policy } from './rings.ts';
@@ -23,9 +24,7 @@ export function batchesOf(members: readonly Member[], { rings }: Policy, look: L
   const rank = (member: Member): number => (member.action === 'removed' ? 2 : Number(!isReady(member, look)));
   return rings.flatMap(({ name, batchSize }) => {
     const own = members.filter(({ ring }) => ring === name).sort((a, b) => rank(a) - rank(b));
-    return own.length
-      ? chunks(own, Math.min(batchSize, own.length)).map((some) => ({ ring: name, members: some }))
-      : [];
+    return own.length ? chunk(own, Math.min(batchSize, own.length)).map((some) => ({ ring: name, members: some })) : [];
   });
 }
 

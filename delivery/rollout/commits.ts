@@ -11,7 +11,7 @@ import type { Edits } from '../../clients/git/snapshot.ts';
 import { RenderedBranch, type Planned } from '../plan/branch.ts';
 import type { UnitChange } from '../plan/unit-change.ts';
 import type { Job } from '../publish/job.ts';
-import { changeLists, subjectOf } from '../publish/message.ts';
+import { changeLists, writeSubject } from '../publish/message.ts';
 import { planChanges } from '../plan/changes.ts';
 import type { Batch } from './batches.ts';
 import type { Survey } from './members.ts';
@@ -122,7 +122,7 @@ export class StepCommits {
     const target = { ...this.job, scope: (cluster: Selectable) => names.has(qualifiedName(cluster)) };
     const changes = await planChanges(this.position.base.tree, this.job.fleet, target);
     const what = changes.length
-      ? subjectOf(changes).replace(/^./, (first) => first.toLowerCase())
+      ? writeSubject(changes).replace(/^./, (first) => first.toLowerCase())
       : 'check what an earlier rollout changed';
     return this.commit(`Ring ${ring}: ${what}`, record, changes);
   }

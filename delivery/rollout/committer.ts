@@ -5,7 +5,7 @@ import type { Forge } from '../../clients/git/forge.ts';
 import type { Repository, Tip } from '../../clients/git/repository.ts';
 import { blobId } from '../../clients/git/snapshot.ts';
 import { describeChanges } from '../plan/diff.ts';
-import { fencedBlock, formatMarkdown } from '../plan/diff-format.ts';
+import { fencedBlock, formatMarkdown } from '../plan/comment.ts';
 import { commitMessage } from '../publish/message.ts';
 import { fetchRendered } from '../plan/changes.ts';
 import type { Provenance } from '../publish/provenance.ts';

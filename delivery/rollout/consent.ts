@@ -2,16 +2,12 @@
 import { listSome } from '../../core/base/text.ts';
 import type { Selector } from '../../core/contract/selector.ts';
 import { findNodeRemovals, refuseWithoutConsent } from '../plan/guards.ts';
-import type { AssessedChange } from '../plan/impact/of-change.ts';
+import type { ClusterPlan } from '../plan/cluster-plan.ts';
 import { findRefusals } from '../plan/refusals.ts';
 import type { Member } from './members.ts';
 
 /** A message for each reason why the rollout cannot begin. */
-export function refusalsOf(
-  members: readonly Member[],
-  assessed: readonly AssessedChange[],
-  consent: Selector,
-): string[] {
+export function refusalsOf(members: readonly Member[], assessed: readonly ClusterPlan[], consent: Selector): string[] {
   const drained = members
     .filter(({ action, leaving }) => action === 'removed' && leaving?.state === 'active')
     .map(({ name, entry }) => ({ name, entry, cause: 'it has left the fleet, and is drained first' }));

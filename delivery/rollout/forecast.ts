@@ -1,8 +1,8 @@
 // What `rollout --plan` says: the batches and probes that are to come, and how many nodes they affect.
 import type { Selector } from '../../core/contract/selector.ts';
-import type { PoolCounts } from '../../core/contract/status.ts';
-import { SETTINGS_OBJECT } from '../plan/impact/impacts.ts';
-import type { ChangeAction, Impact } from '../plan/report.ts';
+import { countNodes } from '../plan/cluster-plan.ts';
+import { addCounts, NO_NODES } from '../plan/pool-plan.ts';
+import type { ChangeAction, NodeCounts } from '../plan/report.ts';
 import { batchesOf, changesOf, isReady, probesFor } from './batches.ts';
 import { refusalsOf } from './consent.ts';
 import type { Member } from './members.ts';
@@ -10,12 +10,6 @@ import type { Bearings } from './position.ts';
 import { ringNamed, type Policy } from './rings.ts';
 import type { Look } from './situation.ts';
 import { describeTrial } from './trials.ts';
-
-export interface NodeCounts {
-  readonly replaced: number;
-  readonly mayBeReplaced: number;
-  readonly removed: number;
-}
 
 export interface ForecastCluster {
   readonly name: string;
@@ -43,31 +37,10 @@ export interface Forecast {
   readonly refusals: readonly string[];
 }
 
-const NONE: NodeCounts = { replaced: 0, mayBeReplaced: 0, removed: 0 };
-
-/** The worst that happens to a pool's nodes. A tenant's pool shares the fate of its class, or of the whole cluster. */
-function fateOf(
-  { name, nodeClass = '' }: PoolCounts,
-  { impacts, changedClasses }: Member,
-): Impact['nodes'] | undefined {
-  const isNamed = impacts.some(({ pools }) => pools.includes(name));
-  const ofClass = !isNamed && changedClasses.includes(nodeClass);
-  const own = impacts.filter(
-    ({ pools, object }) =>
-      pools.includes(name) || object === SETTINGS_OBJECT || (ofClass && !object.startsWith('guest NodePool')),
-  );
-  return (['removed', 'replaced', 'may be replaced'] as const).find((fate) => own.some(({ nodes }) => nodes === fate));
-}
-
-function nodesOf(member: Member, look: Look): NodeCounts | undefined {
-  const drained = member.leaving?.state === 'active';
-  if (!drained && !member.impacts.length) return NONE;
-  const { pools, nodes } = look(member.entry).row ?? {};
-  if (drained) return nodes === undefined ? undefined : { ...NONE, removed: nodes };
-  if (!pools) return undefined;
-  const having = (fate: Impact['nodes']): number =>
-    pools.reduce((sum, pool) => sum + (fateOf(pool, member) === fate ? pool.nodes : 0), 0);
-  return { replaced: having('replaced'), mayBeReplaced: having('may be replaced'), removed: having('removed') };
+function nodesOf({ leaving, plan, entry }: Member, look: Look): NodeCounts | undefined {
+  const { row } = look(entry);
+  if (leaving?.state !== 'active') return plan ? countNodes(plan, row) : NO_NODES;
+  return row?.nodes === undefined ? undefined : { ...NO_NODES, removed: row.nodes, vcpus: row.vcpus ?? 0 };
 }
 
 export function forecastOf(
@@ -98,10 +71,9 @@ export function forecastOf(
     };
   });
   const counts = batches.flatMap(({ clusters }) => clusters.flatMap(({ nodes }) => nodes ?? []));
-  const total = (key: keyof NodeCounts): number => counts.reduce((sum, each) => sum + each[key], 0);
   return {
     batches,
-    nodes: { replaced: total('replaced'), mayBeReplaced: total('mayBeReplaced'), removed: total('removed') },
+    nodes: addCounts(counts),
     awaited: record.batch?.clusters.map(({ name }) => name) ?? [],
     halted: record.halted?.message,
     refusals: refusalsOf(members, survey.assessed, consent),

@@ -1,6 +1,7 @@
 // Whether what a rollout has published is healthy enough for it to go on.
+import { partition } from 'es-toolkit';
 import { MINUTE_MS, SECOND_MS } from '../../core/base/clock.ts';
-import { groupBy, partition } from '../../core/base/collections.ts';
+import { groupBy } from '../../core/base/collections.ts';
 import { count, listSome } from '../../core/base/text.ts';
 import { qualifiedName } from '../../core/contract/cluster-names.ts';
 import { conditionOf } from '../../clients/kube/resources.ts';
@@ -42,9 +43,7 @@ function holdForHealth(
 ): Hold | undefined {
   const { waits, policy } = situation;
   const behind = [...batch, ...earlier].filter(({ cluster, health }) => cluster.wasReady && health !== 'healthy');
-  const { passed: unhealthy, failed: awaited } = partition(behind, (each) =>
-    isUnhealthy(situation, each, !batch.includes(each)),
-  );
+  const [unhealthy, awaited] = partition(behind, (each) => isUnhealthy(situation, each, !batch.includes(each)));
   const halt = haltIfTooMany(situation, unhealthy);
   if (halt || !awaited[0]) return halt;
   if (waits.running(`ready ${situation.record.passed.length}`) >= policy.timeoutMs)

@@ -6,15 +6,13 @@ import { qualifiedName } from '../../core/contract/cluster-names.ts';
 import type { PublishedCluster } from '../../core/contract/rollout.ts';
 import { clusterDir, type ClusterEntry } from '../../core/contract/tree.ts';
 import type { Snapshot } from '../../clients/git/snapshot.ts';
-import { ringAmong } from '../../inventory/rollout.ts';
+import { findRing } from '../../inventory/rollout.ts';
 import { guardedRemovals } from '../plan/guards.ts';
-import { effectsOnClass } from '../plan/impact/impacts.ts';
-import { assessChanges, type AssessedChange } from '../plan/impact/of-change.ts';
+import { planNodes, type ClusterPlan } from '../plan/cluster-plan.ts';
 import { isCluster, type UnitChange } from '../plan/unit-change.ts';
 import type { Job } from '../publish/job.ts';
 import { planChanges } from '../plan/changes.ts';
-import type { ChangeAction, Impact } from '../plan/report.ts';
-import type { Policy } from './rings.ts';
+import type { ChangeAction } from '../plan/report.ts';
 import { probeCandidates, type ProbeCandidate } from './trials.ts';
 
 export interface Member {
@@ -28,9 +26,7 @@ export interface Member {
   readonly revision?: string;
   /** What the branch has of a cluster that leaves or moves, unless the user has let it go as it is. */
   readonly leaving?: ClusterEntry;
-  readonly impacts: readonly Impact[];
-  /** The classes whose nodes are replaced, in a tenant's pools too. */
-  readonly changedClasses: readonly string[];
+  readonly plan?: ClusterPlan;
   readonly probes: readonly ProbeCandidate[];
   /** How an earlier rollout left it, if that never saw it pass. */
   readonly unproved?: PublishedCluster;
@@ -40,7 +36,7 @@ export interface Survey {
   /** A digest of the rendered fleet. */
   readonly target: string;
   readonly changes: readonly UnitChange[];
-  readonly assessed: readonly AssessedChange[];
+  readonly assessed: readonly ClusterPlan[];
   /** By directory. */
   readonly revisions: ReadonlyMap<string, string | undefined>;
 }
@@ -54,33 +50,18 @@ export async function surveyFleet(tree: Snapshot, job: Job, onCluster?: () => vo
     revisions.set(dir, revision);
     onCluster?.();
   });
-  return { changes, assessed: await assessChanges(tree, changes), revisions, target: digest([...revisions]) };
-}
-
-type Effects = Pick<Member, 'impacts' | 'changedClasses' | 'probes'>;
-
-const NO_EFFECTS: Effects = { impacts: [], changedClasses: [], probes: [] };
-
-function effectsOf({ sides, impacts, change }: AssessedChange): Effects {
-  if (!sides) return NO_EFFECTS;
-  const { now } = sides;
-  return {
-    impacts,
-    changedClasses: impacts.length ? [...now.classes.keys()].filter((name) => effectsOnClass(sides, name).length) : [],
-    // A cluster that moves has no agent in its new place yet, which could carry a probe out.
-    probes: change.formerly ? [] : probeCandidates(sides, impacts),
-  };
+  return { changes, assessed: await planNodes(tree, changes), revisions, target: digest([...revisions]) };
 }
 
 /** In order of name. A cluster that moves is one member, although it has two changes. */
 export function membersOf(
   { assessed, revisions }: Survey,
-  { job, policy, unproved }: { job: Job; policy: Policy; unproved: readonly PublishedCluster[] },
+  { job, unproved }: { job: Job; unproved: readonly PublishedCluster[] },
 ): Member[] {
   const carried = new Map(unproved.map((each) => [qualifiedName(each), each]));
   const common = (entry: ClusterEntry): Pick<Member, 'entry' | 'ring' | 'revision' | 'unproved'> => ({
     entry,
-    ring: ringAmong(policy.rings, entry),
+    ring: findRing(job.rollout, entry),
     revision: revisions.get(clusterDir(entry)),
     unproved: carried.get(qualifiedName(entry)),
   });
@@ -97,12 +78,19 @@ export function membersOf(
       job.allowRemove,
     );
     if (entry)
-      members.set(qualifiedName(entry), { name, ...common(entry), action: change.action, leaving, ...effectsOf(main) });
+      members.set(qualifiedName(entry), {
+        name,
+        ...common(entry),
+        action: change.action,
+        leaving,
+        plan: main,
+        probes: probeCandidates(main),
+      });
   }
   for (const { entry } of job.fleet.clusters) {
     const earlier = carried.get(qualifiedName(entry));
     if (earlier && !members.has(qualifiedName(entry)))
-      members.set(qualifiedName(entry), { name: earlier.name, ...common(entry), action: 'changed', ...NO_EFFECTS });
+      members.set(qualifiedName(entry), { name: earlier.name, ...common(entry), action: 'changed', probes: [] });
   }
   return [...members.values()].sort((a, b) => byText(a.name, b.name));
 }

@@ -5,7 +5,7 @@ import { qualifiedName } from '../../core/contract/cluster-names.ts';
 import { shortHash } from '../../core/contract/names.ts';
 import type { ProbeProgress } from '../../core/contract/probe.ts';
 import type { PublishedCluster, RolloutRecord } from '../../core/contract/rollout.ts';
-import { doubtOfState } from '../observe/drained.ts';
+import { checkStateReached } from '../observe/drained.ts';
 import { batchesOf, changesOf, isReady, probesFor, type Batch, type ProbeChoice } from './batches.ts';
 import { holdAtGate } from './gate.ts';
 import { placesOf, type Member } from './members.ts';
@@ -86,7 +86,7 @@ function probeStep({ record, tip }: Situation, ring: string, choice: ProbeChoice
 }
 
 function asPublished({ tip, look }: Situation, member: Member): PublishedCluster {
-  const { name, ring, revision, unproved, impacts, action } = member;
+  const { name, ring, revision, unproved, plan, action } = member;
   const { id, managementCluster, state } = member.entry;
   return {
     name,
@@ -97,7 +97,7 @@ function asPublished({ tip, look }: Situation, member: Member): PublishedCluster
     revision,
     // A cluster that an earlier rollout broke was Ready before that one, and has to be so again.
     wasReady: !!unproved?.wasReady || isReady(member, look),
-    replacesNodes: impacts.length > 0,
+    replacesNodes: !!plan?.causes.length,
     base: unproved?.base ?? (action === 'added' ? undefined : tip),
   };
 }
@@ -115,7 +115,7 @@ function commitStep(situation: Situation, purpose: 'drain' | 'publish', { ring, 
 /** A cluster loses its Karpenter only once its agent has said that it may. */
 function holdForLeavers(situation: Situation, { members }: Batch): Hold | undefined {
   const doubts = members.flatMap(({ name, leaving }) => {
-    const doubt = leaving && doubtOfState(leaving.state, situation.look(leaving).row);
+    const doubt = leaving && checkStateReached(leaving.state, situation.look(leaving).row);
     return doubt ? [{ name, doubt, goal: leaving.state === 'detached' ? 'detached' : 'drained' }] : [];
   });
   if (!doubts[0]) return undefined;

@@ -18,14 +18,14 @@ export interface Bearings extends Position {
 export async function takeBearings(
   repository: Repository,
   job: Job,
-  policy: Policy,
+  _policy: Policy,
   onCluster?: () => void,
 ): Promise<Bearings> {
   const base = await fetchRendered(repository, job.branch, job.path);
   const stored = parseRollout(await base.tree.text(rolloutFile(job.path)));
   const survey = await surveyFleet(base.tree, job, onCluster);
   const record = stored?.target === survey.target ? stored : newRecord(survey.target, stored);
-  const members = membersOf(survey, { job, policy, unproved: record.unproved });
+  const members = membersOf(survey, { job, unproved: record.unproved });
   return { base, stored, survey, members, record: withoutMembers(record, members) };
 }
 

@@ -5,7 +5,7 @@ import { NO_SUBSTITUTION } from '../../charts/api-objects.ts';
 import type { BootPool } from '../../core/contract/config.ts';
 import { fitName, LABELS, NAMES } from '../../core/contract/names.ts';
 import { PROBE_KEY, probePoolName, type Probe } from '../../core/contract/probe.ts';
-import { configNames, type NodeSetup } from '../plan/impact/node-setup.ts';
+import { configNames, type NodeSetup } from '../plan/node-setup.ts';
 import type { ProbeCandidate } from './trials.ts';
 
 /** Kustomize cannot carry every character, and JSON can do with ASCII alone. */

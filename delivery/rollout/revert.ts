@@ -6,7 +6,6 @@ import type { Repository, Tip } from '../../clients/git/repository.ts';
 import type { Snapshot } from '../../clients/git/snapshot.ts';
 import { RenderedBranch } from '../plan/branch.ts';
 import { describeChanges } from '../plan/diff.ts';
-import { describeImpact } from '../plan/guards.ts';
 import { renderedDepth } from '../plan/changes.ts';
 import type { UnitChange } from '../plan/unit-change.ts';
 import { asChanges } from './commits.ts';
@@ -23,7 +22,7 @@ async function nodeNotes(tree: Snapshot, changes: readonly UnitChange[]): Promis
   if (!nodeImpacts.length) return ['The revert replaces no nodes.'];
   return nodeImpacts.map(
     (impact) =>
-      `The revert affects nodes that were launched since the change, in ${listSome(impact.clusters)}: ${describeImpact(impact)}.`,
+      `The revert affects nodes that were launched since the change, in ${listSome(impact.clusters)}: ${impact.nodes}, because of ${impact.object}: ${impact.field}.`,
   );
 }
 

@@ -1,7 +1,6 @@
 // A fleet's rollout settings with their defaults, and which ring a cluster is in.
 import { SECOND_MS } from '../../core/base/clock.ts';
 import type { Match, Pace, RolloutSettings } from '../../inventory/cluster.ts';
-import { LAST_RING } from '../../inventory/rollout.ts';
 
 export interface Ring extends Required<Pace> {
   readonly name: string;
@@ -23,7 +22,7 @@ export function policyOf({
   probe = 'first',
   ...pace
 }: RolloutSettings = {}): Policy {
-  const last = { name: rings.length ? LAST_RING : 'all' };
+  const last = { name: rings.length ? 'rest' : 'all' };
   return {
     rings: [...rings, last].map((ring) => ({ ...DEFAULT_PACE, ...pace, ...ring })),
     timeoutMs: timeoutSeconds * SECOND_MS,

@@ -13,7 +13,7 @@ import { StepCommits, type StepCommit } from './commits.ts';
 import { Committer, NotMerged, type CommitterOptions, type MadeCommit } from './committer.ts';
 import { refusalsOf } from './consent.ts';
 import { nextStep, type Step } from './next-step.ts';
-import type { FleetObserver } from './observer.ts';
+import type { FleetObserver } from '../observe/observer.ts';
 import { managementClustersOf, takeBearings, type Bearings } from './position.ts';
 import { planRevert } from './revert.ts';
 import { policyOf, type Policy } from './rings.ts';
@@ -169,7 +169,7 @@ export class RolloutRun {
         policy: this.#policy,
         until: options.until,
         tip: base.commit,
-        look: observer.look,
+        look: observer.observe,
         waits: this.#stopwatch,
         now: Date.now(),
       });
@@ -195,7 +195,7 @@ export class RolloutRun {
         action === 'changed' && record.batch?.clusters.some((each) => each.name === name && !each.wasReady),
     );
     for (const { name, entry, probes } of unready) {
-      const reason = this.observer.look(entry).row?.reason ?? 'NotSynced';
+      const reason = this.observer.observe(entry).row?.reason ?? 'NotSynced';
       this.options.reporter.say(
         `${name} was not Ready before (${reason}), so it holds nothing up${probes.length ? ', and cannot be probed' : ''}.`,
       );

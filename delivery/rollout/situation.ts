@@ -2,18 +2,11 @@
 import { SECOND_MS } from '../../core/base/clock.ts';
 import type { RolloutRecord } from '../../core/contract/rollout.ts';
 import type { ClusterEntry } from '../../core/contract/tree.ts';
-import type { ClusterStatus } from '../observe/rows.ts';
+import type { Observe } from '../observe/observer.ts';
 import type { Member } from './members.ts';
 import type { Policy } from './rings.ts';
 
-/** What is seen of one cluster. With neither field, its management cluster answers and has nothing of it. */
-export interface Sight {
-  readonly row?: ClusterStatus;
-  /** Why its management cluster cannot be asked. */
-  readonly error?: string;
-}
-
-export type Look = (cluster: Pick<ClusterEntry, 'id' | 'managementCluster'>) => Sight;
+export type Look = Observe;
 
 /** How long this run has waited, in milliseconds. A new run waits anew. */
 export interface Waits {

@@ -1,7 +1,7 @@
 // How one published cluster is doing.
 import type { PublishedCluster } from '../../core/contract/rollout.ts';
 import { conditionOf } from '../../clients/kube/resources.ts';
-import { doubtOfState } from '../observe/drained.ts';
+import { checkStateReached } from '../observe/drained.ts';
 import type { ClusterStatus } from '../observe/rows.ts';
 import type { Look } from './situation.ts';
 
@@ -41,7 +41,7 @@ function healthOf({ state, revision }: PublishedCluster, row?: ClusterStatus): P
       health: 'pending',
       why: `OutOfSync: The management cluster does not have ${revision}. Remedy: ${SEE_ENGINE}`,
     };
-  if (state !== 'active') return { health: doubtOfState(state, row) ? 'pending' : 'healthy', why: faultOf(row) };
+  if (state !== 'active') return { health: checkStateReached(state, row) ? 'pending' : 'healthy', why: faultOf(row) };
   if (row.ready) return { health: 'healthy', why: '' };
   return { health: isWrong(row) ? 'troubled' : 'pending', why: faultOf(row) };
 }

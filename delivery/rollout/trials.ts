@@ -6,17 +6,11 @@ import { shortHash } from '../../core/contract/names.ts';
 import { DEFAULT_CLASS, type Architecture } from '../../core/contract/node-class.ts';
 import type { Trial } from '../../core/contract/probe.ts';
 import { CLUSTER_NAME } from '../../inventory/fields.ts';
-import {
-  Allowed,
-  ARCHITECTURE_LABEL,
-  OS_LABEL,
-  poolRequirements,
-  requirementsAt,
-} from '../../core/karpenter/requirements.ts';
-import { effectsOnClass, SETTINGS_OBJECT, type Sides } from '../plan/impact/impacts.ts';
-import type { NodeSetup } from '../plan/impact/node-setup.ts';
-import { bootFields, changedPaths, poolEffects } from '../plan/impact/objects.ts';
-import type { Impact } from '../plan/report.ts';
+import { ARCHITECTURE_LABEL, OS_LABEL, requirementsAt } from '../../core/karpenter/requirements.ts';
+import type { Cause } from '../plan/causes/cause.ts';
+import { allowsArchitecture } from '../plan/causes/pools.ts';
+import type { ClusterPlan } from '../plan/cluster-plan.ts';
+import type { NodeSetup, Sides } from '../plan/node-setup.ts';
 
 export interface PlannedTrial {
   readonly trial: Trial;
@@ -36,22 +30,21 @@ interface Subject {
   readonly architecture: Architecture;
 }
 
-const DEEP = 20;
+/** The causes that make new nodes differ from the old. */
+const launchCauses = ({ causes }: ClusterPlan): Cause[] => causes.filter(({ sameLaunches }) => !sameLaunches);
 
-/** The values that are new, each with its path. */
-const changedValues = (before: unknown, after: unknown): unknown[] =>
-  changedPaths(before, after, [], DEEP).map((path) => [path, valueAt(after, path)]);
-
-const allowsArchitecture = (pool: Manifest, architecture: string): boolean =>
-  new Allowed(poolRequirements(pool.spec), ARCHITECTURE_LABEL).has(architecture);
+function bearsOn({ reach, only }: Cause, { nodeClass, pool, architecture }: Subject): boolean {
+  if (only?.architectures && !only.architectures.includes(architecture)) return false;
+  if (reach.type === 'pool') return reach.name === pool?.metadata.name;
+  return reach.type === 'cluster' || reach.names.includes(nodeClass);
+}
 
 /** The pools whose own change replaces nodes, and the new pools that take over from one that is being retired. */
-function changedPools({ old, now }: Sides): Manifest[] {
+function findChangedPools({ old, now }: Sides, causes: readonly Cause[]): Manifest[] {
   const retires = [...old.pools.keys()].some((name) => !now.pools.has(name));
-  return [...now.pools.values()].filter((pool) => {
-    const before = old.pools.get(pool.metadata.name);
-    return before ? poolEffects(before, pool, old.architectures).length > 0 : retires;
-  });
+  return [...now.pools.values()].filter(({ metadata: { name } }) =>
+    old.pools.has(name) ? causes.some(({ reach }) => reach.type === 'pool' && reach.name === name) : retires,
+  );
 }
 
 /** For each architecture, one pool of the class will do. A tenant's pools are unknown, and mostly use the default class. */
@@ -63,9 +56,9 @@ function subjectsOfClass({ now }: Sides, nodeClass: string): Subject[] {
   });
 }
 
-function subjectsOf(sides: Sides, settingsChanged: boolean): Subject[] {
+function findSubjects(sides: Sides, causes: readonly Cause[]): Subject[] {
   const { now } = sides;
-  const ofPools = changedPools(sides).flatMap((pool) =>
+  const ofPools = findChangedPools(sides, causes).flatMap((pool) =>
     now.architectures
       .filter((architecture) => allowsArchitecture(pool, architecture))
       .map((architecture) => ({ nodeClass: String(now.classOf(pool.metadata.name)), pool, architecture })),
@@ -73,14 +66,13 @@ function subjectsOf(sides: Sides, settingsChanged: boolean): Subject[] {
   const isCovered = ({ nodeClass, architecture }: Subject): boolean =>
     ofPools.some((each) => each.nodeClass === nodeClass && each.architecture === architecture);
   const ofClasses = [...now.classes.keys()]
-    .filter((name) => settingsChanged || effectsOnClass(sides, name).length)
     .flatMap((name) => subjectsOfClass(sides, name))
-    .filter((subject) => !isCovered(subject));
+    .filter((subject) => !isCovered(subject) && causes.some((cause) => bearsOn(cause, subject)));
   // A pool may name a class of the tenant's, which is not in Git and so cannot be copied.
   return [...ofPools, ...ofClasses].filter(({ nodeClass }) => now.classes.has(nodeClass));
 }
 
-function trialOf({ now }: Sides, { nodeClass, pool, architecture }: Subject): Trial {
+function buildTrial({ now }: Sides, { nodeClass, pool, architecture }: Subject): Trial {
   const at = (...path: string[]): unknown => valueAt(pool, ['spec', 'template', ...path]);
   // `minValues` asks for a choice of instance types, which one architecture alone may not offer.
   const own = requirementsAt(pool?.spec, ['template', 'spec', 'requirements']).map(({ key, operator, values }) => ({
@@ -102,39 +94,27 @@ function trialOf({ now }: Sides, { nodeClass, pool, architecture }: Subject): Tr
   };
 }
 
-/** All that decides what a subject's node is like, as one side of the change has it. */
-function inputsOf(setup: NodeSetup, { nodeClass, pool }: Subject): JsonObject {
-  const boot = setup.bootOf(nodeClass);
-  const { karpenterVersion, platform } = setup.config ?? {};
-  return {
-    karpenterVersion,
-    standalone: platform?.type === 'standalone' ? platform : undefined,
-    boot: boot && bootFields(boot),
-    nodeClass: setup.classes.get(nodeClass)?.spec,
-    template: setup.pools.get(pool?.metadata.name ?? '')?.spec?.template,
-  };
-}
-
-function changeDigest({ old, now }: Sides, subject: Subject): string {
-  const change = JSON.stringify([
-    subject.nodeClass,
-    subject.architecture,
-    changedValues(inputsOf(old, subject), inputsOf(now, subject)),
-  ]);
+function digestChange({ old, now }: Sides, causes: readonly Cause[], subject: Subject): string {
+  const { nodeClass, architecture, pool } = subject;
+  const newPool = pool && !old.pools.has(pool.metadata.name) ? pool.spec?.template : undefined;
+  const values = causes.filter((cause) => bearsOn(cause, subject)).map(({ field, to }) => [field, to]);
+  const change = JSON.stringify([nodeClass, architecture, values, newPool]);
   return shortHash(change.replaceAll(now.config?.infraID ?? CLUSTER_NAME, CLUSTER_NAME));
 }
 
-export function probeCandidates(sides: Sides, impacts: readonly Impact[]): ProbeCandidate[] {
+export function probeCandidates(plan: ClusterPlan): ProbeCandidate[] {
+  const { sides, change } = plan;
+  const causes = launchCauses(plan);
+  // A cluster that moves has no agent in its new place yet, which could carry a probe out.
+  if (!causes.length || sides?.now.config?.state !== 'active' || change.formerly) return [];
   const { now } = sides;
-  if (!impacts.length || now.config?.state !== 'active') return [];
-  const subjects = subjectsOf(
-    sides,
-    impacts.some(({ object }) => object === SETTINGS_OBJECT),
+  const byProfile = groupBy(
+    findSubjects(sides, causes),
+    ({ nodeClass }) => now.bootOf(nodeClass)?.pool.metadata.name ?? '',
   );
-  const byProfile = groupBy(subjects, ({ nodeClass }) => now.bootOf(nodeClass)?.pool.metadata.name ?? '');
   return [...byProfile.values()].map((own) => ({
     setup: now,
-    trials: own.map((subject) => ({ trial: trialOf(sides, subject), change: changeDigest(sides, subject) })),
+    trials: own.map((subject) => ({ trial: buildTrial(sides, subject), change: digestChange(sides, causes, subject) })),
   }));
 }
 

@@ -7,7 +7,7 @@ import { controlPlaneNamespace } from '../../inventory/hosted.ts';
 import { KubeClient } from '../../clients/kube/client.ts';
 import { fromFiles } from '../../clients/kube/kubeconfig.ts';
 import { NODE_CLAIMS, NODE_CLASSES, NODE_POOLS, type KubeObject } from '../../clients/kube/resources.ts';
-import type { RawClaim } from '../../sync/guest-objects.ts';
+import type { RawClaim } from '../../clients/guest/objects.ts';
 import { connectToGuest } from '../guest.ts';
 import type { LiveCluster } from '../import/live-clusters.ts';
 

@@ -52,7 +52,7 @@ function pinnedRelease({ own }: AutoNodeClass, first?: AutoNodeClass): string | 
   );
 }
 
-function bootAnnotationsOf(nodeClass: AutoNodeClass, first?: AutoNodeClass): JsonObject {
+function buildBootAnnotations(nodeClass: AutoNodeClass, first?: AutoNodeClass): JsonObject {
   const kubelet = withoutInherited(nodeClass.own.spec?.kubelet ?? {}, first?.own.spec?.kubelet ?? {});
   return {
     [BOOT_ANNOTATIONS.kubelet]: Object.keys(kubelet).length ? toYaml([kubelet]) : undefined,
@@ -99,7 +99,7 @@ export function adoptionDocuments(cluster: AutoNodeCluster, name: string, withPo
     return documentOf(
       NODE_CLASSES,
       each.generated,
-      { ...picked, ...bootAnnotationsOf(each, defaultOf(cluster)) },
+      { ...picked, ...buildBootAnnotations(each, defaultOf(cluster)) },
       spec,
     );
   });

@@ -1,10 +1,11 @@
 // Compares what the fleet now renders for a cluster with what its nodes were launched from.
-import { partition } from '../../core/base/collections.ts';
 import { valueAt } from '../../core/base/json.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
 import { count, listSome } from '../../core/base/text.ts';
 import { ANNOTATIONS } from '../../core/contract/names.ts';
 import { releaseIdentity } from '../../core/contract/release.ts';
+import { classEffects } from '../../delivery/plan/causes/classes.ts';
+import { poolEffects } from '../../delivery/plan/causes/pools.ts';
 import type { Cluster } from '../../inventory/cluster.ts';
 import { NODE_POOL_LABEL } from '../../core/karpenter/names.ts';
 import { unlessMissing, type KubeClient } from '../../clients/kube/client.ts';
@@ -15,11 +16,10 @@ import {
   within,
   type Resource,
 } from '../../clients/kube/resources.ts';
-import { bootPoolRelease, NodeSetup } from '../../delivery/plan/impact/node-setup.ts';
-import { classEffects, poolEffects } from '../../delivery/plan/impact/objects.ts';
-import { expectedOf } from '../../delivery/render/fleet.ts';
+import { bootPoolRelease, NodeSetup } from '../../delivery/plan/node-setup.ts';
+import { renderExpected } from '../../delivery/render/fleet.ts';
 import { recordedVersions } from '../../inventory/release-history.ts';
-import { fieldsAtRisk } from '../../sync/bundle/narrowing.ts';
+import { fieldsAtRisk } from '../../clients/guest/narrowing.ts';
 import type { AutoNodeClass, AutoNodeCluster, LiveClaim } from './auto-node.ts';
 import { lastingSpec } from './equivalents.ts';
 
@@ -64,7 +64,7 @@ class Reviewer {
     private readonly live: AutoNodeCluster,
     private readonly cluster: Cluster,
   ) {
-    this.#setup = new NodeSetup([...expectedOf(cluster).manifests, ...cluster.nodeClasses, ...cluster.nodePools]);
+    this.#setup = new NodeSetup([...renderExpected(cluster).manifests, ...cluster.nodeClasses, ...cluster.nodePools]);
   }
 
   async review(): Promise<Review> {
@@ -96,10 +96,9 @@ class Reviewer {
     const claims = this.live.claims.filter((claim) => claim.spec?.nodeClassRef?.name === name && !isDrifted(claim));
     const rendered = this.#setup.classes.get(name) ?? generated;
     const before = { ...rendered, spec: lastingSpec(nodeClass, this.live) };
-    const { passed: selectors, failed: hashed } = partition(
-      classEffects(before, rendered),
-      ({ nodes }) => nodes === 'may be replaced',
-    );
+    const effects = classEffects(before, rendered);
+    const selectors = effects.filter(({ fate }) => fate === 'may be replaced');
+    const hashed = effects.filter(({ fate }) => fate === 'replaced');
     for (const { field } of selectors)
       this.#threats.push({
         claims,

@@ -5,7 +5,7 @@ import { Failure } from '../../core/base/errors.ts';
 import { mergeJson, sameJson, valueAt, type JsonObject } from '../../core/base/json.ts';
 import { toYaml } from '../../core/base/yaml.ts';
 import { isNamed } from '../../core/contract/cluster-names.ts';
-import { selectableOf, type Cluster } from '../../inventory/cluster.ts';
+import { toSelectable, type Cluster } from '../../inventory/cluster.ts';
 import { loadFleet } from '../../inventory/fleet.ts';
 import { importClusters, importedFile, type Imported } from '../import/import.ts';
 import { replaceFile, rewriteFleet } from '../../inventory/rewrite.ts';
@@ -109,7 +109,7 @@ function writeAll(root: string, journal: Journal, adoptees: readonly Adoptee[], 
   );
   const fleet = loadFleet(root);
   return entries.map((entry) => {
-    const cluster = fleet.clusters.find((each) => isNamed(selectableOf(each), entry.name));
+    const cluster = fleet.clusters.find((each) => isNamed(toSelectable(each), entry.name));
     if (cluster) return { ...entry, cluster, files: [...entry.files, fleetFile] };
     const reason = fleet.skipped.find(({ id }) => id === entry.name)?.reason;
     throw new Failure(

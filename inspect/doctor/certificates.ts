@@ -2,10 +2,10 @@
 import { inParallel } from '../../core/base/parallel.ts';
 import { count, listSome } from '../../core/base/text.ts';
 import { CSRS, NODES } from '../../clients/kube/resources.ts';
-import { checkRequest, claimedNode, matchToClaim, pendingType, type Csr } from '../../sync/csr/checks.ts';
-import { hostOf, withDomains, type NamedInstance } from '../../sync/csr/domains.ts';
-import { parseRequest } from '../../sync/csr/request.ts';
-import type { Claim } from '../../sync/guest-objects.ts';
+import { checkRequest, claimedNode, matchToClaim, pendingType, type Csr } from '../../clients/guest/csr-checks.ts';
+import { hostOf, withDomains, type NamedInstance } from '../../clients/guest/domains.ts';
+import { parseRequest } from '../../clients/guest/csr-request.ts';
+import type { Claim } from '../../clients/guest/objects.ts';
 import type { ClusterSnapshot } from './cluster-snapshot.ts';
 import { fail, pass, type Link } from './link.ts';
 

@@ -16,11 +16,11 @@ import {
   type DataObject,
   type Deployment,
 } from '../../clients/kube/resources.ts';
-import { toClaim, toNodeClass, type RawClaim, type RawClass } from '../../sync/guest-objects.ts';
-import { mintToken } from '../../sync/hosted/tokens.ts';
-import { isTenantsClass } from '../../sync/ownership.ts';
+import { toClaim, toNodeClass, type RawClaim, type RawClass } from '../../clients/guest/objects.ts';
+import { mintToken } from '../../clients/guest/tokens.ts';
+import { isTenantsClass } from '../../clients/guest/ownership.ts';
 import { connectToGuest } from '../guest.ts';
-import { distrustOf, observe, type Observed } from '../../delivery/observe/rows.ts';
+import { checkTrust, observe, type Observed } from '../../delivery/observe/rows.ts';
 
 export class ClusterSnapshot {
   constructor(
@@ -55,7 +55,7 @@ export class ClusterSnapshot {
   /** The agent's conditions. Those of an agent that is down may be out of date, so there are none then. */
   async conditions(): Promise<Condition[]> {
     const observed = await this.observed();
-    return distrustOf(observed) ? [] : (observed.status?.conditions ?? []);
+    return checkTrust(observed) ? [] : (observed.status?.conditions ?? []);
   }
 
   readonly guest = once(async () => {

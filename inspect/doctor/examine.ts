@@ -3,7 +3,7 @@ import { groupBy } from '../../core/base/collections.ts';
 import { messageOf } from '../../core/base/errors.ts';
 import type { Condition } from '../../core/contract/status.ts';
 import { hasStatus } from '../../clients/kube/client.ts';
-import { readinessOf } from '../../delivery/observe/rows.ts';
+import { assessReadiness } from '../../delivery/observe/rows.ts';
 import type { ClusterSnapshot } from './cluster-snapshot.ts';
 import { fail, pass, type Expected, type Finding, type Link, type Result } from './link.ts';
 import { LINK_OF_REASON, LINKS } from './links.ts';
@@ -58,7 +58,7 @@ export async function examine(snapshot: ClusterSnapshot, expected: Expected): Pr
     if (result) findings.push({ link, ...unlessConsequence(link, result, findings) });
   }
   // Unknown is not True: a cluster that `status` does not pass does not pass here either.
-  const { ready, reason, message } = readinessOf(await snapshot.observed());
+  const { ready, reason, message } = assessReadiness(await snapshot.observed());
   if (!ready && !findings.some(({ result }) => result === 'fail')) {
     findings.push({
       link: 'ready',

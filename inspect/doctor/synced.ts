@@ -4,7 +4,7 @@ import { pluralOf, type Manifest } from '../../core/base/manifest.ts';
 import { listSome } from '../../core/base/text.ts';
 import { NAMES } from '../../core/contract/names.ts';
 import type { KubeObject, Resource } from '../../clients/kube/resources.ts';
-import { contains } from '../../sync/bundle/compare.ts';
+import { contains } from '../../clients/guest/compare.ts';
 import { fail, pass, type Link } from './link.ts';
 import { strayBootPools } from './stray-boot-pools.ts';
 

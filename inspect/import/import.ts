@@ -40,7 +40,7 @@ type Result = Pick<Imported, 'file' | 'action'>;
 const infraIdOf = ({ object }: LiveCluster): unknown => valueAt(object, ['spec', 'infraID']);
 
 /** The stored cluster that a live one is, or that has its place. */
-function counterpartOf(
+function findCounterpart(
   live: LiveCluster,
   namesakes: readonly StoredCluster[],
   name?: string,
@@ -107,7 +107,7 @@ export function importClusters(
   const byId = groupBy(stored, ({ id }) => id);
   const found = new Set<StoredCluster>();
   function importOne(live: LiveCluster, name?: string): (Result & Placed)[] {
-    const before = counterpartOf(live, byId.get(live.id) ?? [], name);
+    const before = findCounterpart(live, byId.get(live.id) ?? [], name);
     const placed = { id: live.id, labels: live.labels, managementCluster: name ?? before?.managementCluster };
     if (before) found.add(before);
     if (!options.inScope(placed)) return [];

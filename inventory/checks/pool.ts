@@ -3,7 +3,7 @@ import * as field from '../fields.ts';
 import { groupBy } from '../../core/base/collections.ts';
 import { durationSeconds } from '../../core/base/duration.ts';
 import { valueAt, type JsonObject, type Path } from '../../core/base/json.ts';
-import { quantityOf } from '../../core/base/quantity.ts';
+import { parseQuantity } from '../../core/base/quantity.ts';
 import { cronFault } from '../../core/karpenter/cron.ts';
 import { Allowed, CAPACITY_TYPE_LABEL, poolRequirements } from '../../core/karpenter/requirements.ts';
 import { entriesAt, errorAt, formFaults, itemsAt, warningAt, type CheckContext, type Fault } from './fault.ts';
@@ -68,7 +68,7 @@ function limitFaults(spec: unknown): Fault[] {
           'No node has this resource, so it limits nothing. Write cpu, memory, or a name such as nvidia.com/gpu.',
         ),
       ];
-    const tiny = key === 'memory' && quantityOf(value) > 0 && quantityOf(value) < 2 ** 28;
+    const tiny = key === 'memory' && parseQuantity(value) > 0 && parseQuantity(value) < 2 ** 28;
     return tiny
       ? [errorAt(path, 'No instance has so little memory, so nothing can launch. Give a unit such as Gi.')]
       : [];

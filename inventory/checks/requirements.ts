@@ -134,11 +134,11 @@ function labelsOfName(name: string): [string, string][] {
 /** Instance types or families of which none fits the other requirements, or the cluster's AMIs. */
 function namedInstanceFaults(all: readonly PlacedRequirement[], { architectures }: CheckContext): Fault[] {
   const withAmis = [...all, { key: ARCHITECTURE_LABEL, operator: 'In', values: architectures }];
-  const conflictOf = (name: string): [string, string] | undefined =>
+  const findConflict = (name: string): [string, string] | undefined =>
     labelsOfName(name).find(([key, value]) => !new Allowed(withAmis, key).has(value));
   return [INSTANCE_TYPE_LABEL, FAMILY_LABEL].flatMap((key) => {
     const names = new Allowed(all, key).listed ?? [];
-    const conflict = names[0] && names.every(conflictOf) && conflictOf(names[0]);
+    const conflict = names[0] && names.every(findConflict) && findConflict(names[0]);
     if (!conflict) return [];
     const other =
       conflict[0] === ARCHITECTURE_LABEL ? 'the other requirements or nodes.architectures' : 'the other requirements';

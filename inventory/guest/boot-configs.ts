@@ -3,7 +3,7 @@ import { z } from 'zod';
 import * as field from '../fields.ts';
 import { valueAt, type StringMap } from '../../core/base/json.ts';
 import { readYaml } from '../../core/base/yaml.ts';
-import { selectableOf, type BootSettings } from '../cluster.ts';
+import { toSelectable, type BootSettings } from '../cluster.ts';
 import type { Document } from '../document.ts';
 import { reportUnreadAnnotation } from '../near-misses.ts';
 import { Targeted, targeting } from '../targeting.ts';
@@ -81,7 +81,7 @@ export function pickBootConfigs(
       const namesakes = all.filter(
         (each) => field.withClusterName(each.name, cluster.infraID) === name && each.isWithinReachOf(cluster),
       );
-      const [found] = targeting(namesakes, selectableOf(cluster));
+      const [found] = targeting(namesakes, toSelectable(cluster));
       if (found) picked.push([name, found.deliver(setting)]);
     }
   }

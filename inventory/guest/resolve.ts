@@ -1,12 +1,14 @@
 // The classes, pools and other objects that one cluster's guest gets.
-import { groupBy, partition } from '../../core/base/collections.ts';
+import { partition } from 'es-toolkit';
+import { groupBy } from '../../core/base/collections.ts';
 import type { JsonObject } from '../../core/base/json.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
 import { byText } from '../../core/base/text.ts';
 import { DEFAULT_CLASS } from '../../core/contract/node-class.ts';
-import { selectableOf, type BootSettings, type Cluster } from '../cluster.ts';
+import { toSelectable, type BootSettings, type Cluster } from '../cluster.ts';
 import { withClusterName } from '../fields.ts';
 import { applyPatches, type PatchStep } from '../patches/apply.ts';
+import { findErasedLists } from '../patches/erased-lists.ts';
 import type { Problems } from '../problems.ts';
 import { targeting } from '../targeting.ts';
 import { BootConfigMap, pickBootConfigs } from './boot-configs.ts';
@@ -54,7 +56,7 @@ class GuestResolver {
 
   resolve(): Cluster {
     const { cluster, documents } = this;
-    const { passed: ownDefault, failed: others } = partition(this.#classes, ({ name }) => name === DEFAULT_CLASS);
+    const [ownDefault, others] = partition(this.#classes, ({ name }) => name === DEFAULT_CLASS);
     const first = this.#resolveClass(ownDefault[0], { spec: builtInSpec(cluster), boot: cluster.settings.nodes });
     const classes = [first, ...others.map((document) => this.#resolveClass(document, first.unpatched))];
     const nodeClasses = classes.map(({ manifest }) => manifest);
@@ -84,12 +86,13 @@ class GuestResolver {
   }
 
   #picked(documents: readonly GuestDocument[]): GuestDocument[] {
-    return targeting(documents, selectableOf(this.cluster)).sort((a, b) => byText(a.name, b.name));
+    return targeting(documents, toSelectable(this.cluster)).sort((a, b) => byText(a.name, b.name));
   }
 
   #patch(document: GuestDocument | undefined, manifest: Manifest): Subject {
     const patched = applyPatches(manifest, this.cluster.patches ?? [], (problem) => this.problems.add(problem));
     this.#steps.push(...patched.steps);
+    for (const warning of findErasedLists(patched.steps)) this.problems.add(warning);
     return new Subject(document, patched, this.problems);
   }
 

@@ -3,9 +3,9 @@ import { count } from '../../core/base/text.ts';
 import { ANNOTATIONS } from '../../core/contract/names.ts';
 import type { Adoption } from '../../core/contract/status.ts';
 import { HASH, HASH_VERSION } from '../../core/karpenter/names.ts';
-import { contains } from '../bundle/compare.ts';
+import { contains } from '../../clients/guest/compare.ts';
 import { recordedHashes, rotationRecord, type Step } from '../classes/decide.ts';
-import type { Claim, NodeClass } from '../guest-objects.ts';
+import type { Claim, NodeClass } from '../../clients/guest/objects.ts';
 import type { ModeFacts } from '../mode/modes.ts';
 
 export interface HandOverFacts {

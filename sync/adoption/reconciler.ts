@@ -14,7 +14,7 @@ import type { BundleReconciler } from '../bundle/reconciler.ts';
 import type { Step } from '../classes/decide.ts';
 import { writeStep } from '../classes/write.ts';
 import type { Context } from '../context.ts';
-import { takesBootData, type NodeClass } from '../guest-objects.ts';
+import { takesBootData, type NodeClass } from '../../clients/guest/objects.ts';
 import { readLease } from '../health/karpenter.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
 import { carryStep, countKept, describeAdoption } from './decide.ts';

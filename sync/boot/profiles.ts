@@ -1,10 +1,16 @@
 // The cluster's boot profiles as they are now, and which class has which.
+import type { Clock } from '../../core/base/clock.ts';
 import { sameJson } from '../../core/base/json.ts';
+import type { AgentConfig } from '../../core/contract/config.ts';
 import { ANNOTATIONS } from '../../core/contract/names.ts';
 import { revisionOf } from '../../core/contract/revision.ts';
-import type { Context } from '../context.ts';
-import type { NodeClass } from '../guest-objects.ts';
-import { isTenantsClass } from '../ownership.ts';
+import { Ec2 } from '../../clients/aws/ec2.ts';
+import type { NodeClass } from '../../clients/guest/objects.ts';
+import { isTenantsClass } from '../../clients/guest/ownership.ts';
+import { Informer, Informers } from '../../clients/kube/informer.ts';
+import type { ConfigObject } from '../config-map.ts';
+import { GuestCache } from '../guest-cache.ts';
+import type { Write } from '../mode/modes.ts';
 import { gravest, type Verdict } from '../verdict.ts';
 import { ImageCheck } from './images.ts';
 import type { BootReading, ProfileDefinition } from './source.ts';
@@ -18,7 +24,16 @@ export interface ProfileState {
   readonly amis?: string[];
 }
 
-type ProfileContext = Omit<Context, 'profiles'>;
+interface ProfileContext {
+  readonly adapter: { readonly bootProfiles: readonly [ProfileDefinition, ...ProfileDefinition[]] };
+  readonly guest: GuestCache;
+  readonly ec2: Ec2;
+  readonly clock: Clock;
+  readonly management: Informers;
+  readonly configMap: Informer<ConfigObject>;
+  readonly config: () => AgentConfig;
+  readonly may: (write: Write) => boolean;
+}
 
 export class LiveProfile {
   readonly #images: ImageCheck;

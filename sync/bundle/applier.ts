@@ -15,11 +15,11 @@ import {
 } from '../../clients/kube/resources.ts';
 import type { Context } from '../context.ts';
 import { metrics } from '../metrics.ts';
-import { ownershipOf, titleOf, tracked, type Tracked } from '../ownership.ts';
+import { classifyOwnership, titleOf, tracked, type Tracked } from '../../clients/guest/ownership.ts';
 import type { Verdict } from '../verdict.ts';
 import type { BootAddition, ClassBoot } from './class-boot.ts';
-import { addedFields, bodyOf, contains, liveDigest, marked, rivalsOf } from './compare.ts';
-import { fieldsAtRisk } from './narrowing.ts';
+import { addedFields, bodyOf, contains, liveDigest, marked, findRivals } from '../../clients/guest/compare.ts';
+import { fieldsAtRisk } from '../../clients/guest/narrowing.ts';
 import type { Deliverable, Leftover } from './plan.ts';
 import { applyFailed, fieldsInUse, nameTaken } from './verdicts.ts';
 
@@ -31,7 +31,7 @@ type Item = Deliverable<Informer<Tracked>>;
 const isRestoredWhole = (kind: string): boolean => [...RBAC_KINDS, ...POLICY_KINDS].some((each) => each.kind === kind);
 
 const markedFor = (manifest: Manifest, live?: Tracked): Manifest =>
-  marked(manifest, !live || ownershipOf(manifest.kind, live) === 'created');
+  marked(manifest, !live || classifyOwnership(manifest.kind, live) === 'created');
 
 /** What has to stay the same for an object to count as the server's answer to the last write. */
 function fingerprint(live: Tracked, wanted: Manifest): string {
@@ -94,7 +94,7 @@ export class Applier {
     // Ask the server: most caches hold only objects with our label, and any cache may be behind.
     const found = await cache.client.get(within(metadata.namespace, cache.resource), metadata.name);
     const live = found && tracked(found);
-    if (live && ownershipOf(kind, live) === 'foreign') return nameTaken([title]);
+    if (live && classifyOwnership(kind, live) === 'foreign') return nameTaken([title]);
     const atRisk =
       live && kind === CRDS.kind
         ? await unlessMissing(fieldsAtRisk(cache.client, manifest as unknown as Crd, leaving))
@@ -118,7 +118,7 @@ export class Applier {
   async #write({ title, manifest, cache }: Item, live?: Tracked, boot?: BootAddition): Promise<void> {
     const wanted = markedFor(manifest, live);
     const resource = within(manifest.metadata.namespace, cache.resource);
-    const contest = { subject: title, content: manifest, rivals: live && rivalsOf(live, manifest) };
+    const contest = { subject: title, content: manifest, rivals: live && findRivals(live, manifest) };
     const answer = await this.context.writeGuard.write(contest, () =>
       boot
         ? cache.client.apply(resource, withBootData(wanted, boot), { headers: this.context.adapter.bootHeaders })

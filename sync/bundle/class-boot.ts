@@ -8,8 +8,8 @@ import { revisionOf } from '../../core/contract/revision.ts';
 import { NODE_CLASSES } from '../../clients/kube/resources.ts';
 import { realChange } from '../classes/decide.ts';
 import type { Context } from '../context.ts';
-import type { NodeClass } from '../guest-objects.ts';
-import { isTenantsClass, isTenantsPool } from '../ownership.ts';
+import type { NodeClass } from '../../clients/guest/objects.ts';
+import { isTenantsClass, isTenantsPool } from '../../clients/guest/ownership.ts';
 import { poolsLaunchingFrom } from './leftovers.ts';
 import type { Bundle } from './parse.ts';
 

@@ -2,8 +2,8 @@
 import type { Manifest } from '../../core/base/manifest.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
 import type { Context } from '../context.ts';
-import { classOfPool, type Claim, type Pool } from '../guest-objects.ts';
-import { isTenantsPool, type Tracked } from '../ownership.ts';
+import { classOfPool, type Claim, type Pool } from '../../clients/guest/objects.ts';
+import { isTenantsPool, type Tracked } from '../../clients/guest/ownership.ts';
 import type { Leftover } from './plan.ts';
 import { retirementStep, retiringSince } from './retirement.ts';
 

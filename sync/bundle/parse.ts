@@ -7,7 +7,7 @@ import { ANNOTATIONS } from '../../core/contract/names.ts';
 import { DEFAULT_CLASS } from '../../core/contract/node-class.ts';
 import { revisionOf } from '../../core/contract/revision.ts';
 import type { DataObject, KubeObject, Resource } from '../../clients/kube/resources.ts';
-import { withoutOwnedFields } from './compare.ts';
+import { withoutOwnedFields } from '../../clients/guest/compare.ts';
 
 /** A bundle is taken whole or not at all, since whatever it lacks gets pruned. */
 function parseBundle(files: StringMap, kinds: readonly Resource[]): Manifest[] {

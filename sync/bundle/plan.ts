@@ -4,7 +4,7 @@ import type { Manifest } from '../../core/base/manifest.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
 import { CRDS, POLICY_KINDS, SERVICE_ACCOUNTS } from '../../clients/kube/resources.ts';
 import type { ClusterAdapter } from '../context.ts';
-import { ownershipOf, titleOf, type Tracked } from '../ownership.ts';
+import { classifyOwnership, titleOf, type Tracked } from '../../clients/guest/ownership.ts';
 
 /** What a plan reads of one kind in the guest. */
 export type KindCache = Pick<Informer<Tracked>, 'resource' | 'served' | 'get' | 'all'>;
@@ -48,11 +48,11 @@ function obstacleTo(
   if (!cache.served) return POLICY_KINDS.some((each) => each.kind === kind) ? 'unsupported' : 'waiting';
   const live = cache.get(metadata.name, metadata.namespace);
   // HyperShift's token minter creates Karpenter's account if it starts first. Any account of that name will do.
-  if (live && ownershipOf(kind, live) === 'foreign') return kind === SERVICE_ACCOUNTS.kind ? 'borrowed' : 'taken';
+  if (live && classifyOwnership(kind, live) === 'foreign') return kind === SERVICE_ACCOUNTS.kind ? 'borrowed' : 'taken';
   return live?.metadata.deletionTimestamp ? 'waiting' : undefined;
 }
 
-function leftoversOf<Cache extends KindCache>(
+function findLeftovers<Cache extends KindCache>(
   manifests: readonly Manifest[],
   caches: readonly Cache[],
 ): Leftover<Cache>[] {
@@ -62,7 +62,7 @@ function leftoversOf<Cache extends KindCache>(
     if (kind === CRDS.kind) return [];
     return cache
       .all()
-      .filter((live) => ownershipOf(kind, live) === 'created' && !live.metadata.deletionTimestamp)
+      .filter((live) => classifyOwnership(kind, live) === 'created' && !live.metadata.deletionTimestamp)
       .map((live) => ({ cache, live, title: titleOf(kind, live.metadata) }))
       .filter(({ title }) => !wanted.has(title));
   });
@@ -80,7 +80,7 @@ export function planBundle<Cache extends KindCache>(
     taken: [],
     borrowed: [],
     unsupported: [],
-    leftovers: leftoversOf(manifests, caches),
+    leftovers: findLeftovers(manifests, caches),
   };
   for (const cache of caches) {
     for (const source of manifests.filter(({ kind }) => kind === cache.resource.kind)) {

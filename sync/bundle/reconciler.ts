@@ -14,9 +14,9 @@ import {
   type Resource,
 } from '../../clients/kube/resources.ts';
 import { reasonToSkip, type Context } from '../context.ts';
-import type { NodeClass } from '../guest-objects.ts';
+import type { NodeClass } from '../../clients/guest/objects.ts';
 import { CACHE_BEHIND, type Outcome, type Reconciler } from '../loop.ts';
-import { isTenantKind, ownershipOf, titleOf, tracked, type Tracked } from '../ownership.ts';
+import { isTenantKind, classifyOwnership, titleOf, tracked, type Tracked } from '../../clients/guest/ownership.ts';
 import { bad, unknown, type Verdict } from '../verdict.ts';
 import { Applier } from './applier.ts';
 import { ClassBoot } from './class-boot.ts';
@@ -116,7 +116,7 @@ export class BundleReconciler implements Reconciler {
     const { manifests } = this;
     const isIt = (manifest: Manifest): boolean =>
       manifest.kind === kind && manifest.metadata.name === object.metadata.name;
-    return !!manifests && ownershipOf(kind, object) === 'created' && !manifests.some(isIt);
+    return !!manifests && classifyOwnership(kind, object) === 'created' && !manifests.some(isIt);
   }
 
   /** Whether a class's new boot data has to wait, because it is to come in one write with a change from the bundle. */

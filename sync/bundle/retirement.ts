@@ -5,8 +5,8 @@ import type { Manifest } from '../../core/base/manifest.ts';
 import { ANNOTATIONS } from '../../core/contract/names.ts';
 import { allowedDisruptions } from '../../core/karpenter/budgets.ts';
 import { NODE_POOLS } from '../../clients/kube/resources.ts';
-import type { Claim, Pool } from '../guest-objects.ts';
-import type { Tracked } from '../ownership.ts';
+import type { Claim, Pool } from '../../clients/guest/objects.ts';
+import type { Tracked } from '../../clients/guest/ownership.ts';
 
 const RETIRING_TAINT = { key: ANNOTATIONS.retiring, effect: 'NoSchedule' };
 

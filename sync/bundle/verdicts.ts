@@ -4,10 +4,10 @@ import { formatPath } from '../../core/base/json.ts';
 import { count, listSome } from '../../core/base/text.ts';
 import { ANNOTATIONS, NAMES } from '../../core/contract/names.ts';
 import { CRDS, NODE_POOLS } from '../../clients/kube/resources.ts';
-import { isTenantKind } from '../ownership.ts';
+import { isTenantKind } from '../../clients/guest/ownership.ts';
 import { bad, good, type Verdict } from '../verdict.ts';
 import { Contested, CONTESTED_REMEDY } from '../write-guard.ts';
-import { addedFields } from './compare.ts';
+import { addedFields } from '../../clients/guest/compare.ts';
 import type { BundlePlan, KindCache, Stuck } from './plan.ts';
 
 const RENDER_AGAIN = 'Render and sync it again, with the release that the agent runs.';

@@ -3,12 +3,12 @@ import { SECOND_MS } from '../../core/base/clock.ts';
 import { digest, isObject, omit, parseJson, sameJson, valueAt, type JsonObject } from '../../core/base/json.ts';
 import { ANNOTATIONS } from '../../core/contract/names.ts';
 import { HASH, HASH_VERSION, isHashedField } from '../../core/karpenter/names.ts';
-import type { Claim, NodeClass } from '../guest-objects.ts';
+import type { Claim, NodeClass } from '../../clients/guest/objects.ts';
 
 const KEPT_HASHES = 3;
 type Annotations = Record<string, string | null>;
 
-export interface Situation {
+export interface ClassState {
   readonly nodeClass: NodeClass;
   readonly claims: readonly Claim[];
   readonly userData?: string;
@@ -21,7 +21,7 @@ export interface Situation {
    * Set for a Karpenter that writes no observedGeneration. To learn that it has seen the present spec, the agent then
    * removes the class's hash and waits for Karpenter to write it again.
    */
-  readonly probes: boolean;
+  readonly rechecksHash: boolean;
 }
 
 export type Step =
@@ -97,7 +97,7 @@ export function realChange({
   nodeClass: { spec = {} },
   userData,
   amis,
-}: Pick<Situation, 'nodeClass' | 'userData' | 'amis'>): Extract<Step, { type: 'class' }> | undefined {
+}: Pick<ClassState, 'nodeClass' | 'userData' | 'amis'>): Extract<Step, { type: 'class' }> | undefined {
   if (!amis || userData === undefined) return undefined;
   const rotates = differsOnlyInToken(spec.userData, userData);
   const amiSelectorTerms = amis.map((id) => ({ id }));
@@ -116,15 +116,15 @@ export function realChange({
 }
 
 /** Step 5. `hash` is the class's, if it is known to be that of the present spec. */
-function rotate({ nodeClass, userData, probes, claims }: Situation, hash?: string): Step {
+function rotate({ nodeClass, userData, rechecksHash, claims }: ClassState, hash?: string): Step {
   const hashes = [...new Set([...(hash ? [hash] : []), ...superseded(nodeClass)])].slice(0, KEPT_HASHES);
   const record = rotationRecord(hashes, { ...nodeClass.spec, userData });
-  const probe = probes && { [ANNOTATIONS.probe]: String((nodeClass.metadata.generation ?? 0) + 1) };
+  const recheck = rechecksHash && { [ANNOTATIONS.probe]: String((nodeClass.metadata.generation ?? 0) + 1) };
   return {
     type: 'class',
     cause: hash || !claims.length ? 'token' : 'overdue-token',
     spec: { userData },
-    annotations: { [HASH]: null, [ANNOTATIONS.rotation]: record, ...probe },
+    annotations: { [HASH]: null, [ANNOTATIONS.rotation]: record, ...recheck },
   };
 }
 
@@ -134,23 +134,23 @@ interface Stamp {
   readonly version: string;
 }
 
-function hasSeenSpec({ nodeClass: { metadata, observedGeneration }, probes }: Situation): boolean {
-  return probes
+function hasSeenSpec({ nodeClass: { metadata, observedGeneration }, rechecksHash }: ClassState): boolean {
+  return rechecksHash
     ? metadata.annotations?.[ANNOTATIONS.probe] === String(metadata.generation)
     : observedGeneration === metadata.generation;
 }
 
 /** The class's stamp, if it is known to be that of the present spec. */
-function currentStamp(situation: Situation): Stamp | undefined {
-  const { [HASH]: hash, [HASH_VERSION]: version } = situation.nodeClass.metadata.annotations ?? {};
-  return hash && version && hasSeenSpec(situation) ? { hash, version } : undefined;
+function currentStamp(state: ClassState): Stamp | undefined {
+  const { [HASH]: hash, [HASH_VERSION]: version } = state.nodeClass.metadata.annotations ?? {};
+  return hash && version && hasSeenSpec(state) ? { hash, version } : undefined;
 }
 
 /** Step 2: wait for Karpenter to hash the present spec. */
-function awaitStamp(situation: Situation, rotates: boolean): Step {
-  const { nodeClass, claims, overdue, probes } = situation;
-  if (rotates && (overdue || !claims.length)) return rotate(situation);
-  if (probes && !hasSeenSpec(situation)) {
+function awaitStamp(state: ClassState, rotates: boolean): Step {
+  const { nodeClass, claims, overdue, rechecksHash } = state;
+  if (rotates && (overdue || !claims.length)) return rotate(state);
+  if (rechecksHash && !hasSeenSpec(state)) {
     const annotations = { [HASH]: null, [ANNOTATIONS.probe]: String(nodeClass.metadata.generation) };
     return { type: 'class', cause: 'probe', annotations };
   }
@@ -158,7 +158,7 @@ function awaitStamp(situation: Situation, rotates: boolean): Step {
 }
 
 /** The claims that a rotation left with an earlier hash or without a version. `carried` is true for the first sort. */
-function claimsToRepair({ nodeClass, claims }: Situation): { claim: Claim; carried: boolean }[] {
+function claimsToRepair({ nodeClass, claims }: ClassState): { claim: Claim; carried: boolean }[] {
   if (!claims.length) return [];
   const earlier = superseded(nodeClass).filter((hash) => hash !== nodeClass.metadata.annotations?.[HASH]);
   return claims
@@ -167,10 +167,10 @@ function claimsToRepair({ nodeClass, claims }: Situation): { claim: Claim; carri
 }
 
 /** Steps 3 to 5, on a class whose stamp is current. */
-function restamp(situation: Situation, { hash, version }: Stamp, rotates: boolean): Step {
+function restamp(state: ClassState, { hash, version }: Stamp, rotates: boolean): Step {
   // Step 3. A claim that a real change has outdated gets only the version, and so shows as drifted again. Claims that
   // step 4 has just prepared for this rotation are left as they are.
-  const repairs = claimsToRepair(situation).filter(({ claim }) => !(rotates && claim.hash === hash));
+  const repairs = claimsToRepair(state).filter(({ claim }) => !(rotates && claim.hash === hash));
   if (repairs.length) {
     const patches = repairs.map(({ claim, carried }) => ({
       claim,
@@ -178,28 +178,28 @@ function restamp(situation: Situation, { hash, version }: Stamp, rotates: boolea
     }));
     return { type: 'claims', patches };
   }
-  const { claims, overdue } = situation;
+  const { claims, overdue } = state;
   const launching = claims.some((claim) => !claim.hash && !claim.metadata.deletionTimestamp);
   if (launching && !overdue) return { type: 'wait', on: 'a launch' };
   // Step 4. Karpenter does not compare the hash of a claim that has no version.
   const compared = claims.filter((claim) => claim.hash === hash && claim.version);
-  if (!compared.length) return rotate(situation, hash);
+  if (!compared.length) return rotate(state, hash);
   return { type: 'claims', patches: compared.map((claim) => ({ claim, annotations: { [HASH_VERSION]: null } })) };
 }
 
-const settle = ({ amis, nodeClass }: Situation): Step =>
+const settle = ({ amis, nodeClass }: ClassState): Step =>
   amis && !nodeClass.bootOwned ? { type: 'own' } : { type: 'done' };
 
-export function decide(situation: Situation): Step {
-  const { nodeClass, userData, preserveNodes } = situation;
+export function decide(state: ClassState): Step {
+  const { nodeClass, userData, preserveNodes } = state;
   const rotates = differsOnlyInToken(nodeClass.spec?.userData, userData);
-  const change = realChange(situation);
+  const change = realChange(state);
   if (change) return change;
   if (rotates && !preserveNodes)
     return { type: 'class', cause: 'token', spec: { userData }, annotations: { [ANNOTATIONS.rotation]: null } };
-  if (!rotates && !claimsToRepair(situation).length) return settle(situation);
-  const stamp = currentStamp(situation);
-  return stamp ? restamp(situation, stamp, rotates) : awaitStamp(situation, rotates);
+  if (!rotates && !claimsToRepair(state).length) return settle(state);
+  const stamp = currentStamp(state);
+  return stamp ? restamp(state, stamp, rotates) : awaitStamp(state, rotates);
 }
 
 /** An agent that meets a token which is overdue already still gives a running Karpenter this long to do its part. */

@@ -11,7 +11,7 @@ import { IMAGE_RECHECK_MS } from '../boot/images.ts';
 import type { ProfileState } from '../boot/profiles.ts';
 import type { BundleReconciler } from '../bundle/reconciler.ts';
 import { reasonToSkip, type Context } from '../context.ts';
-import { takesBootData, type NodeClass } from '../guest-objects.ts';
+import { takesBootData, type NodeClass } from '../../clients/guest/objects.ts';
 import { CACHE_BEHIND, type Outcome, type Reconciler } from '../loop.ts';
 import { metrics } from '../metrics.ts';
 import { gravest, unknown, type Verdict } from '../verdict.ts';
@@ -104,7 +104,7 @@ export class ClassReconciler implements Reconciler {
     const { rotation, karpenterVersion } = this.context.config();
     const claims = groupBy(this.context.guest.claims.all(), (claim) => claim.nodeClass ?? '');
     const common = {
-      probes: !capabilitiesOf(karpenterVersion).writesObservedGeneration,
+      rechecksHash: !capabilitiesOf(karpenterVersion).writesObservedGeneration,
       preserveNodes: rotation.preserveNodes,
     };
     const workFor = (nodeClass: NodeClass, state: ProfileState): Work => {

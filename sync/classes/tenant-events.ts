@@ -7,9 +7,9 @@ import { hasStatus } from '../../clients/kube/client.ts';
 import { EVENTS, NODE_CLASSES, pathOf, within } from '../../clients/kube/resources.ts';
 import { reasonToSkip, type Context } from '../context.ts';
 import { eventFields } from '../events.ts';
-import type { NodeClass } from '../guest-objects.ts';
+import type { NodeClass } from '../../clients/guest/objects.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
-import { isProbeObject, isTenantsClass } from '../ownership.ts';
+import { isProbeObject, isTenantsClass } from '../../clients/guest/ownership.ts';
 
 /** Events about a cluster-scoped object are kept in this namespace. */
 const EVENT_NAMESPACE = 'default';

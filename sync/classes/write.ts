@@ -5,9 +5,9 @@ import { isOwnedField } from '../../core/contract/node-class.ts';
 import { unlessMissing, type WriteOptions } from '../../clients/kube/client.ts';
 import { NODE_CLASSES, type KubeObject } from '../../clients/kube/resources.ts';
 import type { Context } from '../context.ts';
-import type { NodeClass } from '../guest-objects.ts';
+import type { NodeClass } from '../../clients/guest/objects.ts';
 import { metrics } from '../metrics.ts';
-import { BOOT_MANAGER, managersOf, titleOf } from '../ownership.ts';
+import { BOOT_MANAGER, managersOf, titleOf } from '../../clients/guest/ownership.ts';
 import type { Contest } from '../write-guard.ts';
 import type { Step } from './decide.ts';
 
@@ -17,7 +17,7 @@ type StepOf<Type> = Extract<Step, { type: Type }>;
 
 const writeOptions = ({ adapter }: Context): WriteOptions => ({ manager: BOOT_MANAGER, headers: adapter.bootHeaders });
 
-function contestOf({ metadata, foreignFields }: NodeClass, content: unknown): Contest {
+function findContest({ metadata, foreignFields }: NodeClass, content: unknown): Contest {
   const rivals = managersOf(foreignFields.filter(({ path }) => isOwnedField(path[1] ?? '')));
   return { subject: `the boot data of ${titleOf(NODE_CLASSES.kind, metadata)}`, content, rivals };
 }
@@ -31,7 +31,7 @@ async function patchClass(
   const { metadata } = nodeClass;
   const send = (): Promise<KubeObject> =>
     classes.client.merge(classes.resource, metadata, { metadata: { annotations }, spec }, writeOptions(context));
-  classes.remember(await (spec ? context.writeGuard.write(contestOf(nodeClass, spec), send) : send()));
+  classes.remember(await (spec ? context.writeGuard.write(findContest(nodeClass, spec), send) : send()));
   metrics.classPatches.inc({ cause });
   context.log[cause === 'overdue-token' ? 'warn' : 'info']({ nodeClass: metadata.name, cause }, 'patched a class');
 }

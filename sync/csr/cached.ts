@@ -1,8 +1,8 @@
 // What the agent keeps of the guest's certificate requests.
 import { PRODUCT } from '../../core/contract/names.ts';
 import type { KubeObject, ObjectCondition } from '../../clients/kube/resources.ts';
-import type { Claim } from '../guest-objects.ts';
-import { claimedNode, pendingType, type Csr, type CsrType } from './checks.ts';
+import type { Claim } from '../../clients/guest/objects.ts';
+import { claimedNode, pendingType, type Csr, type CsrType } from '../../clients/guest/csr-checks.ts';
 
 const APPROVAL_REASON = 'KarpenterNodeVerified';
 

@@ -1,7 +1,7 @@
 import type { Instance } from '../../clients/aws/ec2.ts';
 import { RetrySchedule, type BackoffPolicy } from '../../core/base/backoff.ts';
 import type { Context } from '../context.ts';
-import type { Claim } from '../guest-objects.ts';
+import type { Claim } from '../../clients/guest/objects.ts';
 
 const RECHECK: BackoffPolicy = { firstMs: 1000, maxMs: 60_000 };
 

@@ -8,13 +8,20 @@ import { unlessMissing } from '../../clients/kube/client.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
 import { CSRS, pathOf } from '../../clients/kube/resources.ts';
 import { reasonToSkip, type Context } from '../context.ts';
-import type { Claim } from '../guest-objects.ts';
+import type { Claim } from '../../clients/guest/objects.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
 import { metrics } from '../metrics.ts';
 import { bad, good, unknown, type Verdict } from '../verdict.ts';
 import { approvalCondition, toCachedRequest, type Approval, type PendingRequest } from './cached.ts';
-import { checkRequest, isFlood, matchToClaim, type Applicant, type Csr, type CsrType } from './checks.ts';
-import { hostOf, withDomains, type NamedInstance } from './domains.ts';
+import {
+  checkRequest,
+  isFlood,
+  matchToClaim,
+  type Applicant,
+  type Csr,
+  type CsrType,
+} from '../../clients/guest/csr-checks.ts';
+import { hostOf, withDomains, type NamedInstance } from '../../clients/guest/domains.ts';
 import { InstanceNames } from './instance-names.ts';
 
 const RECHECK: BackoffPolicy = { firstMs: 1000, maxMs: 60_000 };
@@ -143,7 +150,7 @@ export class CsrReconciler implements Reconciler {
       .sort((a, b) => a.turn - b.turn);
     for (const { csr } of inTurns.slice(0, PARSE_BATCH)) {
       // Loaded on first use, so that an agent whose cluster gets no nodes never pays for the X.509 library.
-      const request = await (await import('./request.ts')).parseRequest(csr.spec.request);
+      const request = await (await import('../../clients/guest/csr-request.ts')).parseRequest(csr.spec.request);
       const outcome = typeof request === 'string' ? request : checkRequest(csr, request);
       this.#checked.set(csr, outcome);
       if (typeof outcome === 'string')

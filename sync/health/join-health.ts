@@ -7,7 +7,7 @@ import { reasonNotToAssess, type Context } from '../context.ts';
 import type { CertificateState } from '../csr/reconciler.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
 import { metrics } from '../metrics.ts';
-import { isTenantsPool } from '../ownership.ts';
+import { isTenantsPool } from '../../clients/guest/ownership.ts';
 import { joinFailures, joiningVerdict, unresolved, type JoinFailure } from './joining.ts';
 
 /** Claims become overdue without any event, so they are looked at again at this interval. */

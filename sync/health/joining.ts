@@ -1,9 +1,9 @@
 // Whether claims become nodes, and at which step they stop if they do not.
+import { partition } from 'es-toolkit';
 import { MINUTE_MS } from '../../core/base/clock.ts';
-import { partition } from '../../core/base/collections.ts';
 import { count } from '../../core/base/text.ts';
 import type { CertificateState } from '../csr/reconciler.ts';
-import type { Claim } from '../guest-objects.ts';
+import type { Claim } from '../../clients/guest/objects.ts';
 import { bad, good, joinWarnings, type Verdict } from '../verdict.ts';
 
 /** Karpenter launches a claim within seconds, and gives up after 5 minutes. */
@@ -101,10 +101,7 @@ export interface JoinFacts {
 
 export function joiningVerdict({ failures, fleetPools, shortage }: JoinFacts): Verdict {
   // Karpenter waits until every claim has an instance, so one that cannot launch stops all pools, whoever made it.
-  const { passed: serious, failed: tenants } = partition(
-    failures,
-    ({ step, pool }) => step === 'LaunchFailed' || fleetPools.has(pool),
-  );
+  const [serious, tenants] = partition(failures, ({ step, pool }) => step === 'LaunchFailed' || fleetPools.has(pool));
   const first = serious.find(({ step }) => step === 'LaunchFailed') ?? serious[0];
   if (first) {
     const others = serious.length > 1 ? ` ${count(serious.length, 'claim')} fail in all.` : '';

@@ -4,8 +4,8 @@ import { groupBy } from '../../core/base/collections.ts';
 import { byText } from '../../core/base/text.ts';
 import type { AgentStatus, PoolCounts } from '../../core/contract/status.ts';
 import { retiringSince } from '../bundle/retirement.ts';
-import { classOfPool, type Claim, type Pool } from '../guest-objects.ts';
-import { isTenantsPool } from '../ownership.ts';
+import { classOfPool, type Claim, type Pool } from '../../clients/guest/objects.ts';
+import { isTenantsPool } from '../../clients/guest/ownership.ts';
 
 /** The status lists at most this many pools, the fleet's first, so that a tenant cannot make it too large. */
 const MAX_LISTED_POOLS = 100;
@@ -13,12 +13,18 @@ const MAX_LISTED_POOLS = 100;
 function countPool(pool: Pool, claims: readonly Claim[], retireSeconds?: number): PoolCounts {
   const since = isTenantsPool(pool) ? undefined : retiringSince(pool);
   const hasDeadline = since !== undefined && retireSeconds !== undefined;
+  const running = claims.filter(({ node }) => node);
+  const byArchitecture = groupBy(running, ({ architecture = 'unknown' }) => architecture);
   return {
     name: pool.metadata.name,
     nodeClass: classOfPool(pool),
-    nodes: claims.filter(({ node }) => node).length,
+    nodes: running.length,
     drifted: claims.filter(({ drifted }) => drifted).length,
     launching: claims.filter(({ node, metadata }) => !node && !metadata.deletionTimestamp).length,
+    vcpus: running.reduce((sum, { cpus }) => sum + cpus, 0),
+    architectures: byArchitecture.has('unknown')
+      ? undefined
+      : Object.fromEntries([...byArchitecture].map(([name, own]) => [name, own.length])),
     retiringSince: since === undefined ? undefined : isoTime(since),
     retiringUntil: hasDeadline ? isoTime(since + retireSeconds * SECOND_MS) : undefined,
   };

@@ -1,17 +1,17 @@
 // The condition NodePoolsReady.
+import { partition } from 'es-toolkit';
 import { isoTime } from '../../core/base/clock.ts';
-import { partition } from '../../core/base/collections.ts';
 import { isObject, valueAt } from '../../core/base/json.ts';
-import { quantityOf } from '../../core/base/quantity.ts';
+import { parseQuantity } from '../../core/base/quantity.ts';
 import { byText, listSome } from '../../core/base/text.ts';
 import { ANNOTATIONS } from '../../core/contract/names.ts';
 import { ARCHITECTURES } from '../../core/contract/node-class.ts';
 import { Allowed, ARCHITECTURE_LABEL, poolRequirements } from '../../core/karpenter/requirements.ts';
 import { NODE_CLASSES, NODE_POOLS, type ObjectCondition } from '../../clients/kube/resources.ts';
 import { reasonNotToAssess, type Context } from '../context.ts';
-import type { NodeClass, Pool } from '../guest-objects.ts';
+import type { NodeClass, Pool } from '../../clients/guest/objects.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
-import { isProbeObject, ownershipOf, titleOf, type Tracked } from '../ownership.ts';
+import { isProbeObject, classifyOwnership, titleOf, type Tracked } from '../../clients/guest/ownership.ts';
 import { bad, good, joinWarnings, unknown, type Verdict } from '../verdict.ts';
 import { tallyPools } from './pool-counts.ts';
 import { ReadinessMemory } from './readiness-memory.ts';
@@ -57,7 +57,7 @@ function poolTrouble(pool: Pool, withAmi: readonly string[]): Trouble | undefine
 
 function limitsReached({ metadata, spec, usage }: Pool): string[] {
   const limits = Object.entries(isObject(spec?.limits) ? spec.limits : {});
-  const reached = limits.filter(([name, limit]) => quantityOf(valueAt(usage, [name]) ?? 0) >= quantityOf(limit));
+  const reached = limits.filter(([name, limit]) => parseQuantity(valueAt(usage, [name]) ?? 0) >= parseQuantity(limit));
   return reached.length ? [`${metadata.name} (${reached.map(([name]) => name).join(', ')})`] : [];
 }
 
@@ -68,18 +68,18 @@ export interface PoolFacts {
   readonly architectures: readonly string[];
 }
 
-const sentenceOf = (troubles: readonly Trouble[]): string =>
+const describeTroubles = (troubles: readonly Trouble[]): string =>
   `${listSome(
     troubles.map(({ text }) => text),
     3,
   )}.`;
 
 /** The troubles of the fleet's objects, or of the tenant's. Classes come first, since a pool is not Ready while its class is not. */
-function troublesOf({ pools, classes, architectures }: PoolFacts, whose: 'fleet' | 'tenant'): Trouble[] {
+function findTroubles({ pools, classes, architectures }: PoolFacts, whose: 'fleet' | 'tenant'): Trouble[] {
   const belongs =
     (kind: string) =>
     (object: Tracked): boolean =>
-      !object.metadata.deletionTimestamp && (ownershipOf(kind, object) === 'foreign') === (whose === 'tenant');
+      !object.metadata.deletionTimestamp && (classifyOwnership(kind, object) === 'foreign') === (whose === 'tenant');
   const ofClasses = classes
     .filter(belongs(NODE_CLASSES.kind))
     .map(({ metadata, ready }) => readinessTrouble(titleOf(NODE_CLASSES.kind, metadata), ready, 'NodeClassNotReady'));
@@ -88,13 +88,17 @@ function troublesOf({ pools, classes, architectures }: PoolFacts, whose: 'fleet'
 }
 
 /** What someone should know, although the fleet's own pools can launch nodes. */
-function warningsOf(facts: PoolFacts): Verdict[] {
+function findWarnings(facts: PoolFacts): Verdict[] {
   const { pools, architectures } = facts;
   const warnings: Verdict[] = [];
-  const tenant = troublesOf(facts, 'tenant').filter(({ reason }) => reason !== 'WaitingForKarpenter');
+  const tenant = findTroubles(facts, 'tenant').filter(({ reason }) => reason !== 'WaitingForKarpenter');
   if (tenant.length)
     warnings.push(
-      good('TenantObjectsNotReady', `Of the tenant's own: ${sentenceOf(tenant)}`, "This is the tenant's to mend."),
+      good(
+        'TenantObjectsNotReady',
+        `Of the tenant's own: ${describeTroubles(tenant)}`,
+        "This is the tenant's to mend.",
+      ),
     );
   const full = pools.filter(({ metadata }) => !metadata.annotations?.[ANNOTATIONS.retiring]).flatMap(limitsReached);
   if (full.length)
@@ -102,9 +106,7 @@ function warningsOf(facts: PoolFacts): Verdict[] {
       good('LimitReached', `At its limit: ${listSome(full)}.`, "Raise the pool's limits, if it should grow."),
     );
   const partly = pools.filter((pool) => {
-    const { passed: withAmi, failed: without } = partition(architecturesOf(pool) ?? [], (each) =>
-      architectures.includes(each),
-    );
+    const [withAmi, without] = partition(architecturesOf(pool) ?? [], (each) => architectures.includes(each));
     return withAmi.length > 0 && without.length > 0;
   });
   if (partly.length) {
@@ -129,13 +131,10 @@ function warningsOf(facts: PoolFacts): Verdict[] {
 }
 
 function poolsVerdict(facts: PoolFacts): Verdict {
-  const { passed: waiting, failed: broken } = partition(
-    troublesOf(facts, 'fleet'),
-    ({ reason }) => reason === 'WaitingForKarpenter',
-  );
-  if (broken[0]) return bad(broken[0].reason, sentenceOf(broken), REMEDIES[broken[0].reason]);
-  if (waiting[0]) return unknown(waiting[0].reason, sentenceOf(waiting));
-  return joinWarnings(warningsOf(facts)) ?? good('Ready', "The fleet's pools and classes are Ready.");
+  const [waiting, broken] = partition(findTroubles(facts, 'fleet'), ({ reason }) => reason === 'WaitingForKarpenter');
+  if (broken[0]) return bad(broken[0].reason, describeTroubles(broken), REMEDIES[broken[0].reason]);
+  if (waiting[0]) return unknown(waiting[0].reason, describeTroubles(waiting));
+  return joinWarnings(findWarnings(facts)) ?? good('Ready', "The fleet's pools and classes are Ready.");
 }
 
 export class PoolHealth implements Reconciler {

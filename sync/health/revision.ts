@@ -8,20 +8,24 @@ import type { BundleReconciler } from '../bundle/reconciler.ts';
 import { realChange } from '../classes/decide.ts';
 import type { Context } from '../context.ts';
 import type { DeploymentState } from '../deployments.ts';
-import type { NodeClass, Pool } from '../guest-objects.ts';
+import type { NodeClass, Pool } from '../../clients/guest/objects.ts';
 import { CACHE_BEHIND, type Outcome, type Reconciler } from '../loop.ts';
-import { ownershipOf, type Tracked } from '../ownership.ts';
+import { classifyOwnership, type Tracked } from '../../clients/guest/ownership.ts';
 import { good, unknown } from '../verdict.ts';
 import { KarpenterHealth } from './karpenter.ts';
 
 /** What a Deployment has yet to do for this revision. */
-function awaitedOfDeployment(name: string, state: DeploymentState | undefined, revision: string): string | undefined {
+function findAwaitedInDeployment(
+  name: string,
+  state: DeploymentState | undefined,
+  revision: string,
+): string | undefined {
   if (state?.revision !== revision) return `the GitOps engine to sync the Deployment ${name}`;
   return state.rolledOut ? undefined : `the rollout of the Deployment ${name}`;
 }
 
 /** What the fleet's classes and pools have yet to do: hold their boot data, and be seen by Karpenter. */
-function awaitedOfGuest(
+function findAwaitedInGuest(
   profiles: LiveProfiles,
   classes: readonly NodeClass[],
   pools: readonly Pool[],
@@ -96,8 +100,8 @@ export class RevisionReconciler implements Reconciler {
     const { deployments, adapter, configMap, config } = this.context;
     if (config() !== configMap.get()?.config) return 'a config that the agent can use';
     return (
-      awaitedOfDeployment(NAMES.agent, deployments.agent.get(), revision) ??
-      awaitedOfDeployment(NAMES.karpenter, deployments.karpenter.get(), revision) ??
+      findAwaitedInDeployment(NAMES.agent, deployments.agent.get(), revision) ??
+      findAwaitedInDeployment(NAMES.karpenter, deployments.karpenter.get(), revision) ??
       adapter.bootProfiles.map(({ source }) => source.awaitedFor(revision)).find(Boolean) ??
       this.#awaitedInGuest(revision)
     );
@@ -118,8 +122,10 @@ export class RevisionReconciler implements Reconciler {
     const ofFleet = <T extends Tracked>(cache: Informer<T>): T[] =>
       cache
         .all()
-        .filter((each) => !each.metadata.deletionTimestamp && ownershipOf(cache.resource.kind, each) !== 'foreign')
+        .filter(
+          (each) => !each.metadata.deletionTimestamp && classifyOwnership(cache.resource.kind, each) !== 'foreign',
+        )
         .filter((each) => !this.bundle.hasLeft(cache.resource.kind, each));
-    return awaitedOfGuest(profiles, ofFleet(guest.classes), ofFleet(guest.pools));
+    return findAwaitedInGuest(profiles, ofFleet(guest.classes), ofFleet(guest.pools));
   }
 }

@@ -11,7 +11,7 @@ import { reasonToSkip, type Context } from '../context.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
 import { metrics } from '../metrics.ts';
 import { bad, good, unknown } from '../verdict.ts';
-import { claimsOf, mintToken } from './tokens.ts';
+import { claimsOf, mintToken } from '../../clients/guest/tokens.ts';
 
 /** Tokens are kept at least this long, even if a wrong clock in the guest makes them look old as soon as they arrive. */
 const MIN_TOKEN_AGE_MS = 60_000;

@@ -37,7 +37,7 @@ import type { RawBootPool } from './boot-pool.ts';
 import { toControlPlane } from './control-plane.ts';
 import { NodeLabeller } from './node-labels.ts';
 import { SubnetReconciler } from './subnets.ts';
-import { claimsOf, mintToken } from './tokens.ts';
+import { claimsOf, mintToken } from '../../clients/guest/tokens.ts';
 
 /** The guest, by the Secret that HyperShift rotates. A new kubeconfig restarts every watch. */
 function connectGuest({ management, namespace, targetKubeconfig, config }: SessionBase): Informers {

@@ -1,6 +1,6 @@
 // Tells HyperShift which subnets a private cluster's endpoint must reach. A tenant can write any id into a class's
 // status, so only those that EC2 shows in the cluster's VPC are passed on.
-import { partition } from '../../core/base/collections.ts';
+import { partition } from 'es-toolkit';
 import { Failure } from '../../core/base/errors.ts';
 import { count, listSome } from '../../core/base/text.ts';
 import { hypershift, NAMES } from '../../core/contract/names.ts';
@@ -38,7 +38,7 @@ export class SubnetReconciler implements Reconciler {
     const skip = reasonToSkip(this.context, 'subnets');
     if (skip) return { verdict: skip };
     if (!this.#published.current || !this.context.guest.served) return {};
-    const { passed: ids, failed: foreign } = await this.#partByVpc();
+    const [ids, foreign] = await this.#partByVpc();
     await this.#publish(ids);
     metrics.subnets.set(ids.length);
     const message = `Published ${count(ids.length, 'subnet')}.`;
@@ -54,7 +54,7 @@ export class SubnetReconciler implements Reconciler {
   }
 
   /** The subnets that the classes name, by whether they are in the cluster's VPC. */
-  async #partByVpc(): Promise<{ passed: string[]; failed: string[] }> {
+  async #partByVpc(): Promise<[inside: string[], outside: string[]]> {
     const named = [...new Set(this.context.guest.classes.all().flatMap(({ subnets }) => subnets))]
       .filter((id) => /^subnet-[0-9a-f]{8,17}$/.test(id))
       .sort()

@@ -17,7 +17,10 @@ export interface ModeFacts {
   readonly state: AgentConfig['state'];
 }
 
-export function modeOf({ loaded, builtInRuns, deleting, handOver, pausedUntil, state }: ModeFacts, now: number): Mode {
+export function decideMode(
+  { loaded, builtInRuns, deleting, handOver, pausedUntil, state }: ModeFacts,
+  now: number,
+): Mode {
   if (!loaded) return 'waiting';
   // Before deletion: in a move, the old control plane is deleted while its guest lives on.
   if (state === 'detached') return state;

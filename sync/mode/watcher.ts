@@ -4,7 +4,7 @@ import { DEPLOYMENTS } from '../../clients/kube/resources.ts';
 import { handOverState } from '../adoption/decide.ts';
 import type { ClusterAdapter, SessionBase } from '../context.ts';
 import type { GuestCache } from '../guest-cache.ts';
-import { modeOf, type Mode, type ModeFacts } from './modes.ts';
+import { decideMode, type Mode, type ModeFacts } from './modes.ts';
 
 /** Gathers the facts that decide the mode. */
 export class ModeWatcher {
@@ -33,7 +33,7 @@ export class ModeWatcher {
     const listed = this.#builtIn.every((each) => each.listed);
     const loaded = !this.#stopped && known && listed && teardownRecord.loaded && !!configMap.get();
     const builtInRuns = this.builtInDeployments().length > 0;
-    return modeOf(
+    return decideMode(
       { loaded, builtInRuns, deleting, handOver: this.#handOver(), pausedUntil, state: config().state },
       clock.now(),
     );

@@ -3,9 +3,9 @@ import { isoTime, MINUTE_MS, SECOND_MS } from '../../core/base/clock.ts';
 import { count, oneLine } from '../../core/base/text.ts';
 import type { Probe, ProbeProgress } from '../../core/contract/probe.ts';
 import type { ObjectCondition } from '../../clients/kube/resources.ts';
-import type { CsrType } from '../csr/checks.ts';
+import type { CsrType } from '../../clients/guest/csr-checks.ts';
 import type { CertificateState } from '../csr/reconciler.ts';
-import type { Claim, NodeClass } from '../guest-objects.ts';
+import type { Claim, NodeClass } from '../../clients/guest/objects.ts';
 import type { Verdict } from '../verdict.ts';
 
 /**
@@ -44,14 +44,14 @@ export interface TrialFacts {
 }
 
 /** The first step that a trial has not passed. */
-export interface Obstacle {
+export interface FailedStep {
   readonly step: ProbeProgress['step'];
   readonly message: string;
   /** Whether waiting cannot help. */
   readonly final?: boolean;
 }
 
-function beforeClaim({ boot, nodeClass }: TrialFacts, now: number): Obstacle {
+function beforeClaim({ boot, nodeClass }: TrialFacts, now: number): FailedStep {
   if (!nodeClass) {
     if (boot.status === 'True') return { step: 'Class', message: 'The class is being created.' };
     return { step: 'BootData', message: boot.message, final: LASTING_FAULTS.includes(boot.reason) };
@@ -63,7 +63,7 @@ function beforeClaim({ boot, nodeClass }: TrialFacts, now: number): Obstacle {
   return { step: 'Class', message: `The class is not Ready (${ready.message}).`, final };
 }
 
-function certificateObstacle({ approvals, refusals }: CertificateState, type: CsrType): Obstacle | undefined {
+function certificateObstacle({ approvals, refusals }: CertificateState, type: CsrType): FailedStep | undefined {
   if (approvals.some((each) => each.type === type)) return undefined;
   const refusal = refusals.find((each) => each.type === type);
   return {
@@ -74,12 +74,12 @@ function certificateObstacle({ approvals, refusals }: CertificateState, type: Cs
   };
 }
 
-function readinessObstacle(ready?: ObjectCondition): Obstacle | undefined {
+function readinessObstacle(ready?: ObjectCondition): FailedStep | undefined {
   if (ready?.status === 'True') return undefined;
   return { step: 'NodeReady', message: `Its Node is not Ready. ${oneLine(ready?.message ?? '', 300)}`.trim() };
 }
 
-function afterClaim(claim: Claim, { certificates, nodeReady }: TrialFacts): Obstacle | undefined {
+function afterClaim(claim: Claim, { certificates, nodeReady }: TrialFacts): FailedStep | undefined {
   // Karpenter launches nothing in any pool while one claim has no instance, so the first refusal ends the probe.
   if (claim.launchError) return { step: 'Launch', message: `EC2 refuses it. ${claim.launchError}`, final: true };
   if (!claim.instance) return { step: 'Launch', message: 'The claim has no instance.' };
@@ -93,7 +93,7 @@ function afterClaim(claim: Claim, { certificates, nodeReady }: TrialFacts): Obst
   return certificateObstacle(certificates, 'serving') ?? readinessObstacle(nodeReady);
 }
 
-function obstacleOf(progress: ProbeProgress, facts: TrialFacts, now: number): Obstacle | undefined {
+function findFailedStep(progress: ProbeProgress, facts: TrialFacts, now: number): FailedStep | undefined {
   const { claim } = facts;
   if (claim && !claim.metadata.deletionTimestamp) return afterClaim(claim, facts);
   if (!claim && !progress.claimed) return beforeClaim(facts, now);
@@ -113,7 +113,7 @@ export const beginProbe = ({ id, timeoutSeconds }: Probe, now: number): ProbePro
   message: 'Waiting for the boot data.',
 });
 
-export const failedProbe = (progress: ProbeProgress, { step, message }: Obstacle): ProbeProgress => ({
+export const failedProbe = (progress: ProbeProgress, { step, message }: FailedStep): ProbeProgress => ({
   ...progress,
   step,
   message,
@@ -136,12 +136,12 @@ function afterTrial({ trials }: Probe, progress: ProbeProgress): ProbeProgress {
 export function advanceProbe(probe: Probe, before: ProbeProgress, facts: TrialFacts, now: number): ProbeProgress {
   const instances = [...new Set([...before.instances, facts.claim?.instance ?? []].flat())];
   const progress = { ...before, instances, claimed: facts.claim ? true : before.claimed };
-  const obstacle = obstacleOf(progress, facts, now);
+  const obstacle = findFailedStep(progress, facts, now);
   if (!obstacle) return afterTrial(probe, progress);
   return withObstacle(progress, obstacle, now);
 }
 
-function withObstacle(progress: ProbeProgress, obstacle: Obstacle, now: number): ProbeProgress {
+function withObstacle(progress: ProbeProgress, obstacle: FailedStep, now: number): ProbeProgress {
   const { step, message, final } = obstacle;
   const end = Date.parse(progress.expiresAt ?? progress.deadline);
   if (final) return failedProbe(progress, obstacle);

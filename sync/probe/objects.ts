@@ -6,7 +6,7 @@ import { LABELS } from '../../core/contract/names.ts';
 import type { ProbeProgress, Trial } from '../../core/contract/probe.ts';
 import { NODE_CLAIMS, NODE_CLASSES } from '../../clients/kube/resources.ts';
 import type { BootReading } from '../boot/source.ts';
-import { trialName } from '../ownership.ts';
+import { trialName } from '../../clients/guest/ownership.ts';
 
 /**
  * Karpenter launches the cheapest instance type that a claim allows. Without a request that could be one too small

@@ -19,7 +19,7 @@ import {
 import type { Context } from '../context.ts';
 import type { CertificateState } from '../csr/reconciler.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
-import { isProbeObject, trialName } from '../ownership.ts';
+import { isProbeObject, trialName } from '../../clients/guest/ownership.ts';
 import { CandidateBoot } from './candidate.ts';
 import { advanceProbe, beginProbe, failedProbe, type TrialFacts } from './decide.ts';
 import { trialClaim } from './objects.ts';

@@ -1,5 +1,5 @@
 // What the worker MachineSets of a standalone cluster say a node needs.
-import { partition } from '../../core/base/collections.ts';
+import { partition } from 'es-toolkit';
 import { Failure } from '../../core/base/errors.ts';
 import { canonical, sameJson, type JsonObject, type StringMap } from '../../core/base/json.ts';
 import { byText } from '../../core/base/text.ts';
@@ -169,10 +169,7 @@ export function workerSettings(
       'Create one, with zero replicas if need be, or correct nodes.machineSet.',
     );
   }
-  const { passed: agreeing, failed: differing } = partition(
-    workers,
-    (set) => !differences(set, chosen, workers).length,
-  );
+  const [agreeing, differing] = partition(workers, (set) => !differences(set, chosen, workers).length);
   const [odd] = differing;
   if (odd && !machineSet) {
     return bad(

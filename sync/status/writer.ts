@@ -3,28 +3,16 @@ import { messageOf } from '../../core/base/errors.ts';
 import { prettyJson, sameJson } from '../../core/base/json.ts';
 import type { AgentConfig } from '../../core/contract/config.ts';
 import { NAMES, STATUS_KEY, SUMMARY_KEYS } from '../../core/contract/names.ts';
-import { parseStatus, type AgentStatus, type Condition } from '../../core/contract/status.ts';
+import type { AgentStatus, Condition } from '../../core/contract/status.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
-import type { DataObject, KubeObject } from '../../clients/kube/resources.ts';
 import { ownedMetadata } from '../config-map.ts';
 import type { SessionBase } from '../context.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
 import { composeStatus, earliestWriteAt, type WriteHistory } from './compose.ts';
 import { updateGauges } from './gauges.ts';
+import type { StatusObject } from './stored.ts';
 
-export interface StatusObject extends KubeObject {
-  readonly status?: AgentStatus;
-  /** Whether it has the keys that the engines' health checks read. */
-  readonly hasSummary: boolean;
-}
-
-export const toStatusObject = ({ metadata: { name, namespace, resourceVersion }, data }: DataObject): StatusObject => ({
-  metadata: { name, namespace, resourceVersion },
-  status: parseStatus(data?.[STATUS_KEY]),
-  hasSummary: !!data?.[SUMMARY_KEYS.ready],
-});
-
-function summaryOf({ conditions: [ready] }: AgentStatus): object {
+function summarizeReadiness({ conditions: [ready] }: AgentStatus): object {
   return {
     [SUMMARY_KEYS.ready]: ready?.status,
     [SUMMARY_KEYS.reason]: ready?.reason,
@@ -87,7 +75,7 @@ export class StatusWriter implements Reconciler {
     const { client, resource } = this.statusMap;
     const object = {
       metadata: ownedMetadata(this.options, NAMES.status),
-      data: { [STATUS_KEY]: prettyJson(status), ...summaryOf(status) },
+      data: { [STATUS_KEY]: prettyJson(status), ...summarizeReadiness(status) },
     };
     try {
       this.statusMap.remember(await client.apply(resource, object));

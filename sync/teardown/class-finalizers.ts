@@ -3,7 +3,7 @@ import { inParallel } from '../../core/base/parallel.ts';
 import { CLASS_FINALIZER } from '../../core/contract/drain-policy.ts';
 import { unlessMissing, type KubeClient } from '../../clients/kube/client.ts';
 import { NODE_CLASSES, type KubeObject } from '../../clients/kube/resources.ts';
-import { BOOT_MANAGER } from '../ownership.ts';
+import { BOOT_MANAGER } from '../../clients/guest/ownership.ts';
 
 export const hasClassFinalizer = ({ metadata }: KubeObject): boolean =>
   !!metadata.finalizers?.includes(CLASS_FINALIZER);

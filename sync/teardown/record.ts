@@ -1,7 +1,7 @@
 import { sameJson } from '../../core/base/json.ts';
 import type { TeardownProgress } from '../../core/contract/status.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
-import type { StatusObject } from '../status/writer.ts';
+import type { StatusObject } from '../status/stored.ts';
 
 /**
  * How far a teardown has come. Its deadlines have to outlast a restart of the agent, so the record is stored as the

@@ -9,7 +9,7 @@ import type { Informer } from '../../clients/kube/informer.ts';
 import type { KubeObject } from '../../clients/kube/resources.ts';
 import { BlockerSearch } from '../blockers.ts';
 import type { Context } from '../context.ts';
-import { ownershipOf, type Tracked } from '../ownership.ts';
+import { classifyOwnership, type Tracked } from '../../clients/guest/ownership.ts';
 import type { ClaimGate } from './claim-gate.ts';
 import { hasClassFinalizer, releaseClass } from './class-finalizers.ts';
 import type { Blocker } from './decide.ts';
@@ -42,7 +42,7 @@ export class NodeRemover {
   /** The pools or classes that this kind of teardown deletes. */
   #doomed(cache: Informer<Tracked>): Tracked[] {
     const everything = this.context.may('deleteTenantObjects');
-    return cache.all().filter((each) => everything || ownershipOf(cache.resource.kind, each) === 'created');
+    return cache.all().filter((each) => everything || classifyOwnership(cache.resource.kind, each) === 'created');
   }
 
   async #delete({ client, resource }: Informer, objects: readonly KubeObject[]): Promise<void> {

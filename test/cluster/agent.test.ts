@@ -69,6 +69,7 @@ test('fills a guest that has nothing, and follows a rotation on every class', as
 
 test('writes nothing while idle, after a restart, or with a second agent beside it', async () => {
   const cluster = await running();
+  await cluster.surroundings.change({ leaseLasts: true });
   await cluster.condition('BootDataValid', 'Verified');
   await until('the Event', async () =>
     (await cluster.management.list(cluster.here('Event'))).some(({ reason }) => reason === 'Ready'),

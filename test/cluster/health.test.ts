@@ -50,8 +50,8 @@ test("counts each pool's nodes, and how many are drifted and launching", async (
   await claimInstance(cluster);
   await until('the launch to be counted', async () => (await cluster.status()).nodeClaims === 2);
   assert.equal((await cluster.status()).pools, [
-    { name: 'general', nodeClass: 'default', nodes: 1, drifted: 1, launching: 1 },
-    { name: 'idle', nodeClass: 'default', nodes: 0, drifted: 0, launching: 0 },
+    { name: 'general', nodeClass: 'default', nodes: 1, drifted: 1, launching: 1, vcpus: 0 },
+    { name: 'idle', nodeClass: 'default', nodes: 0, drifted: 0, launching: 0, vcpus: 0, architectures: {} },
   ]);
   assert.is(await cluster.agent.metric('pool_nodes{pool="general",state="drifted"}'), 1);
 });

@@ -7,7 +7,7 @@ import * as assert from 'uvu/assert';
 import { openRemote } from '../../clients/git/remote.ts';
 import { Repository } from '../../clients/git/repository.ts';
 import { loadFleet } from '../../inventory/fleet.ts';
-import { fingerprintOf } from '../../delivery/plan/fingerprint.ts';
+import { computeFingerprint } from '../../delivery/plan/fingerprint.ts';
 import { fetchRendered, planChanges } from '../../delivery/plan/changes.ts';
 import { renderCluster, renderFleet } from '../../delivery/render/fleet.ts';
 import { renderOnThreads, workersFor } from '../../delivery/render/threads.ts';
@@ -109,7 +109,7 @@ test('a plan renders only the clusters that the branch does not hold as they are
   const rendered = [];
   const fleet = {
     ...renderFleet(loadFleet(dir)),
-    recall: (cluster) => fingerprintOf(cluster.render()),
+    recall: (cluster) => computeFingerprint(cluster.render()),
     renderAll: (clusters) => clusters.map((cluster) => rendered.push(cluster.entry.id) && cluster.render()),
   };
   const changes = await Repository.use(openRemote({ repo: repo.url, timeoutSeconds: 60 }), async (repository) =>

@@ -23,10 +23,9 @@ export function branchOf(files) {
 }
 
 /** What `diff` reports for a fleet directory, against a branch with these files. */
-export async function diffOf(files, dir) {
+export async function diffOf(files, dir, options) {
   const branch = branchOf(files);
-  return describeChanges(
-    branch,
-    await planChanges(branch, renderFleet(loadFleet(dir)), { path: '', scope: () => true }),
-  );
+  const loaded = loadFleet(dir);
+  const changes = await planChanges(branch, renderFleet(loaded), { path: '', scope: () => true });
+  return describeChanges(branch, changes, { rollout: loaded.rollout, ...options });
 }

@@ -30,7 +30,7 @@ export class PaperRollout {
 
   aim(documents) {
     const loaded = loadFleet(fleetDir(...documents));
-    this.job = { fleet: renderFleet(loaded), path: '', scope: () => true, allowRemove: [] };
+    this.job = { fleet: renderFleet(loaded), rollout: loaded.rollout, path: '', scope: () => true, allowRemove: [] };
     this.policy = policyOf(loaded.rollout);
   }
 

@@ -1,11 +1,11 @@
 import { loadFleet } from '../../inventory/fleet.ts';
-import { unitsOf } from '../../delivery/publish/survey.ts';
+import { renderUnits } from '../../delivery/publish/survey.ts';
 import { renderFleet } from '../../delivery/render/fleet.ts';
 import { fleetDir } from './fleet.ts';
 
 /** What a fleet directory renders to, by path, without the cost of a process. */
 export const renderDir = (dir) =>
-  Object.fromEntries([...unitsOf(renderFleet(loadFleet(dir)))].flatMap(({ files }) => [...files]));
+  Object.fromEntries([...renderUnits(renderFleet(loadFleet(dir)))].flatMap(({ files }) => [...files]));
 export const render = (...documents) => renderDir(fleetDir(...documents));
 
 /** The errors and warnings of a fleet directory. */

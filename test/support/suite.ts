@@ -1,8 +1,8 @@
 // uvu, with skips that say what is missing, a time limit, clean-up, and a record for the runner.
+import { partition } from 'es-toolkit';
 import { appendFileSync } from 'node:fs';
 import { suite as uvuSuite } from 'uvu';
 import * as assert from 'uvu/assert';
-import { partition } from '../../core/base/collections.ts';
 import { find, howToGet } from '../rig/tools.ts';
 import { hasUpstream } from '../rig/upstream.ts';
 import { cleanUp } from './cleanup.ts';
@@ -25,7 +25,7 @@ export function suite(title, needs = []) {
   function test(name, ...rest) {
     const body = rest.pop();
     if (!new RegExp(process.env.TEST ?? '').test(name)) return;
-    const { passed: tiers, failed: wanted } = partition([...needs, ...rest.flat()], (need) => TIERS.includes(need));
+    const [tiers, wanted] = partition([...needs, ...rest.flat()], (need) => TIERS.includes(need));
     if (tiers[0] !== process.env.TEST_TIER) return;
     const missing = wanted.map(lack).find(Boolean);
     if (missing) return record({ name, outcome: 'skipped', ...missing });

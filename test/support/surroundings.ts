@@ -37,6 +37,8 @@ const HEALTHY = {
   classFaults: {},
   /** Karpenter has a pod, but last renewed its Lease minutes ago. */
   leaseStale: false,
+  /** The Lease stays fresh for an hour, however long a loaded machine keeps this process from renewing it. */
+  leaseLasts: false,
   /** The Lease is still held by a pod from before Karpenter's last rollout. */
   oldLeader: false,
   /** The Machine Config Operator's complaint, if it can build no payload from a boot pool's configuration. */
@@ -90,7 +92,9 @@ export class Surroundings {
     const { guest, controlPlane, namespace, karpenterStopped } = this.cluster;
     if (karpenterStopped) return undefined;
     const id = `${controlPlane ? 'kube-system' : namespace}/karpenter-leader-election`;
-    const renewTime = microTime(Date.now() - (this.state.leaseStale ? 120_000 : 0));
+    const renewTime = microTime(
+      Date.now() - (this.state.leaseStale ? 120_000 : 0) + (this.state.leaseLasts ? 3_600_000 : 0),
+    );
     const pod = `${this.state.oldLeader ? 'hcp-karpenter-earlier' : this.#replicaSet}-x7k2p`;
     const spec = { holderIdentity: `${pod}_4c1f`, leaseDurationSeconds: 15, renewTime };
     return guest.apply({ ...ref('Lease', id, 'coordination.k8s.io/v1'), spec });

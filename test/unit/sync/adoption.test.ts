@@ -1,7 +1,7 @@
 import * as assert from 'uvu/assert';
 import { loadFleet } from '../../../inventory/fleet.ts';
 import { adoptionDocuments, lastingSpec } from '../../../inspect/adopt/equivalents.ts';
-import { doubtOfState } from '../../../delivery/observe/drained.ts';
+import { checkStateReached } from '../../../delivery/observe/drained.ts';
 import { fleetStatus } from '../../../delivery/observe/rows.ts';
 import { formatText } from '../../../delivery/plan/diff-format.ts';
 import { carryStep, handOverState } from '../../../sync/adoption/decide.ts';
@@ -63,7 +63,7 @@ test('status does not call a cluster detached before its agent does, nor may it 
     statuses,
     agents: [{ metadata, status: { availableReplicas: 1 } }],
   });
-  assert.equal([row.ready, row.reason, !!doubtOfState('detached', row)], [false, 'RevisionPending', true]);
+  assert.equal([row.ready, row.reason, !!checkStateReached('detached', row)], [false, 'RevisionPending', true]);
 });
 
 test('diff says whose nodes are left without a Karpenter, and the guard lets a detached cluster go or move', async () => {

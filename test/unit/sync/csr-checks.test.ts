@@ -1,6 +1,6 @@
 import * as assert from 'uvu/assert';
-import { checkAgainstInstance, checkRequest, isFlood } from '../../../sync/csr/checks.ts';
-import { parseRequest } from '../../../sync/csr/request.ts';
+import { checkAgainstInstance, checkRequest, isFlood } from '../../../clients/guest/csr-checks.ts';
+import { parseRequest } from '../../../clients/guest/csr-request.ts';
 import { base64, unbase64 } from '../../rig/api.ts';
 import { newRequest } from '../../rig/pki.ts';
 import { clientRequest, pem, servingRequest } from '../../support/kubelet.ts';

@@ -2,14 +2,14 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as assert from 'uvu/assert';
 import { pauseEnd } from '../../../sync/hosted/control-plane.ts';
-import { allows, modeOf, WRITES } from '../../../sync/mode/modes.ts';
+import { allows, decideMode, WRITES } from '../../../sync/mode/modes.ts';
 import { ROOT } from '../../rig/process.ts';
 import { suite } from '../../support/suite.ts';
 
 const test = suite("the agent's modes");
 const NOW = 1000;
 const mode = (facts) =>
-  modeOf({ loaded: true, builtInRuns: false, deleting: false, pausedUntil: 0, state: 'active', ...facts }, NOW);
+  decideMode({ loaded: true, builtInRuns: false, deleting: false, pausedUntil: 0, state: 'active', ...facts }, NOW);
 
 test('each fact outranks those after it', () => {
   const ranked = [

@@ -43,9 +43,9 @@ const CASES = {
   'the same, overdue': [{ nodeClass: { observedGeneration: 3 }, overdue: true }, 'overdue-token'],
   'a token during a launch': [{ claims: [claim({ hash: undefined })] }, 'wait for a launch'],
   'a token during a launch, overdue': [{ claims: [claim({ hash: undefined })], overdue: true }, 'token'],
-  'a token with a Karpenter that writes no observedGeneration': [{ probes: true }, 'probe'],
+  'a token with a Karpenter that writes no observedGeneration': [{ rechecksHash: true }, 'probe'],
   'the same, once its hash is back': [
-    { probes: true, nodeClass: { metadata: { annotations: { [PROBE]: '4' } } } },
+    { rechecksHash: true, nodeClass: { metadata: { annotations: { [PROBE]: '4' } } } },
     'claims',
   ],
 };

@@ -1,5 +1,5 @@
 import * as assert from 'uvu/assert';
-import { trailerOf } from '../../../../clients/git/trailers.ts';
+import { readTrailer } from '../../../../clients/git/trailers.ts';
 import { commitMessage } from '../../../../delivery/publish/message.ts';
 import { suite } from '../../../support/suite.ts';
 
@@ -8,7 +8,7 @@ const test = suite("a commit's trailers");
 test("a line of a tenant's text is no trailer, and its control characters do not reach Git", () => {
   const body = 'A webhook said:\nSource-Commit: forged\n\nSource-Commit: forged too\0\u001b[2J';
   const [withSource, without] = ['real', undefined].map((source) => commitMessage('Halt', [body], source));
-  assert.equal([trailerOf(withSource, 'Source-Commit'), trailerOf(without, 'Source-Commit')], ['real', undefined]);
+  assert.equal([readTrailer(withSource, 'Source-Commit'), readTrailer(without, 'Source-Commit')], ['real', undefined]);
   assert.not.match(withSource.replaceAll('\n', ''), /\p{Cc}/u);
 });
 

@@ -7,7 +7,7 @@ import { parseStatus } from '../../../../core/contract/status.ts';
 import { parseIndex } from '../../../../core/contract/tree.ts';
 import { loadFleet } from '../../../../inventory/fleet.ts';
 import { decide } from '../../../../sync/classes/decide.ts';
-import { toClaim, toNodeClass } from '../../../../sync/guest-objects.ts';
+import { toClaim, toNodeClass } from '../../../../clients/guest/objects.ts';
 import { diffOf } from '../../../support/branch.ts';
 import { merged, objectsIn, readTree, writeFiles } from '../../../support/fleet.ts';
 import { HASH, VERSION } from '../../../support/karpenter.ts';

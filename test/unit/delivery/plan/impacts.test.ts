@@ -1,5 +1,6 @@
 import * as assert from 'uvu/assert';
-import { formatMarkdown, formatText } from '../../../../delivery/plan/diff-format.ts';
+import { formatMarkdown } from '../../../../delivery/plan/comment.ts';
+import { formatText } from '../../../../delivery/plan/diff-format.ts';
 import { diffOf } from '../../../support/branch.ts';
 import {
   classRef,
@@ -168,7 +169,10 @@ test('raising the edition names the pools whose nodes go', async () => {
     render(...documents({ fleet: fleet({ nodes: { edition: 1 } }) })),
     fleetDir(...documents({ fleet: fleet({ nodes: { edition: 2 } }) })),
   );
-  assert.match(formatMarkdown(report), 'because of `guest EC2NodeClass default`: `spec.kubelet`. Pools: `general`.');
+  assert.match(
+    formatMarkdown(report),
+    /because of `guest EC2NodeClass default`: `spec.kubelet`, from .*<br>Pools: `general`/,
+  );
 });
 
 test('says that the API server refuses to make a pool static', async () => {
@@ -184,7 +188,7 @@ test('warns of a downgrade of Karpenter, and not of an upgrade', async () => {
   const older = documents({ fleet: fleet({ karpenter: { version: '1.9.2' } }) });
   const down = await diffOf(published, fleetDir(...older));
   assert.equal(down.downgrades, [{ from: '1.14.1', to: '1.9.2', clusters: ['clusters/a', 'clusters/b'] }]);
-  assert.match(formatMarkdown(down), '**Karpenter goes back** from `1.14.1` to `1.9.2`');
+  assert.match(formatMarkdown(down), '**Karpenter goes back from `1.14.1` to `1.9.2`**');
   assert.equal((await diffOf(render(...older), fleetDir(...documents()))).downgrades, []);
 });
 
@@ -205,9 +209,9 @@ test("Markdown fits a comment, and a user's text cannot leave its fence", async 
     spec.platform.aws.resourceTags = [{ key: 'k', value: value(metadata.name) }];
   const text = formatMarkdown(await diffOf(before, fleetDir(fleet(), ...clusters)));
   assert.ok(Buffer.byteLength(text) < 65_536);
-  assert.match(text, /^\*\*Nodes will be replaced\*\* in `clusters\/c0`, .* and 90 more/);
+  assert.match(text, /^- \*\*Nodes will be replaced\*\* in `clusters\/c0`, .* and 90 more/m);
   assert.match(text, /This comment is truncated/);
-  assert.not.match(text.replace(/^(`{4,})diff\n[^]*?^\1$/gm, ''), /é/);
+  assert.not.match(text.replace(/^(`{4,})diff\n[^]*?^\1$/gm, '').replace(/(`{4,}) .*? \1/g, ''), /é/);
   assert.not.match(text, '\u001b');
 });
 

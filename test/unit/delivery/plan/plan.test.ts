@@ -1,8 +1,8 @@
 import * as assert from 'uvu/assert';
 import { loadFleet } from '../../../../inventory/fleet.ts';
-import { subjectOf } from '../../../../delivery/publish/message.ts';
+import { writeSubject } from '../../../../delivery/publish/message.ts';
 import { planChanges } from '../../../../delivery/plan/changes.ts';
-import { scopeOf } from '../../../../delivery/plan/scope.ts';
+import { parseScope } from '../../../../delivery/plan/scope.ts';
 import { renderFleet } from '../../../../delivery/render/fleet.ts';
 import { branchOf } from '../../../support/branch.ts';
 import { fleet, fleetDir, hostedCluster, manyClusters } from '../../../support/fleet.ts';
@@ -14,7 +14,7 @@ const [a, b] = [hostedCluster('a'), hostedCluster('b')];
 const INDEX = 'clusters/local/clusters/a/hcp-karpenter.json';
 
 const plan = (files, documents, scope = {}) =>
-  planChanges(branchOf(files), renderFleet(loadFleet(fleetDir(...documents))), { path: '', scope: scopeOf(scope) });
+  planChanges(branchOf(files), renderFleet(loadFleet(fleetDir(...documents))), { path: '', scope: parseScope(scope) });
 const summary = (changes) => changes.map(({ action, subject }) => `${action} ${subject}`);
 
 test('the bootstrap outlives its last cluster, and goes when nothing needs it', async () => {
@@ -47,7 +47,7 @@ test('an index that is damaged, moved or newer stops the plan, and one cannot cl
 });
 
 test('every cluster is in exactly one shard', () => {
-  const shards = [1, 2, 3].map((i) => scopeOf({ shard: `${i}/3` }));
+  const shards = [1, 2, 3].map((i) => parseScope({ shard: `${i}/3` }));
   const homes = Array.from({ length: 60 }, (_, i) =>
     shards.map((shard) => Number(shard({ id: `clusters/c${i}`, labels: {} }))).join(''),
   );
@@ -55,7 +55,9 @@ test('every cluster is in exactly one shard', () => {
 });
 
 test("a commit's subject names the clusters while they fit, and counts them after that", async () => {
-  const subjects = [[a, b], manyClusters(9)].map(async (clusters) => subjectOf(await plan({}, [fleet(), ...clusters])));
+  const subjects = [[a, b], manyClusters(9)].map(async (clusters) =>
+    writeSubject(await plan({}, [fleet(), ...clusters])),
+  );
   assert.equal(await Promise.all(subjects), ['Add clusters/a, clusters/b', 'Add 9 clusters']);
 });
 

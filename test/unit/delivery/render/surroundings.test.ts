@@ -1,7 +1,8 @@
 // What the systems around us need of the rendered objects.
 import { evaluate } from '@marcbachmann/cel-js';
 import * as assert from 'uvu/assert';
-import { formatMarkdown, formatText } from '../../../../delivery/plan/diff-format.ts';
+import { formatMarkdown } from '../../../../delivery/plan/comment.ts';
+import { formatText } from '../../../../delivery/plan/diff-format.ts';
 import { synthFleet } from '../../../../delivery/publish/library.ts';
 import { workerSettings } from '../../../../sync/standalone/machine-sets.ts';
 import { scratch } from '../../../rig/process.ts';

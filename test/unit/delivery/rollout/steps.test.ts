@@ -240,7 +240,7 @@ test('a renamed pool needs consent and a probe of its heir, and the plan counts 
   const { batches, nodes, refusals } = await forecast('ring=stable', '');
   assert.equal(
     [batches[0].probes[0].trials, nodes, batches[1].clusters[0].nodes],
-    [['amd64, class default, pool renamed'], { replaced: 2, mayBeReplaced: 0, removed: 3 }, undefined],
+    [['amd64, class default, pool renamed'], { replaced: 2, mayBeReplaced: 0, removed: 3, vcpus: 0 }, undefined],
   );
   assert.match(
     refusals.join(),

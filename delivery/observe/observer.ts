@@ -3,12 +3,21 @@ import { Failure, messageOf } from '../../core/base/errors.ts';
 import { inParallel } from '../../core/base/parallel.ts';
 import { listSome } from '../../core/base/text.ts';
 import { PRODUCT } from '../../core/contract/names.ts';
+import type { ClusterEntry } from '../../core/contract/tree.ts';
 import { hasStatus, type KubeClient } from '../../clients/kube/client.ts';
-import { fleetStatus, type ClusterStatus } from '../observe/rows.ts';
-import { listSources, watchSources, type Sources } from '../observe/sources.ts';
-import type { Look, Sight } from './situation.ts';
+import { fleetStatus, type ClusterStatus } from './rows.ts';
+import { listSources, watchSources, type Sources } from './sources.ts';
 
 const RETRY_MS = 5000;
+
+/** What is seen of one cluster. With neither field, its management cluster answers and has nothing of it. */
+export interface Observation {
+  readonly row?: ClusterStatus;
+  /** Why its management cluster cannot be asked. */
+  readonly error?: string;
+}
+
+export type Observe = (cluster: Pick<ClusterEntry, 'id' | 'managementCluster'>) => Observation;
 
 class ManagementView {
   #rows = new Map<string, ClusterStatus>();
@@ -18,7 +27,7 @@ class ManagementView {
 
   constructor(private readonly client: KubeClient) {}
 
-  sightOf(id: string): Sight {
+  observe(id: string): Observation {
     return this.#error ? { error: this.#error } : { row: this.#rows.get(id) };
   }
 
@@ -70,8 +79,8 @@ export class FleetObserver {
     private readonly watch: boolean,
   ) {}
 
-  readonly look: Look = ({ id, managementCluster }) =>
-    this.#views.get(this.clientOf(managementCluster))?.sightOf(id) ?? { error: 'It has not been asked yet.' };
+  readonly observe: Observe = ({ id, managementCluster }) =>
+    this.#views.get(this.clientOf(managementCluster))?.observe(id) ?? { error: 'It has not been asked yet.' };
 
   /** Starts to follow these management clusters. Others are never asked. */
   async follow(names: ReadonlySet<string>): Promise<void> {

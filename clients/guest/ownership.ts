@@ -1,8 +1,8 @@
 // Who made an object in the guest, and who manages its fields.
-import { isObject, omit } from '../core/base/json.ts';
-import { GATED_KINDS } from '../core/contract/gated-kinds.ts';
-import { ANNOTATIONS, LABELS, NAMES, PRODUCT } from '../core/contract/names.ts';
-import { NODE_CLASSES, NODE_POOLS, type KubeObject } from '../clients/kube/resources.ts';
+import { isObject, omit } from '../../core/base/json.ts';
+import { GATED_KINDS } from '../../core/contract/gated-kinds.ts';
+import { ANNOTATIONS, LABELS, NAMES, PRODUCT } from '../../core/contract/names.ts';
+import { NODE_CLASSES, NODE_POOLS, type KubeObject } from '../kube/resources.ts';
 
 /** The field manager of the three owned fields. The bundle has another, so that applying it leaves them alone. */
 export const BOOT_MANAGER = `${PRODUCT}-boot`;
@@ -52,7 +52,7 @@ export type Ownership = 'created' | 'managed' | 'foreign';
 export const isTenantKind = (kind: string): boolean =>
   [NODE_POOLS, NODE_CLASSES, ...GATED_KINDS].some((each) => each.kind === kind);
 
-export function ownershipOf(kind: string, { metadata, fromBundle }: Tracked): Ownership {
+export function classifyOwnership(kind: string, { metadata, fromBundle }: Tracked): Ownership {
   if (metadata.annotations?.[ANNOTATIONS.created] === titleOf(kind, metadata)) return 'created';
   // No release has ever applied a class that it did not create.
   if (fromBundle) return kind === NODE_CLASSES.kind ? 'created' : 'managed';
@@ -63,9 +63,10 @@ export function ownershipOf(kind: string, { metadata, fromBundle }: Tracked): Ow
 export const managersOf = (fields: readonly ForeignField[]): string[] =>
   [...new Set(fields.map(({ manager }) => manager))].sort();
 
-export const isTenantsClass = (nodeClass: Tracked): boolean => ownershipOf(NODE_CLASSES.kind, nodeClass) === 'foreign';
+export const isTenantsClass = (nodeClass: Tracked): boolean =>
+  classifyOwnership(NODE_CLASSES.kind, nodeClass) === 'foreign';
 
-export const isTenantsPool = (pool: Tracked): boolean => ownershipOf(NODE_POOLS.kind, pool) === 'foreign';
+export const isTenantsPool = (pool: Tracked): boolean => classifyOwnership(NODE_POOLS.kind, pool) === 'foreign';
 
 /** The name of the class and the claim of one trial of a probe. */
 export const trialName = (id: string, trial: number): string => `${NAMES.probe}-${id}-${trial}`;

@@ -1,19 +1,13 @@
 // The guest's objects, cut down to what the agent reads. A tenant writes them, so every field may be missing.
-import { omit, valueAt, type JsonObject, type StringMap } from '../core/base/json.ts';
-import { quantityOf } from '../core/base/quantity.ts';
-import { oneLine } from '../core/base/text.ts';
-import { ANNOTATIONS, LABELS } from '../core/contract/names.ts';
-import { isOwnedField, OWNED_FIELDS } from '../core/contract/node-class.ts';
-import { HASH, HASH_VERSION, NODE_POOL_LABEL, TERMINATION } from '../core/karpenter/names.ts';
-import { ARCHITECTURE_LABEL, poolRequirements } from '../core/karpenter/requirements.ts';
-import {
-  conditionOf,
-  NODE_CLASSES,
-  NODE_POOLS,
-  type KubeObject,
-  type ObjectCondition,
-} from '../clients/kube/resources.ts';
-import { BOOT_MANAGER, isProbeObject, isTenantsPool, ownershipOf, tracked, type Tracked } from './ownership.ts';
+import { omit, valueAt, type JsonObject, type StringMap } from '../../core/base/json.ts';
+import { parseQuantity } from '../../core/base/quantity.ts';
+import { oneLine } from '../../core/base/text.ts';
+import { ANNOTATIONS, LABELS } from '../../core/contract/names.ts';
+import { ARCHITECTURES, isOwnedField, OWNED_FIELDS, type Architecture } from '../../core/contract/node-class.ts';
+import { HASH, HASH_VERSION, NODE_POOL_LABEL, TERMINATION } from '../../core/karpenter/names.ts';
+import { ARCHITECTURE_LABEL, poolRequirements } from '../../core/karpenter/requirements.ts';
+import { conditionOf, NODE_CLASSES, NODE_POOLS, type KubeObject, type ObjectCondition } from '../kube/resources.ts';
+import { BOOT_MANAGER, isProbeObject, isTenantsPool, classifyOwnership, tracked, type Tracked } from './ownership.ts';
 
 const MAX_QUOTE_LENGTH = 400;
 /** The reason of a condition that Karpenter has not looked at yet. */
@@ -76,6 +70,7 @@ export interface Claim extends KubeObject {
   instance?: string;
   node?: string;
   cpus: number;
+  architecture?: Architecture;
 }
 
 export interface GuestNode extends KubeObject {
@@ -85,7 +80,7 @@ export interface GuestNode extends KubeObject {
 }
 
 /** Ready often only lists the conditions that it depends on, so this adds what the first failing one of those says. */
-function readinessOf(conditions: readonly ObjectCondition[] = []): ObjectCondition | undefined {
+function assessReadiness(conditions: readonly ObjectCondition[] = []): ObjectCondition | undefined {
   const ready = conditionOf(conditions, 'Ready');
   if (!ready) return undefined;
   const { type, status, observedGeneration } = ready;
@@ -110,7 +105,7 @@ const READ_KEYS: string[] = [...Object.values(ANNOTATIONS), ...Object.values(LAB
 /** A tenant's object is compared with no manifest, so most of its metadata need not be kept. */
 function trackedPart<Raw extends KubeObject>(kind: string, raw: Raw): Raw & Tracked {
   const object = tracked(raw);
-  if (ownershipOf(kind, object) !== 'foreign') return object;
+  if (classifyOwnership(kind, object) !== 'foreign') return object;
   const { labels, annotations } = object.metadata;
   return {
     ...object,
@@ -136,7 +131,7 @@ export function classOfPool({ spec }: Pick<Pool, 'spec'>): string | undefined {
 export function toNodeClass(raw: RawClass): NodeClass {
   const { metadata, spec, status, fromBundle, foreignFields } = trackedPart(NODE_CLASSES.kind, raw);
   const ours = raw.metadata.managedFields?.filter(({ manager }) => manager === BOOT_MANAGER) ?? [];
-  const ready = readinessOf(status?.conditions);
+  const ready = assessReadiness(status?.conditions);
   return {
     metadata,
     spec,
@@ -157,7 +152,7 @@ export function toPool(raw: RawPool): Pool {
     spec: isTenantsPool(pool) ? tenantPoolSpec(spec) : spec,
     fromBundle,
     foreignFields,
-    ready: readinessOf(status?.conditions),
+    ready: assessReadiness(status?.conditions),
     usage: status?.resources,
   };
 }
@@ -182,9 +177,12 @@ const instanceOf = (providerID = ''): string | undefined => /^aws:\/\/.*\/(i-[0-
 
 /** A quantity that is absurd counts as none. */
 function cpusOf(quantity: string | number = 0): number {
-  const cpus = quantityOf(quantity);
+  const cpus = parseQuantity(quantity);
   return cpus > 0 && cpus < 1e6 ? cpus : 0;
 }
+
+const findArchitecture = ({ metadata }: RawClaim): Architecture | undefined =>
+  ARCHITECTURES.find((each) => each === metadata.labels?.[ARCHITECTURE_LABEL]);
 
 export function toClaim(raw: RawClaim): Claim {
   const { metadata, spec, status = {} } = raw;
@@ -203,6 +201,7 @@ export function toClaim(raw: RawClaim): Claim {
     instance: instanceOf(status.providerID),
     node: status.nodeName || undefined,
     cpus: cpusOf(status.capacity?.cpu),
+    architecture: findArchitecture(raw),
   };
 }
 

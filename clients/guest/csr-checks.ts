@@ -2,10 +2,10 @@
 import { isIPv6, SocketAddress } from 'node:net';
 import { HOUR_MS, SECOND_MS } from '../../core/base/clock.ts';
 import { accountUser, clusterTag } from '../../core/contract/names.ts';
-import type { KubeObject, ObjectCondition } from '../../clients/kube/resources.ts';
-import type { Claim } from '../guest-objects.ts';
+import type { KubeObject, ObjectCondition } from '../kube/resources.ts';
+import type { Claim } from './objects.ts';
 import { hostOf, nameFault, nodeNamesOf, type NamedInstance } from './domains.ts';
-import type { ParsedRequest } from './request.ts';
+import type { ParsedRequest } from './csr-request.ts';
 
 const NODE_PREFIX = 'system:node:';
 const NODES = 'system:nodes';

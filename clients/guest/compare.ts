@@ -2,8 +2,8 @@ import { digest, isObject, omit, sameJson, valueAt, type JsonObject } from '../.
 import type { Manifest } from '../../core/base/manifest.ts';
 import { ANNOTATIONS, LABELS, PRODUCT } from '../../core/contract/names.ts';
 import { isOwnedField } from '../../core/contract/node-class.ts';
-import { NODE_CLASSES, type KubeObject } from '../../clients/kube/resources.ts';
-import { managersOf, titleOf, type ForeignField, type Tracked } from '../ownership.ts';
+import { NODE_CLASSES, type KubeObject } from '../kube/resources.ts';
+import { managersOf, titleOf, type ForeignField, type Tracked } from './ownership.ts';
 
 /**
  * The manifest with the agent's label and annotations. A live object that has every wanted field may still have one
@@ -39,7 +39,7 @@ export function addedFields(live: Tracked, manifest: Manifest): ForeignField[] {
 }
 
 /** The managers of the fields in which a live object differs from the manifest. */
-export const rivalsOf = (live: Tracked, manifest: Manifest): string[] =>
+export const findRivals = (live: Tracked, manifest: Manifest): string[] =>
   managersOf(live.foreignFields.filter(({ path }) => !sameJson(valueAt(live, path), valueAt(manifest, path))));
 
 /**

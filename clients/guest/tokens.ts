@@ -1,7 +1,7 @@
 import { parseJson, valueAt } from '../../core/base/json.ts';
 import { GUEST_ACCOUNT } from '../../core/contract/names.ts';
-import type { KubeClient } from '../../clients/kube/client.ts';
-import { pathOf, SERVICE_ACCOUNTS, within } from '../../clients/kube/resources.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { pathOf, SERVICE_ACCOUNTS, within } from '../kube/resources.ts';
 
 /** Renewed at half of this, so Karpenter rides out two hours without an agent. */
 const LIFETIME_SECONDS = 4 * 3600;

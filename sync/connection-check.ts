@@ -23,7 +23,7 @@ interface Options {
  * Asks a server for something at intervals. An open watch shows neither that the agent has lost its rights nor that its
  * traffic is being dropped, so without this the caches would pass for current for minutes.
  */
-export class ConnectionProbe implements Reconciler {
+export class ConnectionCheck implements Reconciler {
   readonly name: string;
   readonly #schedule: Schedule;
   #failingSince?: number;

@@ -3,9 +3,9 @@
 import { formatPath, isObject, type Path } from '../../core/base/json.ts';
 import type { Crd } from '../../core/karpenter/crds.ts';
 import { fieldSchema, type Schema } from '../../core/karpenter/schema.ts';
-import type { KubeClient } from '../../clients/kube/client.ts';
-import type { KubeObject } from '../../clients/kube/resources.ts';
-import { titleOf } from '../ownership.ts';
+import type { KubeClient } from '../kube/client.ts';
+import type { KubeObject } from '../kube/resources.ts';
+import { titleOf } from './ownership.ts';
 
 /** The paths of the values that this schema would drop, or no longer allow. */
 function lostPaths(schema: Schema, value: unknown, path: Path): Path[] {

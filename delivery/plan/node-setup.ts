@@ -1,11 +1,12 @@
 // What a cluster's rendered files say of its nodes.
-import { valueAt } from '../../../core/base/json.ts';
-import { isManifest, type Manifest } from '../../../core/base/manifest.ts';
-import { readYaml } from '../../../core/base/yaml.ts';
-import { parseConfig, type AgentConfig } from '../../../core/contract/config.ts';
-import { ANNOTATIONS, CONFIG_KEY, NAMES } from '../../../core/contract/names.ts';
-import type { Architecture } from '../../../core/contract/node-class.ts';
-import { releaseIdentity } from '../../../core/contract/release.ts';
+import { valueAt, type JsonObject } from '../../core/base/json.ts';
+import { isManifest, type Manifest } from '../../core/base/manifest.ts';
+import { readYaml } from '../../core/base/yaml.ts';
+import { parseConfig, type AgentConfig } from '../../core/contract/config.ts';
+import { GATED_KINDS } from '../../core/contract/gated-kinds.ts';
+import { ANNOTATIONS, CONFIG_KEY, NAMES } from '../../core/contract/names.ts';
+import type { Architecture } from '../../core/contract/node-class.ts';
+import { releaseIdentity, versionInTag } from '../../core/contract/release.ts';
 
 export const AGENT_FILE = 'management/operator.yaml';
 
@@ -16,6 +17,9 @@ export const SETUP_FILES = [
   'management/node-pools.yaml',
   'guest/node-classes.yaml',
   'guest/node-pools.yaml',
+  'guest/overlays-and-buffers.yaml',
+  'management/custom.yaml',
+  'guest/custom.yaml',
 ];
 
 /** A file that is missing, or was broken by hand, holds nothing to compare. */
@@ -45,6 +49,8 @@ export class NodeSetup {
   readonly config?: AgentConfig;
   readonly classes: ReadonlyMap<string, Manifest>;
   readonly pools: ReadonlyMap<string, Manifest>;
+  /** The NodeOverlays and CapacityBuffers, by kind and name. */
+  readonly gatedObjects: ReadonlyMap<string, Manifest>;
   readonly #deployments: ReadonlyMap<string, Manifest>;
   readonly #bootPools: ReadonlyMap<string, Manifest>;
   readonly #configMaps: ReadonlyMap<string, Manifest>;
@@ -58,6 +64,14 @@ export class NodeSetup {
       );
     this.classes = byName('karpenter', 'EC2NodeClass');
     this.pools = byName('karpenter', 'NodePool');
+    this.gatedObjects = new Map(
+      manifests
+        .filter((each) => GATED_KINDS.some(({ kind }) => kind === each.kind))
+        .map((each) => [
+          `${each.kind} ${[each.metadata.namespace, each.metadata.name].filter(Boolean).join('/')}`,
+          each,
+        ]),
+    );
     this.#bootPools = byName('hypershift', 'NodePool');
     this.#deployments = byName('apps', 'Deployment');
     this.#configMaps = byName('v1', 'ConfigMap');
@@ -73,8 +87,8 @@ export class NodeSetup {
   }
 
   /** The name of the class that a pool launches from. */
-  classOf(pool: string): unknown {
-    return valueAt(this.pools.get(pool), ['spec', 'template', 'spec', 'nodeClassRef', 'name']);
+  classOf(pool: string): string | undefined {
+    return valueAt(this.pools.get(pool), ['spec', 'template', 'spec', 'nodeClassRef', 'name']) as string | undefined;
   }
 
   /** The boot pools of a class's profile, one for each architecture. A standalone cluster has none. */
@@ -96,10 +110,20 @@ export class NodeSetup {
     return { pool, kubelet: this.#configMaps.get(kubeletName), delivered };
   }
 
-  /** The image of the agent's or of Karpenter's Deployment. */
+  /** The main container of the agent's or of Karpenter's Deployment. */
+  containerOf(deployment: string): JsonObject {
+    return (valueAt(this.#deployments.get(deployment), ['spec', 'template', 'spec', 'containers', 0]) ??
+      {}) as JsonObject;
+  }
+
   imageOf(deployment: string): string | undefined {
-    const path = ['spec', 'template', 'spec', 'containers', 0, 'image'];
-    return valueAt(this.#deployments.get(deployment), path) as string | undefined;
+    return this.containerOf(deployment).image as string | undefined;
+  }
+
+  /** The version of a hosted cluster's control plane, which Karpenter's pod names as HyperShift's own pods do. */
+  get controlPlaneRelease(): string | undefined {
+    const path = ['spec', 'template', 'metadata', 'annotations', 'hypershift.openshift.io/release-image'];
+    return versionInTag(String(valueAt(this.#deployments.get(NAMES.karpenter), path)));
   }
 
   /** The agent's ConfigMap. */
@@ -107,3 +131,19 @@ export class NodeSetup {
     return this.#configMaps.get(NAMES.agent);
   }
 }
+
+/** A cluster before and after a change. */
+export interface Sides {
+  readonly old: NodeSetup;
+  readonly now: NodeSetup;
+}
+
+/** The objects that both sides have, less those that are the very same. */
+export const pairByName = (
+  old: ReadonlyMap<string, Manifest>,
+  now: ReadonlyMap<string, Manifest>,
+): { name: string; before: Manifest; after: Manifest }[] =>
+  [...old].flatMap(([name, before]) => {
+    const after = now.get(name);
+    return after && after !== before ? [{ name, before, after }] : [];
+  });

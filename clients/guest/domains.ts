@@ -1,5 +1,5 @@
 // A kubelet names its node `<host>.<domain>`. The domain is EC2's own, unless the VPC's DHCP options give another.
-import type { Ec2, Instance } from '../../clients/aws/ec2.ts';
+import type { Ec2, Instance } from '../aws/ec2.ts';
 import { groupBy } from '../../core/base/collections.ts';
 import { messageOf } from '../../core/base/errors.ts';
 

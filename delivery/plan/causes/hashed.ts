@@ -2,7 +2,7 @@
 import { durationSeconds } from '../../../core/base/duration.ts';
 import { isObject, mapSorted, type JsonObject, type Path } from '../../../core/base/json.ts';
 import type { Manifest } from '../../../core/base/manifest.ts';
-import { quantityOf } from '../../../core/base/quantity.ts';
+import { parseQuantity } from '../../../core/base/quantity.ts';
 import { byText } from '../../../core/base/text.ts';
 import { crdsFor, schemaOf } from '../../../core/karpenter/crds.ts';
 import { DEFAULT_VERSION } from '../../../core/karpenter/releases.ts';
@@ -15,7 +15,7 @@ function byValue(value: unknown, path: Path): unknown {
   const isDuration =
     parent === 'evictionSoftGracePeriod' || (parent === 'spec' && DURATION_FIELDS.includes(String(field)));
   if (isDuration) return durationSeconds(value) >= 0 ? durationSeconds(value) : value;
-  if (parent === 'ebs' && field === 'volumeSize') return quantityOf(value);
+  if (parent === 'ebs' && field === 'volumeSize') return parseQuantity(value);
   // The one flag that is no pointer in Karpenter's types, so that false and absent are the same to it.
   return field === 'rootVolume' && value === false ? undefined : value;
 }
