@@ -1,5 +1,4 @@
 // Stands in for Karpenter's hash, status, drift and termination controllers, with their lagging caches.
-import { createHash } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
 import { ignoring, ref } from '../rig/api.ts';
 import { until } from '../rig/process.ts';
@@ -7,10 +6,12 @@ import { ec2 } from './aws.ts';
 import { defer } from './cleanup.ts';
 import { condition } from './controller.ts';
 import { classRef } from './fleet.ts';
+import { classHash, meetsRequirements, poolHash } from './karpenter-rules.ts';
 
 export const HASH = 'karpenter.k8s.aws/ec2nodeclass-hash';
 export const VERSION = `${HASH}-version`;
 export const TERMINATION = 'karpenter.sh/nodeclaim-termination-timestamp';
+const POOL_HASH = 'karpenter.sh/nodepool-hash';
 const CURRENT = 'v5';
 
 const annotationsOf = (object) => object.metadata.annotations ?? {};
@@ -19,11 +20,6 @@ const guarded = ({ metadata: { resourceVersion } }, patch) => ({
   ...patch,
   metadata: { ...patch.metadata, resourceVersion },
 });
-
-function hashOf({ spec }) {
-  const hashed = Object.entries(spec).filter(([field]) => !field.endsWith('SelectorTerms'));
-  return createHash('sha1').update(JSON.stringify(hashed)).digest('hex').slice(0, 12);
-}
 
 export const newClaim = (name, metadata, nodeClassRef = classRef()) => ({
   ...ref('NodeClaim'),
@@ -56,10 +52,12 @@ export class Karpenter {
   everDrifted = new Set();
   /** The claims whose pods will not go. */
   stuck = new Set();
+  /** If set, evicts what it can from a node, and says whether the node is empty. */
+  drain;
   /** Every deletion, in order. */
   deletions = [];
   errors = [];
-  #caches = { EC2NodeClass: new Map(), NodeClaim: new Map() };
+  #caches = { EC2NodeClass: new Map(), NodeClaim: new Map(), NodePool: new Map() };
   #queues = new Map();
   #pending = 0;
   #stops = [];
@@ -91,7 +89,7 @@ export class Karpenter {
       cache.clear();
       let line = Promise.resolve();
       const receive = (type, object) => {
-        const due = Date.now() + this.lag[kind]();
+        const due = Date.now() + (this.lag[kind]?.() ?? 0);
         this.#pending++;
         line = line.then(async () => {
           if (due > Date.now()) await delay(due - Date.now());
@@ -134,7 +132,7 @@ export class Karpenter {
       ]);
       return (
         all.every(
-          (claim) => annotationsOf(claim)[HASH] === hashOf(nodeClass) && annotationsOf(claim)[VERSION] === CURRENT,
+          (claim) => annotationsOf(claim)[HASH] === classHash(nodeClass) && annotationsOf(claim)[VERSION] === CURRENT,
         ) && all
       );
     });
@@ -170,12 +168,17 @@ export class Karpenter {
     const claim = await this.api.create(
       newClaim(
         `${poolName}-${++this.#launched}`,
-        { labels: { 'karpenter.sh/nodepool': poolName }, ownerReferences, finalizers: ['karpenter.sh/termination'] },
+        {
+          labels: { 'karpenter.sh/nodepool': poolName, 'kubernetes.io/arch': 'amd64' },
+          annotations: { [POOL_HASH]: poolHash(pool) },
+          ownerReferences,
+          finalizers: ['karpenter.sh/termination'],
+        },
         nodeClassRef,
       ),
     );
     return async (instance) => {
-      await this.api.patch(claim, { metadata: { annotations: { [HASH]: hashOf(nodeClass), [VERSION]: CURRENT } } });
+      await this.api.patch(claim, { metadata: { annotations: { [HASH]: classHash(nodeClass), [VERSION]: CURRENT } } });
       const providerID = instance && `aws:///us-east-1a/${instance.id}`;
       return this.api.setStatus(claim, {
         providerID,
@@ -199,9 +202,10 @@ export class Karpenter {
     const { kind, metadata } = object;
     if (type === 'DELETED') this.#caches[kind].delete(metadata.name);
     else this.#caches[kind].set(metadata.name, object);
-    if (type === 'DELETED') this.deletions.push(kind);
+    if (type === 'DELETED' && kind !== 'NodePool') this.deletions.push(kind);
     const claims = kind === 'NodeClaim' ? [metadata.name] : this.#caches.NodeClaim.keys();
     for (const name of claims) this.#enqueue('drift', 'NodeClaim', name, (claim) => this.#drift(claim));
+    if (kind === 'NodePool') return;
     if (metadata.deletionTimestamp) this.#enqueue('end', kind, metadata.name, (each) => this.#terminate(each));
     else if (kind === 'EC2NodeClass') {
       this.#enqueue('hash', kind, metadata.name, (each) => this.#hash(each));
@@ -236,7 +240,7 @@ export class Karpenter {
   }
 
   async #hash(nodeClass) {
-    const stamp = { [HASH]: hashOf(nodeClass), [VERSION]: CURRENT };
+    const stamp = { [HASH]: classHash(nodeClass), [VERSION]: CURRENT };
     if (annotationsOf(nodeClass)[VERSION] !== CURRENT)
       for (const claim of [...this.#caches.NodeClaim.values()])
         if (claim.spec.nodeClassRef.name === nodeClass.metadata.name && annotationsOf(claim)[VERSION] !== CURRENT)
@@ -284,16 +288,35 @@ export class Karpenter {
     const [own, theirs] = [annotationsOf(claim), annotationsOf(nodeClass)];
     const byHash =
       !!(own[HASH] && theirs[HASH] && own[VERSION]) && own[VERSION] === theirs[VERSION] && own[HASH] !== theirs[HASH];
-    const drifted = byHash || nodeClass.status?.amis?.every(({ id }) => id !== claim.status.imageID) === true;
+    const byAmi = nodeClass.status?.amis?.every(({ id }) => id !== claim.status.imageID) === true;
+    const drifted = byHash || byAmi || this.#driftsFromPool(claim);
     if (drifted === has(claim, 'Drifted')) return;
     const conditions = [claim.status.conditions[0], ...(drifted ? [condition('Drifted')] : [])];
     await this.api.patch(claim, guarded(claim, { status: { conditions } }), '/status');
+  }
+
+  /** Of a pool's requirements, only those count for which the claim has a label, as a real one has for all. */
+  #driftsFromPool({ metadata: { labels = {}, annotations = {} } }) {
+    const pool = this.#caches.NodePool.get(labels['karpenter.sh/nodepool']);
+    if (!pool || !annotations[POOL_HASH]) return false;
+    const requirements = pool.spec.template.spec.requirements.filter(({ key }) => key in labels);
+    return (
+      annotations[POOL_HASH] !== poolHash(pool) ||
+      !meetsRequirements(labels, { spec: { template: { spec: { requirements } } } })
+    );
   }
 
   async #terminate(object) {
     const isForced = Date.parse(annotationsOf(object)[TERMINATION]) <= Date.now();
     if (this.stuck.has(object.metadata.name) && !isForced) return;
     const { providerID, nodeName } = object.status ?? {};
+    if (nodeName && this.drain && !(await this.drain(nodeName)) && !isForced)
+      return void setTimeout(
+        () =>
+          this.#stops.length &&
+          this.#enqueue('end', object.kind, object.metadata.name, (each) => this.#terminate(each)),
+        100,
+      );
     if (providerID) await ec2('TerminateInstances', { InstanceIds: [providerID.split('/').at(-1)] });
     if (nodeName) await this.api.remove(ref('Node', nodeName));
     await this.api.patch(object, { metadata: { finalizers: null } });

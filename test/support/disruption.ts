@@ -1,0 +1,113 @@
+// Stands in for Karpenter's provisioning and disruption: it launches nodes for pods, and replaces drifted nodes within
+// each pool's budget, the replacement first. It heeds do-not-disrupt on Nodes and pods, and the pods' disruption budgets.
+import { setTimeout as delay } from 'node:timers/promises';
+import { ignoring, ref } from '../rig/api.ts';
+import { until } from '../rig/process.ts';
+import { karpenterTags, launchInstance } from './aws.ts';
+import { defer } from './cleanup.ts';
+import { condition } from './controller.ts';
+import { driftBudget } from './karpenter-rules.ts';
+import { Workloads } from './workloads.ts';
+
+const POOL = 'karpenter.sh/nodepool';
+const PASS_MS = 150;
+const TAINT = { key: 'karpenter.sh/disrupted', effect: 'NoSchedule' };
+const isDrifted = (claim) => claim.status?.conditions?.some(({ type }) => type === 'Drifted');
+
+/** The configuration that a node has booted with, as its userData names it. */
+export const configOf = (node) => node.metadata.labels['example.com/config'];
+
+export class Disruption {
+  /** The names of the nodes that were disrupted for drift, in order. */
+  replaced = [];
+  #stopped = false;
+  #error;
+
+  /** Gives the cluster these apps, and waits until they run. */
+  static async start(cluster, apps) {
+    const self = Object.assign(new Disruption(), {
+      cluster,
+      guest: cluster.guest,
+      workloads: new Workloads(cluster.guest),
+    });
+    await self.workloads.start();
+    self.workloads.apps = new Map(Object.entries(apps));
+    cluster.karpenter.drain = (node) => self.workloads.drain(node);
+    const loop = self.#loop().catch((error) => (self.#error = error));
+    defer(() => ((self.#stopped = true), loop));
+    await self.allRunning();
+    return self;
+  }
+
+  nodes = async () =>
+    (await this.guest.list(ref('Node'))).filter(({ metadata }) => metadata.labels?.[POOL] && configOf({ metadata }));
+
+  /** Waits until every pod has a node, and no node is on its way out. */
+  allRunning() {
+    const wanted = [...this.workloads.apps.values()].reduce((sum, { replicas }) => sum + replicas, 0);
+    return until('every pod to run', async () => {
+      if (this.#error) throw this.#error;
+      const [pods, claims] = await Promise.all([this.workloads.pods(), this.guest.list(ref('NodeClaim'))]);
+      return (
+        pods.filter(({ status }) => status.phase === 'Running').length === wanted &&
+        !claims.some(({ metadata }) => metadata.deletionTimestamp)
+      );
+    });
+  }
+
+  async #loop() {
+    while (!this.#stopped) {
+      await this.#pass().catch(ignoring(403, 404, 409));
+      await delay(PASS_MS);
+    }
+  }
+
+  async #pass() {
+    const pools = await this.guest.list(ref('NodePool'));
+    const open = pools.filter(({ spec }) => spec.limits?.cpu !== '0');
+    if ((await this.workloads.step(await this.nodes())) && open[0]) return this.launch(open[0]);
+    for (const pool of pools) await this.#disruptOne(pool, open.includes(pool) ? pool : open[0]);
+  }
+
+  async launch(pool) {
+    const { karpenter, infraID } = this.cluster;
+    const finish = await karpenter.beginLaunch(pool.metadata.name);
+    const nodeClass = await this.guest.get(ref('EC2NodeClass', pool.spec.template.spec.nodeClassRef.name));
+    const instance = await launchInstance(karpenterTags(infraID));
+    const claim = await finish(instance);
+    const labels = {
+      [POOL]: pool.metadata.name,
+      'example.com/config': /VersionHash","value":"(\w+)/.exec(nodeClass.spec.userData)[1],
+    };
+    // What a claim is annotated with while it boots reaches its Node.
+    const annotations = Object.fromEntries(
+      Object.entries((await this.guest.get(claim)).metadata.annotations).filter(([key]) => !key.includes('hash')),
+    );
+    await this.guest.create({
+      ...ref('Node'),
+      metadata: { name: instance.name, labels, annotations },
+      status: { conditions: [condition('Ready')] },
+    });
+    await this.guest.setStatus(claim, { nodeName: instance.name });
+  }
+
+  async #disruptOne(pool, successor) {
+    // The claims are read first. A Node that is read later has every hold that came before the claim drifted.
+    const claims = (await this.guest.list(ref('NodeClaim'))).filter(
+      ({ metadata }) => metadata.labels?.[POOL] === pool.metadata.name,
+    );
+    const leaving = claims.filter(({ metadata }) => metadata.deletionTimestamp).length;
+    if (!successor || !claims.some(isDrifted) || leaving >= driftBudget(pool, claims.length)) return;
+    const [nodes, pods] = await Promise.all([this.nodes(), this.workloads.pods()]);
+    for (const claim of claims.filter((each) => isDrifted(each) && !each.metadata.deletionTimestamp)) {
+      const node = nodes.find(({ metadata }) => metadata.name === claim.status.nodeName);
+      const own = pods.filter(({ spec }) => spec.nodeName === node?.metadata.name);
+      if (!node || node.metadata.annotations?.['karpenter.sh/do-not-disrupt'] === 'true') continue;
+      if (!own.every((pod) => this.workloads.mayEvict(pod, pods))) continue;
+      this.replaced.push(node.metadata.name);
+      await this.guest.patch(node, { spec: { taints: [...(node.spec.taints ?? []), TAINT] } });
+      if (own.length) await this.launch(successor);
+      return this.guest.remove(claim);
+    }
+  }
+}
