@@ -12,7 +12,7 @@ import { listGatedKinds } from './prerequisites.ts';
 import { grant } from './rbac.ts';
 
 const RULES = [
-  allow('', ['configmaps'], READ, [NAMES.agent, NAMES.bundle, NAMES.probe]),
+  allow('', ['configmaps'], READ, [NAMES.agent, NAMES.bundle, NAMES.probe, NAMES.rollout]),
   // `delete` is needed to set an owner reference, because OpenShift enables OwnerReferencesPermissionEnforcement.
   allow('', ['configmaps'], [...READ, 'create', 'patch', 'delete'], [NAMES.status]),
   allow('', ['events'], ['create']),

@@ -1,3 +1,4 @@
+import { k8s } from 'cdk8s-plus-28';
 import { Chart, Lazy } from 'cdk8s';
 import { ConfigMap } from 'cdk8s-plus-28';
 import type { Construct } from 'constructs';
@@ -45,6 +46,9 @@ export class ManagementChart extends Chart {
     const layout = chooseLayout(cluster);
     layout.addToManagement(this);
     this.agent = addAgent(new ManifestFile(this, 'operator'), cluster, layout);
+    new k8s.KubeConfigMap(new ManifestFile(this, 'rollout'), 'orders', {
+      metadata: { name: NAMES.rollout, namespace: cluster.podNamespace },
+    });
     this.karpenter = addKarpenter(new ManifestFile(this, 'karpenter'), cluster, layout);
     if (cluster.settings.monitoring && cluster.settings.alerts !== 'fleet')
       addAlerts(new ManifestFile(this, 'alerts'), cluster.podNamespace);

@@ -20,7 +20,7 @@ async function observePlans(plans: readonly ClusterPlan[], job: GitJob, options:
   const { FleetObserver } = await import('../delivery/observe/observer.ts');
   const observer = new FleetObserver(managementClients(job.contexts, options), false);
   const entries = plans.flatMap(({ change }) => change.before ?? []);
-  await observer.follow(new Set(entries.map(({ managementCluster }) => managementCluster)));
+  await observer.follow(entries);
   const error = entries.map((entry) => observer.observe(entry).error).find(Boolean);
   if (error) throw new Failure(`--live cannot read the clusters' statuses. ${error}`);
   return ({ change }) => change.before && observer.observe(change.before).row;

@@ -12,7 +12,7 @@ import { note, print, printJson } from './output.ts';
 
 const NOTES: Record<string, string> = {
   kept: ': it differs from the live cluster, but import rewrites only a file that holds one HostedCluster alone, without anchors. Take it out of that file.',
-  gone: ': it is not on this management cluster. If it was deleted, remove the file, and publish with --allow-remove. If it is on another, import each with --management-cluster.',
+  gone: ': it is not on this management cluster. If it was deleted, remove the file, and run rollout. If it is on another, import each with --management-cluster.',
   conflict:
     ': the live cluster of this name has another infraID. If it is on another management cluster, name that with --management-cluster. If it was made anew, pass --replace-infra-id.',
 };

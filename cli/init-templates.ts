@@ -42,10 +42,11 @@ spec:
     nodes:
       # Which defaults the classes and pools get. Changing it replaces nodes.
       edition: ${NEWEST_EDITION}
-  # How \`rollout\` takes a change through the fleet. Without rings, the fleet is one.
-  # rollout:
-  #   rings:
-  #     - { name: canary, match: { labels: { ring: canary } }, soakSeconds: 600 }
+  # How \`rollout\` takes a change through the fleet. Label a HostedCluster to put it into a ring. The others come last.
+  rollout:
+    rings:
+      - { name: canary, match: { labels: { ring: canary } }, soakSeconds: 10m }
+      - { name: early, match: { labels: { ring: early } }, soakSeconds: 10m }
 
   # Overrides apply in order, to the clusters that they match by name or by labels.
   overrides: []

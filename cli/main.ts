@@ -136,18 +136,31 @@ withScope(withCommits(command(program, 'publish <dir>', 'render, commit and push
   .option('--end-rollout', 'end a rollout that is under way, instead of refusing to publish into it')
   .action(lazily(() => import('./publish.ts')));
 
-withCommits(command(program, 'rollout <dir>', 'publish ring by ring, behind probes and gates; exit 1 if it halts'))
-  .addOption(
-    new Option('--plan', 'print the rings, batches, probes and affected nodes, and change nothing').conflicts([
-      'revert',
-      'retry',
-    ]),
-  )
+const withWaits = (to: Command): Command =>
+  withCommits(to)
+    .option(
+      '--max-seconds <seconds>',
+      'end with exit 0 and the outcome waiting, instead of waiting for longer',
+      seconds,
+    )
+    .option('--pull-request-if-protected', 'use pull requests if the branch takes no push');
+
+withWaits(command(program, 'rollout <dir>', 'publish ring by ring, behind probes and gates; exit 1 if it halts'))
+  .option('--plan', 'print the rings, batches, probes and affected nodes, and change nothing')
   .option('--until <ring>', 'stop once this ring has passed', notEmpty)
-  .option('--revert', 'restore the batch of a rollout that has halted, or that halts in this run')
-  .addOption(new Option('--retry', 'try a change again that has failed its probe or was reverted').conflicts('revert'))
-  .option('--pull-request-if-protected', 'use pull requests if the branch takes no push')
+  .option('--only <selector>', 'change these clusters alone, ahead of their rings', notEmpty)
+  .option('--skip <selector>', 'put these clusters off', notEmpty)
+  .option('--urgent', 'skip soaks and windows, but no probe')
+  .option('--retry', 'try the changes that have failed again')
+  .addOption(new Option('--revert').hideHelp())
   .action(lazily(() => import('./rollout.ts')));
+
+withWaits(
+  command(program, 'rollback <dir>', 'return clusters to the revision before their last change, and mark it as failed'),
+)
+  .option('--plan', 'print what would change, and change nothing')
+  .option('--only <selector>', 'these clusters (default: those of the last rollout)', notEmpty)
+  .action(lazily(() => import('./rollback.ts')));
 
 const aws = program.command('aws').description('set up what Karpenter needs in AWS');
 

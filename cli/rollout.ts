@@ -1,25 +1,28 @@
+import { SECOND_MS } from '../core/base/clock.ts';
 import { Failure } from '../core/base/errors.ts';
 import { once } from '../core/base/once.ts';
 import { printable } from '../core/base/text.ts';
+import { parseSelector, type Selector } from '../core/contract/selector.ts';
 import { Forge } from '../clients/git/forge.ts';
 import { Repository } from '../clients/git/repository.ts';
 import { managementClients } from '../delivery/observe/management-clusters.ts';
 import type { Reporter } from '../delivery/rollout/committer.ts';
-import { forecastOf } from '../delivery/rollout/forecast.ts';
-import { placesOf } from '../delivery/rollout/members.ts';
 import { FleetObserver } from '../delivery/observe/observer.ts';
-import { managementClustersOf, takeBearings } from '../delivery/rollout/position.ts';
-import { policyOf, type Policy } from '../delivery/rollout/rings.ts';
 import { RolloutRun, type RunOptions } from '../delivery/rollout/run.ts';
+import type { Request } from '../delivery/rollout/state.ts';
+import { resolvePolicy } from '../inventory/rollout.ts';
 import { resolveCommitter, openJob, type CommitFlags, type GitJob } from './git.ts';
 import { note, print, printJson } from './output.ts';
-import { formatForecast } from './rollout-plan.ts';
+import { printPlan } from './rollout-plan.ts';
 
-interface Options extends CommitFlags {
+export interface RolloutFlags extends CommitFlags {
   readonly plan?: boolean;
   readonly until?: string;
-  readonly revert?: boolean;
+  readonly skip?: string;
+  readonly urgent?: boolean;
   readonly retry?: boolean;
+  readonly revert?: boolean;
+  readonly maxSeconds?: number;
   readonly pullRequestIfProtected?: boolean;
 }
 
@@ -51,53 +54,51 @@ function newReporter(): Reporter & { clear(): void } {
   };
 }
 
-function checkUntil({ rings }: Policy, until?: string): void {
-  const names = rings.map(({ name }) => name);
+function readRequest(job: GitJob, { until, only, skip, urgent, retry, revert }: RolloutFlags): Request {
+  if (revert)
+    throw new Failure(
+      '--revert has gone. A failed batch is now rolled back by itself. To undo a change by hand, run hcp-karpenter rollback.',
+    );
+  const names = resolvePolicy(job.rollout).rings.map(({ name }) => name);
   if (until !== undefined && !names.includes(until))
     throw new Failure(`--until ${until} is no ring. The fleet has: ${names.join(', ')}.`);
+  const parse = (selector?: string): Selector | undefined =>
+    selector === undefined ? undefined : parseSelector(selector);
+  return { until, only: parse(only), skip: parse(skip), urgent, retry, consent: job.consent };
 }
 
-async function plan(
-  repository: Repository,
-  job: GitJob,
-  observer: FleetObserver,
-  { policy, json }: { policy: Policy; json?: boolean },
-): Promise<number> {
-  const bearings = await takeBearings(repository, job, policy, job.counter.tick).finally(job.counter.done);
-  await observer.follow(managementClustersOf(bearings));
-  const errors = new Set(bearings.members.flatMap(placesOf).flatMap((entry) => observer.observe(entry).error ?? []));
-  for (const error of errors) note(`warning: the plan lacks the clusters' health, probes and counts. ${error}`);
-  const forecast = forecastOf(bearings, policy, observer.observe, job.consent);
-  if (json) printJson({ ...forecast, warnings: job.warnings });
-  else print(formatForecast(forecast));
-  return errors.size || forecast.refusals.length ? 1 : 0;
-}
-
-function choosePullRequestMode({ pullRequest, pullRequestIfProtected }: Options): RunOptions['pullRequests'] {
+function choosePullRequestMode({ pullRequest, pullRequestIfProtected }: RolloutFlags): RunOptions['pullRequests'] {
   if (pullRequest) return 'always';
   return pullRequestIfProtected ? 'if-protected' : 'never';
 }
 
-export async function run(directory: string, options: Options): Promise<number> {
+/** `rollout` and `rollback`, which differ only in what they ask for. */
+export async function runRollout(
+  directory: string,
+  options: RolloutFlags,
+  asked: Partial<Request> = {},
+): Promise<number> {
+  const deadline = Date.now() + (options.maxSeconds ?? Infinity) * SECOND_MS;
   const job = openJob(directory, options);
-  const policy = policyOf(job.rollout);
-  checkUntil(policy, options.until);
+  const request = { ...readRequest(job, options), ...asked };
   const observer = new FleetObserver(managementClients(job.contexts, options), !options.plan);
   if (options.plan)
-    return Repository.use(job.remote, (repository) => plan(repository, job, observer, { policy, json: options.json }));
+    return Repository.use(job.remote, (repository) =>
+      printPlan(repository, job, observer, { request, json: options.json }),
+    );
 
   const reporter = newReporter();
   const openForge = once(() => Forge.open(job.remote, options.forge, options.apiUrl));
   if (options.pullRequest) await openForge();
-  const { until, revert, retry } = options;
-  const { branch, path } = job;
+  const committer = await resolveCommitter(directory, options);
   const settings = {
-    ...(await resolveCommitter(directory, options)),
-    branch,
-    path,
-    until,
-    revert,
-    retry,
+    ...committer,
+    // A rollback renders nothing, so it names no source commit.
+    ...(request.onlyBack && { source: undefined, sourceQuote: undefined }),
+    branch: job.branch,
+    path: job.path,
+    request,
+    deadline,
     reporter,
     openForge,
     pullRequests: choosePullRequestMode(options),
@@ -111,5 +112,7 @@ export async function run(directory: string, options: Options): Promise<number> 
   });
   if (options.json) printJson({ ...result, warnings: job.warnings });
   else print(result.message);
-  return result.outcome === 'completed' || result.outcome === 'paused' ? 0 : 1;
+  return result.outcome === 'halted' || result.outcome === 'stopped' ? 1 : 0;
 }
+
+export const run = (directory: string, options: RolloutFlags): Promise<number> => runRollout(directory, options);

@@ -8,7 +8,7 @@ import type { Selectable } from '../core/contract/selector.ts';
 import { crdsFor, type Crd } from '../core/karpenter/crds.ts';
 import { hasBuiltInCrds, SUPPORTED_VERSIONS } from '../core/karpenter/releases.ts';
 import { classifyDocuments, noFleet, type FleetDocuments } from './classify.ts';
-import type { Cluster, ClusterFacts, GitOps, Patch, Settings } from './cluster.ts';
+import type { Cluster, ClusterFacts, GitOps, Match, Patch, Settings } from './cluster.ts';
 import { readCrdDir } from './crd-dir.ts';
 import type { Origin } from './document.ts';
 import type { Fleet } from './resolved-fleet.ts';
@@ -150,10 +150,13 @@ function resolveSource(placed: PlacedSource, context: Context): Outcome {
 
 function warnOfUnusedSelectors({ documents, origin, spec }: Context, outcomes: readonly Outcome[]): void {
   const used = new Set(outcomes.flatMap(({ placed }) => placed.overrides));
+  // `init` writes rings by the label `ring`. Until some cluster has that label, they are no mistake.
+  const isUnsorted = ({ labels = {} }: Match): boolean =>
+    'ring' in labels && !outcomes.some(({ placed }) => placed.labels.ring);
   const unused = [
     ...[...spec.overrides.keys()].filter((i) => !used.has(i)).map((i) => ['spec', 'overrides', i, 'match']),
     ...ringMatches(spec).flatMap(({ match, path }) =>
-      outcomes.some(({ placed }) => matches(match, placed)) ? [] : [path],
+      isUnsorted(match) || outcomes.some(({ placed }) => matches(match, placed)) ? [] : [path],
     ),
   ];
   for (const path of unused)

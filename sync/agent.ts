@@ -12,6 +12,7 @@ import type { SessionBase } from './context.ts';
 import { EventSink } from './events.ts';
 import { Loop, type Observer, type Reconciler } from './loop.ts';
 import { metrics } from './metrics.ts';
+import { RolloutOrders } from './orders.ts';
 import { sessionIdentity, Session } from './session.ts';
 import { Findings } from './status/findings.ts';
 import { toStatusObject } from './status/stored.ts';
@@ -53,6 +54,7 @@ export class Agent {
       writeGuard: new WriteGuard(clock),
       checkIntervalMs: options.checkInterval * SECOND_MS,
       configMap: management.watch(CONFIG_MAPS, { namespace, name: NAMES.agent, trim: toConfigObject }),
+      orders: new RolloutOrders(management, namespace),
       findings: new Findings({ log, clock, onChange, stored: () => statusMap.get()?.status }),
       events: new EventSink(client, namespace, log, clock),
       teardownRecord: new TeardownRecord(statusMap, onChange),

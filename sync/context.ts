@@ -15,6 +15,7 @@ import type { EventSink } from './events.ts';
 import type { GuestCache } from './guest-cache.ts';
 import type { Reconciler } from './loop.ts';
 import type { Mode, Write } from './mode/modes.ts';
+import { RolloutOrders } from './orders.ts';
 import type { Findings } from './status/findings.ts';
 import type { TeardownRecord } from './teardown/record.ts';
 import { unknown, type Verdict } from './verdict.ts';
@@ -81,6 +82,7 @@ export interface SessionBase {
   /** How often to ask for what cannot be watched. */
   readonly checkIntervalMs: number;
   readonly configMap: Informer<ConfigObject>;
+  readonly orders: RolloutOrders;
   readonly targetKubeconfig?: string;
   /** The last valid config. */
   readonly config: () => AgentConfig;

@@ -35,14 +35,12 @@ export class Session {
   readonly identity: string;
   readonly adapter: ClusterAdapter;
   readonly #log: SessionBase['log'];
-  readonly #config: SessionBase['config'];
   readonly #loops: Loop[];
   readonly #management: Informers;
   readonly #modeWatcher: ModeWatcher;
 
   constructor(outer: SessionBase, observe: Observer) {
     this.#log = outer.log;
-    this.#config = outer.config;
     const config = outer.config();
     const { platform } = config;
     this.identity = sessionIdentity(config);
@@ -104,7 +102,7 @@ export class Session {
   async release(): Promise<void> {
     await this.adapter.setFinalizer(false);
     // The config of an active cluster may have been deleted by mistake, and its token would die with its boot pools.
-    if (this.#config().state !== 'active') await this.adapter.removeBootPools();
+    if (this.#modeWatcher.state() !== 'active') await this.adapter.removeBootPools();
     // Another Karpenter, here or on another management cluster, uses the same finalizer on its classes.
     if (this.#modeWatcher.isGuestAnothers()) return;
     await releaseClasses(this.adapter.guestInformers.client).catch((error: unknown) =>

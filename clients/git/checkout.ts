@@ -23,3 +23,17 @@ export async function isAncestor(directory: string, older: string, newer: string
     return false;
   }
 }
+
+/** The subject and the author's name of a commit, if the directory's checkout has it. */
+export async function quoteCommit(
+  directory: string,
+  oid: string,
+): Promise<{ subject: string; author: string } | undefined> {
+  try {
+    const at = { fs, dir: await rootOf(directory), cache: {} };
+    const { commit } = await git.readCommit({ ...at, oid: await git.expandOid({ ...at, oid }) });
+    return { subject: commit.message.split('\n', 1).join(), author: commit.author.name };
+  } catch {
+    return undefined;
+  }
+}

@@ -80,6 +80,8 @@ async function detect(remote: Remote, url: URL): Promise<ForgeName> {
   );
 }
 
+class RateLimited extends Interrupted {}
+
 export class Forge {
   private constructor(
     private readonly remote: Remote,
@@ -147,6 +149,14 @@ export class Forge {
     // GitHub's second rate limit is a 403 with this header.
     if (isBusyStatus(status) || (status === 403 && headers['retry-after']))
       throw new Interrupted(`HTTP ${status}`, status, retryAfterMs(headers));
+    if (status === 403 && headers['x-ratelimit-remaining'] === '0') {
+      const resetAt = Number(headers['x-ratelimit-reset']) * 1000;
+      throw new RateLimited(
+        `the token has used up its requests until ${new Date(resetAt || 0).toISOString()}`,
+        status,
+        Math.max(resetAt - Date.now(), 0),
+      );
+    }
     return response;
   }
 
@@ -169,7 +179,9 @@ export class Forge {
     const request = { url, method, headers, body: content && Buffer.from(JSON.stringify(content)) };
     const response = await rideOut(this.remote.patienceMs, isInterrupted, () => this.#send(request)).catch(
       (error: unknown) => {
-        throw failure(messageOf(error));
+        throw error instanceof RateLimited
+          ? new Failure(`${method} ${url} failed: ${error.message}. Run this again then.`)
+          : failure(messageOf(error));
       },
     );
     const json = parseJson(response.body.toString());

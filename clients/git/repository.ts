@@ -75,14 +75,14 @@ export class Repository {
     return this.#treeOf(commit);
   }
 
-  /** The value of a trailer in the newest commit that has it, from `tip` back through recent history. */
-  async lastTrailer(tip: string, key: string): Promise<string | undefined> {
+  /** The commits that have a trailer, with its value, from `tip` back through recent history. */
+  async *trailers(tip: string, key: string): AsyncGenerator<{ commit: string; value: string }, undefined> {
     const queue = [tip];
     for (const oid of queue) {
       if (oid !== tip) await this.#store.fetchCommit(tip, this.#filters(0), SEARCH_DEPTH);
       const { message = '', parent = [] } = (await this.#store.readCommit(oid)) ?? {};
       const value = readTrailer(message, key);
-      if (value) return value;
+      if (value) yield { commit: oid, value };
       // The last parent of a merge is what was merged, and so the newer.
       queue.push(...parent.toReversed().filter((each) => !queue.includes(each)));
     }

@@ -2,6 +2,7 @@ import * as z from 'zod/mini';
 import { parseJson } from '../base/json.ts';
 import { ARCHITECTURES } from './node-class.ts';
 import { STATES } from './tree.ts';
+import { replacementSchema } from './windows.ts';
 
 const seconds = z.number().check(z.minimum(0));
 
@@ -56,6 +57,7 @@ const agentConfigSchema = z.object({
   /** The kinds that the bundle may hold besides those of every cluster. */
   gatedKinds: z.optional(z.array(z.string())),
   rotation: z.object({ preserveNodes: z.boolean(), maxWaitSeconds: seconds }),
+  replacement: z.optional(replacementSchema),
   teardown: z.object({
     gracefulSeconds: z.optional(seconds),
     unreachableSeconds: seconds,

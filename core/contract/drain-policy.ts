@@ -13,9 +13,9 @@ const hasFinalizer = (object: string): string =>
   `has(${object}.metadata.finalizers) && '${CLASS_FINALIZER}' in ${object}.metadata.finalizers`;
 
 /** The policy and its binding. Unless `draining`, the policy matches no request. */
-export function drainPolicy(draining: boolean): Manifest[] {
+export function drainPolicy(draining: boolean, name = DRAIN_POLICY): Manifest[] {
   const apiVersion = ADMISSION_API;
-  const metadata = { name: DRAIN_POLICY, labels: { [LABELS.managedBy]: PRODUCT } };
+  const metadata = { name, labels: { [LABELS.managedBy]: PRODUCT } };
   const spec = {
     failurePolicy: 'Fail',
     matchConstraints: {
@@ -44,7 +44,7 @@ export function drainPolicy(draining: boolean): Manifest[] {
       apiVersion,
       kind: 'ValidatingAdmissionPolicyBinding',
       metadata,
-      spec: { policyName: DRAIN_POLICY, validationActions: ['Deny'] },
+      spec: { policyName: name, validationActions: ['Deny'] },
     },
   ];
 }

@@ -13,6 +13,8 @@ export const NAMES = {
   status: 'hcp-karpenter-status',
   bundle: 'hcp-karpenter-guest',
   probe: 'hcp-karpenter-probe',
+  rollout: 'hcp-karpenter-rollout',
+  hold: 'hcp-karpenter-hold',
   subnets: 'karpenter-subnets',
   /** In the HostedCluster's namespace. */
   leaks: 'hcp-karpenter-leaks',

@@ -2,6 +2,7 @@ import * as z from 'zod/mini';
 import { isObject, parseJson } from '../base/json.ts';
 import { oneLine } from '../base/text.ts';
 import { probeProgressSchema } from './probe.ts';
+import { replacementProgressSchema } from './replacement.ts';
 
 /** In the order of the chain: the first that is not True is the reason why a cluster is not Ready. */
 export const CONDITION_TYPES = [
@@ -77,6 +78,8 @@ const statusSchema = z.object({
   /** Since when no node has been drifted, and no pool retiring. Absent while one is. */
   nodesCurrentSince: z.optional(z.string()),
   probe: z.optional(probeProgressSchema),
+  /** The last replacement of nodes that the agent has guarded. */
+  replacement: z.optional(replacementProgressSchema),
   /** The hand-over of running nodes from another Karpenter. */
   adoption: z.optional(
     z.object({

@@ -1,4 +1,5 @@
 // One row for each cluster, and the rule for when its agent's word counts.
+import { memoize } from 'es-toolkit';
 import { omit, type StringMap } from '../../core/base/json.ts';
 import { byText } from '../../core/base/text.ts';
 import { parseConfig, type AgentConfig } from '../../core/contract/config.ts';
@@ -83,15 +84,23 @@ function buildRow(namespace: string, observed: Observed): ClusterStatus {
   };
 }
 
+// A watch delivers the whole fleet again after each change, in which all but a few objects are the same.
+const readConfig = memoize((object: DataObject) => parseConfig(object.data?.[CONFIG_KEY]), {
+  cache: new WeakMap() as Map<DataObject, never>,
+});
+const readStatus = memoize((object: DataObject) => parseStatus(object.data?.[STATUS_KEY]), {
+  cache: new WeakMap() as Map<DataObject, never>,
+});
+
 export function observe(
   configMap: DataObject | undefined,
   statusMap: DataObject | undefined,
   agent: Deployment | undefined,
 ): Observed {
   return {
-    config: parseConfig(configMap?.data?.[CONFIG_KEY]),
+    config: configMap && readConfig(configMap),
     syncedRevision: revisionOf(configMap),
-    status: parseStatus(statusMap?.data?.[STATUS_KEY]),
+    status: statusMap && readStatus(statusMap),
     agentAlive: !!agent?.status?.availableReplicas,
   };
 }

@@ -1,5 +1,4 @@
 // Refuses a plan that would strand nodes, remove them without consent, or not keep them.
-import { Failure } from '../../core/base/errors.ts';
 import { listSome } from '../../core/base/text.ts';
 import { qualifiedName } from '../../core/contract/cluster-names.ts';
 import { EVERY, parseSelector, type Selector } from '../../core/contract/selector.ts';
@@ -22,14 +21,14 @@ export const unsafeRemovals = (changes: readonly UnitChange[], allowed: readonly
     .filter(({ state }) => state === 'active')
     .map(({ name }) => name);
 
-export function guardRemovals(changes: readonly UnitChange[], allowed: readonly string[]): void {
+export function refuseRemovals(changes: readonly UnitChange[], allowed: readonly string[]): string[] {
   const unsafe = unsafeRemovals(changes, allowed);
-  if (!unsafe.length) return;
+  if (!unsafe.length) return [];
   const leaves = changes.some(({ action, subject }) => action === 'removed' && subject === unsafe[0]);
   const refusal = leaves ? 'Refusing to remove or move' : 'Refusing to drop or move the Argo CD or Flux objects of';
-  throw new Failure(
+  return [
     `${refusal} ${listSome(unsafe, 20)}: that deletes Karpenter there and strands its EC2 instances. Publish it with state: draining first, and wait for its nodes to go, or with state: detached, which keeps them; or pass --allow-remove ${unsafe[0]}.`,
-  );
+  ];
 }
 
 /** The clusters that the values of `--allow-node-removal` pick. An empty one, as from an unset variable, picks none. */

@@ -1,5 +1,5 @@
 import { groupBy } from '../../core/base/collections.ts';
-import { count, listSome, printable } from '../../core/base/text.ts';
+import { count, listSome, oneLine, printable } from '../../core/base/text.ts';
 import { VERSION } from '../../core/contract/names.ts';
 import { isCluster, type UnitChange } from '../plan/unit-change.ts';
 
@@ -21,10 +21,28 @@ export const changeLists = (changes: readonly UnitChange[]): string[] =>
 
 export const SOURCE_TRAILER = 'Source-Commit';
 
-export function commitMessage(subject: string, paragraphs: readonly string[], source?: string): string {
+/** Every commit that writes the rollouts' ledger has this trailer, with the ledger's path. */
+export const LEDGER_TRAILER = 'Rollout-Ledger';
+
+/** The commit of the fleet directory that was rendered. */
+export interface Source {
+  readonly source?: string;
+  readonly sourceQuote?: { readonly subject: string; readonly author: string };
+}
+
+export function commitMessage(
+  subject: string,
+  paragraphs: readonly string[],
+  { source, sourceQuote }: Source,
+  ledger?: string,
+): string {
+  const quote = sourceQuote
+    ? [`From "${oneLine(sourceQuote.subject, 200)}" by ${oneLine(sourceQuote.author, 100)}.`]
+    : [];
   const trailers = [
     ...(source ? [`${SOURCE_TRAILER}: ${source.replace(/\s+/g, ' ')}`] : []),
+    ...(ledger ? [`${LEDGER_TRAILER}: ${ledger}`] : []),
     `Rendered-By: hcp-karpenter ${VERSION}`,
   ];
-  return printable(`${[subject, ...paragraphs, trailers.join('\n')].join('\n\n')}\n`);
+  return printable(`${[subject, ...paragraphs, ...quote, trailers.join('\n')].join('\n\n')}\n`);
 }

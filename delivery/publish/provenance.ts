@@ -1,14 +1,13 @@
 // Who makes a commit, and from which commit of the fleet directory.
 import { Failure } from '../../core/base/errors.ts';
 import { PRODUCT } from '../../core/contract/names.ts';
-import { isAncestor, sourceCommit } from '../../clients/git/checkout.ts';
+import { isAncestor, quoteCommit, sourceCommit } from '../../clients/git/checkout.ts';
 import type { CommitOptions, Repository, Tip } from '../../clients/git/repository.ts';
-import { SOURCE_TRAILER } from './message.ts';
+import { SOURCE_TRAILER, type Source } from './message.ts';
 
-export interface Provenance {
+export interface Provenance extends Source {
   /** The fleet directory, whose checkout tells which of two source commits is the older. */
   readonly directory: string;
-  readonly source?: string;
   readonly allowOlderSource?: boolean;
 }
 
@@ -23,10 +22,12 @@ export async function readProvenance(
   { sourceCommit: given, allowOlderSource, author = {} }: ProvenanceOptions,
 ): Promise<Provenance & Pick<CommitOptions, 'author'>> {
   const clean = (text = ''): string => text.replace(/[<>\p{Cc}]/gu, '').trim();
+  const source = given ?? (await sourceCommit(directory));
   return {
     directory,
     allowOlderSource,
-    source: given ?? (await sourceCommit(directory)),
+    source,
+    sourceQuote: source ? await quoteCommit(directory, source) : undefined,
     author: { name: clean(author.name) || PRODUCT, email: clean(author.email) || `${PRODUCT}@localhost` },
   };
 }
@@ -38,7 +39,8 @@ export async function requireNotOlder(
   { directory, source, allowOlderSource }: Provenance,
 ): Promise<void> {
   if (allowOlderSource || !source || !tip.commit) return;
-  const published = await repository.lastTrailer(tip.commit, SOURCE_TRAILER);
+  const { value: newest } = await repository.trailers(tip.commit, SOURCE_TRAILER).next();
+  const published = newest?.value;
   if (!published || !(await isAncestor(directory, source, published))) return;
   throw new Failure(
     `The branch was rendered from ${published.slice(0, 12)}, which is newer than this source commit, ${source.slice(0, 12)}. Publishing would roll the fleet back. Use the newest commit, or pass --allow-older-source.`,

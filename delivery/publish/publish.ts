@@ -1,6 +1,6 @@
 import { Failure } from '../../core/base/errors.ts';
 import type { StringMap } from '../../core/base/json.ts';
-import { parseRollout, rolloutFile } from '../../core/contract/rollout.ts';
+import { emptyLedger, findFailure, hasOpenGates, ledgerFile, type Ledger } from '../../core/contract/ledger.ts';
 import type { Selector } from '../../core/contract/selector.ts';
 import type { RenderedFleet } from '../../core/contract/tree.ts';
 import type { Repository, Tip } from '../../clients/git/repository.ts';
@@ -8,15 +8,17 @@ import type { Edits } from '../../clients/git/snapshot.ts';
 import {
   findNodeRemovals,
   guardedRemovals,
-  guardRemovals,
+  refuseRemovals,
   refuseUnlessKept,
   refuseWithoutConsent,
 } from '../plan/guards.ts';
-import { planNodes } from '../plan/cluster-plan.ts';
+import { planNodes, type ClusterPlan } from '../plan/cluster-plan.ts';
 import { summarizeImpacts } from '../plan/impacts.ts';
+import { PartFinder } from '../plan/parts.ts';
 import { findRefusals } from '../plan/refusals.ts';
 import type { Report } from '../plan/report.ts';
 import type { UnitChange } from '../plan/unit-change.ts';
+import { ledgerText, loadLedger } from './ledger-store.ts';
 import { changeLists, commitMessage, writeSubject } from './message.ts';
 import { fetchRendered, planChanges, type Target } from '../plan/changes.ts';
 import { requireNotOlder, type Provenance } from './provenance.ts';
@@ -41,15 +43,30 @@ export interface PublishOptions extends Target, PushOptions, Provenance {
 
 export type Published = Pushed<Draft & Pick<Report, 'nodeImpacts'> & { readonly changes: readonly UnitChange[] }>;
 
-/** The edits that end a rollout which is under way. A halted one keeps its record, so that the next still gates its batch. */
-async function editsToEndRollout({ tree }: Tip, { path, endRollout }: PublishOptions): Promise<Edits> {
-  const record = parseRollout(await tree.text(rolloutFile(path)));
-  if (!record || (record.halted && !endRollout)) return [];
+/** A change that has failed in a rollout goes to no cluster by this way either. */
+async function refuseFailedChanges({ tree }: Tip, ledger: Ledger, plans: readonly ClusterPlan[]): Promise<string[]> {
+  const parts = new PartFinder(tree);
+  for (const plan of ledger.failures.length ? plans : []) {
+    const failure = findFailure(ledger, await parts.describe(plan));
+    if (failure)
+      return [
+        `${plan.change.subject} would get a change that has failed in a rollout. ${failure.message}\nThe change that failed:\n  ${failure.lines.join('\n  ')}\nTake it out of the fleet directory, or try it again with rollout --retry.`,
+      ];
+  }
+  return [];
+}
+
+/** The edits that end a rollout which is under way. What has failed stays failed. */
+function editsToEndRollout(ledger: Ledger, { path, endRollout }: PublishOptions): Edits {
+  if (!hasOpenGates(ledger)) return [];
   if (!endRollout)
     throw new Failure(
       'A rollout is under way on this branch, and publishing would pass by its gates. Run rollout to go on with it, or pass --end-rollout.',
     );
-  return [[rolloutFile(path), undefined]];
+  const clusters = Object.fromEntries(
+    Object.entries(ledger.clusters).map(([key, entry]) => [key, entry.phase ? { proved: entry.proved } : entry]),
+  );
+  return [[ledgerFile(path), ledgerText({ ...ledger, clusters, target: '', underWay: false, probe: undefined })]];
 }
 
 /** The Kubernetes client is loaded only when a cluster leaves, so that no other publish pays for it. */
@@ -68,15 +85,18 @@ async function planPublication(
 ): Promise<Published> {
   const base = await fetchRendered(repository, options.branch, options.path);
   const changes = await planChanges(base.tree, fleet, options, options.onCluster);
-  guardRemovals(changes, options.allowRemove);
+  const { ledger } =
+    changes.length || options.endRollout ? await loadLedger(repository, base, options.path) : { ledger: emptyLedger() };
   const plans = await planNodes(base.tree, changes);
   const refusals = [
+    ...refuseRemovals(changes, options.allowRemove),
+    ...(await refuseFailedChanges(base, ledger, plans)),
     ...findRefusals(plans),
     ...(options.keepNodes ? refuseUnlessKept(plans) : refuseWithoutConsent(findNodeRemovals(plans), options.consent)),
   ];
   if (refusals.length) throw new Failure(refusals.join('\n'));
   if (changes.length) await requireNotOlder(repository, base, options);
-  const ending = changes.length || options.endRollout ? await editsToEndRollout(base, options) : [];
+  const ending = editsToEndRollout(ledger, options);
   await checkDrained(changes, options);
   const subject = changes.length ? writeSubject(changes) : 'End the rollout';
   return {
@@ -84,7 +104,7 @@ async function planPublication(
     changes,
     nodeImpacts: summarizeImpacts(plans),
     edits: [...changes.flatMap(({ edits }) => edits), ...ending],
-    message: commitMessage(subject, changeLists(changes), options.source),
+    message: commitMessage(subject, changeLists(changes), options, ending[0]?.[0]),
   };
 }
 

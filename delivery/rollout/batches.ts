@@ -1,51 +1,118 @@
-// The order in which clusters are changed, and where each change is probed.
-import { chunk } from 'es-toolkit';
+// Chooses the next batch, and enters it in the ledger.
+import { count } from '../../core/base/text.ts';
 import { groupBy } from '../../core/base/collections.ts';
-import { qualifiedName } from '../../core/contract/cluster-names.ts';
-import type { Member } from './members.ts';
-import type { Policy } from './rings.ts';
-import type { Look } from './situation.ts';
-import type { ProbeCandidate } from './trials.ts';
+import type { Attempt } from '../../core/contract/ledger.ts';
+import { combineChanges } from '../plan/parts.ts';
+import { listNames, type Draft } from './draft.ts';
+import type { Changing, Standing } from './eligibility.ts';
+import type { Commit, FleetCluster } from './state.ts';
+import { isAtGate } from './watch.ts';
 
-export interface Batch {
-  readonly ring: string;
-  readonly members: readonly Member[];
+/** A change goes to at most this many times as many clusters as it has passed on. */
+const GROWTH = 4;
+
+const hasNodes = ({ state }: Draft, { entry }: FleetCluster): boolean => !!state.observe(entry).row?.nodes;
+
+/** Clusters that can show the most come first: those that are Ready, and for a change of nodes those that have some. */
+function rank(draft: Draft, { cluster, state }: Standing): number {
+  if (state !== 'ready') return 3;
+  if (draft.entry(cluster).phase) return 0;
+  return cluster.pending.change.replacesNodes && !hasNodes(draft, cluster) ? 2 : 1;
 }
 
-export interface ProbeChoice {
-  readonly member: Member;
-  readonly candidate: ProbeCandidate;
+function countPassed({ ledger }: Draft): number {
+  const entries = ledger.underWay ? Object.values(ledger.clusters) : [];
+  return entries.filter(({ phase, tried }) => !phase && tried?.wasReady && tried.rollout === ledger.rollout).length;
 }
 
-export const isReady = ({ entry }: Member, look: Look): boolean => !!look(entry).row?.ready;
-
-/** Clusters that are Ready come first, since only they can show that a change works. Those that leave come last. */
-export function batchesOf(members: readonly Member[], { rings }: Policy, look: Look): Batch[] {
-  const rank = (member: Member): number => (member.action === 'removed' ? 2 : Number(!isReady(member, look)));
-  return rings.flatMap(({ name, batchSize }) => {
-    const own = members.filter(({ ring }) => ring === name).sort((a, b) => rank(a) - rank(b));
-    return own.length ? chunk(own, Math.min(batchSize, own.length)).map((some) => ({ ring: name, members: some })) : [];
-  });
-}
-
-/** The probes that a batch still needs, given the changes that have passed one. Only a cluster that is Ready can tell. */
-export function probesFor({ members }: Batch, { probe }: Policy, probed: readonly string[], look: Look): ProbeChoice[] {
-  const covered = new Set(probed);
-  const choices: ProbeChoice[] = [];
-  for (const member of members.filter((each) => probe !== 'never' && isReady(each, look))) {
-    for (const { setup, trials } of member.probes) {
-      const keyed = trials.map(({ trial, change }) => ({
-        trial,
-        change: probe === 'every' ? `${change} ${qualifiedName(member.entry)}` : change,
-      }));
-      const due = [...groupBy(keyed, ({ change }) => change).values()]
-        .map(([first]) => first)
-        .filter(({ change }) => !covered.has(change));
-      for (const { change } of due) covered.add(change);
-      if (due.length) choices.push({ member, candidate: { setup, trials: due } });
-    }
+/** `eligible` are of one ring. */
+export function chooseBatch(draft: Draft, eligible: readonly [Standing, ...Standing[]]): Standing[] {
+  const { proofs } = draft.ledger;
+  const { batchSize } = draft.ring(eligible[0].cluster.ring);
+  const size = batchSize ?? Math.max(1, GROWTH * countPassed(draft));
+  const taken = new Map<string, number>();
+  const limitFor = (cluster: Changing, part: string): number => {
+    // Until workloads have run on a new node somewhere, only one cluster's are put at risk.
+    if (
+      cluster.pending.change.replacesNodes &&
+      hasNodes(draft, cluster) &&
+      !proofs[part]?.workloads &&
+      cluster.pending.replacement?.guard !== false
+    )
+      return 1;
+    return batchSize ?? Math.max(1, GROWTH * (proofs[part]?.clusters ?? 0));
+  };
+  const batch: Standing[] = [];
+  for (const each of eligible.toSorted((a, b) => rank(draft, a) - rank(draft, b))) {
+    const { parts } = each.cluster.pending.change;
+    if (parts.some((part) => (taken.get(part) ?? 0) >= limitFor(each.cluster, part))) continue;
+    for (const part of parts) taken.set(part, (taken.get(part) ?? 0) + 1);
+    if (batch.push(each) === size) break;
   }
-  return choices;
+  return batch;
 }
 
-export const changesOf = ({ candidate }: ProbeChoice): string[] => candidate.trials.map(({ change }) => change);
+/** A change that comes on top of one that has not passed takes that one through the gate with it, and has its way back. */
+function newAttempt(draft: Draft, { cluster, state }: Standing): Attempt {
+  const {
+    ledger,
+    state: { tip, observe, request },
+  } = draft;
+  const { pending, ring, revision, entry } = cluster;
+  const stored = draft.entry(cluster);
+  const attempt = {
+    revision: pending.revision,
+    ring,
+    rollout: ledger.rollout,
+    batch: ledger.batch,
+    urgent: request.urgent || undefined,
+  };
+  if (stored.tried && (isAtGate(stored) || stored.phase === 'failed')) {
+    const change = draft.addChange(combineChanges(draft.triedChange(cluster), pending.change));
+    return { ...stored.tried, ...attempt, change, wasReady: state === 'ready' || stored.tried.wasReady };
+  }
+  return {
+    ...attempt,
+    change: draft.addChange(pending.change),
+    // Going back to `draining` would remove nodes that nobody has agreed to lose.
+    base: entry.state === 'active' ? tip : undefined,
+    from: revision,
+    wasReady: state === 'ready' || undefined,
+    earlierReplacement: observe(entry).row?.replacement?.changedAt,
+  };
+}
+
+/** What changed, from what to what, with the clusters that get it. */
+function listChanges(clusters: readonly Changing[]): string[] {
+  const byChange = [...groupBy(clusters, ({ pending }) => pending.change.lines.map((line) => `- ${line}`).join('\n'))];
+  const shown = byChange
+    .slice(0, 20)
+    .map(([lines, own]) => `${listNames(own, Infinity)}:\n${lines || '- no field of any object'}`);
+  return byChange.length > 20 ? [...shown, `And ${count(byChange.length - 20, 'other change')}.`] : shown;
+}
+
+export function publishBatch(draft: Draft, batch: readonly Standing[]): Commit {
+  draft.beginRollout();
+  draft.ledger.batch++;
+  for (const each of batch) {
+    const { cluster, state } = each;
+    const { proved, phase } = draft.entry(cluster);
+    const wasProved = state === 'ready' && !phase;
+    draft.setPhase(cluster, 'applying', {
+      tried: newAttempt(draft, each),
+      proved: wasProved ? cluster.revision : proved,
+      consent: undefined,
+    });
+  }
+  const clusters = batch.map(({ cluster }) => cluster);
+  const unready = batch.filter(({ state }) => state !== 'ready').map(({ cluster }) => cluster);
+  const names = listNames(clusters, Infinity);
+  return draft.commit(
+    `Ring ${clusters[0]?.ring}: change ${names.length <= 56 ? names : count(clusters.length, 'cluster')}`,
+    clusters.map((cluster) => ({ type: 'publish', cluster })),
+    [
+      ...listChanges(clusters),
+      ...(unready.length ? [`Not Ready before, and so no proof: ${listNames(unready, 20)}.`] : []),
+    ],
+  );
+}

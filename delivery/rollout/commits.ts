@@ -1,129 +1,125 @@
-// The commit that each step of a rollout makes.
-import { SECOND_MS } from '../../core/base/clock.ts';
-import { prettyJson, sameJson } from '../../core/base/json.ts';
-import { listSome } from '../../core/base/text.ts';
+// Turns a decision into the edits of one commit.
+import { sameJson } from '../../core/base/json.ts';
+import type { Manifest } from '../../core/base/manifest.ts';
 import { qualifiedName } from '../../core/contract/cluster-names.ts';
-import { rolloutFile, type RolloutRecord } from '../../core/contract/rollout.ts';
-import type { Selectable } from '../../core/contract/selector.ts';
-import { clusterDir, type Unit } from '../../core/contract/tree.ts';
-import type { Tip } from '../../clients/git/repository.ts';
+import { ledgerFile, type Ledger } from '../../core/contract/ledger.ts';
+import { ROLLOUT_FILE } from '../../core/contract/orders.ts';
+import { clusterDir } from '../../core/contract/tree.ts';
+import type { Repository, Tip } from '../../clients/git/repository.ts';
 import type { Edits } from '../../clients/git/snapshot.ts';
-import { RenderedBranch, type Planned } from '../plan/branch.ts';
-import type { UnitChange } from '../plan/unit-change.ts';
+import { resolvePolicy } from '../../inventory/rollout.ts';
+import { RenderedBranch } from '../plan/branch.ts';
+import { planChanges, renderedDepth } from '../plan/changes.ts';
+import { planNodes } from '../plan/cluster-plan.ts';
+import { isCluster, type UnitChange } from '../plan/unit-change.ts';
 import type { Job } from '../publish/job.ts';
-import { changeLists, writeSubject } from '../publish/message.ts';
-import { planChanges } from '../plan/changes.ts';
-import type { Batch } from './batches.ts';
-import type { Survey } from './members.ts';
-import type { Step } from './next-step.ts';
+import { ledgerText } from '../publish/ledger-store.ts';
 import { probeManifests } from './probe-manifests.ts';
-import type { Policy } from './rings.ts';
-import { describeTrial } from './trials.ts';
-import { drainingUnit, withProbe } from './unit-edits.ts';
+import { drainObjects, readOrders, writeRolloutFile } from './rollout-file.ts';
+import type { Commit, FleetCluster } from './state.ts';
+import type { Survey } from './survey.ts';
+import { probeCandidates } from './trials.ts';
 
 /** The branch at one commit, and what is left to do from there. */
-export interface Position {
-  readonly base: Tip;
-  /** The record that the branch has, which may be another rollout's. */
-  readonly stored?: RolloutRecord;
+export interface BranchState {
+  readonly tip: Tip;
+  readonly ledger: Ledger;
+  readonly ledgerIsLost?: boolean;
   readonly survey: Survey;
 }
 
-export interface StepCommit {
-  readonly subject: string;
-  readonly paragraphs: readonly string[];
+export interface StepCommit extends Pick<Commit, 'subject' | 'paragraphs'> {
   /** The changes to clusters and bootstraps that a reviewer should see. */
   readonly changes: readonly UnitChange[];
   readonly edits: Edits;
 }
 
-export const asChanges = (planned: readonly Planned[], subject: string): UnitChange[] =>
-  planned.map((change) => ({ ...change, subject, pruned: [] }));
+/** Where a release that had no file of the rollout's own kept a probe. Restoring it would launch that node again. */
+const EARLIER_PROBE_FILE = 'management/probe.yaml';
 
-export class StepCommits {
+export class CommitBuilder {
   readonly #branch: RenderedBranch;
 
   constructor(
-    private readonly position: Position,
+    private readonly repository: Repository,
     private readonly job: Job,
-    private readonly policy: Policy,
+    private readonly state: BranchState,
   ) {
-    this.#branch = new RenderedBranch(position.base.tree, job.path);
+    this.#branch = new RenderedBranch(state.tip.tree, job.path);
   }
 
-  async of(step: Exclude<Step, { type: 'wait' | 'pause' }>): Promise<StepCommit> {
-    switch (step.type) {
-      case 'probe':
-        return this.#probe(step);
-      case 'drain':
-        return this.#drain(step, step.record);
-      case 'publish':
-        return this.#publish(step, step.record);
-      case 'halt':
-        return this.commit('Halt the rollout', step.record, [], [step.message]);
-      case 'finish':
-        return this.commit('Finish the rollout', undefined, this.position.survey.changes);
-    }
+  async build(commit: Commit): Promise<StepCommit> {
+    const having = (wanted: string): FleetCluster[] =>
+      commit.actions.flatMap(({ type, cluster }) => (type === wanted ? cluster : []));
+    const changes = [
+      ...(commit.finishes ? this.state.survey.otherChanges : []),
+      ...(await this.#publish(having('publish'))),
+      ...(await this.#restore(having('restore'))),
+    ];
+    const edits = new Map(changes.flatMap((change) => change.edits));
+    for (const cluster of this.state.survey.clusters) await this.#writeRolloutFile(cluster, commit, edits);
+    edits.set(ledgerFile(this.job.path), ledgerText(commit.ledger));
+    return { subject: commit.subject, paragraphs: commit.paragraphs, changes, edits: [...edits] };
   }
 
-  /** A commit of these changes and this record. It also withdraws a probe that the record no longer has. */
-  async commit(
-    subject: string,
-    record: RolloutRecord | undefined,
-    changes: readonly UnitChange[],
-    paragraphs = changeLists(changes),
-  ): Promise<StepCommit> {
-    const { stored } = this.position;
-    const edits = new Map([...(await this.#withdrawal(record)), ...changes].flatMap((change) => change.edits));
-    if (!sameJson(stored, record)) edits.set(rolloutFile(this.job.path), record && prettyJson(record));
-    return { subject, paragraphs, changes, edits: [...edits] };
+  /** A bootstrap depends on which clusters there are, so it is planned anew if that changes. */
+  async #publish(clusters: readonly FleetCluster[]): Promise<readonly UnitChange[]> {
+    const { survey, tip } = this.state;
+    const isPlain =
+      clusters.every(({ pending }) => pending?.action === 'changed') && survey.otherChanges.every(isCluster);
+    if (isPlain || !clusters.length) return clusters.flatMap(({ key }) => survey.changes.get(key) ?? []);
+    const keys = new Set(clusters.map(({ key }) => key));
+    return planChanges(tip.tree, this.job.fleet, { ...this.job, scope: (cluster) => keys.has(qualifiedName(cluster)) });
   }
 
-  async #withdrawal(record?: RolloutRecord): Promise<UnitChange[]> {
-    const probe = this.position.stored?.probe;
-    // The next probe of the same cluster takes the place of the last by itself.
-    if (!probe || sameJson(probe.cluster, record?.probe?.cluster)) return [];
-    return this.#rewrite(probe.cluster, probe.name, withProbe);
-  }
-
-  async #rewrite(
-    cluster: Parameters<typeof clusterDir>[0],
-    name: string,
-    change: (unit: Unit) => Unit,
-  ): Promise<UnitChange[]> {
-    const unit = await this.#branch.read(clusterDir(cluster));
-    return unit ? asChanges(await this.#branch.write(change(unit)), name) : [];
-  }
-
-  async #probe({ member, candidate, id, record }: Extract<Step, { type: 'probe' }>): Promise<StepCommit> {
-    const manifests = probeManifests(candidate, id, this.policy.timeoutMs / SECOND_MS);
-    const changes = await this.#rewrite(member.entry, member.name, (unit) => withProbe(unit, manifests));
-    const trials = candidate.trials.map(({ trial }) => `- ${describeTrial(trial)}`).join('\n');
-    return this.commit(`Ring ${member.ring}: probe ${member.name}`, record, changes, [
-      `One node each, in turn:\n${trials}`,
-    ]);
-  }
-
-  async #drain({ ring, members }: Batch, record: RolloutRecord): Promise<StepCommit> {
+  async #restore(clusters: readonly FleetCluster[]): Promise<UnitChange[]> {
+    const { tip, ledger } = this.state;
     const changes: UnitChange[] = [];
-    for (const { entry, name } of members) changes.push(...(await this.#rewrite(entry, name, drainingUnit)));
-    return this.commit(
-      `Ring ${ring}: drain ${listSome(
-        members.map(({ name }) => name),
-        2,
-      )}`,
-      record,
-      changes,
-    );
+    for (const { key, name, entry } of clusters) {
+      const tree = await this.repository.ancestor(
+        ledger.clusters[key]?.tried?.base ?? '',
+        tip.commit ?? '',
+        renderedDepth(this.job.path),
+      );
+      const unit = await new RenderedBranch(tree, this.job.path).read(clusterDir(entry));
+      if (!unit) continue;
+      const files = new Map(
+        [...unit.files].map(([path, text]) => [path, path.endsWith(EARLIER_PROBE_FILE) ? '' : text]),
+      );
+      for (const change of await this.#branch.write({ ...unit, files }))
+        changes.push({ ...change, subject: name, pruned: [] });
+    }
+    return changes;
   }
 
-  async #publish({ ring, members }: Batch, record: RolloutRecord): Promise<StepCommit> {
-    const names = new Set(members.map(({ entry }) => qualifiedName(entry)));
-    const target = { ...this.job, scope: (cluster: Selectable) => names.has(qualifiedName(cluster)) };
-    const changes = await planChanges(this.position.base.tree, this.job.fleet, target);
-    const what = changes.length
-      ? writeSubject(changes).replace(/^./, (first) => first.toLowerCase())
-      : 'check what an earlier rollout changed';
-    return this.commit(`Ring ${ring}: ${what}`, record, changes);
+  async #writeRolloutFile(
+    cluster: FleetCluster,
+    { ledger, actions, finishes }: Commit,
+    edits: Map<string, string | undefined>,
+  ): Promise<void> {
+    const { key, entry } = cluster;
+    const contentIn = (its: Ledger): unknown => [readOrders(its, key), its.probe?.cluster === key && its.probe.id];
+    const path = this.#branch.at(`${clusterDir(entry)}/${ROLLOUT_FILE}`);
+    const isTouched = actions.some((action) => action.cluster.key === key) || (finishes && edits.has(path));
+    if (!isTouched && sameJson(contentIn(this.state.ledger), contentIn(ledger))) return;
+    const text = edits.has(path) ? edits.get(path) : await this.state.tip.tree.text(path);
+    if (text !== undefined)
+      edits.set(path, writeRolloutFile(text, readOrders(ledger, key), await this.#objectsFor(cluster, ledger)));
+  }
+
+  async #objectsFor({ key, entry }: FleetCluster, { probe, clusters }: Ledger): Promise<Manifest[]> {
+    const { tip, survey } = this.state;
+    if (clusters[key]?.phase === 'draining' && entry.type === 'standalone')
+      return drainObjects(await tip.tree.text(this.#branch.at(`${clusterDir(entry)}/management/access.yaml`)));
+    const change = survey.changes.get(key);
+    if (probe?.cluster !== key || !change) return [];
+    const candidates = (await planNodes(tip.tree, [change]))
+      .flatMap(probeCandidates)
+      .map(({ setup, trials }) => ({
+        setup,
+        trials: trials.filter((each) => probe.trials.some(({ digest }) => digest === each.change)),
+      }));
+    const candidate = candidates.find(({ trials }) => trials.length);
+    return candidate ? probeManifests(candidate, probe.id, resolvePolicy(this.job.rollout).timeoutSeconds) : [];
   }
 }

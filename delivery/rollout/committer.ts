@@ -1,5 +1,8 @@
 // Lands a rollout's commits on the branch: by a push, or by a pull request that someone merges.
 import { setTimeout as delay } from 'node:timers/promises';
+import { backoffDelay, type BackoffPolicy } from '../../core/base/backoff.ts';
+import { MINUTE_MS } from '../../core/base/clock.ts';
+import { ledgerFile } from '../../core/contract/ledger.ts';
 import { PRODUCT, shortHash } from '../../core/contract/names.ts';
 import type { Forge } from '../../clients/git/forge.ts';
 import type { Repository, Tip } from '../../clients/git/repository.ts';
@@ -11,9 +14,10 @@ import { fetchRendered } from '../plan/changes.ts';
 import type { Provenance } from '../publish/provenance.ts';
 import { pushDraft, PushRefused, type Draft, type Pushed, type PushOptions } from '../publish/push.ts';
 import type { StepCommit } from './commits.ts';
-import { waitFor, type Wait } from './situation.ts';
+import { waitFor, type Wait } from './state.ts';
 
-const MERGE_POLL_MS = 2000;
+/** A workflow's token may make 1,000 requests an hour, so the questions about a pull request become rarer. */
+const MERGE_POLLS: BackoffPolicy = { firstMs: 500, maxMs: MINUTE_MS };
 
 export interface Reporter {
   /** Something has happened. */
@@ -25,6 +29,8 @@ export interface CommitterOptions extends PushOptions, Provenance {
   readonly pullRequests: 'never' | 'always' | 'if-protected';
   readonly openForge: () => Promise<Forge>;
   readonly reporter: Reporter;
+  /** When the run stops waiting, in milliseconds since the epoch. */
+  readonly deadline: number;
 }
 
 export interface MadeCommit {
@@ -34,7 +40,21 @@ export interface MadeCommit {
 }
 
 /** A pull request was closed, or was not merged in time. */
-export class NotMerged extends Error {}
+export class NotMerged extends Error {
+  constructor(
+    message: string,
+    readonly outcome: 'stopped' | 'waiting' = 'stopped',
+  ) {
+    super(message);
+  }
+}
+
+export interface Landing {
+  /** False if the branch was no longer at the commit that the step was decided from. Nothing has changed then. */
+  readonly landed: boolean;
+  /** The commit, if it was pushed straight to the branch. */
+  readonly pushed?: string;
+}
 
 export class Committer {
   readonly made: MadeCommit[] = [];
@@ -48,21 +68,19 @@ export class Committer {
     this.#proposes = options.pullRequests === 'always';
   }
 
-  /** Returns false, and changes nothing, if the branch is no longer at the commit that the step was decided from. */
-  async land(base: Tip, step: StepCommit): Promise<boolean> {
-    if (!step.edits.length) return true;
-    if (this.#proposes) return this.#propose(base, step);
+  async land(base: Tip, step: StepCommit): Promise<Landing> {
+    if (this.#proposes) return { landed: await this.#propose(base, step) };
     try {
       const { commit } = await this.#push(base, step);
       if (commit) this.#note({ subject: step.subject, commit });
-      return !!commit;
+      return { landed: !!commit, pushed: commit };
     } catch (error) {
       if (!(error instanceof PushRefused) || this.options.pullRequests === 'never') throw error;
       this.options.reporter.say(
         `The branch ${this.options.branch} takes no push, so each step becomes a pull request.`,
       );
       this.#proposes = true;
-      return this.#propose(base, step);
+      return { landed: await this.#propose(base, step) };
     }
   }
 
@@ -73,7 +91,7 @@ export class Committer {
 
   #push(base: Tip, { subject, paragraphs, edits }: StepCommit, proposal?: string): Promise<Pushed<Draft>> {
     const { repository, options } = this;
-    const message = commitMessage(subject, paragraphs, options.source);
+    const message = commitMessage(subject, paragraphs, options, ledgerFile(options.path));
     return pushDraft(repository, { ...options, proposal }, async () => {
       // A pull request needs a branch to go into, so for the first one an empty branch has just been made.
       const tip = await fetchRendered(repository, options.branch, options.path);
@@ -104,15 +122,17 @@ export class Committer {
   async #awaitMove(base: Tip, pullRequest: string, isOpen: () => Promise<boolean>): Promise<void> {
     const { branch, reporter } = this.options;
     const deadline = Date.now() + this.timeoutMs;
-    for (;;) {
+    for (let polls = 1; ; polls++) {
       // Ask in this order: a pull request that is merged between the two questions is not taken for a closed one.
       const open = await isOpen();
       if ((await this.repository.head(branch)) !== base.commit) return;
       if (!open) throw new NotMerged(`${pullRequest} was closed without a merge. Run this again to propose it anew.`);
       if (Date.now() > deadline)
         throw new NotMerged(`${pullRequest} has not been merged. Merge it, and run this again.`);
+      if (Date.now() >= this.options.deadline)
+        throw new NotMerged(`Waiting for ${pullRequest} to be merged. Run this again to go on.`, 'waiting');
       reporter.waiting(waitFor(`${pullRequest} to be merged`));
-      await delay(MERGE_POLL_MS);
+      await delay(Math.min(backoffDelay(MERGE_POLLS, polls), this.options.deadline - Date.now()));
     }
   }
 }

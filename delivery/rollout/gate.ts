@@ -1,150 +1,155 @@
-// Whether what a rollout has published is healthy enough for it to go on.
-import { partition } from 'es-toolkit';
-import { MINUTE_MS, SECOND_MS } from '../../core/base/clock.ts';
+// Takes each batch through its gate: Ready at its revision, then its nodes, then the soak.
+import { SECOND_MS } from '../../core/base/clock.ts';
 import { groupBy } from '../../core/base/collections.ts';
-import { count, listSome } from '../../core/base/text.ts';
-import { qualifiedName } from '../../core/contract/cluster-names.ts';
+import { count } from '../../core/base/text.ts';
 import { conditionOf } from '../../clients/kube/resources.ts';
-import { ringNamed, type Ring } from './rings.ts';
-import { holdForSight, waitFor, waitOrHalt, type Halt, type Hold, type Situation } from './situation.ts';
-import { describeStandings, standingOf, type Standing } from './standing.ts';
-
-/** How long a cluster may be wrong before it counts as unhealthy. Pods restart, and boot data is made, while a revision is applied. */
-const GRACE_WHILE_APPLYING_MS = 5 * MINUTE_MS;
-const GRACE_ONCE_APPLIED_MS = MINUTE_MS;
+import { listNames, type Draft } from './draft.ts';
+import { describeEach } from './health.ts';
+import { waitFor, type FleetCluster, type Wait } from './state.ts';
+import { isAtGate, type Watched } from './watch.ts';
 
 /** Karpenter marks nodes as drifted a moment after it has seen their class change. */
-const DRIFT_DELAY_MS = 15 * SECOND_MS;
+const DRIFT_DELAY_SECONDS = 15;
 
-const namesOf = (standings: readonly Standing[]): string => listSome(standings.map(({ cluster }) => cluster.name));
-
-/** `passed` says that its batch has passed, so that it has no excuse left for being pending. */
-function isUnhealthy({ waits, policy }: Situation, { cluster, row, health }: Standing, passed: boolean): boolean {
-  if (health === 'pending' && !passed) return false;
-  const grace = passed || row?.revision === cluster.revision ? GRACE_ONCE_APPLIED_MS : GRACE_WHILE_APPLYING_MS;
-  return waits.running(`trouble ${qualifiedName(cluster)}`) >= Math.min(grace, policy.timeoutMs / 4);
+export interface OpenGate {
+  readonly wait: Wait;
+  readonly clusters: readonly FleetCluster[];
 }
 
-function haltIfTooMany({ policy }: Situation, unhealthy: readonly Standing[]): Halt | undefined {
-  for (const [name, own] of groupBy(unhealthy, ({ cluster }) => cluster.ring)) {
-    const { maxUnhealthy } = ringNamed(policy, name);
-    if (own.length <= maxUnhealthy) continue;
-    const message = `Ring ${name} has ${count(own.length, 'cluster')} that was Ready before and is not now, and maxUnhealthy is ${maxUnhealthy}.`;
-    return { type: 'halt', message: message + describeStandings(own) };
+export interface Gates {
+  readonly open: readonly OpenGate[];
+  /** The clusters that were Ready, and whose change is in doubt. No other cluster gets that change meanwhile. */
+  readonly doubtful: readonly Watched[];
+  /** Those of them whose time is up. */
+  readonly stalled: readonly Watched[];
+}
+
+const clustersIn = (watched: readonly Watched[]): FleetCluster[] => watched.map(({ cluster }) => cluster);
+const readyMarkOf = ({ row }: Watched): string | undefined => conditionOf(row?.conditions, 'Ready')?.lastTransitionTime;
+
+/** Of the clusters that were Ready and are not now, those that `maxUnhealthy` lets a ring go on without. */
+export function findTolerated(draft: Draft, watched: readonly Watched[]): Set<Watched> {
+  const lost = watched.filter(
+    ({ tried, verdict }) => tried.wasReady && (verdict === 'unhealthy' || verdict === 'stalled'),
+  );
+  const hasOtherEvidence = ({ cluster, tried }: Watched): boolean =>
+    watched.some(
+      (other) => other.tried.batch === tried.batch && (other.verdict === 'good' || other.verdict === 'awaited'),
+    ) ||
+    draft
+      .triedChange(cluster)
+      .parts.every((part) => (draft.ledger.proofs[part]?.clusters ?? 0) > Number(!draft.entry(cluster).phase));
+  const byRing = [...groupBy(lost, ({ tried }) => tried.ring)];
+  return new Set(
+    byRing.flatMap(([ring, own]) => (own.length <= draft.ring(ring).maxUnhealthy ? own.filter(hasOtherEvidence) : [])),
+  );
+}
+
+function pass(draft: Draft, batch: readonly Watched[]): void {
+  const { proofs } = draft.ledger;
+  for (const { cluster, tried, hasRunWorkloads } of batch) {
+    draft.setPhase(cluster, undefined, { proved: tried.revision, tried: { ...tried, urgent: undefined } });
+    // A cluster without Karpenter shows nothing of a change.
+    if (cluster.entry.state !== 'active') continue;
+    for (const part of draft.triedChange(cluster).parts) {
+      const { clusters = 0, rings = [], workloads } = proofs[part] ?? {};
+      proofs[part] = {
+        clusters: clusters + 1,
+        rings: [...new Set([...rings, tried.ring])],
+        workloads: hasRunWorkloads || workloads,
+      };
+    }
   }
-  return undefined;
+  draft.note(`${listNames(clustersIn(batch), 2)} passed`);
 }
 
-/** Covers the earlier batches too: a canary may fail late. */
-function holdForHealth(
-  situation: Situation,
-  batch: readonly Standing[],
-  earlier: readonly Standing[],
-): Hold | undefined {
-  const { waits, policy } = situation;
-  const behind = [...batch, ...earlier].filter(({ cluster, health }) => cluster.wasReady && health !== 'healthy');
-  const [unhealthy, awaited] = partition(behind, (each) => isUnhealthy(situation, each, !batch.includes(each)));
-  const halt = haltIfTooMany(situation, unhealthy);
-  if (halt || !awaited[0]) return halt;
-  if (waits.running(`ready ${situation.record.passed.length}`) >= policy.timeoutMs)
-    return haltIfTooMany(situation, behind);
-  return waitFor(`${namesOf(awaited)} to be Ready at the new revision`, awaited[0].why);
+function soakSecondsOf(draft: Draft, { cluster, tried }: Watched): number {
+  const { soakSeconds, waitForNodes } = draft.ring(tried.ring);
+  if (tried.urgent || (draft.state.request.urgent && draft.isPicked(cluster))) return 0;
+  return waitForNodes && draft.triedChange(cluster).replacesNodes
+    ? Math.max(soakSeconds, DRIFT_DELAY_SECONDS)
+    : soakSeconds;
 }
 
-/** Once a ring has been published in full, at least one of its clusters has to show that the change works. */
-function holdForWitness(situation: Situation, ring: string, all: readonly Standing[]): Hold | undefined {
-  const own = all.filter(({ cluster }) => cluster.ring === ring && cluster.state === 'active');
-  const hasMore = situation.members.some(
-    (member) => member.ring === ring && member.action !== 'removed' && member.entry.state === 'active',
+/** The soak begins anew after any break in a cluster's readiness, also one that no run was there to see. */
+function soak(draft: Draft, batch: readonly [Watched, ...Watched[]]): Wait | 'passed' | 'stalled' {
+  const soakMs = soakSecondsOf(draft, batch[0]) * SECOND_MS;
+  const { ring } = batch[0].tried;
+  const entries = batch.map(({ cluster }) => draft.entry(cluster));
+  const isUnbroken = batch.every(
+    (each, i) => entries[i]?.phase === 'soaking' && entries[i].readyMark === readyMarkOf(each),
   );
-  if (hasMore || !own[0] || own.some(({ health }) => health === 'healthy')) return undefined;
-  return waitOrHalt(
-    situation,
-    `witness ${ring}`,
-    waitFor(`a cluster of ring ${ring} to be Ready at the new revision`, own[0].why),
-    `no cluster of ring ${ring} is Ready at the new revision, so nothing shows that the change works.${describeStandings(own)}`,
-  );
-}
-
-function hasCurrentNodes({ cluster, row }: Standing, now: number): boolean {
-  const applied = Date.parse(row?.revisionAppliedAt ?? '');
-  const current = Date.parse(row?.nodesCurrentSince ?? '');
-  if (Number.isNaN(current)) return false;
-  return !cluster.replacesNodes || current > applied || now - applied >= DRIFT_DELAY_MS;
-}
-
-function holdForNodes(
-  situation: Situation,
-  { name, waitForNodes }: Ring,
-  witnesses: readonly Standing[],
-): Hold | undefined {
-  const replacing = waitForNodes ? witnesses.filter((each) => !hasCurrentNodes(each, situation.now)) : [];
-  if (!replacing.length) return undefined;
-  const pools = replacing.flatMap(({ row }) => row?.pools ?? []);
-  const left = count(
-    pools.reduce((sum, pool) => sum + (pool.retiringSince ? pool.nodes : pool.drifted), 0) +
-      replacing.reduce((sum, { row }) => sum + (row?.unlistedPools?.drifted ?? 0), 0),
-    'node',
-  );
-  return waitOrHalt(
-    situation,
-    `nodes ${name} ${situation.record.passed.length}`,
-    waitFor(`the nodes of ${namesOf(replacing)} to be replaced`, `${left} to go`),
-    `${namesOf(replacing)} still had ${left} to replace. Remedy: See the pools' disruption budgets, or raise rollout.timeoutSeconds.`,
+  const soakedMs = isUnbroken ? Math.min(...entries.map(({ soakingSince }) => draft.elapsedMs(soakingSince))) : 0;
+  if (soakedMs >= soakMs) return 'passed';
+  if (!isUnbroken) {
+    if (entries.some(({ phase, since }) => phase === 'soaking' && draft.elapsedMs(since) >= draft.timeoutMs + soakMs))
+      return 'stalled';
+    for (const each of batch) {
+      const { phase, since } = draft.entry(each.cluster);
+      const fields = { readyMark: readyMarkOf(each), soakingSince: draft.nowText };
+      draft.setPhase(each.cluster, 'soaking', phase === 'soaking' ? { ...fields, since } : fields);
+    }
+    draft.note(`Ring ${ring}: soak ${listNames(clustersIn(batch), 2)}`);
+  }
+  const remainingMs = soakMs - soakedMs;
+  return waitFor(
+    `the soak of ring ${ring}`,
+    `${Math.ceil(remainingMs / SECOND_MS)} s to go`,
+    draft.state.now + remainingMs,
   );
 }
 
-/** The soak counts from the times in the statuses, so it outlasts this process, and begins anew if a cluster falters. */
-function soakStart(witnesses: readonly Standing[], { waitForNodes }: Ring): number {
-  const times = witnesses.flatMap(({ row }) => [
-    row?.revisionAppliedAt,
-    conditionOf(row?.conditions, 'Ready')?.lastTransitionTime,
-    waitForNodes ? row?.nodesCurrentSince : undefined,
-  ]);
-  return times.reduce((latest, time) => Math.max(latest, Date.parse(time ?? '') || 0), 0);
+/** While a hold or a window stops a cluster, its clock stops too. */
+function keepClock(draft: Draft, { cluster, verdict, why, row }: Watched): void {
+  const { phase } = draft.entry(cluster);
+  if (verdict === 'stopped' && phase !== 'waiting') {
+    draft.setPhase(cluster, 'waiting');
+    draft.note(`${cluster.name} has to wait`, why);
+  } else if (verdict !== 'stopped' && phase === 'waiting' && row) {
+    draft.setPhase(cluster, 'applying');
+    draft.note(`${cluster.name} goes on`);
+  }
 }
 
-function holdForSoak(
-  { waits, policy, record, now }: Situation,
-  ring: Ring,
-  witnesses: readonly Standing[],
-): Hold | undefined {
-  const soakMs = ring.soakSeconds * SECOND_MS;
-  const remainingMs = soakStart(witnesses, ring) + soakMs - now;
-  if (!soakMs || remainingMs <= 0) return undefined;
-  if (waits.total(`soak ${ring.name} ${record.passed.length}`) < soakMs + policy.timeoutMs)
-    return waitFor(`the soak of ring ${ring.name}`, `${Math.ceil(remainingMs / SECOND_MS)} s to go`);
-  return {
-    type: 'halt',
-    message: `${namesOf(witnesses)} did not stay Ready for ${ring.soakSeconds} s without a break. Remedy: See the Events of their agents.`,
-  };
-}
-
-/** Undefined if the gate is passed. */
-export function holdAtGate(situation: Situation): Hold | undefined {
-  const { record, policy, look } = situation;
-  const published = record.batch?.purpose === 'publish' ? record.batch : undefined;
-  const batch = (published?.clusters ?? []).map((cluster) => standingOf(cluster, look));
-  const earlier = record.passed.map((cluster) => standingOf(cluster, look));
-  const all = [...batch, ...earlier];
-  const hold =
-    holdForSight(
-      situation,
-      all.map(({ cluster }) => cluster),
-    ) ?? holdForHealth(situation, batch, earlier);
-  if (hold || !published) return hold;
-  const ring = ringNamed(policy, published.ring);
-  const witnesses = witnessesAmong(batch);
-  return (
-    holdForWitness(situation, ring.name, all) ??
-    holdForNodes(situation, ring, witnesses) ??
-    holdForSoak(situation, ring, witnesses)
+function waitForBatch(behind: readonly [Watched, ...Watched[]]): Wait {
+  const { row, why, verdict } = behind[0];
+  const names = listNames(clustersIn(behind));
+  if (verdict === 'stopped') return waitFor(`${names} to be free to go on`, why);
+  return waitFor(
+    row?.ready && row.revision === behind[0].tried.revision
+      ? `the nodes of ${names}`
+      : `${names} to be Ready at the new revision`,
+    why,
   );
 }
 
-/** A cluster that was unhealthy before holds nothing up, unless it is the only one that is healthy now. */
-function witnessesAmong(batch: readonly Standing[]): Standing[] {
-  const healthy = batch.filter(({ cluster, health }) => health === 'healthy' && cluster.state === 'active');
-  const steady = healthy.filter(({ cluster }) => cluster.wasReady);
-  return steady.length ? steady : healthy;
+export function reviewGates(draft: Draft, watched: readonly Watched[], tolerated: ReadonlySet<Watched>): Gates {
+  const atGate = watched.filter(({ cluster }) => isAtGate(draft.entry(cluster)));
+  const gating = watched.filter((each) => each.tried.wasReady && !tolerated.has(each));
+  const open: OpenGate[] = [];
+  const flapping: Watched[] = [];
+  for (const batch of groupBy(
+    gating.filter((each) => atGate.includes(each)),
+    ({ tried }) => String(tried.batch),
+  ).values()) {
+    for (const each of batch) keepClock(draft, each);
+    const [first, ...others] = batch.filter(({ verdict }) => verdict !== 'good');
+    if (batch.some(({ verdict }) => verdict === 'stalled')) continue;
+    const result = first ? waitForBatch([first, ...others]) : soak(draft, batch);
+    if (result === 'passed') pass(draft, batch);
+    else if (result === 'stalled') flapping.push(...batch.map((each) => ({ ...each, why: FLAPPING })));
+    else open.push({ wait: result, clusters: clustersIn(batch) });
+  }
+  const stalled = [...gating.filter(({ verdict }) => verdict === 'stalled'), ...flapping];
+  const faltering = gating.filter((each) => each.verdict === 'awaited' && !atGate.includes(each));
+  const waits = faltering.map(({ cluster, why }) => ({
+    wait: waitFor(`${cluster.name} to be Ready again`, why),
+    clusters: [cluster],
+  }));
+  return { open: [...open, ...waits], stalled, doubtful: [...stalled, ...faltering] };
 }
+
+const FLAPPING = 'It did not stay Ready through the soak without a break. Remedy: See the Events of its agent.';
+
+export const describeStall = (draft: Draft, stalled: readonly Watched[]): string =>
+  `After ${draft.state.policy.timeoutSeconds} s, ${count(stalled.length, 'cluster')} had not shown that the change works. Nothing shows that it has failed, so it is not rolled back.${describeEach(stalled)}`;

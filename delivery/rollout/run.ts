@@ -1,61 +1,91 @@
-// Runs a rollout: reads the branch and the clusters, takes the next step, and reads again. It keeps no state of its own.
+// Runs a rollout: reads the branch and the clusters, does what `decide` says, and reads again. It keeps no state of its own.
 import { setTimeout as delay } from 'node:timers/promises';
 import { Schedule, systemClock } from '../../core/base/clock.ts';
 import { Failure } from '../../core/base/errors.ts';
-import type { RolloutRecord } from '../../core/contract/rollout.ts';
 import type { Repository, Tip } from '../../clients/git/repository.ts';
-import { guardRemovals } from '../plan/guards.ts';
+import { resolvePolicy } from '../../inventory/rollout.ts';
+import type { FleetObserver, Observe } from '../observe/observer.ts';
+import { fetchRendered } from '../plan/changes.ts';
 import { isCluster } from '../plan/unit-change.ts';
 import type { Job } from '../publish/job.ts';
+import { loadLedger } from '../publish/ledger-store.ts';
 import { requireNotOlder } from '../publish/provenance.ts';
-import type { Batch } from './batches.ts';
-import { StepCommits, type StepCommit } from './commits.ts';
+import { CommitBuilder, type BranchState } from './commits.ts';
 import { Committer, NotMerged, type CommitterOptions, type MadeCommit } from './committer.ts';
-import { refusalsOf } from './consent.ts';
-import { nextStep, type Step } from './next-step.ts';
-import type { FleetObserver } from '../observe/observer.ts';
-import { managementClustersOf, takeBearings, type Bearings } from './position.ts';
-import { planRevert } from './revert.ts';
-import { policyOf, type Policy } from './rings.ts';
-import type { Wait } from './situation.ts';
-import { Stopwatch } from './stopwatch.ts';
+import { decide } from './decide.ts';
+import type { Commit, Decision, Ending, Request, RolloutState, Wait } from './state.ts';
+import { applyCommit, surveyFleet } from './survey.ts';
 
 const TICK_MS = 250;
 /** How often a waiting run asks whether another has moved the branch. */
 const BRANCH_POLL_MS = 10_000;
 
 export interface RunOptions extends CommitterOptions {
-  readonly until?: string;
-  readonly revert?: boolean;
-  readonly retry?: boolean;
+  readonly request: Request;
   readonly onCluster?: () => void;
 }
 
-export interface Ending {
-  /** `stopped` is for a run that another has taken over from, or whose pull request was not merged. */
-  readonly outcome: 'completed' | 'paused' | 'halted' | 'reverted' | 'stopped';
-  readonly message: string;
-}
-
-export interface RolloutResult extends Ending {
+export interface RolloutResult extends Omit<Ending, 'type'> {
   readonly commits: readonly MadeCommit[];
   /** The clusters that this run changed although they were not Ready before. */
   readonly notReadyBefore: readonly string[];
 }
 
 const TAKEN_OVER: Ending = {
+  type: 'end',
   outcome: 'stopped',
-  message: 'Another rollout or a publish has taken over the branch. This run changes nothing more.',
+  message: 'A rollout of another state of the fleet has taken over the branch. This run changes nothing more.',
 };
 
+export async function loadState(repository: Repository, job: Job, onCluster?: () => void): Promise<BranchState> {
+  const tip = await fetchRendered(repository, job.branch, job.path);
+  const { ledger, rebuiltFrom } = await loadLedger(repository, tip, job.path);
+  return { tip, ledger, ledgerIsLost: !!rebuiltFrom, survey: await surveyFleet(tip.tree, job, onCluster) };
+}
+
+export function toRolloutState(
+  { tip, ledger, ledgerIsLost, survey }: BranchState,
+  job: Job,
+  request: Request,
+  observe: Observe,
+): RolloutState {
+  const { clusters, refusals, target, otherChanges } = survey;
+  const policy = resolvePolicy(job.rollout);
+  return {
+    ledger,
+    ledgerIsLost,
+    clusters,
+    refusals,
+    target,
+    policy,
+    request,
+    observe,
+    hasOtherChanges: otherChanges.length > 0,
+    tip: tip.commit,
+    now: Date.now(),
+  };
+}
+
+/** A run with nothing to do asks no management cluster. */
+export const isIdle = ({ ledger, ledgerIsLost, survey }: BranchState): boolean =>
+  !ledger.underWay &&
+  !ledger.blockedSince &&
+  !ledgerIsLost &&
+  !survey.changes.size &&
+  !survey.otherChanges.length &&
+  !Object.values(ledger.clusters).some(({ phase }) => phase);
+
+export const followClusters = (observer: FleetObserver, { survey }: BranchState): Promise<void> =>
+  observer.follow(
+    survey.clusters.flatMap(({ entry, pending }) => [entry, ...(pending?.leaving ? [pending.leaving] : [])]),
+  );
+
 export class RolloutRun {
-  readonly #policy: Policy;
   readonly #committer: Committer;
-  readonly #stopwatch = new Stopwatch(systemClock);
   readonly #notReadyBefore: string[] = [];
-  /** Whether the branch has had this rollout's record. From then on, any other record means that it was taken over. */
-  #begun = false;
-  #firstLook = true;
+  #request: Request;
+  /** Whether the ledger has had this run's target. From then on, another target means that the run was taken over. */
+  #hasBegun = false;
 
   constructor(
     private readonly repository: Repository,
@@ -63,173 +93,105 @@ export class RolloutRun {
     private readonly observer: FleetObserver,
     private readonly options: RunOptions,
   ) {
-    this.#policy = policyOf(job.rollout);
-    this.#committer = new Committer(repository, options, this.#policy.timeoutMs);
+    this.#request = options.request;
+    this.#committer = new Committer(repository, options, resolvePolicy(job.rollout).timeoutSeconds * 1000);
   }
 
   async run(): Promise<RolloutResult> {
-    let ending: Ending | undefined;
-    try {
-      while (!ending)
-        ending = await this.#advance(
-          await takeBearings(
-            this.repository,
-            this.job,
-            this.#policy,
-            this.#firstLook ? this.options.onCluster : undefined,
-          ),
-        );
-    } catch (error) {
+    const { outcome, message, putOff } = await this.#runSteps().catch((error: unknown): Ending => {
       if (!(error instanceof NotMerged)) throw error;
-      ending = { outcome: 'stopped', message: error.message };
-    }
-    return { ...ending, commits: this.#committer.made, notReadyBefore: this.#notReadyBefore };
+      return { type: 'end', outcome: error.outcome, message: error.message };
+    });
+    if (outcome === 'refused') throw new Failure(message);
+    return { outcome, message, putOff, commits: this.#committer.made, notReadyBefore: this.#notReadyBefore };
   }
 
-  /** Takes one step. Undefined means that the branch has moved, and has to be read again. */
-  async #advance(bearings: Bearings): Promise<Ending | undefined> {
-    const { stored, record, members } = bearings;
-    const own = stored?.target === record.target;
-    if (this.#begun && !own) return stored || members.length ? TAKEN_OVER : this.#completed();
-    return stored?.halted ? this.#onHalted(bearings, stored, stored.halted) : this.#proceed(bearings);
-  }
-
-  /** A halt from before this run is left behind if the fleet has changed since, or if it is not final. */
-  async #onHalted(
-    bearings: Bearings,
-    stored: RolloutRecord,
-    { message, final }: NonNullable<RolloutRecord['halted']>,
-  ): Promise<Ending | undefined> {
-    const { revert, retry } = this.options;
-    if (revert) return this.#revert(bearings, stored);
-    if (!this.#begun && (retry || !final || stored.target !== bearings.record.target)) return this.#proceed(bearings);
-    const advice = final
-      ? 'Mend the fleet directory, or pass --retry to try the same change again.'
-      : 'Run this again to go on, or with --revert to restore the batch.';
-    return {
-      outcome: 'halted',
-      message: `${message}\nThe rollout is halted, and later rings are untouched. ${advice}`,
-    };
-  }
-
-  async #proceed(bearings: Bearings): Promise<Ending | undefined> {
-    const { base, stored, record } = bearings;
-    const own = stored?.target === record.target;
-    this.#firstLook = false;
-    if (!this.#begun) await this.#checkBeforeBeginning(bearings);
-    const commits = new StepCommits(bearings, this.job, this.#policy);
-    if (stored && (!own || stored.halted)) {
-      // Commit the new record first, so that a run which is still at work on the old one stops.
-      const subject = own ? 'Resume the rollout' : 'Begin a rollout in place of the last';
-      this.#begun = await this.#committer.land(
-        base,
-        await commits.commit(subject, { ...record, halted: undefined }, []),
-      );
-      return undefined;
-    }
-    this.#begun = own;
-    await this.observer.follow(managementClustersOf(bearings));
-    const step = await this.#awaitStep(bearings);
-    if (step?.type === 'pause')
+  async #runSteps(): Promise<Ending> {
+    let state = await loadState(this.repository, this.job, this.options.onCluster);
+    if (isIdle(state) && !this.#request.retry && !this.#request.onlyBack)
       return {
-        outcome: 'paused',
-        message: `Ring ${this.options.until} has passed. Run this again to go on with ring ${step.next}.`,
+        type: 'end',
+        outcome: 'completed',
+        message: `No changes: ${this.options.branch} is up to date, and nothing was committed.`,
       };
-    return step && this.#take(step, base, await commits.of(step));
+    await this.#prepare(state);
+    for (;;) {
+      if (this.#isTakenOver(state)) return TAKEN_OVER;
+      const decision = await this.#awaitDecision(state);
+      if (decision.type === 'end') return decision;
+      state = decision.type === 'commit' ? await this.#commit(state, decision) : await this.#reload();
+    }
   }
 
-  async #take(step: Step, base: Tip, commit: StepCommit): Promise<Ending | undefined> {
-    if (step.type === 'halt') this.options.reporter.say(`Halting. ${step.message.split('\n')[0]}`);
-    if (!(await this.#committer.land(base, commit))) return undefined;
-    if (step.type === 'finish') return this.#completed();
-    if (step.type === 'publish') this.#nameUnready(step);
-    this.#begun = true;
-    return undefined;
+  #isTakenOver({ ledger, survey }: BranchState): boolean {
+    const isOwn = ledger.target === survey.target;
+    this.#hasBegun ||= isOwn;
+    return this.#hasBegun && !isOwn && !this.#request.onlyBack;
   }
 
-  async #checkBeforeBeginning({ base, stored, survey, members }: Bearings): Promise<void> {
-    const { changes } = survey;
-    if (changes.length || stored) await requireNotOlder(this.repository, base, this.options);
-    guardRemovals(
-      changes.filter((change) => !isCluster(change) || change.action !== 'removed'),
-      this.job.allowRemove,
-    );
-    const refusals = refusalsOf(members, survey.assessed, this.job.consent);
-    if (refusals.length) throw new Failure(refusals.join('\n'));
+  async #prepare(state: BranchState): Promise<BranchState> {
+    if (!this.#request.onlyBack && !this.#isTakenOver(state))
+      await requireNotOlder(this.repository, state.tip, this.options);
+    await followClusters(this.observer, state);
+    return state;
   }
 
-  /** Waits until there is something to do. Undefined if the branch moves meanwhile. */
-  async #awaitStep({ base, record, members }: Bearings): Promise<Exclude<Step, Wait> | undefined> {
+  async #reload(): Promise<BranchState> {
+    return this.#prepare(await loadState(this.repository, this.job));
+  }
+
+  async #commit(state: BranchState, commit: Commit): Promise<BranchState> {
+    const step = await new CommitBuilder(this.repository, this.job, state).build(commit);
+    const { landed, pushed } = await this.#committer.land(state.tip, step);
+    if (!landed) return this.#reload();
+    this.#request = { ...this.#request, retry: false, rollBack: false };
+    this.#report(commit);
+    const tip = await fetchRendered(this.repository, this.job.branch, this.job.path);
+    const isPlain =
+      step.changes.every((change) => isCluster(change) && change.action === 'changed') &&
+      !commit.actions.some(({ type }) => type === 'restore');
+    return isPlain && tip.commit === pushed ? this.#advance(state, commit, tip) : this.#reload();
+  }
+
+  /** The branch is just as this run has left it, so nothing has to be compared again. */
+  #advance({ survey }: BranchState, commit: Commit, tip: Tip): BranchState {
+    const otherChanges = commit.finishes ? [] : survey.otherChanges;
+    return { tip, ledger: commit.ledger, survey: { ...survey, otherChanges, clusters: applyCommit(survey, commit) } };
+  }
+
+  #report({ actions, ledger }: Commit): void {
+    for (const { type, cluster } of actions) {
+      const { phase, tried } = ledger.clusters[cluster.key] ?? {};
+      if (type !== 'publish' || phase !== 'applying' || tried?.wasReady) continue;
+      this.options.reporter.say(`${cluster.name} was not Ready before, so it proves nothing and holds nothing up.`);
+      this.#notReadyBefore.push(cluster.name);
+    }
+  }
+
+  /** Waits until there is something to do. It gives a wait only if the branch has moved meanwhile. */
+  async #awaitDecision(state: BranchState): Promise<Decision> {
     const { observer, options } = this;
-    const decide = (): Step => {
-      this.#stopwatch.lap();
-      return nextStep({
-        record,
-        members,
-        policy: this.#policy,
-        until: options.until,
-        tip: base.commit,
-        look: observer.observe,
-        waits: this.#stopwatch,
-        now: Date.now(),
-      });
-    };
+    const decideNow = (): Decision => decide(toRolloutState(state, this.job, this.#request, observer.observe));
     const polls = new Schedule(systemClock, BRANCH_POLL_MS);
     polls.markDone();
     for (;;) {
-      let step = decide();
-      if (step.type !== 'wait') step = await observer.confirm().then(decide);
-      if (step.type !== 'wait') return step;
-      options.reporter.waiting(step);
-      await Promise.all([delay(TICK_MS), observer.retryFailed()]);
+      let decision = decideNow();
+      if (decision.type !== 'wait' && (await observer.confirm())) decision = decideNow();
+      if (decision.type !== 'wait') return decision;
+      if (Math.max(decision.until ?? 0, Date.now()) >= options.deadline) return stillWaiting(decision);
+      options.reporter.waiting(decision);
+      await Promise.all([delay(TICK_MS), observer.keepFresh()]);
       if (!polls.isDue()) continue;
       polls.markDone();
       // A Git server that is away for a while need not end a soak.
-      if ((await this.repository.head(options.branch).catch(() => base.commit)) !== base.commit) return undefined;
+      if ((await this.repository.head(options.branch).catch(() => state.tip.commit)) !== state.tip.commit)
+        return decision;
     }
-  }
-
-  #nameUnready({ members, record }: Batch & { record: RolloutRecord }): void {
-    const unready = members.filter(
-      ({ name, action }) =>
-        action === 'changed' && record.batch?.clusters.some((each) => each.name === name && !each.wasReady),
-    );
-    for (const { name, entry, probes } of unready) {
-      const reason = this.observer.observe(entry).row?.reason ?? 'NotSynced';
-      this.options.reporter.say(
-        `${name} was not Ready before (${reason}), so it holds nothing up${probes.length ? ', and cannot be probed' : ''}.`,
-      );
-      this.#notReadyBefore.push(name);
-    }
-  }
-
-  async #revert(bearings: Bearings, stored: RolloutRecord): Promise<Ending | undefined> {
-    const { base } = bearings;
-    await requireNotOlder(this.repository, base, this.options);
-    const { changes, notes } = await planRevert(this.repository, base, stored, this.job.path);
-    for (const text of notes) this.options.reporter.say(text);
-    const message = stored.halted?.message ?? '';
-    if (!stored.batch) return { outcome: 'halted', message };
-    const record = { ...stored, batch: undefined, halted: { message, final: true } };
-    const commit = await new StepCommits(bearings, this.job, this.#policy).commit(
-      `Ring ${stored.batch.ring}: revert the halted batch`,
-      record,
-      changes,
-    );
-    if (!(await this.#committer.land(base, commit))) return undefined;
-    return {
-      outcome: 'reverted',
-      message: `${message}\nThe rollout is halted, and its last batch is restored. Mend the fleet directory.`,
-    };
-  }
-
-  #completed(): Ending {
-    const changed = this.#begun || this.#committer.made.length;
-    return {
-      outcome: 'completed',
-      message: changed
-        ? 'The rollout is complete.'
-        : `No changes: ${this.options.branch} is up to date, and nothing was committed.`,
-    };
   }
 }
+
+const stillWaiting = ({ what, detail }: Wait): Ending => ({
+  type: 'end',
+  outcome: 'waiting',
+  message: `Waiting for ${what}${detail ? ` (${detail})` : ''}. Run this again to go on.`,
+});

@@ -39,7 +39,10 @@ export const synced: Link = async (snapshot, { manifests, bundle }) => {
     else if (!isUpToDate(live, wanted)) stale.push(`${title} differs`);
   }
   if (stale.length)
-    return fail(`${listSome(stale)}.`, "Run publish, and look at the cluster's Application or Kustomization.");
+    return fail(
+      `${listSome(stale)}.`,
+      "Run rollout, which says what it waits for. If the branch is up to date, look at the cluster's Application or Kustomization.",
+    );
   const strays = await strayBootPools(snapshot, manifests);
   if (!strays.length) return pass('The management cluster has what the fleet directory renders.');
   return {

@@ -32,7 +32,8 @@ export function expectedHere<T extends Rendered>(
   return here;
 }
 
-const SYNC_REMEDY = "Run publish, and look at the cluster's Application or Kustomization.";
+const SYNC_REMEDY =
+  "Run rollout, which says what it waits for. If the branch is up to date, look at the cluster's Application or Kustomization.";
 
 function compared({ entry: { id, namespace, labels }, revision }: Rendered, row?: ClusterStatus): ClusterStatus {
   if (!row) {

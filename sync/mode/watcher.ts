@@ -28,15 +28,21 @@ export class ModeWatcher {
   }
 
   mode(): Mode {
-    const { configMap, teardownRecord, config, clock } = this.base;
+    const { configMap, teardownRecord, orders, clock } = this.base;
     const { known, deleting, pausedUntil } = this.adapter.lifecycle();
-    const listed = this.#builtIn.every((each) => each.listed);
+    const listed = [...this.#builtIn, orders.source].every((each) => each.listed);
     const loaded = !this.#stopped && known && listed && teardownRecord.loaded && !!configMap.get();
     const builtInRuns = this.builtInDeployments().length > 0;
     return decideMode(
-      { loaded, builtInRuns, deleting, handOver: this.#handOver(), pausedUntil, state: config().state },
+      { loaded, builtInRuns, deleting, handOver: this.#handOver(), pausedUntil, state: this.state() },
       clock.now(),
     );
+  }
+
+  /** The state in the config, unless a rollout is draining the cluster. */
+  state(): ModeFacts['state'] {
+    const { state } = this.base.config();
+    return state === 'active' && this.base.orders.get().drain === 'true' ? 'draining' : state;
   }
 
   /** Whether another Karpenter has the guest, or is to have it. This holds also once the config has gone. */

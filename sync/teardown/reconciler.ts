@@ -2,7 +2,7 @@
 import { messageOf } from '../../core/base/errors.ts';
 import { inParallel } from '../../core/base/parallel.ts';
 import type { TeardownProgress } from '../../core/contract/status.ts';
-import { refreshAll } from '../../clients/kube/informer.ts';
+import { Informer, refreshAll } from '../../clients/kube/informer.ts';
 import type { Context } from '../context.ts';
 import { CACHE_BEHIND, type Outcome, type Reconciler } from '../loop.ts';
 import { good, unknown } from '../verdict.ts';
@@ -33,6 +33,8 @@ const RECHECK_MS = 60_000;
 const PARALLEL_TERMINATIONS = 8;
 
 const NOT_STARTED = good('NotStarted', 'No teardown is under way.');
+const areCurrent = async (...caches: Informer[]): Promise<boolean> =>
+  (await Promise.all(caches.map((each) => each.refresh()))).every(Boolean);
 const pollMsFor = ({ soon }: Blocker): number => (soon ? QUICK_POLL_MS : POLL_MS);
 
 export class TeardownReconciler implements Reconciler {
@@ -102,12 +104,12 @@ export class TeardownReconciler implements Reconciler {
 
   /** Records the start of the teardown, or resumes the recorded one. A drain starts only on a config that is current. */
   async #begin(): Promise<TeardownProgress | undefined> {
-    const { mode, teardownRecord, configMap, guest, clock } = this.context;
+    const { mode, teardownRecord, configMap, orders, guest, clock } = this.context;
     const cause = mode() === 'deleting' ? 'deletion' : 'draining';
     const recorded = teardownRecord.get();
     if (cause === 'draining') {
       const connecting = !guest.current && !guest.error;
-      if (connecting || (!recorded && !(await configMap.refresh()))) return undefined;
+      if (connecting || (!recorded && !(await areCurrent(configMap, orders.source)))) return undefined;
     }
     // A deletion has deadlines of its own, however long the cluster has been draining.
     const progress = recorded?.cause === cause ? resumed(recorded, clock.now()) : newProgress(cause, clock.now());

@@ -5,10 +5,10 @@ import { startGitea } from '../rig/gitea.ts';
 import { until } from '../rig/process.ts';
 import { SERVER_PROGRAMS } from '../rig/servers.ts';
 import { instanceState } from '../support/aws.ts';
-import { merged, nodePool } from '../support/fleet.ts';
-import { Repo } from '../support/git.ts';
+import { cliJson, fleetDir, merged, nodePool } from '../support/fleet.ts';
+import { git, Repo } from '../support/git.ts';
 import { render } from '../support/render.ts';
-import { GOOD_RELEASE, releaseTwice, RingedFleet } from '../support/ringed-fleet.ts';
+import { GOOD_RELEASE, releaseTwice, RingedFleet, withoutLedger } from '../support/ringed-fleet.ts';
 import { rejects, seeded, suite } from '../support/suite.ts';
 
 const test = suite('a rollout', [...SERVER_PROGRAMS, 'git']);
@@ -17,11 +17,13 @@ const ARGO_CD = ['argocd', 'redis-server', 'kustomize', 'isolation', 'soak'];
 test('stops a bad release at one node, and takes a good one to the end, through Argo CD', ARGO_CD, async () => {
   const { subjects } = await releaseTwice(() => {});
   assert.equal(
-    subjects.slice(1).map((subject) => subject.replace(/clusters\/r\w+-/g, '')),
+    subjects
+      .slice(1)
+      .filter((subject) => !/soak|passed|has to wait|Ready|trouble/.test(subject))
+      .map((subject) => subject.replace(/clusters\/r\w+-/g, '')),
     [
       'Ring canary: probe 1',
       'Halt the rollout',
-      'Begin a rollout in place of the last',
       'Ring canary: probe 1',
       'Ring canary: change 1',
       'Ring rest: change 2, 3',
@@ -33,7 +35,7 @@ test('stops a bad release at one node, and takes a good one to the end, through 
 test('and does the same while it and the agents are killed at random', ARGO_CD, async () => {
   const { kills, subjects } = await releaseTwice(() => {}, seeded());
   assert.ok(kills >= 6, `${kills} kills`);
-  assert.is(subjects.length, 8);
+  assert.is(subjects.filter((subject) => /probe|change/.test(subject)).length, 4);
 });
 
 test('probes each architecture with a tainted claim of no pool, before anything real changes; two runs take each step once', async () => {
@@ -81,7 +83,7 @@ test('probes each architecture with a tainted claim of no pool, before anything 
     [configOf(nodeClass) === configOf({ spec: held }), configOf(nodeClass)],
     [false, configOf(await cluster.nodeClass())],
   );
-  assert.equal((await fleet.subjects()).slice(3), [
+  assert.equal((await fleet.subjects()).slice(-3), [
     `Ring canary: probe ${cluster.id}`,
     `Ring canary: change ${cluster.id}`,
     'Finish the rollout',
@@ -95,6 +97,7 @@ test('withdraws a probe that cannot launch at once, stays halted until --retry, 
   fleet.settings = { nodes: { release: GOOD_RELEASE } };
   cluster.cloud.fault = 'refuse';
   assert.match((await fleet.run()).message, /step Launch. EC2 refuses it. Unauthorized.*Remedy: Check the class/);
+  await rejects(fleet.repo.publish(fleet.fleet()), 'would get a change that has failed');
   const again = await fleet.run();
   assert.equal([again.code, again.commits], [1, []]);
   await fleet.isClean();
@@ -114,32 +117,55 @@ test('withdraws a probe that cannot launch at once, stays halted until --retry, 
   assert.is(fleet.launches().length, 1);
 });
 
-test(
-  'halts with the condition and its remedy, keeps publish out meanwhile, and reverts by a new commit',
-  ['soak'],
-  async () => {
-    const fleet = await RingedFleet.start(['canary']);
-    const [cluster] = fleet.clusters;
-    const before = await fleet.repo.tree();
-    fleet.rollout = { ...fleet.rollout, probe: 'never', soakSeconds: 600, timeoutSeconds: 8 };
-    fleet.settings = { nodes: { release: GOOD_RELEASE } };
-    const job = await fleet.begin();
-    await until('the soak', () => job.stderr.includes('the soak of ring canary'));
-    await rejects(fleet.repo.publish([...fleet.fleet(), nodePool('other')]), '--end-rollout');
-    await cluster.surroundings.change({ pods: { 'hcp-karpenter': 'down' } });
-    const { code, message } = await job.result();
-    assert.is(code, 1);
-    assert.match(
-      message,
-      new RegExp(`${cluster.id}: KarpenterAvailable is False \\(NoAvailablePod\\).*Remedy: See: kubectl`),
-    );
+test('rolls a failed batch back with the condition and its remedy, and keeps publish out before and after', async () => {
+  const fleet = await RingedFleet.start(['canary']);
+  const [cluster] = fleet.clusters;
+  fleet.rollout = { ...fleet.rollout, probe: 'never', soakSeconds: 600, timeoutSeconds: 8 };
+  const before = render(...fleet.fleet());
 
-    const reverted = await fleet.run('--revert');
-    assert.match(reverted.log, /replaced, because of NodePool .*spec.release.image[^]*revert the halted batch/);
-    assert.equal(merged(await fleet.repo.tree(), { 'hcp-karpenter-rollout.json': undefined }), before);
-    assert.match((await fleet.run()).message, '--retry');
-  },
-);
+  fleet.settings = { nodes: { release: GOOD_RELEASE } };
+  const job = await fleet.begin();
+  await until('the soak', () => job.stderr.includes('the soak of ring canary'));
+  await rejects(fleet.repo.publish([...fleet.fleet(), nodePool('other')]), '--end-rollout');
+  await cluster.surroundings.change({ pods: { 'hcp-karpenter': 'down' } });
+  await until('the rollback', () => job.stderr.includes('roll back'));
+  await cluster.surroundings.change();
+  const { code, message } = await job.result();
+  assert.is(code, 1);
+  assert.match(
+    message,
+    new RegExp(`${cluster.id}: KarpenterAvailable is False \\(NoAvailablePod\\).*Remedy: See: kubectl[^]*--retry`),
+  );
+  await until('the way back to end', async () => (await fleet.run()).commits.length === 0);
+  assert.equal(withoutLedger(await fleet.repo.tree()), before);
+  await rejects(fleet.repo.publish(fleet.fleet()), 'rollout --retry');
+  assert.match((await fleet.run('--revert')).error, /rolled back by itself.*hcp-karpenter rollback/);
+});
+
+test('rollback undoes a complete rollout, and its plan changes nothing', async () => {
+  const fleet = await RingedFleet.start(['canary']);
+  const before = await fleet.repo.tree();
+  fleet.settings = { karpenter: { logLevel: 'debug' } };
+  assert.is((await fleet.run()).outcome, 'completed');
+  const rollback = (...flags) =>
+    cliJson(['rollback', fleetDir(...fleet.fleet()), '--kubeconfig', fleet.kubeconfig, ...flags], {
+      env: fleet.repo.env,
+    });
+  const commits = await fleet.repo.commits();
+  assert.equal(
+    [(await rollback('--plan')).clusters.changed, await fleet.repo.commits()],
+    [[fleet.clusters[0].id], commits],
+  );
+  const { code, outcome } = await rollback();
+  assert.equal([code, outcome, withoutLedger(await fleet.repo.tree())], [0, 'rolledBack', before]);
+
+  // The ledger is found again in the history of a real repository.
+  const clone = await fleet.repo.clone();
+  await git(clone, 'rm', '-q', 'hcp-karpenter-rollout.json');
+  await git(clone, 'commit', '-qm', 'Tidy up');
+  await git(clone, 'push', '-q');
+  assert.match((await fleet.run()).message, 'rolled back by hand');
+});
 
 test('drains a cluster that has left the fleet, and removes it, but only with consent', async () => {
   const fleet = await RingedFleet.start(['canary']);
@@ -152,7 +178,7 @@ test('drains a cluster that has left the fleet, and removes it, but only with co
   assert.is(outcome, 'completed', log);
   assert.equal((await fleet.subjects()).slice(1), [
     `Ring canary: drain ${cluster.id}`,
-    `Ring canary: remove ${cluster.id}`,
+    `Remove ${cluster.id}`,
     'Finish the rollout',
   ]);
   assert.equal(await cluster.guest.list(ref('NodeClaim')), []);
@@ -174,7 +200,10 @@ test('on a protected branch, each step waits for its merge', ['gitea', 'soak'], 
     assert.equal([(await fleet.subjects()).length, fleet.launches().length], [number - 1, number > 2 ? 1 : 0]);
     await until('the merge', () => api('POST', `pulls/${number}/merge`, { Do: 'squash' }).then(() => true));
   }
-  assert.equal([(await job.result()).outcome, await fleet.repo.tree()], ['completed', render(...fleet.fleet())]);
+  assert.equal(
+    [(await job.result()).outcome, withoutLedger(await fleet.repo.tree())],
+    ['completed', render(...fleet.fleet())],
+  );
 });
 
 test.run();

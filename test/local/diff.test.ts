@@ -54,7 +54,7 @@ test('says first whose nodes are replaced, shows a like change once, and colours
   const [plain, coloured] = [await cli(args), await cli(args, { env: { FORCE_COLOR: '1' } })];
   assert.match(
     plain.stdout,
-    /^Nodes will be replaced in clusters\/a, clusters\/b\n {2}because of guest EC2NodeClass gpu: spec.detailedMonitoring\n/,
+    /^A change of spec.detailedMonitoring may replace tenants' nodes in 2 clusters.\n[^]*\nNodes will be replaced in clusters\/a, clusters\/b\n {2}because of guest EC2NodeClass gpu: spec.detailedMonitoring, from none to true\n/,
   );
   assert.match((await cli([...args, '--format', 'markdown'])).stdout, /^\*\*Nodes will be replaced\*\*/);
   assert.is(plain.stdout.split('+  detailedMonitoring: true').length, 2);

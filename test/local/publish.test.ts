@@ -207,7 +207,7 @@ test('--keep-nodes refuses what replaces or removes nodes, and nothing else', as
     repo.publish([fleet({ nodes: { role: 'new' } }), ...rest], '--keep-nodes'),
     /clusters\/a \(replaced, because of guest EC2NodeClass/,
   );
-  await rejects(repo.publish([fleet(), rest[0]], '--keep-nodes'), /\(removed, because of guest NodePool general/);
+  await rejects(repo.publish([fleet(), rest[0]], '--keep-nodes'), /\(retired, because of guest NodePool general/);
   assert.ok((await repo.publish([fleet({ monitoring: false }), ...rest], '--keep-nodes')).changed);
 });
 

@@ -57,7 +57,7 @@ export class Disruption {
 
   async #loop() {
     while (!this.#stopped) {
-      await this.#pass().catch(ignoring(403, 404, 409));
+      await this.#pass().catch(ignoring(404, 409));
       await delay(PASS_MS);
     }
   }

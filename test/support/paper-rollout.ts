@@ -1,110 +1,161 @@
-// A rollout without servers: a branch in memory, statuses that a test writes, and a clock that it moves.
-import { isoTime } from '../../core/base/clock.ts';
+// A rollout without servers: a branch in memory, statuses that a test writes, and a clock that it moves. Every step reads
+// the branch anew, as a run that has only just started would.
+import { parseSelector } from '../../core/contract/selector.ts';
+import { readTrailer } from '../../clients/git/trailers.ts';
 import { loadFleet } from '../../inventory/fleet.ts';
+import { parseConsent } from '../../delivery/plan/guards.ts';
+import { commitMessage } from '../../delivery/publish/message.ts';
 import { renderFleet } from '../../delivery/render/fleet.ts';
-import { StepCommits } from '../../delivery/rollout/commits.ts';
-import { nextStep } from '../../delivery/rollout/next-step.ts';
-import { takeBearings } from '../../delivery/rollout/position.ts';
-import { policyOf } from '../../delivery/rollout/rings.ts';
-import { Stopwatch } from '../../delivery/rollout/stopwatch.ts';
+import { CommitBuilder } from '../../delivery/rollout/commits.ts';
+import { decide } from '../../delivery/rollout/decide.ts';
+import { loadState, toRolloutState } from '../../delivery/rollout/run.ts';
 import { branchOf } from './branch.ts';
-import { TestClock } from './clock.ts';
 import { fleetDir, merged } from './fleet.ts';
 import { render } from './render.ts';
 
-export class PaperRollout {
-  clock = new TestClock();
-  stopwatch = new Stopwatch(this.clock);
-  /** By cluster name: fields of its row that differ from a healthy one's; or `{ error }`. */
-  sights = {};
-  /** By cluster name: the revision that it has, and since when. */
-  #applied = {};
-  commits = 0;
+export const LEDGER = 'hcp-karpenter-rollout.json';
 
-  /** `from` and `to` are lists of documents. */
-  constructor(from, to) {
-    this.files = render(...from);
-    this.aim(to);
+/** A row's fields for a cluster whose agent reports this fault. */
+export const failing = (reason = 'NoAvailablePod') => ({
+  ready: false,
+  reason,
+  message: 'It is broken.',
+  conditions: [{ type: 'Ready', status: 'False', reason }],
+});
+
+export class PaperRollout {
+  now = Date.parse('2026-01-05T12:00:00Z');
+  /** By cluster name: fields of its row that differ from a healthy one's, or a function of its files that gives them. */
+  rows = {};
+  /** By cluster name, or `*`: what is observed instead of a row. */
+  observations = {};
+  /** Gives the result of a probe, from the text of its file. Nothing means that the agent says nothing. */
+  probes = () => ({ result: 'Passed' });
+  subjects = [];
+  #applied = {};
+
+  /** `from` is the list of documents that the branch begins with. */
+  constructor(from, files = render(...from)) {
+    this.history = [{ files, message: '' }];
+    this.aim(from);
     this.sync();
+  }
+
+  get files() {
+    return this.history.at(-1).files;
+  }
+
+  get ledger() {
+    return JSON.parse(this.files[LEDGER]);
+  }
+
+  /** As a commit that is not the rollout's. */
+  edit(changes) {
+    this.history.push({ files: merged(this.files, changes), message: '' });
   }
 
   aim(documents) {
     const loaded = loadFleet(fleetDir(...documents));
-    this.job = { fleet: renderFleet(loaded), rollout: loaded.rollout, path: '', scope: () => true, allowRemove: [] };
-    this.policy = policyOf(loaded.rollout);
+    this.job = { fleet: renderFleet(loaded), rollout: loaded.rollout, path: '', allowRemove: [] };
+    return this;
+  }
+
+  textOf(name, file) {
+    return Object.entries(this.files).find(([path]) => path.endsWith(`/${name}/${file}`))?.[1];
+  }
+
+  /** The names of the clusters whose files on the branch hold this text. */
+  having(text) {
+    const paths = Object.keys(this.files).filter(
+      (path) => /^clusters.*\.yaml$/.test(path) && !path.endsWith('rollout.yaml'),
+    );
+    return [...new Set(paths.filter((path) => this.files[path].includes(text)).map((path) => path.split('/')[3]))]
+      .sort()
+      .join('');
   }
 
   /** Lets every cluster apply what the branch has. */
   sync() {
     for (const [path, text] of Object.entries(this.files)) {
       const { cluster, revision } = path.endsWith('/hcp-karpenter.json') ? JSON.parse(text) : {};
-      if (cluster && this.#applied[cluster.id]?.revision !== revision)
-        this.#applied[cluster.id] = { revision, at: isoTime(this.clock.now()) };
+      if (cluster) this.#applied[cluster.id] = revision;
     }
   }
 
-  look = ({ id }) => {
-    const { error, ...own } = this.sights[id.split('/')[1]] ?? {};
-    const { revision, at } = this.#applied[id] ?? {};
-    const conditions = [{ type: 'Ready', status: 'True', lastTransitionTime: '2025-01-01T00:00:00Z' }];
+  observe = ({ id }) => {
+    const name = id.split('/')[1];
+    const revision = this.#applied[id];
+    const given = this.observations[name] ?? this.observations['*'];
+    if (given || !revision) return given ?? {};
+    const own = this.textOf(name, 'management/rollout.yaml') ?? '';
+    const probeId = /"id": "(\w+)"/.exec(own)?.[1];
+    const result = probeId && this.probes(own);
     const row = {
       id,
       ready: true,
       reason: 'Ready',
       agentAlive: true,
-      conditions,
+      conditions: [{ type: 'Ready', status: 'True', lastTransitionTime: '2025-01-01T00:00:00Z' }],
       revision,
       syncedRevision: revision,
-      revisionAppliedAt: at,
-      ...own,
+      probe: result && { id: probeId, trial: 0, instances: ['i-1'], removed: true, ...result },
+      ...(own.includes('drain: "true"') && { ready: false, reason: 'Drained' }),
     };
-    return error ? { error } : { row: revision && row };
+    return { row: { ...row, ...(this.rows[name]?.call?.(this, name) ?? this.rows[name]) } };
   };
 
-  async bearings() {
-    const repository = { fetch: async () => ({ commit: `commit-${this.commits}`, tree: branchOf(this.files) }) };
-    return takeBearings(repository, this.job, this.policy);
+  repository = {
+    fetch: async () =>
+      this.isDeleted ? { tree: branchOf({}) } : { commit: String(this.history.length - 1), tree: branchOf(this.files) },
+    ancestor: async (commit) => branchOf(this.history[commit].files),
+    trailers: (_, key) =>
+      this.history
+        .map(({ message }, commit) => ({ commit: String(commit), value: readTrailer(message, key) }))
+        .filter(({ value }) => value)
+        .reverse(),
+  };
+
+  async load({ only, skip, consent = '', ...request } = {}) {
+    const branch = await loadState(this.repository, this.job);
+    const selectors = {
+      only: only && parseSelector(only),
+      skip: skip && parseSelector(skip),
+      consent: parseConsent([consent]),
+    };
+    return {
+      branch,
+      state: { ...toRolloutState(branch, this.job, { ...request, ...selectors }, this.observe), now: this.now },
+    };
   }
 
-  /** Takes the next step, and gives the subject of its commit, or what it waits for. */
-  async next(until) {
-    const bearings = await this.bearings();
-    const { record, members, base } = bearings;
-    this.stopwatch.lap();
-    const step = nextStep({
-      record,
-      members,
-      until,
-      policy: this.policy,
-      tip: base.commit,
-      look: this.look,
-      waits: this.stopwatch,
-      now: this.clock.now(),
+  /** Takes the next step, and gives the decision. */
+  async step(request) {
+    const { branch, state } = await this.load(request);
+    const decision = decide(state);
+    if (decision.type !== 'commit') return decision;
+    const { subject, paragraphs, edits } = await new CommitBuilder(this.repository, this.job, branch).build(decision);
+    this.history.push({
+      files: merged(this.files, Object.fromEntries(edits)),
+      message: commitMessage(subject, paragraphs, {}, LEDGER),
     });
-    if (step.type === 'wait') return `wait: ${step.what}`;
-    if (step.type === 'pause') return `pause: ${step.next}`;
-    const { subject, edits } = await new StepCommits(bearings, this.job, this.policy).of(step);
-    this.files = merged(this.files, Object.fromEntries(edits));
-    this.record = step.record;
-    this.commits++;
-    return step.type === 'halt' ? `halt: ${step.message}` : subject.replaceAll('clusters/', '');
+    this.subjects.push(subject.replaceAll('clusters/', ''));
+    return decision;
   }
 
-  /** Has the agent report the probe that is on the branch. */
-  reportProbe(fields = { result: 'Passed' }) {
-    const { id, cluster } = this.record.probe;
-    const name = cluster.id.split('/')[1];
-    this.sights[name] = { ...this.sights[name], probe: { id, trial: 0, instances: ['i-1'], removed: true, ...fields } };
-  }
-
-  /** Every step to the end, with all going well. */
-  async steps() {
-    const steps = [];
-    while (!/^(Finish|halt|wait)/.test(steps.at(-1))) {
-      steps.push(await this.next());
-      this.sync();
-      if (this.record?.probe) this.reportProbe();
+  /** One run, in which the engine syncs each commit at once. It waits for `maxSeconds` at most. */
+  async run({ maxSeconds = 86_400, ...request } = {}) {
+    const deadline = this.now + maxSeconds * 1000;
+    const first = this.subjects.length;
+    for (;;) {
+      const decision = await this.step(request);
+      const steps = this.subjects.slice(first);
+      if (decision.type === 'end') return { ...decision, steps };
+      if (decision.type === 'commit') Object.assign(request, { retry: false, rollBack: false });
+      else if (this.now >= deadline) return { outcome: 'waiting', message: decision.what, steps };
+      else this.now = Math.min(Math.max(decision.until ?? 0, this.now + (this.tickSeconds ?? 60) * 1000), deadline);
+      if (!this.isEngineDown) this.sync();
     }
-    return steps;
   }
+
+  rollBack = (request) => this.run({ ...request, rollBack: true, onlyBack: true });
 }

@@ -18,10 +18,12 @@ import { render } from './render.ts';
 
 export const GOOD_RELEASE = release('4.18.1');
 
+export const withoutLedger = (tree) => merged(tree, { 'hcp-karpenter-rollout.json': undefined });
+
 export class RingedFleet {
   settings = {};
   documents = [nodePool('general')];
-  rollout = { rings: [{ name: 'canary', match: { labels: { ring: 'canary' } } }], timeoutSeconds: 60 };
+  rollout = { rings: [{ name: 'canary', match: { labels: { ring: 'canary' } } }], timeoutSeconds: 60, soakSeconds: 0 };
 
   /** One cluster for each of `rings`, each with a guest of its own, an agent and a node. */
   static async start(rings, { argoCd, repo } = {}) {
@@ -86,6 +88,15 @@ export class RingedFleet {
 
   run = async (...flags) => (await this.begin(...flags)).result();
 
+  /** The same in runs of a few seconds each, as a schedule would start them. */
+  async runInSteps() {
+    for (let log = ''; ;) {
+      const result = await this.run('--max-seconds', '3');
+      log += result.log;
+      if (result.outcome !== 'waiting') return { ...result, log };
+    }
+  }
+
   /** The same, while `rollout` and the agents are killed at random and started again. */
   async runUnderKills(random) {
     for (let kills = 0; ; kills++) {
@@ -147,7 +158,7 @@ export async function readerKubeconfig(management, tree) {
 /** A bad release and then a good one, through three clusters in two rings. `say` gets a line for each step, once it is checked. */
 export async function releaseTwice(say, random) {
   const fleet = await RingedFleet.start(['canary', 'stable', 'stable'], { argoCd: true });
-  const run = () => (random ? fleet.runUnderKills(random) : fleet.run());
+  const run = () => (random ? fleet.runUnderKills(random) : fleet.runInSteps());
   const drifted = () => fleet.clusters.map(({ karpenter }) => karpenter.everDrifted.size);
   const before = await fleet.repo.tree();
   say('Three clusters in two rings are Ready, each with one node, and Argo CD follows the branch.');
@@ -172,7 +183,7 @@ export async function releaseTwice(say, random) {
   say(`A good release is rolled out.\n${good.log}${good.message}`);
   await fleet.isClean();
   await until('the nodes to drift', () => drifted().every(Boolean));
-  assert.equal([fleet.launches().length, await fleet.repo.tree()], [2, render(...fleet.fleet())]);
+  assert.equal([fleet.launches().length, withoutLedger(await fleet.repo.tree())], [2, render(...fleet.fleet())]);
   say('After one more probe it has reached both rings, and Karpenter replaces their nodes.');
   return { kills: bad.kills + good.kills, subjects: await fleet.subjects() };
 }

@@ -75,20 +75,22 @@ export class Workloads {
     return !own.length;
   }
 
-  #create(name, { annotations }) {
-    const ownerReferences = [
-      { apiVersion: 'apps/v1', kind: 'ReplicaSet', name: `${name}-5d8f7`, uid: name, controller: true },
-    ];
+  async #create(name, { annotations }) {
+    const labels = { app: name };
+    const spec = {
+      terminationGracePeriodSeconds: 0,
+      containers: [{ name: 'app', image: 'registry.example.com/app:1' }],
+    };
+    // The garbage collector deletes a pod whose owner does not exist.
+    const { apiVersion, kind, metadata } = await this.guest.apply({
+      ...ref('ReplicaSet', `${NAMESPACE}/${name}-5d8f7`, 'apps/v1'),
+      spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec } },
+    });
+    const ownerReferences = [{ apiVersion, kind, name: metadata.name, uid: metadata.uid, controller: true }];
     return this.guest.create({
       ...ref('Pod'),
-      metadata: {
-        name: `${name}-${++this.#made}`,
-        namespace: NAMESPACE,
-        labels: { app: name },
-        annotations,
-        ownerReferences,
-      },
-      spec: { terminationGracePeriodSeconds: 0, containers: [{ name: 'app', image: 'registry.example.com/app:1' }] },
+      metadata: { name: `${name}-${++this.#made}`, namespace: NAMESPACE, labels, annotations, ownerReferences },
+      spec,
     });
   }
 

@@ -2,7 +2,6 @@ import { dirname } from 'node:path';
 import * as assert from 'uvu/assert';
 import { byText } from '../../../../core/base/text.ts';
 import { parseConfig } from '../../../../core/contract/config.ts';
-import { parseRollout } from '../../../../core/contract/rollout.ts';
 import { parseStatus } from '../../../../core/contract/status.ts';
 import { parseIndex } from '../../../../core/contract/tree.ts';
 import { loadFleet } from '../../../../inventory/fleet.ts';
@@ -73,11 +72,9 @@ for (const release of RELEASES) {
   });
 }
 
-test('its statuses and the record of a halted rollout open whole, and a config of a later format does not', () => {
+test('its statuses open whole, and a config of a later format does not', () => {
   for (const name of ['status-ready', 'status-drained'])
     assert.equal(parseStatus(releasedText(`${name}.json`)), released(name));
-  const record = readTree(releasedPath('rendered', '89df9d4'))['hcp-karpenter-rollout.json'];
-  assert.equal(parseRollout(record), JSON.parse(record));
   const [config] = configsIn(renderDir(migrated('89df9d4'))).map((text) => JSON.parse(text));
   assert.equal(
     [config.format, config.format + 1].map((format) => !!parseConfig(JSON.stringify({ ...config, format }))),

@@ -37,6 +37,7 @@ test('a cluster gets every object, under names that HyperShift does not delete',
   assert.equal(titles(objectsIn(tree, '/management/')), [
     'ConfigMap a-karpenter-taint',
     'ConfigMap hcp-karpenter-operator',
+    'ConfigMap hcp-karpenter-rollout',
     'ConfigMap hcp-karpenter-status',
     ...both('Deployment'),
     'NodePool a-karpenter',

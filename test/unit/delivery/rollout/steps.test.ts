@@ -1,11 +1,8 @@
+// The steps of a rollout when all goes well, and what its settings and flags do to them.
 import * as assert from 'uvu/assert';
-import { isoTime } from '../../../../core/base/clock.ts';
-import { parseConsent } from '../../../../delivery/plan/guards.ts';
-import { forecastOf } from '../../../../delivery/rollout/forecast.ts';
-import { Stopwatch } from '../../../../delivery/rollout/stopwatch.ts';
+import { assumeReady, forecastRollout } from '../../../../delivery/rollout/forecast.ts';
 import {
   fleet,
-  fleetDir,
   hostedCluster,
   infrastructure,
   lifecycle,
@@ -14,56 +11,31 @@ import {
   objectsIn,
   release,
 } from '../../../support/fleet.ts';
-import { PaperRollout } from '../../../support/paper-rollout.ts';
-import { problemsOf, render } from '../../../support/render.ts';
+import { failing, LEDGER, PaperRollout } from '../../../support/paper-rollout.ts';
+import { render } from '../../../support/render.ts';
 import { suite } from '../../../support/suite.ts';
 
 const test = suite('the steps of a rollout');
-const inRing = (name, ring) => hostedCluster(name, { metadata: { labels: { ring } } });
-const CLUSTERS = [
-  inRing('a', 'canary'),
-  inRing('b', 'stable'),
-  inRing('c', 'stable'),
-  inRing('d', 'stable'),
-  inRing('e', 'other'),
+const RINGS = [
+  { name: 'canary', match: { name: 'a' } },
+  { name: 'stable', match: { names: ['b', 'c', 'd'] }, batchSize: 2 },
 ];
+const NEW = { nodes: { release: release('4.18.2') } };
 const DEBUG = { karpenter: { logLevel: 'debug' } };
-const OLDER = { nodes: { release: release('4.18.1') } };
-const BROKEN = {
-  ready: false,
-  reason: 'NoAvailablePod',
-  message: 'No pod.',
-  conditions: [
-    { type: 'Ready', status: 'False' },
-    { type: 'KarpenterAvailable', status: 'False', reason: 'NoAvailablePod', remedy: 'Look.' },
-  ],
-};
 
-function documents(
-  settings,
-  { canary, stable, overrides, ...rollout } = {},
-  others = [...CLUSTERS, nodePool('general')],
-) {
-  const rings = [
-    { name: 'canary', match: { labels: { ring: 'canary' } }, ...canary },
-    { name: 'stable', match: { selector: 'ring in (canary,stable)' }, batchSize: 2, ...stable },
-  ];
-  return [fleet(settings, { overrides, rollout: { rings, ...rollout } }), ...others];
-}
+const documents = (defaults, rollout, names = 'abcde', more = [nodePool('general')]) => [
+  fleet(defaults, { rollout: { rings: RINGS, soakSeconds: 0, timeoutSeconds: 600, ...rollout } }),
+  ...[...names].map((name) => hostedCluster(name)),
+  ...more,
+];
+const toward = (defaults, rollout, names) =>
+  new PaperRollout(documents({}, rollout, names)).aim(documents(defaults, rollout, names));
+const withoutLedger = (files) => merged(files, { [LEDGER]: undefined });
 
-const rolloutTo = (...args) => new PaperRollout(documents({}), documents(...args));
-
-/** A rollout whose canary has been published, and has applied that. */
-async function afterCanary(...args) {
-  const rollout = rolloutTo(...args);
-  await rollout.next();
-  rollout.sync();
-  return rollout;
-}
-
-test('go ring by ring and batch by batch, probe a change once, and leave exactly the rendered fleet', async () => {
-  const rollout = rolloutTo(OLDER);
-  assert.equal(await rollout.steps(), [
+test('go ring by ring and batch by batch, probe a change once, and leave the rendered fleet and a ledger', async () => {
+  const paper = toward(NEW);
+  const { outcome, steps } = await paper.run();
+  assert.equal(steps, [
     'Ring canary: probe a',
     'Ring canary: change a',
     'Ring stable: change b, c',
@@ -71,199 +43,227 @@ test('go ring by ring and batch by batch, probe a change once, and leave exactly
     'Ring rest: change e',
     'Finish the rollout',
   ]);
-  assert.equal(rollout.files, render(...documents(OLDER)));
+  assert.equal([outcome, withoutLedger(paper.files)], ['completed', render(...documents(NEW))]);
+  const revisionOf = (name) => JSON.parse(paper.textOf(name, 'hcp-karpenter.json')).revision;
+  assert.equal(
+    Object.values(paper.ledger.clusters).map(({ proved }) => proved),
+    [...'abcde'].map(revisionOf),
+  );
+  assert.match(paper.history[2].message, '- NodePool <name>-karpenter: spec.release.image: 4.18.3 → 4.18.2');
+  assert.equal((await paper.run()).steps, []);
+});
+
+test('with no settings, a change goes to one cluster, soaks for a minute, and then to four times as many as have passed', async () => {
+  const plain = (defaults) => [
+    fleet(defaults),
+    ...[...'abcdefghijklmnopqrstuvwxyz'].map((name) => hostedCluster(name)),
+  ];
+  const paper = new PaperRollout(plain()).aim(plain(DEBUG));
+  const began = paper.now;
+  await paper.run();
+  const batches = Object.values(paper.ledger.clusters).map(({ tried }) => tried.batch);
+  assert.equal(
+    [[1, 2, 3, 4].map((n) => batches.filter((each) => each === n).length), paper.now - began],
+    [[1, 4, 20, 1], 4 * 60_000],
+  );
+});
+
+test('many short runs make the same commits as one long one', async () => {
+  const [long, short] = [0, 1].map(() => toward(NEW, { soakSeconds: 300 }));
+  await long.run();
+  let runs = 1;
+  for (; (await short.run({ maxSeconds: 60 })).outcome === 'waiting'; runs++) short.now += 120_000;
+  assert.equal([short.subjects, runs > 4], [long.subjects, true]);
 });
 
 test('probe each distinct change, every cluster or none, as the settings say, and nothing that keeps its nodes', async () => {
-  const probes = async (...args) =>
-    (await rolloutTo(...args).steps()).flatMap((step) => /probe (.*)/.exec(step)?.[1] ?? []).join('');
-  const overrides = [{ match: { name: 'c' }, settings: { nodes: { kubelet: { maxPods: 300 } } } }];
-  const ownProfile = { nodes: { instanceProfile: '${CLUSTER_NAME}-new' } };
-  assert.equal(
-    [
-      await probes(OLDER, { overrides }),
-      await probes(ownProfile),
-      await probes(OLDER, { probe: 'every' }),
-      await probes(OLDER, { probe: 'never' }),
-      await probes(DEBUG),
-    ],
-    ['ac', 'a', 'abcde', '', ''],
-  );
+  const probed = async (paper) =>
+    (await paper.run()).steps.flatMap((step) => /probe (\w)/.exec(step)?.[1] ?? []).join('');
+  const [own, ...others] = documents(NEW);
+  const overrides = [{ match: { name: 'c' }, settings: { nodes: { release: release('4.18.1') } } }];
+  const papers = [
+    toward({}).aim([merged(own, { spec: { overrides } }), ...others]),
+    toward(NEW, { probe: 'every' }),
+    toward(NEW, { probe: 'never' }),
+    toward(DEBUG),
+  ];
+  assert.equal(await Promise.all(papers.map(probed)), ['ac', 'abcde', '', '']);
 });
 
-test('a probe only adds to its cluster, and a failed one says its step and is withdrawn', async () => {
-  const rollout = rolloutTo(OLDER);
-  const before = rollout.files;
-  await rollout.next();
+test("a probe changes only the rollout's own file, and a failed one says its step and leaves every file as it was", async () => {
+  const paper = toward(NEW);
+  const before = paper.files;
+  await paper.step();
   assert.equal(
-    Object.keys(rollout.files)
-      .filter((path) => rollout.files[path] !== before[path])
-      .map((path) => path.split('/').at(-1))
+    Object.keys(paper.files)
+      .filter((path) => paper.files[path] !== before[path])
       .sort(),
-    ['hcp-karpenter-rollout.json', 'hcp-karpenter.json', 'kustomization.yaml', 'probe.yaml'],
+    ['clusters/local/clusters/a/management/rollout.yaml', LEDGER],
   );
-  assert.is(objectsIn(rollout.files, 'probe.yaml').one('NodePool').spec.release.image, release('4.18.1'));
-  rollout.reportProbe({ result: 'Failed', step: 'Registration', message: 'No Node.', remedy: 'Look.', removed: false });
-  assert.match(await rollout.next(), 'to be removed');
-  rollout.sights.a.probe.removed = true;
-  assert.is(
-    await rollout.next(),
-    'halt: The probe in clusters/a (amd64, class default, pool general) stopped at the step Registration. No Node. It launched i-1. Remedy: Look.',
+  paper.probes = () => ({ result: 'Failed', step: 'Registration', message: 'No Node.', remedy: 'Look.' });
+  const { outcome, message } = await paper.run();
+  assert.match(
+    message,
+    /probe in clusters\/a \(amd64, class default, pool general\) stopped at the step Registration. No Node. It launched i-1/,
   );
-  assert.equal(
-    [merged(rollout.files, { 'hcp-karpenter-rollout.json': undefined }), rollout.record.halted.final],
-    [before, true],
-  );
+  assert.equal([outcome, withoutLedger(paper.files)], ['halted', before]);
 });
 
 test('the result of another probe does not count, nor does Ready at an older revision', async () => {
-  const probing = rolloutTo(OLDER);
-  await probing.next();
-  probing.reportProbe({ result: 'Passed', id: 'earlier' });
-  assert.match(await probing.next(), 'to begin the probe');
-
-  const rollout = rolloutTo(DEBUG);
-  await rollout.next();
-  assert.is(await rollout.next(), 'wait: clusters/a to be Ready at the new revision');
-  await rollout.clock.advance(1_800_000);
-  assert.match(await rollout.next(), /^halt: .*\n {2}clusters\/a: OutOfSync/);
+  const paper = toward(NEW);
+  paper.probes = () => ({ id: 'earlier', result: 'Passed' });
+  assert.equal((await paper.run({ maxSeconds: 120 })).steps, ['Ring canary: probe a']);
+  Object.assign(paper, { probes: () => ({ result: 'Passed' }), isEngineDown: true });
+  const { steps, outcome, message } = await paper.run();
+  assert.equal([steps, outcome, paper.ledger.failures], [['Ring canary: change a'], 'halted', []]);
+  assert.match(message, /not rolled back.\n {2}clusters\/a: OutOfSync/);
+  paper.isEngineDown = false;
+  paper.sync();
+  assert.is((await paper.run()).outcome, 'completed');
 });
 
-test('a cluster that stops being Ready halts it after a grace, also once its ring has passed', async () => {
-  const rollout = await afterCanary(DEBUG);
-  await rollout.next();
-  rollout.sync();
-  rollout.sights.a = BROKEN;
-  assert.match(await rollout.next(), /^wait/);
-  await rollout.clock.advance(60_000);
-  assert.match(
-    await rollout.next(),
-    /^halt: Ring canary.*\n {2}clusters\/a: KarpenterAvailable is False \(NoAvailablePod\): No pod. Remedy: Look.$/,
-  );
+test('the soak begins anew after a break that no run has seen, and one that never ends halts', async () => {
+  const paper = toward(DEBUG, { soakSeconds: 300 });
+  const readyAgain = () =>
+    (paper.rows.a = { conditions: [{ type: 'Ready', status: 'True', lastTransitionTime: String(paper.now) }] });
+  await paper.run({ maxSeconds: 240 });
+  readyAgain();
+  assert.equal((await paper.run({ maxSeconds: 240 })).steps, ['Ring canary: soak a']);
+  let result;
+  do {
+    readyAgain();
+    result = await paper.run({ maxSeconds: 240 });
+  } while (result.outcome === 'waiting');
+  assert.equal([result.outcome, paper.having('value: debug')], ['halted', 'a']);
+  assert.match(result.message, 'did not stay Ready');
 });
 
-test('maxUnhealthy counts across the batches of a ring', async () => {
-  const rollout = await afterCanary(DEBUG, { stable: { maxUnhealthy: 1 } });
-  const breakAndGoOn = async (name) => {
-    rollout.sync();
-    rollout.sights[name] = BROKEN;
-    await rollout.next();
-    await rollout.clock.advance(60_000);
-    return rollout.next();
-  };
-  await rollout.next();
-  assert.is(await breakAndGoOn('b'), 'Ring stable: change d');
-  assert.match(await breakAndGoOn('d'), /^halt: Ring stable has 2 clusters/);
-});
-
-test('a cluster that was unhealthy before comes last and holds nothing up, but a ring needs a witness', async () => {
-  const rollout = rolloutTo(DEBUG);
-  rollout.sights.b = BROKEN;
-  assert.equal((await rollout.steps()).slice(1, 3), ['Ring stable: change c, d', 'Ring stable: change b']);
-
-  const blind = rolloutTo(DEBUG);
-  blind.sights.a = BROKEN;
-  assert.match((await blind.steps()).at(-1), 'wait: a cluster of ring canary');
-  await blind.clock.advance(1_800_000);
-  assert.match(await blind.next(), 'nothing shows that the change works');
-});
-
-test('a management cluster that does not answer is not health, whatever maxUnhealthy allows', async () => {
-  const rollout = await afterCanary(DEBUG, { maxUnhealthy: 9 });
-  rollout.sights.a = { error: 'Cannot reach it.' };
-  assert.is(await rollout.next(), 'wait: the management cluster local to answer');
-  await rollout.clock.advance(1_800_000);
-  assert.match(await rollout.next(), /^halt: .*does not answer.*Cannot reach it/);
-});
-
-test('the soak outlasts a restart, begins anew when Ready does, and --until stops after it', async () => {
-  const rollout = await afterCanary(DEBUG, { canary: { soakSeconds: 600 } });
-  await rollout.clock.advance(599_000);
-  rollout.stopwatch = new Stopwatch(rollout.clock);
-  assert.is(await rollout.next('canary'), 'wait: the soak of ring canary');
-  await rollout.clock.advance(1000);
-  assert.is(await rollout.next('canary'), 'pause: stable');
-  rollout.sights.a = {
-    conditions: [{ type: 'Ready', status: 'True', lastTransitionTime: isoTime(rollout.clock.now() - 1000) }],
-  };
-  assert.is(await rollout.next(), 'wait: the soak of ring canary');
-});
-
-test('waitForNodes gives Karpenter time to find the drift, and then waits until it is over', async () => {
-  const rollout = await afterCanary(OLDER, { probe: 'never', waitForNodes: true });
-  const after = async (ms, nodesCurrentSince) => {
-    await rollout.clock.advance(ms);
-    rollout.sights.a = { nodesCurrentSince };
-    return (await rollout.next()).slice(0, 4);
-  };
-  assert.equal(
-    [await after(0, '2025-01-01T00:00:00Z'), await after(60_000), await after(0, isoTime(rollout.clock.now()))],
-    ['wait', 'wait', 'Ring'],
-  );
-});
-
-test('a newer commit takes over the batch that has not passed, although it does not change it', async () => {
-  const rollout = await afterCanary(DEBUG);
-  rollout.sights.a = BROKEN;
-  rollout.aim(documents(DEBUG, { overrides: [{ match: { name: 'e' }, settings: { monitoring: false } }] }));
-  assert.equal(await rollout.steps(), [
-    'Ring canary: check what an earlier rollout changed',
-    'wait: clusters/a to be Ready at the new revision',
+test('maxUnhealthy lets a ring go on without a cluster, unless that is the only one to have tried the change', async () => {
+  const brokenByChange = (name) => ({
+    [name]: function () {
+      return this.having('value: debug').includes(name) ? failing() : {};
+    },
+  });
+  const results = [];
+  for (const name of 'ba') {
+    const paper = Object.assign(toward(DEBUG, { maxUnhealthy: 1 }), { rows: brokenByChange(name) });
+    results.push([(await paper.run()).outcome, paper.having('value: debug')]);
+  }
+  assert.equal(results, [
+    ['completed', 'abcde'],
+    ['halted', ''],
   ]);
 });
 
-test('a cluster that has left is drained as state: draining would, and goes only once that is proved', async () => {
-  for (const others of [[CLUSTERS[0]], [infrastructure('edge'), lifecycle()]]) {
-    const rollout = new PaperRollout([fleet(), ...others], [fleet()]);
-    assert.match((await rollout.steps()).join(), /^Ring all: drain \S+,wait: \S+ to be drained$/);
-    const draining = render(fleet({ state: 'draining' }), ...others);
-    assert.equal(objectsIn(rollout.files, '/management/').slice(), objectsIn(draining, '/management/').slice());
-    rollout.sights.a = rollout.sights.edge = {
-      reason: 'Drained',
-      conditions: [{ type: 'TeardownHealthy', reason: 'TeardownComplete' }],
-    };
-    assert.match(await rollout.next(), /^Ring all: remove/);
-  }
+test('an unready cluster proves nothing: it gets a change after another has, or by --only', async () => {
+  const paper = Object.assign(toward(DEBUG), { rows: { b: failing() } });
+  assert.equal((await paper.run()).steps.slice(1, 3), ['Ring stable: change c, d', 'Ring stable: change b']);
+
+  const canary = Object.assign(toward(DEBUG), { rows: { a: failing() } });
+  const { outcome, message } = await canary.run();
+  assert.equal([outcome, canary.having('value: debug')], ['halted', '']);
+  assert.match(message, 'pass --only clusters/a');
+  await canary.run({ only: 'clusters/a' });
+  assert.is(canary.having('value: debug'), 'a');
 });
 
-test('a renamed pool needs consent and a probe of its heir, and the plan counts the nodes of tenants too', async () => {
-  const rollout = rolloutTo({ nodes: { role: 'new' } }, {}, [...CLUSTERS, nodePool('renamed')]);
-  rollout.sights.a = {
-    pools: [
-      { name: 'general', nodeClass: 'default', nodes: 3 },
-      { name: 'theirs', nodeClass: 'default', nodes: 2 },
-      { name: 'apart', nodeClass: 'own', nodes: 7 },
-    ],
-  };
-  const forecast = async (...selectors) =>
-    forecastOf(await rollout.bearings(), rollout.policy, rollout.look, parseConsent(selectors));
-  const { batches, nodes, refusals } = await forecast('ring=stable', '');
+test('waitForNodes waits for drift to end, and a complete rollout says how many nodes are still old', async () => {
+  const drifted = { pools: [{ name: 'general', nodes: 5, drifted: 2 }] };
+  const waiting = Object.assign(toward(NEW, { waitForNodes: true }), { rows: { a: drifted } });
+  assert.is((await waiting.run({ maxSeconds: 300 })).message, 'the nodes of clusters/a');
+  assert.match(
+    (await Object.assign(toward(NEW), { rows: { a: drifted } }).run()).message,
+    'yet to replace 2 old nodes',
+  );
+});
+
+test('--until stops after a ring, and --skip puts a cluster off until a later run', async () => {
+  const paper = toward(DEBUG);
+  assert.equal([(await paper.run({ until: 'canary' })).outcome, paper.having('value: debug')], ['paused', 'a']);
+  const { outcome, putOff } = await paper.run({ skip: 'clusters/c' });
+  assert.equal([outcome, putOff, paper.having('value: debug')], ['completed', ['clusters/c'], 'abde']);
+  assert.equal((await paper.run()).steps, ['Ring stable: change c', 'Finish the rollout']);
+});
+
+test('--only needs --urgent for a change that replaces nodes, which skips the soak and not the probe', async () => {
+  const paper = toward(NEW, { soakSeconds: 3600 });
+  assert.match((await paper.run({ only: 'clusters/e' })).message, 'Pass --urgent too');
+  const { outcome, steps } = await paper.run({ only: 'clusters/e', urgent: true, maxSeconds: 0 });
+  assert.equal([outcome, steps], ['completed', ['Ring rest: probe e', 'Ring rest: change e', 'e passed']]);
+  assert.match(paper.history.at(-2).files['clusters/local/clusters/e/management/rollout.yaml'], 'urgent: r-');
+  assert.not.match(paper.textOf('e', 'management/rollout.yaml'), 'urgent');
+});
+
+test('a cluster that leaves needs consent once, is drained by one file, and is removed when that is proved', async () => {
+  const paper = toward({}).aim(documents({}, {}, 'abcd'));
+  const before = paper.files;
+  assert.equal([(await paper.run({ consent: 'clusters/a' })).outcome, paper.subjects], ['refused', []]);
+  paper.rows.e = { reason: 'Draining' };
+  assert.equal((await paper.run({ consent: 'clusters/e', maxSeconds: 60 })).steps, ['Ring rest: drain e']);
   assert.equal(
-    [batches[0].probes[0].trials, nodes, batches[1].clusters[0].nodes],
-    [['amd64, class default, pool renamed'], { replaced: 2, mayBeReplaced: 0, removed: 3, vcpus: 0 }, undefined],
+    Object.keys(before).filter((path) => paper.files[path] !== before[path]),
+    ['clusters/local/clusters/e/management/rollout.yaml'],
   );
-  assert.match(
-    refusals.join(),
-    /removes nodes of clusters\/a \(guest NodePool general: retired[^)]*\), clusters\/e \([^)]*\)\. To agree/,
+  paper.rows = {};
+  assert.equal(
+    [(await paper.run()).steps, withoutLedger(paper.files)],
+    [['Remove e', 'Finish the rollout'], render(...documents({}, {}, 'abcd'))],
   );
-  assert.equal((await forecast('*')).refusals, []);
 });
 
-test('rings are checked when the fleet is read', () => {
-  const messages = (rings) =>
-    problemsOf(fleetDir(fleet({}, { rollout: { rings } }), CLUSTERS[0]))
-      .map(({ message }) => message)
-      .join();
-  const match = { name: 'a' };
-  assert.match(
-    messages([
-      { name: 'one', match },
-      { name: 'one', match },
-    ]),
-    'a name of its own',
+test('a cluster that comes back during its drain is active again', async () => {
+  const paper = Object.assign(toward({}).aim(documents({}, {}, 'abcd')), { rows: { e: { reason: 'Draining' } } });
+  await paper.run({ consent: '*', maxSeconds: 60 });
+  paper.rows = {};
+  await paper.aim(documents()).run();
+  assert.equal(withoutLedger(paper.files), render(...documents()));
+});
+
+test('on a standalone cluster the drain brings its own admission policy, or a webhook where there are none', async () => {
+  const kinds = async (defaults) => {
+    const paper = new PaperRollout([fleet(defaults), infrastructure('edge'), lifecycle(), hostedCluster('a')]);
+    await paper.aim([fleet(defaults), hostedCluster('a')]).step({ consent: '*' });
+    return objectsIn(paper.files, 'edge/management/rollout.yaml').map(({ kind }) => kind);
+  };
+  assert.equal(await Promise.all([{}, { admissionPolicies: false }].map(kinds)), [
+    ['ConfigMap', 'ValidatingAdmissionPolicy', 'ValidatingAdmissionPolicyBinding'],
+    ['ConfigMap', 'ValidatingWebhookConfiguration'],
+  ]);
+});
+
+test('a cluster moves only once it is detached', async () => {
+  const moved = (state) => documents({ managementCluster: 'other', state }, {}, 'a');
+  assert.match((await toward({}, {}, 'a').aim(moved()).run()).message, 'Roll out state: detached first');
+  const paper = new PaperRollout(documents({ state: 'detached' }, {}, 'a')).aim(moved());
+  paper.rows.a = { ready: false, reason: 'Detaching' };
+  assert.is((await paper.run()).outcome, 'halted');
+  paper.rows.a = { ready: false, reason: 'Detached' };
+  await paper.run();
+  assert.equal(
+    Object.keys(paper.files).filter((path) => path.endsWith('a/kustomization.yaml')),
+    ['clusters/other/clusters/a/kustomization.yaml'],
   );
-  assert.match(messages([{ name: 'rest', match }]), 'Choose another name');
-  assert.match(messages([{ name: 'one', match: { labels: { ring: 'canery' } } }]), 'matches no cluster');
+});
+
+test('the plan has the batches that the rollout then makes, with or without statuses, and counts the nodes of tenants too', async () => {
+  const paper = toward({}).aim(
+    documents({ nodes: { kubelet: { podPidsLimit: 8192 } } }, {}, 'abcde', [nodePool('renamed')]),
+  );
+  const pool = (name, nodes) => ({ name, nodeClass: 'default', nodes, drifted: 0, vcpus: 2 * nodes });
+  paper.rows.a = { pools: [pool('general', 3), pool('theirs', 2)] };
+  const { branch, state } = await paper.load();
+  const live = await forecastRollout(state, branch, ({ entry }) => paper.observe(entry).row);
+  const offline = await forecastRollout({ ...state, observe: assumeReady(state.clusters) }, branch, () => undefined);
+  const batches = (forecast) =>
+    forecast.batches.map(
+      ({ ring, clusters }) => `Ring ${ring}: change ${clusters.map(({ name }) => name.at(-1)).join(', ')}`,
+    );
+  const made = (await paper.run({ consent: '*' })).steps.filter((step) => step.includes(': change'));
+  assert.equal([batches(live), batches(offline)], [made, made]);
+  assert.equal(
+    [live.batches[0].probes[0].trials, live.nodes, live.refusals.length],
+    [['amd64, class default, pool renamed'], { replaced: 2, mayBeReplaced: 0, removed: 3, vcpus: 10 }, 1],
+  );
 });
 
 test.run();

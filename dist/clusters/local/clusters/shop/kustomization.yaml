@@ -3,6 +3,7 @@ kind: Kustomization
 resources:
   - management/node-pools.yaml
   - management/operator.yaml
+  - management/rollout.yaml
   - management/karpenter.yaml
   - management/alerts.yaml
 configMapGenerator:
@@ -29,7 +30,7 @@ transformers:
     metadata:
       name: revision
     annotations:
-      hcp-karpenter.dev/revision: r-54f8ac6c9de1da98ca84
+      hcp-karpenter.dev/revision: r-9a7cdabc695adfe9acfc
     fieldSpecs:
       - path: metadata/annotations
         create: true

@@ -3,6 +3,7 @@ kind: Kustomization
 resources:
   - management/node-pools.yaml
   - management/operator.yaml
+  - management/rollout.yaml
   - management/karpenter.yaml
   - management/alerts.yaml
 configMapGenerator:
@@ -29,7 +30,7 @@ transformers:
     metadata:
       name: revision
     annotations:
-      hcp-karpenter.dev/revision: r-69e0379293aabf9a66cd
+      hcp-karpenter.dev/revision: r-4418aca4eb8a0f9737f7
     fieldSpecs:
       - path: metadata/annotations
         create: true

@@ -71,6 +71,7 @@ rules:
       - hcp-karpenter-operator
       - hcp-karpenter-guest
       - hcp-karpenter-probe
+      - hcp-karpenter-rollout
     resources:
       - configmaps
     verbs:

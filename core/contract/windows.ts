@@ -1,0 +1,57 @@
+// The settings `replacement`: how nodes are replaced, and when.
+import { Cron } from 'croner';
+import * as z from 'zod/mini';
+import { HOUR_MS, SECOND_MS } from '../base/clock.ts';
+
+export const DAYS = ['Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat', 'Sun'] as const;
+
+export const replacementSchema = z.object({
+  guard: z.boolean(),
+  readySeconds: z.number(),
+  settleSeconds: z.number(),
+  /** `start` is HH:MM on the clocks of `timeZone`, and `duration` is in seconds that really pass. */
+  windows: z.optional(
+    z.array(z.object({ days: z.array(z.enum(DAYS)), start: z.string(), duration: z.number(), timeZone: z.string() })),
+  ),
+  /** `from` and `until` are days as YYYY-MM-DD, and both belong to the freeze. */
+  freezes: z.optional(
+    z.array(z.object({ from: z.string(), until: z.string(), timeZone: z.string(), reason: z.optional(z.string()) })),
+  ),
+});
+
+export type Replacement = z.infer<typeof replacementSchema>;
+type Window = NonNullable<Replacement['windows']>[number];
+type Freeze = NonNullable<Replacement['freezes']>[number];
+
+const DAY_MS = 24 * HOUR_MS;
+const HORIZON_MS = 366 * DAY_MS;
+
+/** The first moment from `time` on at which the window is open. */
+function openingOf({ days, start, duration, timeZone }: Window, time: number): number {
+  const [hour, minute] = start.split(':').map(Number);
+  const starts = new Cron(`${minute} ${hour} * * ${days.join(',')}`, { timezone: timeZone });
+  return Math.max(starts.nextRun(new Date(time - duration * SECOND_MS))?.getTime() ?? Infinity, time);
+}
+
+const midnightOf = (day: string, timezone: string): number =>
+  new Cron(`${day}T00:00:00`, { timezone }).nextRun(new Date(0))?.getTime() ?? NaN;
+
+const dayAfter = (day: string): string => new Date(Date.parse(day) + DAY_MS).toISOString().slice(0, 10);
+const endOf = ({ until, timeZone }: Freeze): number => midnightOf(dayAfter(until), timeZone);
+
+export const findFreeze = ({ freezes = [] }: Partial<Replacement> = {}, time: number): Freeze | undefined =>
+  freezes.find((freeze) => midnightOf(freeze.from, freeze.timeZone) <= time && time < endOf(freeze));
+
+/** The first moment from `now` on at which nodes may be replaced, or Infinity if a year has none. */
+export function nextOpening(replacement: Partial<Replacement> = {}, now: number): number {
+  const { windows = [] } = replacement;
+  let time = now;
+  while (time < now + HORIZON_MS) {
+    const from = time;
+    const opening = windows.length ? Math.min(...windows.map((window) => openingOf(window, from))) : time;
+    const freeze = findFreeze(replacement, opening);
+    if (!freeze) return opening;
+    time = endOf(freeze);
+  }
+  return Infinity;
+}

@@ -1,0 +1,91 @@
+// How a cluster is doing with the revision that a rollout gave it.
+import type { LedgerEntry } from '../../core/contract/ledger.ts';
+import { conditionOf } from '../../clients/kube/resources.ts';
+import { checkStateReached } from '../observe/drained.ts';
+import type { Observation } from '../observe/observer.ts';
+import type { ClusterStatus } from '../observe/rows.ts';
+import type { FleetCluster } from './state.ts';
+
+export interface ClusterHealth {
+  /**
+   * - `healthy`: it reports its revision, and is as its state asks.
+   * - `failing`: it has been given its revision, and its agent reports a fault that the change may have caused.
+   * - `silent`: it is not Ready, and nothing shows that the change is at fault.
+   * - `held`: someone has stopped it, so it says nothing of the change.
+   * - `unseen`: its management cluster does not answer, or has nothing of it.
+   */
+  readonly state: 'healthy' | 'failing' | 'silent' | 'held' | 'unseen';
+  /** Unless it is healthy: the condition and its remedy. */
+  readonly why: string;
+}
+
+const SEE_ENGINE = "Remedy: See the cluster's Application or Kustomization.";
+
+/** These faults lie outside the rendered files. */
+const FOREIGN_FAULTS = [
+  'GuestUnreachable',
+  'ManagementUnreachable',
+  'BuiltInKarpenter',
+  'Adopting',
+  'AutoNodeLeftovers',
+];
+const STOPPED = ['OnHold', 'Paused', 'Deleting'];
+
+/** The condition that keeps a cluster from being Ready, with its remedy. */
+export function describeFault({ reason, message, conditions = [] }: ClusterStatus): string {
+  const cause = conditions.find((each) => each.type !== 'Ready' && each.reason === reason && each.status !== 'True');
+  const remedy = cause?.remedy ?? 'Run hcp-karpenter doctor.';
+  return `${cause ? `${cause.type} is ${cause.status} (${reason})` : reason}: ${message} Remedy: ${remedy}`;
+}
+
+export const isStopped = (row: ClusterStatus): boolean => row.agentAlive && STOPPED.includes(row.reason);
+
+function judgeUnready(row: ClusterStatus): ClusterHealth['state'] {
+  const ready = conditionOf(row.conditions, 'Ready');
+  const isReported = row.agentAlive && ready?.status === 'False' && ready.reason === row.reason;
+  return isReported && !FOREIGN_FAULTS.includes(row.reason) ? 'failing' : 'silent';
+}
+
+export function assessHealth({ revision, entry: { state } }: FleetCluster, { row, error }: Observation): ClusterHealth {
+  if (!row)
+    return {
+      state: 'unseen',
+      why: error ?? `NotSynced: The management cluster has none of its objects. ${SEE_ENGINE}`,
+    };
+  if (isStopped(row)) return { state: 'held', why: describeFault(row) };
+  if (row.syncedRevision !== revision)
+    return { state: 'silent', why: `OutOfSync: The management cluster does not have ${revision}. ${SEE_ENGINE}` };
+  const isHealthy = state === 'active' ? row.ready : !checkStateReached(state, row);
+  if (isHealthy) return { state: 'healthy', why: '' };
+  return { state: state === 'active' ? judgeUnready(row) : 'silent', why: describeFault(row) };
+}
+
+/**
+ * What a cluster's own replacement of nodes shows of a change.
+ *
+ * - `proved`: workloads have run on a new node.
+ * - `nothing`: it has no node with workloads that it could replace, or no guard.
+ * - `waiting`: a window has to open first.
+ * - `running`: the first node is being replaced.
+ */
+export function assessReplacement(
+  { tried }: LedgerEntry,
+  row?: ClusterStatus,
+): 'proved' | 'nothing' | 'waiting' | 'running' {
+  const { changedAt, proved, state } = row?.replacement ?? {};
+  if (!changedAt || changedAt === tried?.earlierReplacement) return 'nothing';
+  if (proved) return 'proved';
+  if (state === 'Waiting') return 'waiting';
+  return state === 'Finished' || state === 'Blocked' ? 'nothing' : 'running';
+}
+
+/** How many of a cluster's nodes are drifted, or belong to a pool that is retiring. */
+export const countOldNodes = ({ pools = [], unlistedPools }: Partial<ClusterStatus> = {}): number =>
+  pools.reduce((sum, pool) => sum + (pool.retiringSince ? pool.nodes : pool.drifted), unlistedPools?.drifted ?? 0);
+
+/** One line for each of the first few. */
+export function describeEach(items: readonly { readonly cluster: FleetCluster; readonly why: string }[]): string {
+  const more = items.length - 5;
+  const lines = items.slice(0, 5).map(({ cluster, why }) => `\n  ${cluster.name}: ${why}`);
+  return lines.join('') + (more > 0 ? `\n  and ${more} more` : '');
+}
