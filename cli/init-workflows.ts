@@ -19,7 +19,35 @@ const diffInto = (file: string): string => `\
 ${RUN} diff "$FLEET" --format markdown > ${file} || test $? -eq 1
 test -s ${file}`;
 
-const ROLLOUT = `${RUN} rollout "$FLEET" --pull-request-if-protected --allow-node-removal "$ALLOW_NODE_REMOVAL"`;
+/** Each run ends well within a job's time limit. The schedule goes on from there. */
+const MAX_SECONDS = 540;
+const EVERY_TEN_MINUTES = '*/10 * * * *';
+const NIGHTLY = '17 5 * * *';
+const CACHE_DIR = '.hcp-karpenter-cache';
+
+/** What a person can ask of a run by hand. Each reaches the script as a variable, and so stays text. */
+const INPUTS = {
+  action: 'rollout, retry to try a failed change again, or rollback',
+  only: 'A selector of the clusters to change ahead of their rings, or to roll back',
+  skip: 'A selector of the clusters to put off',
+  urgent: 'true to skip soaks and windows. Probes still run',
+  'allow-node-removal': 'A selector of the clusters whose nodes this rollout may remove, or * for all',
+};
+
+const variableOf = (input: string): string => `ROLLOUT_${input.toUpperCase().replaceAll('-', '_')}`;
+const eachInput = (line: (name: string, description: string) => string): string =>
+  Object.entries(INPUTS)
+    .map(([name, description]) => line(name, description))
+    .join('\n');
+
+const ROLLOUT = `\
+set -- --pull-request-if-protected --max-seconds ${MAX_SECONDS}
+test -z "$ROLLOUT_ONLY" || set -- "$@" --only "$ROLLOUT_ONLY"
+if test "$ROLLOUT_ACTION" = rollback; then exec ${RUN} rollback "$FLEET" "$@"; fi
+test "$ROLLOUT_ACTION" != retry || set -- "$@" --retry
+test "$ROLLOUT_URGENT" != true || set -- "$@" --urgent
+test -z "$ROLLOUT_SKIP" || set -- "$@" --skip "$ROLLOUT_SKIP"
+${RUN} rollout "$FLEET" "$@" --allow-node-removal "$ROLLOUT_ALLOW_NODE_REMOVAL"`;
 
 /** Ends the job if nothing has changed. Leaves the exit code of `import` in `problems`. */
 const COMMIT_IMPORT = `\
@@ -27,16 +55,21 @@ const COMMIT_IMPORT = `\
 problems=0
 ${RUN} import "$FLEET" || problems=$?
 test "$problems" -le 1
-git add --all -- "$FLEET" ':(exclude,glob)**/node_modules/**'
+git add --all -- "$FLEET" ':(exclude,glob)**/node_modules/**' ':(exclude)${CACHE_DIR}'
 if git diff --cached --quiet; then exit "$problems"; fi
 git -c user.name=hcp-karpenter -c user.email=hcp-karpenter@localhost commit --quiet --message '${IMPORT_TITLE}'`;
 
-/** A tag that exists is never built again: that would change every ring at once. */
+/** A tag that exists is never built again: that would change every ring at once. The password goes to one registry alone. */
 const pushMissing = (images: string): string => `\
+printf '%s' "$REGISTRY_PASSWORD" | docker login --username "$REGISTRY_USER" --password-stdin "$REGISTRY"
 for image in ${images}; do
-  printf '%s' "$REGISTRY_PASSWORD" | docker login --username "$REGISTRY_USER" --password-stdin "\${image%%/*}"
-  docker buildx imagetools inspect "$image" > /dev/null 2>&1 ||
-    docker buildx build --platform linux/amd64,linux/arm64 --tag "$image" --push --file ${IMAGE_DIR}/Containerfile ${IMAGE_DIR}
+  test "\${image%%/*}" = "$REGISTRY" || continue
+  answer=$(docker buildx imagetools inspect "$image" 2>&1) && continue
+  case "$answer" in
+    *': not found' | *'manifest unknown'*) ;;
+    *) echo "Cannot tell whether $image exists: $answer" >&2; exit 2 ;;
+  esac
+  docker buildx build --platform linux/amd64,linux/arm64 --tag "$image" --push --file ${IMAGE_DIR}/Containerfile ${IMAGE_DIR}
 done`;
 
 const GITHUB_SETUP = `\
@@ -45,6 +78,11 @@ const GITHUB_SETUP = `\
   with: { fetch-depth: 0 }
 - uses: actions/setup-node@v4
   with: { node-version: 24 }
+- uses: actions/cache@v4
+  with:
+    path: ~/.cache/hcp-karpenter
+    key: hcp-karpenter-\${{ github.sha }}
+    restore-keys: hcp-karpenter-
 - run: npm ci`;
 
 const GITHUB_KUBECONFIG = `\
@@ -58,36 +96,52 @@ const GITHUB_KUBECONFIG = `\
 
 const githubWorkflow = (fleet: string): string => `\
 ${NEEDS}
-# Set the secret MANAGEMENT_KUBECONFIG to a kubeconfig whose user has the bootstrap's ClusterRole hcp-karpenter-reader.
-# If the rendered branch is in another repository, set the secret RENDERED_TOKEN to a token for that one.
-# To have each new tag of images.agent built and pushed, set the variable REGISTRY_USER and the secret REGISTRY_PASSWORD.
+# Create the environment hcp-karpenter, limit it to the default branch, and give it these, so that no pull request gets them:
+#   MANAGEMENT_KUBECONFIG   a secret: a kubeconfig whose user has the bootstrap's ClusterRole hcp-karpenter-reader
+#   RENDERED_TOKEN          a secret, if the rendered branch is in another repository: a token that writes there
+#   REGISTRY, REGISTRY_USER variables, and the secret REGISTRY_PASSWORD, to have new tags of images.agent built for that one host
+# If the rendered branch is in another repository, also set the repository's secret RENDERED_READ_TOKEN to a token that only reads.
 name: hcp-karpenter
 on:
   pull_request:
   push:
   schedule:
-    - cron: '17 5 * * *'
+    - cron: '${EVERY_TEN_MINUTES}'
+    - cron: '${NIGHTLY}'
   workflow_dispatch:
     inputs:
-      allow-node-removal:
-        description: A selector of the clusters whose nodes this rollout may remove, or * for all
+      ${indented(
+        eachInput((name, description) => `${name}: { description: '${description}' }`),
+        6,
+      )}
 env:
-  FLEET: ${JSON.stringify(fleet)}
+  FLEET: ${JSON.stringify(fleet.replaceAll('${{', "${{ '${{' }}"))}
 jobs:
+  # This job runs a pull request's code, so its token can only read.
   diff:
     if: github.event_name == 'pull_request'
     runs-on: ubuntu-latest
-    permissions: { contents: read, pull-requests: write }
+    permissions: { contents: read }
     steps:
       ${indented(GITHUB_SETUP, 6)}
       - name: Compare
         env:
-          GIT_TOKEN: \${{ secrets.RENDERED_TOKEN || github.token }}
+          GIT_TOKEN: \${{ secrets.RENDERED_READ_TOKEN || github.token }}
         run: |
           ${indented(diffInto('"$RUNNER_TEMP/diff.md"'), 10)}
           cat "$RUNNER_TEMP/diff.md" >> "$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@v4
+        with: { name: diff, path: '\${{ runner.temp }}/diff.md', retention-days: 1 }
+  # This one can write, and so checks nothing out.
+  comment:
+    needs: diff
+    if: github.event.pull_request.head.repo.full_name == github.repository
+    runs-on: ubuntu-latest
+    permissions: { pull-requests: write }
+    steps:
+      - uses: actions/download-artifact@v4
+        with: { name: diff, path: '\${{ runner.temp }}' }
       - name: Comment
-        if: github.event.pull_request.head.repo.full_name == github.repository
         env:
           GH_TOKEN: \${{ github.token }}
           NUMBER: \${{ github.event.number }}
@@ -104,17 +158,23 @@ jobs:
             gh api --silent "$issues/$NUMBER/comments" --field "body=@$RUNNER_TEMP/comment.md"
           fi
   rollout:
-    if: contains(fromJSON('["push", "workflow_dispatch"]'), github.event_name) && github.ref == format('refs/heads/{0}', github.event.repository.default_branch)
+    if: github.event_name != 'pull_request' && github.event.schedule != '${NIGHTLY}' && github.ref == format('refs/heads/{0}', github.event.repository.default_branch)
     runs-on: ubuntu-latest
     permissions: { contents: write, pull-requests: write }
-    # One at a time. A job that runs out of time goes on from where it was when it is run again.
-    concurrency: hcp-karpenter-rollout
+    environment: hcp-karpenter
+    timeout-minutes: 30
+    # A rollout can be stopped at any point, so a merge takes the place of a run that waits. A run by hand has a group of its
+    # own, so that nothing cancels it. Two runs at once take each step once.
+    concurrency:
+      group: hcp-karpenter-rollout-\${{ github.event_name == 'workflow_dispatch' && github.run_id || 'automatic' }}
+      cancel-in-progress: \${{ github.event_name == 'push' }}
     steps:
       ${indented(GITHUB_SETUP, 6)}
       ${indented(GITHUB_KUBECONFIG, 6)}
       - name: Build the agent's image
-        if: vars.REGISTRY_USER != ''
+        if: vars.REGISTRY != ''
         env:
+          REGISTRY: \${{ vars.REGISTRY }}
           REGISTRY_USER: \${{ vars.REGISTRY_USER }}
           REGISTRY_PASSWORD: \${{ secrets.REGISTRY_PASSWORD }}
         run: |
@@ -124,11 +184,16 @@ jobs:
       - name: Roll out
         env:
           GIT_TOKEN: \${{ secrets.RENDERED_TOKEN || github.token }}
-          ALLOW_NODE_REMOVAL: \${{ inputs.allow-node-removal }}
-        run: ${ROLLOUT}
+          ${indented(
+            eachInput((name) => `${variableOf(name)}: \${{ inputs.${name} }}`),
+            10,
+          )}
+        run: |
+          ${indented(ROLLOUT, 10)}
   # Nodes follow an upgrade of their control plane through this pull request, and so through the same gates.
   import:
-    if: github.event_name == 'schedule'
+    if: github.event.schedule == '${NIGHTLY}'
+    environment: hcp-karpenter
     runs-on: ubuntu-latest
     permissions: { contents: write, pull-requests: write }
     steps:
@@ -157,14 +222,30 @@ jobs:
 const gitlabWorkflow = (fleet: string): string => `\
 ${NEEDS}
 # Set two CI/CD variables, both protected and with the environment scope hcp-karpenter, so that no merge request gets them:
-#   WRITE_TOKEN   a masked project access token with the scopes write_repository and api
+#   WRITE_TOKEN   a masked project access token, or on the free tier a personal one, with the scopes write_repository and api
 #   KUBECONFIG    of the type File: a kubeconfig whose user has the bootstrap's ClusterRole hcp-karpenter-reader
-# To have each new tag of images.agent built and pushed, set REGISTRY_USER and REGISTRY_PASSWORD, both protected.
-# Add a pipeline schedule, so that nodes follow the upgrades of their control planes.
+# To have each new tag of images.agent built and pushed, set REGISTRY to that one host, REGISTRY_USER and REGISTRY_PASSWORD, all protected.
+# Add two pipeline schedules. One every ten minutes goes on with a rollout. A nightly one with the input action: import has nodes
+# follow the upgrades of their control planes.
+spec:
+  inputs:
+    ${indented(
+      eachInput((name, description) => `${name}: { default: '', description: '${description}' }`),
+      4,
+    )}
+---
+variables:
+  ${indented(
+    eachInput((name) => `${variableOf(name)}: { value: '$[[ inputs.${name} ]]', expand: false }`),
+    2,
+  )}
+
 .hcp-karpenter:
   image: node:24
+  cache: { key: hcp-karpenter, paths: [${CACHE_DIR}] }
   variables:
-    FLEET: ${JSON.stringify(fleet)}
+    FLEET: { value: ${JSON.stringify(fleet).replaceAll('$[[', '$\\x5B[')}, expand: false }
+    HCP_KARPENTER_CACHE: ${CACHE_DIR}
     # With the whole history, an older commit is known for one, and is not published over a newer.
     GIT_DEPTH: '0'
   before_script:
@@ -188,7 +269,7 @@ list-images:
   extends: .hcp-karpenter
   stage: .pre
   rules: &with-registry
-    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $CI_PIPELINE_SOURCE != "schedule" && $REGISTRY_USER
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $CI_PIPELINE_SOURCE != "schedule" && $REGISTRY
   script:
     - ${RUN} images "$FLEET" > images.txt
   artifacts:
@@ -205,31 +286,33 @@ image:
       docker buildx create --use builder
       ${indented(pushMissing('$(cat images.txt)'), 6)}
 
-# To remove nodes, run a pipeline by hand with the variable ALLOW_NODE_REMOVAL: a selector of clusters, or * for all.
+# To retry, roll back, skip, hurry or remove nodes, run a pipeline by hand with the inputs above.
 rollout:
   extends: .hcp-karpenter
   environment: hcp-karpenter
-  # One at a time. A job that runs out of time goes on from where it was when it is run again.
-  resource_group: hcp-karpenter-rollout
+  timeout: 30m
+  # It has no resource_group, behind which a fix would queue. Two runs at once take each step once, and the newer takes over.
+  interruptible: true
   rules:
-    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $CI_PIPELINE_SOURCE != "schedule"
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $ROLLOUT_ACTION != "import"
   script:
     - |
       git fetch --quiet origin "$CI_DEFAULT_BRANCH"
       export GIT_TOKEN="$WRITE_TOKEN"
-      ${ROLLOUT}
+      ${indented(ROLLOUT, 6)}
 
 import:
   extends: .hcp-karpenter
   environment: { name: hcp-karpenter, action: access }
   rules:
-    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $CI_PIPELINE_SOURCE == "schedule"
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $ROLLOUT_ACTION == "import"
   script:
     - |
       ${indented(COMMIT_IMPORT, 6)}
-      git -c 'credential.helper=!f() { echo username=oauth2; echo "password=$WRITE_TOKEN"; }; f' \\
+      # With a user's name in the address, the runner's rules do not put the job's own token there, which cannot push.
+      git -c credential.helper= -c 'credential.helper=!f() { echo "password=$WRITE_TOKEN"; }; f' \\
         push --force -o merge_request.create -o "merge_request.target=$CI_DEFAULT_BRANCH" \\
-        "$CI_PROJECT_URL.git" HEAD:refs/heads/${IMPORT_BRANCH}
+        "$(printf %s "$CI_PROJECT_URL" | sed s,://,://oauth2@,).git" HEAD:refs/heads/${IMPORT_BRANCH}
       exit "$problems"
 `;
 

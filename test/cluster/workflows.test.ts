@@ -1,5 +1,5 @@
 // Runs the scripts of the workflows that `init` writes, with the real command, Git and gh. GitHub's API is a stand-in.
-import { load } from 'js-yaml';
+import { load, loadAll } from 'js-yaml';
 import { chmodSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
 import { join } from 'node:path';
@@ -76,8 +76,9 @@ test(
     const api = await gitHubApi((path) => (path === 'pulls' ? [] : comments));
     const workflow = load(readFileSync(join(cwd, '.github/workflows/hcp-karpenter.yml'), 'utf8'));
 
-    async function runJob(name) {
-      const temp = writeFiles({ env: '' });
+    const temp = scratch();
+    async function runJob(name, inputs) {
+      writeFiles({ env: '' }, temp);
       const own = {
         RUNNER_TEMP: temp,
         GITHUB_ENV: join(temp, 'env'),
@@ -86,7 +87,12 @@ test(
         GITHUB_REPOSITORY_OWNER: 'platform',
         GITHUB_REF_NAME: 'trunk',
       };
-      const given = { CONTENT: readFileSync(kubeconfig, 'utf8'), NUMBER: '7' };
+      const given = {
+        CONTENT: readFileSync(kubeconfig, 'utf8'),
+        NUMBER: '7',
+        REGISTRY: 'registry.example.com',
+        ...inputs,
+      };
       for (const step of workflow.jobs[name].steps.filter((each) => each.name && each.run)) {
         const exported = Object.fromEntries(
           readFileSync(own.GITHUB_ENV, 'utf8')
@@ -113,28 +119,50 @@ test(
     );
 
     await runJob('diff');
+    await runJob('comment');
     const { body } = api.writes.at(-1);
     comments.push(
       { id: 2, user: { type: 'User' }, body },
       { id: 3, user: { type: 'Bot' }, body },
       { id: 4, user: { type: 'Bot' }, body: 'The last' },
     );
-    await runJob('diff');
+    await runJob('comment');
     assert.equal(
       api.writes.slice(1).map(({ call }) => call),
       ['POST issues/7/comments', 'PATCH issues/comments/3'],
     );
     assert.match(body, '1 added');
 
-    const docker = writeFiles({ docker: '#!/bin/sh\necho "$@" >> calls\ntest "$2" != imagetools' });
+    const docker = writeFiles({
+      docker: '#!/bin/sh\necho "$@" >> calls\ntest "$2" != imagetools || { echo "$REGISTRY_USER"; exit 1; }',
+    });
     chmodSync(join(docker, 'docker'), 0o755);
     api.env.PATH = `${docker}:${process.env.PATH}`;
-    await runJob('rollout');
+    await cli(['publish', 'my fleet'], { cwd });
+    // The stand-in for Docker answers with the user's name.
+    await rejects(runJob('rollout', { REGISTRY_USER: '503 Service Unavailable' }), 'Cannot tell whether');
+    await runJob('rollout', { REGISTRY: 'other.example.com', REGISTRY_USER: 'agent:1: not found' });
+    assert.not.match(readFileSync(join(cwd, 'calls'), 'utf8'), 'buildx build');
+    await runJob('rollout', {
+      REGISTRY_USER: 'agent:1: not found',
+      ROLLOUT_SKIP: 'ring=none',
+      ROLLOUT_ACTION: 'retry',
+    });
+    await runJob('rollout', { REGISTRY: 'other.example.com', ROLLOUT_ACTION: 'rollback' });
     assert.match(
       readFileSync(join(cwd, 'calls'), 'utf8'),
       /login .* registry.example.com\n.*inspect.*\nbuildx build .*--tag registry.example.com\/agent:1 --push/,
     );
-    assert.match(await git(origin, 'log', '--format=%s', 'rendered'), `Ring all: add ${cluster.id}`);
+    const { diff, comment } = workflow.jobs;
+    assert.equal(
+      [
+        diff.permissions,
+        diff.environment,
+        /RENDERED_TOKEN/.test(JSON.stringify(diff)),
+        /checkout|npm/.test(JSON.stringify(comment)),
+      ],
+      [{ contents: 'read' }, undefined, false, false],
+    );
 
     rmSync(join(cwd, 'node_modules/.bin/hcp-karpenter'));
     writeFileSync(join(cwd, 'node_modules/.bin/hcp-karpenter'), '#!/bin/sh\nexit 1', { mode: 0o755 });
@@ -144,9 +172,9 @@ test(
 
 test("GitLab's does the same, and gives a merge request's pipeline no token that can write", async () => {
   const { cluster, cwd, origin, kubeconfig } = await userRepository('gitlab');
-  const pipeline = load(readFileSync(join(cwd, '.gitlab-ci.yml'), 'utf8'));
+  const [, pipeline] = loadAll(readFileSync(join(cwd, '.gitlab-ci.yml'), 'utf8'));
   const env = {
-    ...pipeline['.hcp-karpenter'].variables,
+    FLEET: pipeline['.hcp-karpenter'].variables.FLEET.value,
     KUBECONFIG: kubeconfig,
     CI_DEFAULT_BRANCH: 'trunk',
     CI_PROJECT_URL: origin.replace('.git', ''),
@@ -155,7 +183,9 @@ test("GitLab's does the same, and gives a merge request's pipeline no token that
   await runJob('import');
   assert.match(await git(origin, 'diff', '--name-only', 'trunk', 'hcp-karpenter/import'), cluster.id);
   assert.match(await runJob('diff'), '1 added');
-  assert.match(await runJob('rollout'), 'The rollout is complete.');
+  await rejects(runJob('rollout'), 'The branch lacks');
+  await cli(['publish', 'my fleet'], { cwd });
+  assert.match(await runJob('rollout'), 'No changes');
   assert.equal(
     [pipeline.diff.environment, /WRITE_TOKEN/.test(JSON.stringify(pipeline.diff)), pipeline.rollout.environment],
     [undefined, false, 'hcp-karpenter'],
