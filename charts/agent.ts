@@ -1,6 +1,7 @@
 import { canonical, prettyJson } from '../core/base/json.ts';
 import { CONFIG_FORMAT, type AgentConfig } from '../core/contract/config.ts';
 import { BUILT_IN_DEPLOYMENTS, CONFIG_KEY, NAMES } from '../core/contract/names.ts';
+import { versionInTag } from '../core/contract/release.ts';
 import type { Cluster } from '../inventory/cluster.ts';
 import { allow, READ } from '../core/karpenter/rbac.ts';
 import { PlainConfigMap } from './api-objects.ts';
@@ -12,13 +13,18 @@ import { listGatedKinds } from './prerequisites.ts';
 import { grant } from './rbac.ts';
 
 const RULES = [
-  allow('', ['configmaps'], READ, [NAMES.agent, NAMES.bundle, NAMES.probe, NAMES.rollout]),
+  allow('', ['configmaps'], READ, [NAMES.agent, NAMES.bundle, NAMES.probe, NAMES.rollout, NAMES.hold]),
   // `delete` is needed to set an owner reference, because OpenShift enables OwnerReferencesPermissionEnforcement.
   allow('', ['configmaps'], [...READ, 'create', 'patch', 'delete'], [NAMES.status]),
   allow('', ['events'], ['create']),
   allow('apps', ['deployments'], READ, [...BUILT_IN_DEPLOYMENTS, NAMES.karpenter, NAMES.agent]),
   allow('apps', ['deployments/scale'], ['patch'], [NAMES.karpenter]),
 ];
+
+function findNodeRelease({ platform, settings: { nodes } }: Cluster): string | undefined {
+  if (platform.type !== 'hosted') return undefined;
+  return nodes.release ? versionInTag(nodes.release) : platform.nodeVersion;
+}
 
 /** The agent, with its config and its rights. */
 export function addAgent(file: ManifestFile, cluster: Cluster, layout: Layout): AgentComponent {
@@ -42,6 +48,8 @@ export function addAgent(file: ManifestFile, cluster: Cluster, layout: Layout): 
     platform: layout.config,
     gatedKinds: gatedKinds.length ? gatedKinds : undefined,
     rotation,
+    replacement: settings.replacement,
+    release: findNodeRelease(cluster),
     teardown,
   };
   const configMap = new PlainConfigMap(file, 'config', {

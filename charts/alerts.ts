@@ -102,6 +102,21 @@ const CONDITION_ALERTS: (Omit<Alert, 'expr'> & { condition: ConditionType; reaso
     severity: 'warning',
     summary: `The agent in ${NAMESPACE} cannot publish the subnets for PrivateLink.`,
   },
+  {
+    condition: 'ReplacementHealthy',
+    alert: 'HcpKarpenterWorkloadRegressed',
+    for: '1m',
+    severity: 'critical',
+    summary: `A workload does not run on the new nodes of ${NAMESPACE}. The old nodes are held.`,
+  },
+  {
+    condition: 'Active',
+    reason: 'OnHold',
+    alert: 'HcpKarpenterHeldTooLong',
+    for: '8h',
+    severity: 'warning',
+    summary: `${NAMESPACE} has been on hold for 8 hours, and gets no change meanwhile.`,
+  },
   // A claim that cannot launch is deleted after 5 minutes, so a longer wait might never end.
   {
     condition: 'NodesJoining',
@@ -136,7 +151,7 @@ const ALERTS: Alert[] = [
   },
   {
     alert: 'HcpKarpenterAgentNotReady',
-    expr: `${perNamespace('hcp_karpenter_ready')} == 0 unless ${perNamespace(`${FAILED}{type!="CSRsHandled"}`)} == 1 unless ${perNamespace('hcp_karpenter_csrs_waiting')} > 0 unless ${perNamespace('hcp_karpenter_mode{mode=~"paused|draining|deleting"}')} == 1 or ${perNamespace('up{container="agent", pod=~"hcp-karpenter-operator-.*"}')} == 0`,
+    expr: `${perNamespace('hcp_karpenter_ready')} == 0 unless ${perNamespace(`${FAILED}{type!="CSRsHandled"}`)} == 1 unless ${perNamespace('hcp_karpenter_csrs_waiting')} > 0 unless ${perNamespace('hcp_karpenter_mode{mode=~"held|paused|draining|deleting"}')} == 1 or ${perNamespace('up{container="agent", pod=~"hcp-karpenter-operator-.*"}')} == 0`,
     for: '15m',
     severity: 'warning',
     summary: `The agent in ${NAMESPACE} is down, or not ready for a reason that no other alert names.`,

@@ -15,4 +15,13 @@ export function addReaderRole(file: ManifestFile): void {
       allow('hypershift.openshift.io', ['hostedclusters', 'nodepools'], ['list']),
     ],
   });
+  // For `hold` and `resume`. A hold can only stop things.
+  new k8s.KubeClusterRole(file, 'holder', {
+    metadata: { name: `${PRODUCT}-holder`, labels: MANAGED },
+    rules: [
+      allow('', ['configmaps'], READ, [NAMES.agent, NAMES.status]),
+      allow('apps', ['deployments'], READ, [NAMES.agent]),
+      allow('', ['configmaps'], ['get', 'create', 'update', 'patch', 'delete'], [NAMES.hold]),
+    ],
+  });
 }

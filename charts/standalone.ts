@@ -54,9 +54,11 @@ const AGENT_CLUSTER_RULES = [
   allow('karpenter.sh', ['nodepools'], [...READ, 'create', 'patch', 'delete']),
   // `create` is for a dry run, which proves that the drain's policy is in force.
   allow('karpenter.sh', ['nodeclaims'], [...READ, 'create', 'patch', 'delete']),
-  allow('', ['nodes'], READ),
-  // To name what keeps a node from being emptied.
-  allow('', ['pods'], ['list']),
+  // `patch` is to hold a node.
+  allow('', ['nodes'], [...READ, 'patch']),
+  // To see whether workloads run on new nodes, and what keeps a node from being emptied. `delete` is for a rollback.
+  allow('', ['pods'], ['list', 'delete']),
+  allow('', ['configmaps'], ['get', 'create', 'patch'], [NAMES.notice]),
   allow('policy', ['poddisruptionbudgets'], ['list']),
   allow('', ['events'], [...READ, 'create']),
   allow('certificates.k8s.io', ['certificatesigningrequests'], READ),

@@ -162,6 +162,21 @@ withWaits(
   .option('--only <selector>', 'these clusters (default: those of the last rollout)', notEmpty)
   .action(lazily(() => import('./rollback.ts')));
 
+withKube(
+  command(
+    program,
+    'hold <selector>',
+    "stop every change and every voluntary disruption of nodes; '*' picks all clusters",
+  ),
+)
+  .requiredOption('--reason <text>', 'why, for whoever looks at the status', notEmpty)
+  .option('--for <duration>', 'end the hold after this long, such as 4h', seconds)
+  .action(lazily(async () => ({ run: (await import('./hold.ts')).hold })));
+
+withKube(command(program, 'resume <selector>', 'end a hold')).action(
+  lazily(async () => ({ run: (await import('./hold.ts')).resume })),
+);
+
 const aws = program.command('aws').description('set up what Karpenter needs in AWS');
 
 withClusters(command(aws, 'iam <dir>', "print the IAM documents of clusters' Karpenter roles"))

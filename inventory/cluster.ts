@@ -2,6 +2,7 @@ import type { JsonObject, JsonValue, StringMap } from '../core/base/json.ts';
 import type { Manifest } from '../core/base/manifest.ts';
 import type { Architecture } from '../core/contract/node-class.ts';
 import type { Selectable } from '../core/contract/selector.ts';
+import type { Replacement } from '../core/contract/windows.ts';
 import type { Crd } from '../core/karpenter/crds.ts';
 import type { FilePlace } from './problems.ts';
 
@@ -65,6 +66,7 @@ export interface Settings {
   readonly alerts?: 'cluster' | 'fleet';
   readonly issuerURL?: string;
   readonly rotation: { preserveNodes: boolean; maxWaitSeconds: number };
+  readonly replacement: Replacement;
   readonly teardown: {
     gracefulSeconds?: number;
     unreachableSeconds: number;

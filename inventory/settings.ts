@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { DEFAULT_REPLACEMENT } from '../core/contract/windows.ts';
 import * as field from './fields.ts';
 import { mergeJson, omit, type JsonObject, type StringMap } from '../core/base/json.ts';
 import { FLEET_API_VERSION, isReservedKey, LABELS } from '../core/contract/names.ts';
@@ -9,6 +10,7 @@ import { controllerEnvSchema, controllerSettingsSchema } from './controller-sett
 import { gitopsSchema } from './gitops.ts';
 import { matchSchema } from './match.ts';
 import { patchesSchema } from './patches/schema.ts';
+import { replacementFields } from './replacement.ts';
 import { rolloutSchema } from './rollout.ts';
 
 type Section<T extends z.ZodRawShape> = z.ZodObject<{ -readonly [K in keyof T]: z.ZodOptional<T[K]> }, z.core.$strict>;
@@ -151,6 +153,7 @@ const settingsSchema = section({
     preserveNodes: z.boolean().describe('Keep nodes when only the ignition token changes.'),
     maxWaitSeconds: field.seconds(0, 7200).describe('How long a rotation may wait for launches and for Karpenter.'),
   }).describe('How a new ignition token reaches the classes.'),
+  replacement: section(replacementFields).describe('How and when nodes are replaced.'),
   teardown: section({
     gracefulSeconds: seconds.describe(
       'How long a teardown respects disruption budgets. Without it a drain always does, and a deletion for 180 s.',
@@ -210,6 +213,7 @@ export const BUILT_IN: Layer = {
   nodes: { edition: NEWEST_EDITION, architectures: ['amd64'] },
   monitoring: true,
   rotation: { preserveNodes: true, maxWaitSeconds: 600 },
+  replacement: DEFAULT_REPLACEMENT,
   teardown: { unreachableSeconds: 120, deadlineSeconds: 1800 },
 };
 

@@ -10,6 +10,7 @@ import { toConfigObject } from './config-map.ts';
 import { ConnectionCheck } from './connection-check.ts';
 import type { SessionBase } from './context.ts';
 import { EventSink } from './events.ts';
+import { HoldSwitch } from './hold.ts';
 import { Loop, type Observer, type Reconciler } from './loop.ts';
 import { metrics } from './metrics.ts';
 import { RolloutOrders } from './orders.ts';
@@ -55,6 +56,7 @@ export class Agent {
       checkIntervalMs: options.checkInterval * SECOND_MS,
       configMap: management.watch(CONFIG_MAPS, { namespace, name: NAMES.agent, trim: toConfigObject }),
       orders: new RolloutOrders(management, namespace),
+      hold: new HoldSwitch(management, namespace, clock),
       findings: new Findings({ log, clock, onChange, stored: () => statusMap.get()?.status }),
       events: new EventSink(client, namespace, log, clock),
       teardownRecord: new TeardownRecord(statusMap, onChange),

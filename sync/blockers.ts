@@ -1,18 +1,32 @@
 // Finds what keeps nodes from being emptied, so that a wait can name it.
+import { memoize } from 'es-toolkit';
 import { Schedule } from '../core/base/clock.ts';
 import { messageOf } from '../core/base/errors.ts';
 import { matchesLabels, type LabelSelector } from '../core/base/label-selector.ts';
 import { listSome } from '../core/base/text.ts';
 import { DO_NOT_DISRUPT } from '../core/karpenter/names.ts';
 import type { KubeClient } from '../clients/kube/client.ts';
-import { DISRUPTION_BUDGETS, NODES, PODS, within, type KubeObject } from '../clients/kube/resources.ts';
+import { DISRUPTION_BUDGETS, PODS, within, type KubeObject, type ObjectCondition } from '../clients/kube/resources.ts';
 import type { Context } from './context.ts';
+import { GuestCache } from './guest-cache.ts';
 
 /** A few nodes are enough to name a cause, and each costs requests. */
 const MAX_NODES = 3;
 
 export interface Pod extends KubeObject {
-  status?: { phase?: string };
+  spec?: { nodeName?: string };
+  status?: {
+    phase?: string;
+    conditions?: ObjectCondition[];
+    containerStatuses?: ContainerStatus[];
+    initContainerStatuses?: ContainerStatus[];
+  };
+}
+
+interface ContainerStatus {
+  restartCount?: number;
+  state?: { waiting?: { reason?: string } };
+  lastState?: { terminated?: { finishedAt?: string } };
 }
 
 export interface DisruptionBudget extends KubeObject {
@@ -23,7 +37,7 @@ export interface DisruptionBudget extends KubeObject {
 const titleOf = ({ metadata }: KubeObject): string => `${metadata.namespace}/${metadata.name}`;
 
 /** Karpenter evicts neither a DaemonSet's pod, nor a static one, nor one that has ended. */
-const isEvicted = ({ metadata, status }: Pod): boolean =>
+export const isEvicted = ({ metadata, status }: Pod): boolean =>
   !metadata.ownerReferences?.some(({ kind }) => kind === 'DaemonSet' || kind === 'Node') &&
   !['Succeeded', 'Failed'].includes(status?.phase ?? '');
 
@@ -38,18 +52,21 @@ export function podBlocker(pod: Pod, budgets: readonly DisruptionBudget[]): stri
   return spent && `the PodDisruptionBudget ${titleOf(spent)} allows no eviction of the pod ${titleOf(pod)}`;
 }
 
-/** What blocks one node, if anything does. */
-async function findNodeBlocker(client: KubeClient, node: string): Promise<string | undefined> {
-  if ((await client.get(NODES, node))?.metadata.annotations?.[DO_NOT_DISRUPT] === 'true')
-    return `the node ${node} has the annotation ${DO_NOT_DISRUPT}`;
-  const budgets = new Map<string | undefined, DisruptionBudget[]>();
-  for await (const { items } of client.pages<Pod>(PODS, { fieldSelector: `spec.nodeName=${node}` })) {
-    for (const pod of items.filter(isEvicted)) {
-      const { namespace } = pod.metadata;
-      const own =
-        budgets.get(namespace) ?? (await client.list<DisruptionBudget>(within(namespace, DISRUPTION_BUDGETS)));
-      budgets.set(namespace, own);
-      const blocker = podBlocker(pod, own);
+/** Gives a function that says why a pod cannot be evicted. It asks for each namespace's budgets once. */
+export function findPodBlocker(client: KubeClient): (pod: Pod) => Promise<string | undefined> {
+  const budgetsIn = memoize((namespace: string) =>
+    client.list<DisruptionBudget>(within(namespace, DISRUPTION_BUDGETS)),
+  );
+  return async (pod) => (isEvicted(pod) ? podBlocker(pod, await budgetsIn(pod.metadata.namespace ?? '')) : undefined);
+}
+
+/** What blocks one node, if anything does. The agent's own hold is not named here. */
+async function findNodeBlocker({ nodes }: GuestCache, node: string): Promise<string | undefined> {
+  if (nodes.get(node)?.isKeptByTenant) return `the node ${node} has the annotation ${DO_NOT_DISRUPT}`;
+  const findBlocker = findPodBlocker(nodes.client);
+  for await (const { items } of nodes.client.pages<Pod>(PODS, { fieldSelector: `spec.nodeName=${node}` })) {
+    for (const pod of items) {
+      const blocker = await findBlocker(pod);
       if (blocker) return blocker;
     }
   }
@@ -74,7 +91,7 @@ export class BlockerSearch {
         .toSorted()
         .slice(0, MAX_NODES)
         .map((node) =>
-          findNodeBlocker(guest.informers.client, node).catch((error: unknown) => {
+          findNodeBlocker(guest, node).catch((error: unknown) => {
             log.warn({ node, detail: messageOf(error) }, 'cannot tell what blocks a node');
             return undefined;
           }),

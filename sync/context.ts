@@ -13,9 +13,11 @@ import type { ConfigObject } from './config-map.ts';
 import type { Deployments } from './deployments.ts';
 import type { EventSink } from './events.ts';
 import type { GuestCache } from './guest-cache.ts';
+import { HoldSwitch } from './hold.ts';
 import type { Reconciler } from './loop.ts';
 import type { Mode, Write } from './mode/modes.ts';
 import { RolloutOrders } from './orders.ts';
+import { NodeGuard } from './replacement/guard.ts';
 import type { Findings } from './status/findings.ts';
 import type { TeardownRecord } from './teardown/record.ts';
 import { unknown, type Verdict } from './verdict.ts';
@@ -83,6 +85,7 @@ export interface SessionBase {
   readonly checkIntervalMs: number;
   readonly configMap: Informer<ConfigObject>;
   readonly orders: RolloutOrders;
+  readonly hold: HoldSwitch;
   readonly targetKubeconfig?: string;
   /** The last valid config. */
   readonly config: () => AgentConfig;
@@ -95,6 +98,7 @@ export interface Context extends SessionBase {
   readonly deployments: Deployments;
   readonly ec2: Ec2;
   readonly profiles: LiveProfiles;
+  readonly guard: NodeGuard;
   readonly mode: () => Mode;
   /** Whether the present mode allows this kind of write. Ask again after every wait, since the mode may have changed. */
   readonly may: (write: Write) => boolean;
@@ -113,6 +117,7 @@ const IDLE_VERDICTS: Record<Mode, Verdict> = {
   adopting: HANDING_OVER,
   draining: TEARING_DOWN,
   deleting: TEARING_DOWN,
+  held: unknown('OnHold', 'The cluster is on hold.'),
   paused: unknown('Paused', 'The cluster is paused.'),
   active: WAITING_FOR_GUEST,
 };
@@ -125,6 +130,6 @@ export function reasonToSkip({ mode, may, guest }: Context, write: Write): Verdi
 
 /** The same, for a reconciler that writes nothing and only reports whether the cluster can get nodes. */
 export function reasonNotToAssess({ mode, guest }: Context): Verdict | undefined {
-  if (mode() !== 'active' && mode() !== 'paused') return IDLE_VERDICTS[mode()];
+  if (!['active', 'held', 'paused'].includes(mode())) return IDLE_VERDICTS[mode()];
   return guest.served ? undefined : WAITING_FOR_GUEST;
 }

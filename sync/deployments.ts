@@ -9,6 +9,7 @@ export const STOPPER = `${PRODUCT}-stand-down`;
 
 export interface DeploymentState extends KubeObject {
   readonly revision?: string;
+  readonly generation?: number;
   readonly replicas?: number;
   readonly stoppedByAgent: boolean;
   /** Whether the agent, and not Git, has set how many pods run. */
@@ -58,6 +59,7 @@ function toDeploymentState(deployment: Deployment): DeploymentState {
   return {
     metadata: { name, namespace, resourceVersion },
     revision: revisionOf(deployment),
+    generation: deployment.metadata.generation,
     replicas: spec.replicas,
     stoppedByAgent: spec.replicas === 0 && managedFields.some(({ manager }) => manager === STOPPER),
     scaledByAgent: managedFields.some(({ manager }) => manager === PRODUCT),

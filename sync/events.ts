@@ -1,9 +1,10 @@
 import type { Logger } from 'pino';
 import { isoTime, type Clock } from '../core/base/clock.ts';
 import { messageOf } from '../core/base/errors.ts';
-import { NAMES } from '../core/contract/names.ts';
+import { NAMES, PRODUCT } from '../core/contract/names.ts';
 import type { KubeClient } from '../clients/kube/client.ts';
-import { EVENTS, pathOf, within } from '../clients/kube/resources.ts';
+import { EVENTS, pathOf, within, type KubeObject } from '../clients/kube/resources.ts';
+import { GuestCache } from './guest-cache.ts';
 
 type EventType = 'Normal' | 'Warning';
 
@@ -41,4 +42,26 @@ export class EventSink {
       .request({ method: 'POST', path: pathOf(within(namespace, EVENTS)), body })
       .catch((error: unknown) => this.log.warn({ reason, error: messageOf(error) }, 'cannot record an event'));
   }
+}
+
+export interface TenantEvent {
+  readonly type: EventType;
+  readonly reason: string;
+  readonly message: string;
+}
+
+/** Records an Event in the guest. One about a cluster-scoped object goes into the namespace `default`. */
+export async function tellTenant(
+  { guest, clock, log }: { guest: GuestCache; clock: Clock; log: Logger },
+  { apiVersion, kind, metadata: { name, namespace, uid } }: KubeObject & { apiVersion: string; kind: string },
+  { type, reason, message }: TenantEvent,
+): Promise<void> {
+  const body = {
+    metadata: { generateName: `${PRODUCT}.` },
+    involvedObject: { apiVersion, kind, name, namespace, uid },
+    ...eventFields(type, reason, message, clock.now()),
+  };
+  await guest.informers.client
+    .request({ method: 'POST', path: pathOf(within(namespace ?? 'default', EVENTS)), body })
+    .catch((error: unknown) => log.warn({ reason, error: messageOf(error) }, 'cannot record an event in the guest'));
 }

@@ -1,17 +1,8 @@
 import { AUTO_NODE_POLICY, isAutoNodeOwner } from '../core/contract/auto-node.ts';
-import { BOOT_POOL_LABEL, PULL_SECRET_LABEL } from '../core/contract/names.ts';
-import { NODE_POOL_LABEL } from '../core/karpenter/names.ts';
+import { toGuestNode, type GuestNode } from '../clients/guest/nodes.ts';
 import type { Informer, Informers } from '../clients/kube/informer.ts';
-import { NODE_CLAIMS, NODE_CLASSES, NODE_POOLS, NODES, POLICIES, type KubeObject } from '../clients/kube/resources.ts';
-import {
-  toClaim,
-  toNodeClass,
-  toPool,
-  type Claim,
-  type GuestNode,
-  type NodeClass,
-  type Pool,
-} from '../clients/guest/objects.ts';
+import { NODE_CLAIMS, NODE_CLASSES, NODE_POOLS, NODES, POLICIES } from '../clients/kube/resources.ts';
+import { toClaim, toNodeClass, toPool, type Claim, type NodeClass, type Pool } from '../clients/guest/objects.ts';
 
 /** The caches of the guest's objects that several reconcilers read. */
 export class GuestCache {
@@ -31,14 +22,7 @@ export class GuestCache {
     this.classes = informers.watch(NODE_CLASSES, { trim: toNodeClass });
     this.claims = informers.watch(NODE_CLAIMS, { trim: toClaim });
     this.pools = informers.watch(NODE_POOLS, { trim: toPool });
-    this.nodes = informers.watch(NODES, {
-      metadataOnly: true,
-      trim: ({ metadata: { name, resourceVersion, labels = {} } }: KubeObject) => ({
-        metadata: { name, resourceVersion },
-        managed: NODE_POOL_LABEL in labels,
-        bootPool: labels[PULL_SECRET_LABEL] ? labels[BOOT_POOL_LABEL] : undefined,
-      }),
-    });
+    this.nodes = informers.watch(NODES, { metadataOnly: true, trim: toGuestNode });
   }
 
   get #karpenter(): Informer[] {

@@ -23,4 +23,9 @@ export class RolloutOrders {
     if (object) this.#last = object.data ?? {};
     return this.#last;
   }
+
+  /** Whether this revision is a rollback or urgent. */
+  priorityOf(revision?: string): 'rollback' | 'urgent' | undefined {
+    return (['rollback', 'urgent'] as const).find((key) => revision && this.get()[key] === revision);
+  }
 }

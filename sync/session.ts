@@ -24,6 +24,10 @@ import { ModeReconciler } from './mode/reconciler.ts';
 import { ModeWatcher } from './mode/watcher.ts';
 import { ProbeReconciler } from './probe/reconciler.ts';
 import { ReachabilityReconciler } from './reachability.ts';
+import { NodeGuard } from './replacement/guard.ts';
+import { liftAllMarks } from './replacement/marks.ts';
+import { ReplacementReconciler } from './replacement/reconciler.ts';
+import { TenantNotice } from './replacement/tenant-notice.ts';
 import { standaloneAdapter } from './standalone/adapter.ts';
 import { releaseClasses } from './teardown/class-finalizers.ts';
 import { TeardownReconciler } from './teardown/reconciler.ts';
@@ -37,6 +41,7 @@ export class Session {
   readonly #log: SessionBase['log'];
   readonly #loops: Loop[];
   readonly #management: Informers;
+  readonly #guest: GuestCache;
   readonly #modeWatcher: ModeWatcher;
 
   constructor(outer: SessionBase, observe: Observer) {
@@ -48,8 +53,9 @@ export class Session {
     const base = { ...outer, management: this.#management };
     this.adapter = platform.type === 'hosted' ? hostedAdapter(base, platform) : standaloneAdapter(base, platform);
     const guest = new GuestCache(this.adapter.guestInformers, platform.type === 'hosted');
+    this.#guest = guest;
     this.#modeWatcher = new ModeWatcher(base, this.adapter, guest);
-    const parts: Omit<Context, 'profiles'> = {
+    const parts: Omit<Context, 'profiles' | 'guard'> = {
       ...base,
       adapter: this.adapter,
       ec2: new Ec2(config.region, { roleARN: config.roleARN, token: () => this.adapter.webIdentityToken() }),
@@ -58,7 +64,7 @@ export class Session {
       mode: () => this.#modeWatcher.mode(),
       may: (write) => allows(this.#modeWatcher.mode(), write),
     };
-    const context = { ...parts, profiles: new LiveProfiles(parts) };
+    const context = { ...parts, profiles: new LiveProfiles(parts), guard: new NodeGuard(parts) };
     const certificates = new CsrReconciler(context);
     const bundle = new BundleReconciler(context);
     const karpenter = new KarpenterHealth(context);
@@ -85,6 +91,8 @@ export class Session {
       karpenter,
       new PoolHealth(context),
       new JoinHealth(context, certificates),
+      new ReplacementReconciler(context, karpenter),
+      new TenantNotice(context),
       new RevisionReconciler(context, bundle, karpenter),
       new ProbeReconciler(context, certificates),
       ...this.adapter.reconcilers(context),
@@ -103,6 +111,9 @@ export class Session {
     await this.adapter.setFinalizer(false);
     // The config of an active cluster may have been deleted by mistake, and its token would die with its boot pools.
     if (this.#modeWatcher.state() !== 'active') await this.adapter.removeBootPools();
+    await liftAllMarks(this.#guest.nodes).catch((error: unknown) =>
+      this.#log.warn({ detail: messageOf(error) }, 'cannot lift the holds on nodes'),
+    );
     // Another Karpenter, here or on another management cluster, uses the same finalizer on its classes.
     if (this.#modeWatcher.isGuestAnothers()) return;
     await releaseClasses(this.adapter.guestInformers.client).catch((error: unknown) =>

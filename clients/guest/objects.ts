@@ -73,12 +73,6 @@ export interface Claim extends KubeObject {
   architecture?: Architecture;
 }
 
-export interface GuestNode extends KubeObject {
-  managed: boolean;
-  /** The boot pool that its label names, if it also has the other label that HyperShift would give it. */
-  bootPool?: string;
-}
-
 /** Ready often only lists the conditions that it depends on, so this adds what the first failing one of those says. */
 function assessReadiness(conditions: readonly ObjectCondition[] = []): ObjectCondition | undefined {
   const ready = conditionOf(conditions, 'Ready');
@@ -114,12 +108,16 @@ function trackedPart<Raw extends KubeObject>(kind: string, raw: Raw): Raw & Trac
   };
 }
 
-/** What is read of a tenant's pool: its class, its limits, and which architectures it allows. */
+/** What is read of a tenant's pool: its class, its limits, its budgets, and which architectures it allows. */
 function tenantPoolSpec(spec: JsonObject = {}): JsonObject {
   const requirements = poolRequirements(spec)
     .filter(({ key }) => key === ARCHITECTURE_LABEL)
     .map(({ key, operator, values }) => ({ key, operator, values }));
-  return { limits: spec.limits, template: { spec: { nodeClassRef: { name: classOfPool({ spec }) }, requirements } } };
+  return {
+    limits: spec.limits,
+    disruption: { budgets: valueAt(spec, ['disruption', 'budgets']) },
+    template: { spec: { nodeClassRef: { name: classOfPool({ spec }) }, requirements } },
+  };
 }
 
 /** The name of the class that a pool launches from. */

@@ -51,6 +51,7 @@ export interface WriteOptions {
   readonly manager?: string;
   readonly subresource?: string;
   readonly headers?: StringMap;
+  readonly dryRun?: boolean;
 }
 
 export interface Page<T> {
@@ -263,12 +264,16 @@ export class KubeClient {
     body: object,
     options: WriteOptions & { type: 'apply' | 'merge' },
   ): Promise<T> {
-    const { manager = PRODUCT, subresource, headers, type } = options;
+    const { manager = PRODUCT, subresource, headers, type, dryRun } = options;
     const contentType = type === 'apply' ? 'application/apply-patch+yaml' : 'application/merge-patch+json';
     return this.request({
       method: 'PATCH',
       path: pathOf(resource, name, subresource),
-      query: { fieldManager: manager, force: type === 'apply' ? 'true' : undefined },
+      query: {
+        fieldManager: manager,
+        force: type === 'apply' ? 'true' : undefined,
+        dryRun: dryRun ? 'All' : undefined,
+      },
       body,
       headers: { ...headers, 'content-type': contentType },
     });

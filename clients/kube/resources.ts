@@ -18,7 +18,7 @@ export interface Metadata {
   labels?: StringMap;
   annotations?: StringMap;
   finalizers?: string[];
-  ownerReferences?: { kind: string; name: string }[];
+  ownerReferences?: { kind: string; name: string; controller?: boolean }[];
   managedFields?: {
     manager?: string;
     operation?: string;

@@ -58,6 +58,8 @@ const agentConfigSchema = z.object({
   gatedKinds: z.optional(z.array(z.string())),
   rotation: z.object({ preserveNodes: z.boolean(), maxWaitSeconds: seconds }),
   replacement: z.optional(replacementSchema),
+  /** The OpenShift release of the default boot profile, for tenants to be told. */
+  release: z.optional(z.string()),
   teardown: z.object({
     gracefulSeconds: z.optional(seconds),
     unreachableSeconds: seconds,

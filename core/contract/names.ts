@@ -15,6 +15,8 @@ export const NAMES = {
   probe: 'hcp-karpenter-probe',
   rollout: 'hcp-karpenter-rollout',
   hold: 'hcp-karpenter-hold',
+  /** In the guest's namespace kube-public. */
+  notice: 'hcp-karpenter-nodes',
   subnets: 'karpenter-subnets',
   /** In the HostedCluster's namespace. */
   leaks: 'hcp-karpenter-leaks',
@@ -57,6 +59,10 @@ export const ANNOTATIONS = {
   releaseVersion: 'hcp-karpenter.dev/release-version',
   /** On a cluster's copy of one of the fleet's ConfigMaps: the name that the fleet has for it. */
   source: 'hcp-karpenter.dev/source',
+  /** On a Node: where it stands in a replacement. */
+  replacement: 'hcp-karpenter.dev/replacement',
+  /** On a Node of a change that was rolled back. It is also the key of that Node's taint. */
+  failed: 'hcp-karpenter.dev/failed',
   /** On a tenant's class: the fleet's class whose boot profile it gets. */
   boot: 'hcp-karpenter.dev/boot',
   /** On a fleet's pool: the hand-over may take the guest's pool of that name. */

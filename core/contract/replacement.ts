@@ -4,6 +4,11 @@ import * as z from 'zod/mini';
 export const replacementProgressSchema = z.object({
   /** When the agent last held nodes for a change. */
   changedAt: z.string(),
+  /** The revision that brought the change, and the release that the nodes had before it. */
+  revision: z.optional(z.string()),
+  fromRelease: z.optional(z.string()),
+  /** Set once a node has been let go. */
+  hasBegun: z.optional(z.boolean()),
   /**
    * - `Replacing`: nodes are on their way out, or their successors are being watched.
    * - `Waiting`: a hold or a closed window keeps the next nodes from going.
@@ -16,8 +21,8 @@ export const replacementProgressSchema = z.object({
   proved: z.optional(z.boolean()),
   /** The pools in which they have. The first node of any other pool goes alone. */
   provedPools: z.array(z.string()),
-  /** The nodes that were let go last, by their pools. They have yet to be followed by a time of health. */
-  wave: z.array(z.string()),
+  /** The nodes that were let go last. They have yet to be followed by a time of health. */
+  wave: z.array(z.object({ node: z.string(), pool: z.string() })),
   /** How many nodes may go at once. */
   size: z.number(),
   healthySince: z.optional(z.string()),
@@ -25,6 +30,8 @@ export const replacementProgressSchema = z.object({
   baseline: z.array(z.string()),
   /** Set if the change is a rollback, or urgent. Neither waits for a window. */
   priority: z.optional(z.enum(['rollback', 'urgent'])),
+  /** In a rollback: when the change that failed began. The nodes that were launched since then go first. */
+  failedSince: z.optional(z.string()),
 });
 
 export type ReplacementProgress = z.infer<typeof replacementProgressSchema>;

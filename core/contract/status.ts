@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import { isObject, parseJson } from '../base/json.ts';
 import { oneLine } from '../base/text.ts';
+import { holdSchema } from './hold.ts';
 import { probeProgressSchema } from './probe.ts';
 import { replacementProgressSchema } from './replacement.ts';
 
@@ -20,6 +21,7 @@ export const CONDITION_TYPES = [
   'CSRsHandled',
   'SubnetsPublished',
   'NodesJoining',
+  'ReplacementHealthy',
   'TeardownHealthy',
   'RevisionApplied',
 ] as const;
@@ -78,6 +80,9 @@ const statusSchema = z.object({
   /** Since when no node has been drifted, and no pool retiring. Absent while one is. */
   nodesCurrentSince: z.optional(z.string()),
   probe: z.optional(probeProgressSchema),
+  /** The OpenShift release that the default class was last found to boot. */
+  release: z.optional(z.string()),
+  hold: z.optional(holdSchema),
   /** The last replacement of nodes that the agent has guarded. */
   replacement: z.optional(replacementProgressSchema),
   /** The hand-over of running nodes from another Karpenter. */

@@ -20,6 +20,9 @@ export const replacementSchema = z.object({
 });
 
 export type Replacement = z.infer<typeof replacementSchema>;
+
+export const DEFAULT_REPLACEMENT: Replacement = { guard: true, readySeconds: 300, settleSeconds: 60 };
+
 type Window = NonNullable<Replacement['windows']>[number];
 type Freeze = NonNullable<Replacement['freezes']>[number];
 

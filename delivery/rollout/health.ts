@@ -29,7 +29,7 @@ const FOREIGN_FAULTS = [
   'Adopting',
   'AutoNodeLeftovers',
 ];
-const STOPPED = ['OnHold', 'Paused', 'Deleting'];
+const STOPPED = ['Paused', 'Deleting'];
 
 /** The condition that keeps a cluster from being Ready, with its remedy. */
 export function describeFault({ reason, message, conditions = [] }: ClusterStatus): string {
@@ -38,7 +38,8 @@ export function describeFault({ reason, message, conditions = [] }: ClusterStatu
   return `${cause ? `${cause.type} is ${cause.status} (${reason})` : reason}: ${message} Remedy: ${remedy}`;
 }
 
-export const isStopped = (row: ClusterStatus): boolean => row.agentAlive && STOPPED.includes(row.reason);
+export const isStopped = (row: ClusterStatus): boolean =>
+  row.agentAlive && (!!row.hold || STOPPED.includes(row.reason));
 
 function judgeUnready(row: ClusterStatus): ClusterHealth['state'] {
   const ready = conditionOf(row.conditions, 'Ready');

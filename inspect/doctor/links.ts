@@ -102,6 +102,7 @@ export const LINKS: Record<string, LinkDefinition> = {
   'private-link': { condition: 'SubnetsPublished' },
   'nodes-joining': { condition: 'NodesJoining' },
   instances: { check: instancesClaimed },
+  replacement: { condition: 'ReplacementHealthy' },
   teardown: { condition: 'TeardownHealthy' },
   leaks: { check: noLeaks },
   upgrades: { check: upgradesGated },

@@ -2,6 +2,7 @@
 import { RetrySchedule, type BackoffPolicy } from '../../core/base/backoff.ts';
 import { digest, sameJson, valueAt } from '../../core/base/json.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
+import { listSome } from '../../core/base/text.ts';
 import type { Crd } from '../../core/karpenter/crds.ts';
 import { hasStatus, unlessMissing, type KubeClient } from '../../clients/kube/client.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
@@ -14,12 +15,14 @@ import {
   type Resource,
 } from '../../clients/kube/resources.ts';
 import type { Context } from '../context.ts';
+import { tellTenant, type TenantEvent } from '../events.ts';
 import { metrics } from '../metrics.ts';
 import { classifyOwnership, titleOf, tracked, type Tracked } from '../../clients/guest/ownership.ts';
 import type { Verdict } from '../verdict.ts';
 import type { BootAddition, ClassBoot } from './class-boot.ts';
 import { addedFields, bodyOf, contains, liveDigest, marked, findRivals } from '../../clients/guest/compare.ts';
 import { fieldsAtRisk } from '../../clients/guest/narrowing.ts';
+import { holdIfDrifting } from './drifting.ts';
 import type { Deliverable, Leftover } from './plan.ts';
 import { applyFailed, fieldsInUse, nameTaken } from './verdicts.ts';
 
@@ -119,11 +122,14 @@ export class Applier {
     const wanted = markedFor(manifest, live);
     const resource = within(manifest.metadata.namespace, cache.resource);
     const contest = { subject: title, content: manifest, rivals: live && findRivals(live, manifest) };
-    const answer = await this.context.writeGuard.write(contest, () =>
-      boot
+    const answer = await this.context.writeGuard.write(contest, async () => {
+      if (live) await holdIfDrifting(this.context, resource, boot ? withBootData(wanted, boot) : wanted);
+      return boot
         ? cache.client.apply(resource, withBootData(wanted, boot), { headers: this.context.adapter.bootHeaders })
-        : writeObject(cache.client, resource, wanted, live),
-    );
+        : writeObject(cache.client, resource, wanted, live);
+    });
+    if (contest.rivals?.length)
+      await tellTenant(this.context, { ...resource, metadata: answer.metadata }, describeUndo(contest.rivals));
     cache.remember(answer);
     this.#answers.set(title, fingerprint(tracked(answer), wanted));
     metrics.bundleWrites.inc({ action: 'apply' });
@@ -135,6 +141,7 @@ export class Applier {
     const { pools } = this.context.guest;
     const title = titleOf(manifest.kind, manifest.metadata);
     const contest = { subject: title, content: manifest.spec };
+    await holdIfDrifting(this.context, pools.resource, manifest);
     pools.remember(await this.context.writeGuard.write(contest, () => pools.client.apply(pools.resource, manifest)));
     this.#answers.delete(title);
     metrics.bundleWrites.inc({ action: 'retire' });
@@ -148,6 +155,12 @@ export class Applier {
     this.context.log.info({ object: title }, 'pruned');
   }
 }
+
+const describeUndo = (managers: readonly string[]): TenantEvent => ({
+  type: 'Warning',
+  reason: 'EditUndone',
+  message: `This object comes from the platform's Git repository, so what ${listSome(managers)} changed has been restored. Make an object of your own instead.`,
+});
 
 function withBootData(wanted: Manifest, { spec, resourceVersion }: BootAddition): Manifest {
   const metadata = { ...wanted.metadata, resourceVersion };

@@ -1,5 +1,7 @@
 // What becomes of the objects that have left the bundle.
 import type { Manifest } from '../../core/base/manifest.ts';
+import { revisionOf } from '../../core/contract/revision.ts';
+import { nextOpening } from '../../core/contract/windows.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
 import type { Context } from '../context.ts';
 import { classOfPool, type Claim, type Pool } from '../../clients/guest/objects.ts';
@@ -19,7 +21,13 @@ export interface Disposal {
   readonly classesInUse: string[];
 }
 
-export function planDisposal(leftovers: readonly Left[], { guest, config, clock }: Context): Disposal {
+function isOutsideWindow({ guard, orders, configMap, clock }: Context): boolean {
+  const now = clock.now();
+  return !orders.priorityOf(revisionOf(configMap.get())) && nextOpening(guard.settings, now) > now;
+}
+
+export function planDisposal(leftovers: readonly Left[], context: Context): Disposal {
+  const { guest, config, clock } = context;
   const disposal: Disposal = { deletions: [], changes: [], retiring: [], classesInUse: [] };
   // Until the guest serves all three kinds, an empty cache does not prove that nothing is in use.
   if (!leftovers.length || !guest.served) return disposal;
@@ -38,7 +46,8 @@ export function planDisposal(leftovers: readonly Left[], { guest, config, clock 
   return disposal;
 
   function disposeOfPool(left: Left, own: readonly Claim[]): void {
-    const step = retirementStep(left.live, own, config().teardown.retireSeconds, clock.now());
+    const due = retirementStep(left.live, own, config().teardown.retireSeconds, clock.now());
+    const step = own.length && due.type !== 'wait' && isOutsideWindow(context) ? ({ type: 'wait' } as const) : due;
     if (step.type === 'delete') disposal.deletions.push(left);
     else disposal.retiring.push(left.live);
     if (step.type === 'apply') disposal.changes.push(step.manifest);

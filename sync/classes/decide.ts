@@ -70,6 +70,10 @@ export function differsOnlyInToken(held: unknown, wanted?: string): boolean {
 
 const fingerprint = (spec: JsonObject = {}): string => digest(omit(spec, (field) => !isHashedField(field)));
 
+/** The same for all specs that launch the same nodes, whatever their tokens. */
+export const fingerprintWithoutToken = (spec: JsonObject = {}): string =>
+  fingerprint({ ...spec, userData: withoutToken(spec.userData) ?? spec.userData }).slice(0, 16);
+
 function recordOf({ metadata }: NodeClass): { hashes: string[]; fingerprint: unknown } {
   const record = parseJson(metadata.annotations?.[ANNOTATIONS.rotation]);
   const hashes = valueAt(record, ['hashes']);
@@ -134,14 +138,16 @@ interface Stamp {
   readonly version: string;
 }
 
-function hasSeenSpec({ nodeClass: { metadata, observedGeneration }, rechecksHash }: ClassState): boolean {
+type Stamped = Pick<ClassState, 'nodeClass' | 'rechecksHash'>;
+
+function hasSeenSpec({ nodeClass: { metadata, observedGeneration }, rechecksHash }: Stamped): boolean {
   return rechecksHash
     ? metadata.annotations?.[ANNOTATIONS.probe] === String(metadata.generation)
     : observedGeneration === metadata.generation;
 }
 
 /** The class's stamp, if it is known to be that of the present spec. */
-function currentStamp(state: ClassState): Stamp | undefined {
+export function currentStamp(state: Stamped): Stamp | undefined {
   const { [HASH]: hash, [HASH_VERSION]: version } = state.nodeClass.metadata.annotations ?? {};
   return hash && version && hasSeenSpec(state) ? { hash, version } : undefined;
 }

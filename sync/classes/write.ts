@@ -1,11 +1,12 @@
 // Carries out one step on one class.
-import { omit } from '../../core/base/json.ts';
+import { omit, sameJson } from '../../core/base/json.ts';
 import { inParallel } from '../../core/base/parallel.ts';
 import { isOwnedField } from '../../core/contract/node-class.ts';
 import { unlessMissing, type WriteOptions } from '../../clients/kube/client.ts';
 import { NODE_CLASSES, type KubeObject } from '../../clients/kube/resources.ts';
 import type { Context } from '../context.ts';
 import type { NodeClass } from '../../clients/guest/objects.ts';
+import { tellTenant } from '../events.ts';
 import { metrics } from '../metrics.ts';
 import { BOOT_MANAGER, managersOf, titleOf } from '../../clients/guest/ownership.ts';
 import type { Contest } from '../write-guard.ts';
@@ -22,6 +23,24 @@ function findContest({ metadata, foreignFields }: NodeClass, content: unknown): 
   return { subject: `the boot data of ${titleOf(NODE_CLASSES.kind, metadata)}`, content, rivals };
 }
 
+const OVERWRITTEN = {
+  type: 'Warning',
+  reason: 'BootFieldsOverwritten',
+  message:
+    'The platform sets userData, amiFamily and amiSelectorTerms on every class, and has overwritten yours. Leave them out.',
+} as const;
+
+/** Another architecture's AMI beside the present ones drifts no node, and a token does so only if nodes are not preserved. */
+function driftsNodes(
+  { config }: Context,
+  { spec: before = {} }: NodeClass,
+  { cause, spec = {} }: Pick<StepOf<'class'>, 'cause' | 'spec'>,
+): boolean {
+  if (cause !== 'ami') return cause === 'boot-data' || (!!spec.userData && !config().rotation.preserveNodes);
+  const terms = [spec.amiSelectorTerms].flat();
+  return [before.amiSelectorTerms].flat().some((term) => !terms.some((each) => sameJson(each, term)));
+}
+
 async function patchClass(
   context: Context,
   nodeClass: NodeClass,
@@ -29,9 +48,15 @@ async function patchClass(
 ): Promise<void> {
   const { classes } = context.guest;
   const { metadata } = nodeClass;
-  const send = (): Promise<KubeObject> =>
-    classes.client.merge(classes.resource, metadata, { metadata: { annotations }, spec }, writeOptions(context));
-  classes.remember(await (spec ? context.writeGuard.write(findContest(nodeClass, spec), send) : send()));
+  const send = async (): Promise<KubeObject> => {
+    if (driftsNodes(context, nodeClass, { cause, spec }))
+      await context.guard.holdBefore({ nodeClass: metadata.name, spec: { ...nodeClass.spec, ...spec } });
+    return classes.client.merge(classes.resource, metadata, { metadata: { annotations }, spec }, writeOptions(context));
+  };
+  const contest = findContest(nodeClass, spec);
+  classes.remember(await (spec ? context.writeGuard.write(contest, send) : send()));
+  if (contest.rivals?.length && (cause === 'boot-data' || cause === 'ami'))
+    await tellTenant(context, { ...NODE_CLASSES, metadata }, OVERWRITTEN);
   metrics.classPatches.inc({ cause });
   context.log[cause === 'overdue-token' ? 'warn' : 'info']({ nodeClass: metadata.name, cause }, 'patched a class');
 }

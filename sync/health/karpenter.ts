@@ -68,6 +68,15 @@ export class KarpenterHealth implements Reconciler {
     return !!replicaSet && !(this.#lease?.replicaSet === replicaSet && this.#lease.verdict.status === 'True');
   }
 
+  /** Whether the Karpenter that Git asks for runs, and so would have marked any drift. */
+  get isAtWork(): boolean {
+    return (
+      !!this.context.deployments.karpenter.get()?.rolledOut &&
+      this.#lease?.verdict.status === 'True' &&
+      !this.awaitsNewLeader
+    );
+  }
+
   async reconcile(): Promise<Outcome> {
     const { deployments, namespace } = this.context;
     if (!deployments.karpenter.current) return { verdict: unknown('Waiting', 'Waiting for the management cluster.') };

@@ -72,7 +72,11 @@ export class RevisionReconciler implements Reconciler {
       if (!(await profiles.refresh()) || this.#awaited(revision)) return CACHE_BEHIND;
       this.#proved = revision;
       if (findings.facts().revision !== revision)
-        findings.note({ revision, revisionAppliedAt: isoTime(this.context.clock.now()) });
+        findings.note({
+          revision,
+          revisionAppliedAt: isoTime(this.context.clock.now()),
+          release: this.context.config().release,
+        });
     }
     return { verdict: good('Applied', `The revision ${revision} is applied.`) };
   }

@@ -2,7 +2,16 @@
 import type { AgentConfig } from '../../core/contract/config.ts';
 
 export type Mode =
-  'waiting' | 'detached' | 'standing-down' | 'blocked' | 'adopting' | 'deleting' | 'paused' | 'draining' | 'active';
+  | 'waiting'
+  | 'detached'
+  | 'standing-down'
+  | 'blocked'
+  | 'adopting'
+  | 'deleting'
+  | 'held'
+  | 'paused'
+  | 'draining'
+  | 'active';
 
 export interface ModeFacts {
   /** Whether the agent has read all that the other facts come from. */
@@ -15,12 +24,12 @@ export interface ModeFacts {
   /** In milliseconds since the epoch; Infinity for no end. */
   readonly pausedUntil: number;
   readonly state: AgentConfig['state'];
+  /** Whether someone holds the cluster, and no rollback is waiting to be delivered. */
+  readonly held?: boolean;
 }
 
-export function decideMode(
-  { loaded, builtInRuns, deleting, handOver, pausedUntil, state }: ModeFacts,
-  now: number,
-): Mode {
+export function decideMode(facts: ModeFacts, now: number): Mode {
+  const { loaded, builtInRuns, deleting, handOver, pausedUntil, state } = facts;
   if (!loaded) return 'waiting';
   // Before deletion: in a move, the old control plane is deleted while its guest lives on.
   if (state === 'detached') return state;
@@ -29,27 +38,34 @@ export function decideMode(
   if (handOver) return handOver === 'begun' && !deleting && pausedUntil <= now ? 'adopting' : 'blocked';
   // Deletion comes before the pause: otherwise our finalizer would keep a paused cluster from ever being deleted.
   if (deleting) return 'deleting';
-  if (pausedUntil > now) return 'paused';
-  return state;
+  return decideLivingMode(facts, now);
+}
+
+function decideLivingMode({ held, pausedUntil, state }: ModeFacts, now: number): Mode {
+  if (held) return 'held';
+  return pausedUntil > now ? 'paused' : state;
 }
 
 /** Each kind of write, and the modes that allow it. docs/architecture.md shows this table, and a test compares them. */
 export const WRITES = {
   bundle: { what: 'Apply and prune the bundle', modes: ['active', 'adopting'] },
   bootData: { what: 'Put new userData and AMIs on classes', modes: ['active', 'adopting'] },
-  token: { what: 'Rotate the ignition token', modes: ['active', 'paused'] },
-  access: { what: "Renew Karpenter's tokens", modes: ['active', 'paused', 'draining', 'deleting'] },
+  token: { what: 'Rotate the ignition token', modes: ['active', 'held', 'paused'] },
+  access: { what: "Renew Karpenter's tokens", modes: ['active', 'held', 'paused', 'draining', 'deleting'] },
   certificates: {
     what: "Approve nodes' certificates",
-    modes: ['active', 'paused', 'draining', 'deleting', 'adopting'],
+    modes: ['active', 'held', 'paused', 'draining', 'deleting', 'adopting'],
   },
   probe: { what: "Launch a probe's node", modes: ['active'] },
   removeProbe: {
     what: "Remove a probe's node, class and boot pools",
-    modes: ['active', 'paused', 'draining', 'deleting'],
+    modes: ['active', 'held', 'paused', 'draining', 'deleting'],
   },
   bootPools: { what: 'Delete boot pools that have left Git, or that have to go back a minor', modes: ['active'] },
   labelNodes: { what: 'Label nodes as HyperShift does its own', modes: ['active'] },
+  holdNodes: { what: 'Hold nodes and let them go, and tell the tenant', modes: ['active', 'held'] },
+  unblockRollback: { what: 'In a rollback, delete a pod that the failed change broke', modes: ['active'] },
+  liftHolds: { what: 'Take its holds off all nodes', modes: ['standing-down', 'detached'] },
   subnets: { what: 'Publish subnets', modes: ['active'] },
   addFinalizer: { what: 'Add the finalizer', modes: ['active'] },
   startKarpenter: { what: 'Start a Karpenter that the agent stopped', modes: ['active', 'draining', 'deleting'] },

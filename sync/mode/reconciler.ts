@@ -13,6 +13,7 @@ import type { ModeWatcher } from './watcher.ts';
 export class ModeReconciler implements Reconciler {
   readonly name = 'mode';
   readonly condition = 'Active';
+  #wasHeld = false;
 
   constructor(
     private readonly context: Context,
@@ -44,20 +45,35 @@ export class ModeReconciler implements Reconciler {
     findings.note({ oursSince: findings.facts().oursSince ?? isoTime(clock.now()) });
   }
 
+  /** Whether Karpenter has no pod, and no node is held. A guest that does not answer does not keep a cluster from moving. */
+  #hasLetGo(): boolean {
+    const { deployments, guest } = this.context;
+    return (
+      (deployments.karpenter.get()?.podless ?? true) && !(guest.current && guest.nodes.all().some(({ mark }) => mark))
+    );
+  }
+
   #report(mode: Mode): Outcome {
-    const { adapter, clock, config, deployments, findings, teardownRecord } = this.context;
+    const { adapter, clock, config, findings, teardownRecord, management } = this.context;
     const { pausedUntil } = adapter.lifecycle();
+    const hold = this.context.hold.active();
+    if (this.context.hold.source.listed) findings.note({ hold });
+    const ends = [pausedUntil, Date.parse(hold?.until ?? '')].filter((time) => time > clock.now());
+    // A hold ends without an event, and other reconcilers have to hear of it.
+    if (this.#wasHeld && !hold) management.hooks.onChange();
+    this.#wasHeld = !!hold;
     return {
       verdict: activeVerdict(mode, {
         pausedUntil,
+        hold,
         builtIn: this.watcher.builtInDeployments(),
         drained: teardownRecord.finishedInThisProcess,
-        stopped: deployments.karpenter.get()?.podless ?? true,
+        stopped: this.#hasLetGo(),
         awaited: config().adopt ? this.handOver.awaited : undefined,
         adoption: findings.facts().adoption,
         leftovers: this.context.guest.hasAutoNodeLeftovers,
       }),
-      retryInMs: pausedUntil > clock.now() ? pausedUntil - clock.now() : undefined,
+      retryInMs: ends.length ? Math.min(...ends) - clock.now() : undefined,
     };
   }
 

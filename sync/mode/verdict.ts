@@ -1,5 +1,6 @@
 import { isoTime } from '../../core/base/clock.ts';
 import { AUTO_NODE_POLICY } from '../../core/contract/auto-node.ts';
+import { describeHold, type Hold } from '../../core/contract/hold.ts';
 import { NAMES } from '../../core/contract/names.ts';
 import type { Adoption } from '../../core/contract/status.ts';
 import { describeAdoption } from '../adoption/decide.ts';
@@ -19,6 +20,7 @@ interface Details {
   readonly adoption?: Adoption;
   /** Whether the guest has objects that look like AutoNode's. */
   readonly leftovers: boolean;
+  readonly hold?: Hold;
 }
 
 function handingOver({ awaited }: Details): Verdict {
@@ -70,6 +72,12 @@ const VERDICTS: Record<Mode, (details: Details) => Verdict> = {
           'Move the cluster, remove it from the fleet, or set state: active.',
         )
       : bad('Detaching', "Karpenter's pods are stopping.", `If this lasts, see the Deployment ${NAMES.karpenter}.`),
+  held: ({ hold }) =>
+    bad(
+      'OnHold',
+      `${hold ? describeHold(hold) : 'On hold'}. No change is delivered, and no node is disrupted voluntarily.`,
+      'When the reason has passed, run hcp-karpenter resume for this cluster.',
+    ),
   paused: pausedVerdict,
   blocked: handingOver,
   adopting: handingOver,

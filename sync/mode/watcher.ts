@@ -1,4 +1,5 @@
 import { BUILT_IN_DEPLOYMENTS } from '../../core/contract/names.ts';
+import { revisionOf } from '../../core/contract/revision.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
 import { DEPLOYMENTS } from '../../clients/kube/resources.ts';
 import { handOverState } from '../adoption/decide.ts';
@@ -28,15 +29,31 @@ export class ModeWatcher {
   }
 
   mode(): Mode {
-    const { configMap, teardownRecord, orders, clock } = this.base;
+    const { configMap, teardownRecord, orders, hold, clock } = this.base;
     const { known, deleting, pausedUntil } = this.adapter.lifecycle();
-    const listed = [...this.#builtIn, orders.source].every((each) => each.listed);
+    const listed = [...this.#builtIn, orders.source, hold.source].every((each) => each.listed);
     const loaded = !this.#stopped && known && listed && teardownRecord.loaded && !!configMap.get();
     const builtInRuns = this.builtInDeployments().length > 0;
     return decideMode(
-      { loaded, builtInRuns, deleting, handOver: this.#handOver(), pausedUntil, state: this.state() },
+      {
+        loaded,
+        builtInRuns,
+        deleting,
+        handOver: this.#handOver(),
+        pausedUntil,
+        state: this.state(),
+        held: this.#isHeld(),
+      },
       clock.now(),
     );
+  }
+
+  /** A rollback is delivered in spite of a hold. Its nodes wait all the same. */
+  #isHeld(): boolean {
+    const { hold, orders, configMap, findings } = this.base;
+    if (!hold.active()) return false;
+    const revision = revisionOf(configMap.get());
+    return orders.priorityOf(revision) !== 'rollback' || findings.facts().revision === revision;
   }
 
   /** The state in the config, unless a rollout is draining the cluster. */

@@ -10,11 +10,10 @@ import { suite } from '../support/suite.ts';
 
 const test = suite('the double of Karpenter', SERVER_PROGRAMS);
 
-async function unguarded(app) {
+async function unguarded(app = {}) {
   const cluster = await running();
   cluster.karpenter = await Karpenter.start(cluster);
-  const { config } = cluster;
-  const disruption = await Disruption.start(cluster, { web: { replicas: 6, ...app(config) } });
+  const disruption = await Disruption.start(cluster, { web: { replicas: 6, ...app } });
   await cluster.agent.stop();
   const change = () =>
     cluster.guest.patch(ref('NodePool', 'general'), { spec: { template: { metadata: { labels: { new: 'yes' } } } } });
@@ -22,11 +21,14 @@ async function unguarded(app) {
 }
 
 test('replaces each drifted node once, one at a time, but none that is marked do-not-disrupt', async () => {
-  const { cluster, disruption, change } = await unguarded(() => ({}));
+  const { cluster, disruption, change } = await unguarded();
   const [kept, ...others] = await disruption.nodes();
   await cluster.guest.patch(kept, { metadata: { annotations: { 'karpenter.sh/do-not-disrupt': 'true' } } });
   await change();
-  await until('two nodes to go', () => disruption.replaced.length === 2);
+  await until(
+    'two nodes to go',
+    async () => disruption.replaced.length === 2 && (await cluster.karpenter.drifted()).length === 1,
+  );
   await disruption.allRunning();
   assert.equal(disruption.replaced.toSorted(), others.map(({ metadata }) => metadata.name).sort());
   assert.equal([(await cluster.karpenter.drifted()).length, (await disruption.nodes()).map(configOf).length], [1, 3]);
@@ -34,10 +36,10 @@ test('replaces each drifted node once, one at a time, but none that is marked do
 
 test("stops at a pod's disruption budget once the pods on new nodes crash", async () => {
   const old = new Set();
-  const { disruption, change } = await unguarded(() => ({
+  const { disruption, change } = await unguarded({
     maxUnavailable: 1,
     breaksOn: ({ metadata }) => old.size && !old.has(metadata.name),
-  }));
+  });
   for (const { metadata } of await disruption.nodes()) old.add(metadata.name);
   await change();
   await until('a pod to crash', async () =>

@@ -160,6 +160,20 @@ const BREAKS = {
     reason: 'Paused',
     cause: (cluster) => cluster.management.patch(cluster.controlPlane, { spec: { pausedUntil: 'true' } }),
   },
+  'the cluster has been on hold for hours': {
+    link: 'active',
+    condition: 'Active',
+    reason: 'OnHold',
+    alert: 'HeldTooLong',
+    says: 'Incident 7',
+    async cause(cluster) {
+      const hold = await cluster.management.create({
+        ...cluster.here('ConfigMap', 'hcp-karpenter-hold'),
+        data: { reason: 'Incident 7' },
+      });
+      defer(() => cluster.management.remove(hold));
+    },
+  },
   'the userData is empty': {
     link: 'boot-data',
     condition: 'BootDataValid',

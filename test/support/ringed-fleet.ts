@@ -9,6 +9,7 @@ import { anotherServer, clusters } from '../rig/servers.ts';
 import { instanceState } from './aws.ts';
 import { defer } from './cleanup.ts';
 import { BAD_RELEASE, Cloud, issueBootDataForPools } from './cloud.ts';
+import { Disruption } from './disruption.ts';
 import { startEngine } from './engine.ts';
 import { BIN, fleet, fleetDir, merged, nodePool, objectsIn, release, titles } from './fleet.ts';
 import { git, Repo } from './git.ts';
@@ -25,13 +26,13 @@ export class RingedFleet {
   documents = [nodePool('general')];
   rollout = { rings: [{ name: 'canary', match: { labels: { ring: 'canary' } } }], timeoutSeconds: 60, soakSeconds: 0 };
 
-  /** One cluster for each of `rings`, each with a guest of its own, an agent and a node. */
-  static async start(rings, { argoCd, repo } = {}) {
+  /** One cluster for each of `rings`, each with a guest of its own, an agent and a node. With `apps`, each runs those on real Nodes. */
+  static async start(rings, { argoCd, repo, apps, settings = {} } = {}) {
     const self = new RingedFleet();
     const { management, guest } = clusters();
     const guests = await Promise.all(rings.map((_, i) => (i ? anotherServer('guest') : guest)));
     const prefix = `r${randomBytes(2).toString('hex')}`;
-    self.management = management;
+    Object.assign(self, { management, apps, settings });
     self.clusters = rings.map(
       (ring, i) =>
         new Hosted({
@@ -63,7 +64,8 @@ export class RingedFleet {
     await cluster.ready();
     cluster.karpenter = await Karpenter.start(cluster);
     cluster.cloud = new Cloud(cluster);
-    await cluster.karpenter.launch();
+    if (this.apps) cluster.disruption = await Disruption.start(cluster, this.apps);
+    else await cluster.karpenter.launch();
     await cluster.ready();
   }
 

@@ -29,7 +29,7 @@ test('a detached cluster is left alone, whatever else happens to it', () => {
   assert.is(mode({ state: 'detached', deleting: true, builtInRuns: true, handOver: 'due' }), 'detached');
   assert.equal(
     Object.keys(WRITES).filter((write) => allows('detached', write)),
-    ['standDown'],
+    ['liftHolds', 'standDown'],
   );
 });
 
@@ -48,7 +48,7 @@ test('a pause ends at its time, and is spelt as HyperShift reads it', () => {
 
 test('an agent that is waiting writes nothing, and one that stands down only gets out of the way', () => {
   const allowed = (name) => Object.keys(WRITES).filter((write) => allows(name, write));
-  assert.equal([allowed('waiting'), allowed('standing-down')], [[], ['allowClaims', 'standDown']]);
+  assert.equal([allowed('waiting'), allowed('standing-down')], [[], ['liftHolds', 'allowClaims', 'standDown']]);
 });
 
 test("only a deletion may delete a tenant's objects", () => {

@@ -44,3 +44,44 @@ rules:
       - nodepools
     verbs:
       - list
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: hcp-karpenter
+  name: hcp-karpenter-holder
+rules:
+  - apiGroups:
+      - ""
+    resourceNames:
+      - hcp-karpenter-operator
+      - hcp-karpenter-status
+    resources:
+      - configmaps
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - apps
+    resourceNames:
+      - hcp-karpenter-operator
+    resources:
+      - deployments
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - ""
+    resourceNames:
+      - hcp-karpenter-hold
+    resources:
+      - configmaps
+    verbs:
+      - get
+      - create
+      - update
+      - patch
+      - delete

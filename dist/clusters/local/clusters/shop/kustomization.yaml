@@ -30,7 +30,7 @@ transformers:
     metadata:
       name: revision
     annotations:
-      hcp-karpenter.dev/revision: r-9a7cdabc695adfe9acfc
+      hcp-karpenter.dev/revision: r-54ae492f6853d357464e
     fieldSpecs:
       - path: metadata/annotations
         create: true

@@ -30,7 +30,7 @@ transformers:
     metadata:
       name: revision
     annotations:
-      hcp-karpenter.dev/revision: r-4418aca4eb8a0f9737f7
+      hcp-karpenter.dev/revision: r-569f482dc296d3aafc1b
     fieldSpecs:
       - path: metadata/annotations
         create: true

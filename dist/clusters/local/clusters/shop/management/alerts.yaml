@@ -99,6 +99,22 @@ spec:
           for: 15m
           labels:
             severity: warning
+        - alert: HcpKarpenterWorkloadRegressed
+          annotations:
+            description: See the section HcpKarpenterWorkloadRegressed in hcp-karpenter's docs/troubleshooting.md.
+            summary: A workload does not run on the new nodes of {{ $labels.namespace }}. The old nodes are held.
+          expr: max by (namespace) (hcp_karpenter_condition_failed{type="ReplacementHealthy"}) == 1
+          for: 1m
+          labels:
+            severity: critical
+        - alert: HcpKarpenterHeldTooLong
+          annotations:
+            description: See the section HcpKarpenterHeldTooLong in hcp-karpenter's docs/troubleshooting.md.
+            summary: "{{ $labels.namespace }} has been on hold for 8 hours, and gets no change meanwhile."
+          expr: max by (namespace) (hcp_karpenter_condition_failed{type="Active", reason=~"OnHold"}) == 1
+          for: 8h
+          labels:
+            severity: warning
         - alert: HcpKarpenterNodesNotJoining
           annotations:
             description: See the section HcpKarpenterNodesNotJoining in hcp-karpenter's docs/troubleshooting.md.
@@ -127,7 +143,7 @@ spec:
           annotations:
             description: See the section HcpKarpenterAgentNotReady in hcp-karpenter's docs/troubleshooting.md.
             summary: The agent in {{ $labels.namespace }} is down, or not ready for a reason that no other alert names.
-          expr: max by (namespace) (hcp_karpenter_ready) == 0 unless max by (namespace) (hcp_karpenter_condition_failed{type!="CSRsHandled"}) == 1 unless max by (namespace) (hcp_karpenter_csrs_waiting) > 0 unless max by (namespace) (hcp_karpenter_mode{mode=~"paused|draining|deleting"}) == 1 or max by (namespace) (up{container="agent", pod=~"hcp-karpenter-operator-.*"}) == 0
+          expr: max by (namespace) (hcp_karpenter_ready) == 0 unless max by (namespace) (hcp_karpenter_condition_failed{type!="CSRsHandled"}) == 1 unless max by (namespace) (hcp_karpenter_csrs_waiting) > 0 unless max by (namespace) (hcp_karpenter_mode{mode=~"held|paused|draining|deleting"}) == 1 or max by (namespace) (up{container="agent", pod=~"hcp-karpenter-operator-.*"}) == 0
           for: 15m
           labels:
             severity: warning

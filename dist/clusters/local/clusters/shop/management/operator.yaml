@@ -30,6 +30,12 @@ data:
         "type": "hosted"
       },
       "region": "us-east-1",
+      "release": "4.21.2",
+      "replacement": {
+        "guard": true,
+        "readySeconds": 300,
+        "settleSeconds": 60
+      },
       "ring": "stable",
       "roleARN": "arn:aws:iam::111122223333:role/shop-b4t7n-karpenter",
       "rotation": {
@@ -72,6 +78,7 @@ rules:
       - hcp-karpenter-guest
       - hcp-karpenter-probe
       - hcp-karpenter-rollout
+      - hcp-karpenter-hold
     resources:
       - configmaps
     verbs:

@@ -34,6 +34,12 @@ data:
         "type": "hosted"
       },
       "region": "eu-central-1",
+      "release": "4.21.2",
+      "replacement": {
+        "guard": true,
+        "readySeconds": 300,
+        "settleSeconds": 60
+      },
       "ring": "canary",
       "roleARN": "arn:aws:iam::111122223333:role/staging-h8w2c-karpenter",
       "rotation": {
@@ -76,6 +82,7 @@ rules:
       - hcp-karpenter-guest
       - hcp-karpenter-probe
       - hcp-karpenter-rollout
+      - hcp-karpenter-hold
     resources:
       - configmaps
     verbs:

@@ -1,0 +1,252 @@
+// Guarded replacement in one cluster, beside a Karpenter that really replaces nodes.
+import * as assert from 'uvu/assert';
+import { ref } from '../rig/api.ts';
+import { AMIS } from '../rig/moto.ts';
+import { until } from '../rig/process.ts';
+import { SERVER_PROGRAMS } from '../rig/servers.ts';
+import { firingAlerts } from '../support/alerts.ts';
+import { configOf, Disruption } from '../support/disruption.ts';
+import { runStatus } from '../support/doctor.ts';
+import { cli, fleet, nodeClass, nodePool, objectsIn } from '../support/fleet.ts';
+import { running } from '../support/hosted.ts';
+import { Karpenter } from '../support/karpenter.ts';
+import { render } from '../support/render.ts';
+import { suite } from '../support/suite.ts';
+
+const test = suite('guarded replacement', SERVER_PROGRAMS);
+const KEEP = 'karpenter.sh/do-not-disrupt';
+const MARK = 'hcp-karpenter.dev/replacement';
+const FAST = { readySeconds: 2, settleSeconds: 1 };
+const pool = (spec) =>
+  nodePool('general', { spec: { disruption: { consolidateAfter: '0s', budgets: [{ nodes: '100%' }] }, ...spec } });
+const namesOf = (nodes) => nodes.map(({ metadata }) => metadata.name).sort();
+
+/** A cluster whose app `web` has two pods on each of this many nodes. Its pods crash on a node whose config is in `bad`. */
+async function withNodes(count, { replacement, web, apps } = {}) {
+  const cluster = await running({ settings: { replacement: { ...FAST, ...replacement } }, documents: [pool()] });
+  cluster.karpenter = await Karpenter.start(cluster);
+  const bad = new Set();
+  const replicas = 2 * count - Object.keys(apps ?? {}).length;
+  const disruption = await Disruption.start(cluster, {
+    web: { replicas, breaksOn: (node) => bad.has(configOf(node)), ...web },
+    ...apps,
+  });
+  await until('the nodes to be counted', async () => (await cluster.status()).nodes === count);
+  const { config, secret } = cluster;
+  return {
+    cluster,
+    disruption,
+    bad,
+    first: namesOf(await disruption.nodes()),
+    async releaseBad() {
+      const out = cluster.release();
+      bad.add(cluster.config);
+      await out;
+    },
+    /** HyperShift gives the earlier configuration again, with a new token. */
+    async goBack() {
+      await Object.assign(cluster, { config, secret }).rotate();
+      await cluster.machines(AMIS.amd64);
+    },
+    finished: (replaced) =>
+      until(
+        'the replacement to end',
+        async () => disruption.replaced.length >= replaced && (await cluster.status()).replacement.state === 'Finished',
+      ),
+    annotations: async (key) =>
+      (await disruption.nodes()).map(({ metadata }) => metadata.annotations?.[key]?.split(' ')[0]),
+  };
+}
+
+test('a good change replaces each node once, in waves that double, and a workload that was broken anyway stops nothing', async () => {
+  const { cluster, disruption, first, finished, annotations } = await withNodes(7, {
+    apps: { broken: { replicas: 1, breaksOn: () => true } },
+  });
+  const waves = new Set();
+  const stop = await cluster.management.watch(cluster.here('ConfigMap'), (_, { data }) => {
+    const { wave } = JSON.parse(data?.['status.json'] ?? '{}').replacement ?? {};
+    if (wave?.length) waves.add(wave.map(({ node }) => node).join());
+  });
+  await cluster.release();
+  await finished(7);
+  stop();
+  assert.equal([[...waves].map((wave) => wave.split(',').length), disruption.replaced.toSorted()], [[1, 2, 4], first]);
+  assert.equal(
+    [
+      (await cluster.status()).replacement.proved,
+      new Set([...(await annotations(KEEP)), ...(await annotations(MARK))]),
+    ],
+    [true, new Set([undefined])],
+  );
+});
+
+test(
+  'a bad change costs one node, and going back after rotations keeps the others, although crashing pods block their own eviction',
+  ['promtool'],
+  async () => {
+    const { cluster, disruption, bad, first, releaseBad, goBack, finished, annotations } = await withNodes(4, {
+      web: { maxUnavailable: 2 },
+    });
+    await releaseBad();
+    const { message } = await cluster.condition('Ready', 'WorkloadRegressed');
+    assert.match(
+      message,
+      /ReplicaSet shop\/web-5d8f7 .* has not been Ready on the new node .* \(CrashLoopBackOff\)\. 3 old nodes are held/,
+    );
+    assert.equal(await firingAlerts(await cluster.agent.metrics()), ['WorkloadRegressed']);
+    for (let i = 0; i < 4; i++) await cluster.rotate().then(() => cluster.follows());
+    await cluster.agent.stop();
+    await cluster.startAgent();
+    await cluster.agent.passes('replacement');
+    assert.is(disruption.replaced.length, 1);
+
+    // A tighter budget, which the crashing pods now use up.
+    disruption.workloads.apps.get('web').maxUnavailable = 1;
+    await goBack();
+    await until('the bad node to go', async () => !(await disruption.nodes()).some((node) => bad.has(configOf(node))));
+    await finished(2);
+    await cluster.ready();
+    const left = namesOf(await disruption.nodes());
+    assert.equal([first.filter((name) => !left.includes(name)).length, await cluster.karpenter.drifted()], [1, []]);
+    assert.equal(new Set(await annotations(KEEP)), new Set([undefined]));
+  },
+);
+
+test('if the workload recovers the replacement goes on, and a change of a pool is guarded too', async () => {
+  const { cluster, disruption, first, finished } = await withNodes(3);
+  disruption.workloads.apps.get('web').breaksOn = ({ metadata }) => !first.includes(metadata.name);
+  await cluster.sync({ documents: [pool({ template: { metadata: { labels: { kernel: 'new' } } } })] });
+  await cluster.condition('ReplacementHealthy', 'WorkloadRegressed');
+  assert.is(disruption.replaced.length, 1);
+  disruption.workloads.apps.get('web').breaksOn = undefined;
+  await finished(3);
+  assert.equal(disruption.replaced.toSorted(), first);
+});
+
+test("a tenant's blocked node is passed over and named, and a tenant's own hold is never lifted", async () => {
+  const { cluster, disruption, first, annotations } = await withNodes(2);
+  await cluster.guest.patch(ref('Node', first[0]), { metadata: { annotations: { [KEEP]: 'true' } } });
+  await cluster.release();
+  const { message } = await cluster.condition('ReplacementHealthy', 'ReplacementBlocked');
+  assert.match(message, `${first[0]} of the fleet's pool general: it has the annotation ${KEEP}`);
+  await cluster.ready();
+  await cluster.sync({ settings: { state: 'detached' } });
+  await cluster.condition('Ready', 'Detached');
+  assert.equal(
+    [disruption.replaced, (await annotations(KEEP)).filter(Boolean), (await annotations(MARK)).filter(Boolean)],
+    [[first[1]], ['true'], []],
+  );
+});
+
+test("drift from a tenant's own edit is theirs", async () => {
+  const { cluster, disruption } = await withNodes(1);
+  const theirs = await cluster.guest.create(nodePool('theirs'));
+  await disruption.launch(theirs);
+  await cluster.guest.patch(theirs, { spec: { template: { metadata: { labels: { edited: 'yes' } } } } });
+  await until('their node to go', () => disruption.replaced.length);
+  assert.is((await cluster.status()).replacement, undefined);
+});
+
+test('a hold needs only its role, stops nodes and changes, leaves an edit alone, and lets tokens through', async () => {
+  const { cluster, disruption, finished, annotations } = await withNodes(2);
+  const { management, guest } = cluster;
+  const apiGroup = 'rbac.authorization.k8s.io';
+  const role = objectsIn(render(fleet({}, { gitops: { repoURL: '/any' } }), cluster.source), '/rbac/').one(
+    'ClusterRole',
+    'hcp-karpenter-holder',
+  );
+  await management.apply(role);
+  await management.apply(ref('ServiceAccount', 'default/on-call'));
+  await management.apply({
+    ...ref('ClusterRoleBinding', 'on-call'),
+    roleRef: { apiGroup, kind: 'ClusterRole', name: role.metadata.name },
+    subjects: [{ kind: 'ServiceAccount', namespace: 'default', name: 'on-call' }],
+  });
+  const kubeconfig = management.kubeconfig({ token: await management.token('default/on-call') });
+  const run = async (...args) => (await cli([...args, '--kubeconfig', kubeconfig])).code;
+  await until('the hold', async () => (await run('hold', cluster.id, '--reason', 'Incident 7', '--for', '4h')) === 0);
+  await until('every node to be held', async () => (await annotations(KEEP)).every(Boolean));
+  await cluster.condition('Ready', 'OnHold');
+  assert.match(
+    (await runStatus(cluster)).message,
+    /On hold by system:serviceaccount:default:on-call until 20.*: Incident 7/,
+  );
+
+  await guest.patch(ref('NodePool', 'general'), { spec: { disruption: { consolidateAfter: '1h' } } });
+  await cluster.sync({ documents: [pool({ template: { metadata: { labels: { kernel: 'new' } } } })] });
+  await cluster.rotate();
+  await cluster.follows();
+  await cluster.agent.passes('bundle');
+  const { spec } = await guest.get(ref('NodePool', 'general'));
+  assert.equal(
+    [spec.disruption.consolidateAfter, spec.template.metadata.labels.kernel, disruption.replaced],
+    ['1h', undefined, []],
+  );
+
+  assert.equal([await run('resume', 'ring=none'), await run('resume', cluster.id)], [2, 0]);
+  await finished(2);
+  const events = await guest.list(ref('Event', 'default/'));
+  assert.ok(events.some(({ reason, involvedObject }) => reason === 'EditUndone' && involvedObject.name === 'general'));
+
+  await run('hold', cluster.id, '--reason', 'Brief', '--for', '2');
+  await cluster.condition('Ready', 'OnHold');
+  await cluster.ready();
+  await until('the holds to be lifted', async () => !(await annotations(KEEP)).some(Boolean));
+});
+
+test('during a hold a rollback is delivered, and its nodes wait for resume', async () => {
+  const { cluster, disruption, finished } = await withNodes(1);
+  const { management, guest } = cluster;
+  const hold = await management.create(cluster.here('ConfigMap', 'hcp-karpenter-hold'));
+  await cluster.condition('Ready', 'OnHold');
+  await cluster.sync({ documents: [pool({ template: { metadata: { labels: { kernel: 'old' } } } })] });
+  await management.patch(cluster.here('ConfigMap', 'hcp-karpenter-rollout'), { data: { rollback: cluster.revision } });
+  await until('the revision', async () => (await cluster.status()).revision === cluster.revision);
+  await cluster.condition('ReplacementHealthy', 'Waiting');
+  assert.equal(
+    [(await guest.get(ref('NodePool', 'general'))).spec.template.metadata.labels.kernel, disruption.replaced],
+    ['old', []],
+  );
+  await management.remove(hold);
+  await finished(1);
+});
+
+test('outside its window no node goes, the tenant is told when, and an urgent change passes', async () => {
+  const start = new Date(Date.now() + 6 * 3_600_000).toISOString().slice(11, 16);
+  const { cluster, disruption, finished } = await withNodes(2, {
+    replacement: { windows: [{ start, duration: '1h', timeZone: 'UTC' }] },
+  });
+  const { guest, management } = cluster;
+  await cluster.release();
+  assert.match((await cluster.condition('ReplacementHealthy', 'Waiting')).message, `T${start}:00`);
+  await cluster.ready();
+  const { data } = await until('the notice', async () => {
+    const notice = await guest.get(ref('ConfigMap', 'kube-public/hcp-karpenter-nodes'));
+    return notice.data.state === 'Waiting' && notice;
+  });
+  assert.equal(
+    [data.release, data.nextWindow.slice(11, 16), data.howToDefer.includes(KEEP), disruption.replaced],
+    ['4.18.3', start, true, []],
+  );
+  await until('the Event', async () =>
+    (await guest.list(ref('Event', 'kube-public/'))).some(({ reason }) => reason === 'NodeReplacementPlanned'),
+  );
+
+  await management.patch(cluster.here('ConfigMap', 'hcp-karpenter-rollout'), { data: { urgent: cluster.revision } });
+  await finished(2);
+});
+
+test('with guard: false no node is held, and a tenant hears that its boot fields were overwritten', async () => {
+  const { cluster, disruption, releaseBad } = await withNodes(3, { replacement: { guard: false } });
+  await releaseBad();
+  await until('every node to go', () => disruption.replaced.length === 3);
+  await cluster.guest.create(
+    nodeClass('theirs', { spec: { userData: 'mine', amiFamily: 'AL2', amiSelectorTerms: [{ id: AMIS.next }] } }),
+  );
+  await until('the Event', async () =>
+    (await cluster.guest.list(ref('Event', 'default/'))).some(({ reason }) => reason === 'BootFieldsOverwritten'),
+  );
+  assert.is((await cluster.status()).replacement, undefined);
+});
+
+test.run();
