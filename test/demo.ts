@@ -3,7 +3,7 @@ import { SERVER_PROGRAMS, startServers } from './rig/servers.ts';
 import { find, howToGet } from './rig/tools.ts';
 import { cleanUp } from './support/cleanup.ts';
 import { liveOneLife } from './support/life.ts';
-import { releaseTwice } from './support/ringed-fleet.ts';
+import { breakAWorkload } from './support/guarded-release.ts';
 
 await enter();
 const missing = [...SERVER_PROGRAMS, 'argocd', 'redis-server', 'kustomize', 'git'].find((program) => !find(program));
@@ -19,9 +19,9 @@ const say = (text) => console.log(`${String(++step).padStart(2)}. ${text.replace
 console.log("One node's life\n");
 await liveOneLife(say);
 await cleanUp();
-console.log('\nTwo releases, through Argo CD\n');
+console.log('\nA release that breaks a workload, and then a good one, through Argo CD\n');
 // One of Argo CD's controllers listens on every address.
-if (process.env.RIG_ENTERED === 'isolated') await releaseTwice(say);
+if (process.env.RIG_ENTERED === 'isolated') await breakAWorkload(say);
 else console.log('Left out: Argo CD needs a network namespace (Linux, with unshare allowed).');
 await cleanUp();
 console.log('\nStopping the servers, and removing their files.');

@@ -7,6 +7,7 @@ import { SERVER_PROGRAMS } from '../rig/servers.ts';
 import { instanceState } from '../support/aws.ts';
 import { cliJson, fleetDir, merged, nodePool } from '../support/fleet.ts';
 import { git, Repo } from '../support/git.ts';
+import { breakAWorkload } from '../support/guarded-release.ts';
 import { render } from '../support/render.ts';
 import { GOOD_RELEASE, releaseTwice, RingedFleet, withoutLedger } from '../support/ringed-fleet.ts';
 import { rejects, seeded, suite } from '../support/suite.ts';
@@ -36,6 +37,16 @@ test('and does the same while it and the agents are killed at random', ARGO_CD, 
   const { kills, subjects } = await releaseTwice(() => {}, seeded());
   assert.ok(kills >= 6, `${kills} kills`);
   assert.is(subjects.filter((subject) => /probe|change/.test(subject)).length, 4);
+});
+
+test(
+  'a release that breaks a workload costs one node in the whole fleet, and a good one replaces each node once',
+  ARGO_CD,
+  () => breakAWorkload(() => {}),
+);
+
+test('and that too while the rollout and the agents are killed at random', ARGO_CD, async () => {
+  assert.ok((await breakAWorkload(() => {}, seeded())) >= 6);
 });
 
 test('probes each architecture with a tainted claim of no pool, before anything real changes; two runs take each step once', async () => {

@@ -1,14 +1,16 @@
 // The agent on the image's Node, idle and with 2,000 nodes.
 import { readFileSync } from 'node:fs';
+import { inParallel } from '../../core/base/parallel.ts';
 import { isWrite, ref } from '../../test/rig/api.ts';
 import { start, until } from '../../test/rig/process.ts';
 import { startServers } from '../../test/rig/servers.ts';
 import { defer } from '../../test/support/cleanup.ts';
+import { condition } from '../../test/support/controller.ts';
 import { nodePool } from '../../test/support/fleet.ts';
 import { running } from '../../test/support/hosted.ts';
 import { classWebhook } from '../../test/support/tenant.ts';
 import { mebibytes, quantile, row, seconds, timed } from './measure.ts';
-import { addNodes, NODES } from './nodes.ts';
+import { addNodes, addPods, NODES } from './nodes.ts';
 
 const MIB = 2 ** 20;
 // The tests shorten this interval. Here it is the agent's default.
@@ -92,5 +94,23 @@ await guest.purge('NodePool');
 await addNodes(guest);
 const large = await threeAgents(2 * NODES.length);
 await lasts(20_000);
-memoryRow('Agent with 2,000 nodes', large.agents, 45);
+const largeMiB = memoryRow('Agent with 2,000 nodes', large.agents, 45);
 await large.stop();
+
+// Each pod is the size of an ordinary one. The agent is to read only a few nodes' at a time.
+await addPods(guest, 25);
+const guarding = await threeAgents(2 * NODES.length);
+await Promise.all(guarding.agents.slice(1).map((each) => each.stop()));
+await cluster.release();
+await until(
+  'every node to be held',
+  async () => (await cluster.follows('default', 300)) && (await cluster.status()).replacement,
+  300,
+);
+await inParallel(await guest.list(ref('NodeClaim')), 16, (claim) =>
+  guest.setStatus(claim, { conditions: [condition('Launched'), condition('Drifted')] }),
+);
+await until('the first node to be let go', async () => (await cluster.status()).replacement.wave.length, 300);
+await lasts(60_000);
+memoryRow('Agent that guards 2,000 nodes with 50,000 pods', guarding.agents.slice(0, 1), largeMiB + 15);
+await guarding.stop();

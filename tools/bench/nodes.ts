@@ -29,3 +29,24 @@ export async function addNodes(guest) {
   });
   return annotations;
 }
+
+/** Gives each node this many pods of a ReplicaSet. */
+export async function addPods(guest, each) {
+  const labels = { app: 'web' };
+  const env = Array.from({ length: 20 }, (_, i) => ({ name: `SETTING_${i}`, value: 'x'.repeat(40) }));
+  const spec = { containers: [{ name: 'app', image: 'registry.example.com/app:1', env }] };
+  await guest.apply(ref('ServiceAccount', 'default/default'));
+  const { apiVersion, kind, metadata } = await guest.apply({
+    ...ref('ReplicaSet', 'default/web', 'apps/v1'),
+    spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec } },
+  });
+  const ownerReferences = [{ apiVersion, kind, name: metadata.name, uid: metadata.uid, controller: true }];
+  const nodeNames = (await guest.list(ref('Node'))).flatMap((node) => Array(each).fill(node.metadata.name));
+  await inParallel(nodeNames, 16, (nodeName) =>
+    guest.create({
+      ...ref('Pod'),
+      metadata: { generateName: 'web-', namespace: 'default', labels, ownerReferences },
+      spec: { ...spec, nodeName },
+    }),
+  );
+}
