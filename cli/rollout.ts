@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { SECOND_MS } from '../core/base/clock.ts';
 import { Failure } from '../core/base/errors.ts';
 import { once } from '../core/base/once.ts';
@@ -79,6 +80,8 @@ export async function runRollout(
   asked: Partial<Request> = {},
 ): Promise<number> {
   const deadline = Date.now() + (options.maxSeconds ?? Infinity) * SECOND_MS;
+  // By default V8 lets the heap grow to four times what is live.
+  setFlagsFromString('--heap-growing-percent=30');
   const job = openJob(directory, options);
   const request = { ...readRequest(job, options), ...asked };
   const observer = new FleetObserver(managementClients(job.contexts, options), !options.plan);

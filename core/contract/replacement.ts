@@ -4,6 +4,8 @@ import * as z from 'zod/mini';
 export const replacementProgressSchema = z.object({
   /** When the agent last held nodes for a change. */
   changedAt: z.string(),
+  /** When the first of the changes began that have yet to finish. The nodes launched since then are watched. */
+  startedAt: z.string(),
   /** The revision that brought the change, and the release that the nodes had before it. */
   revision: z.optional(z.string()),
   fromRelease: z.optional(z.string()),
@@ -30,7 +32,7 @@ export const replacementProgressSchema = z.object({
   baseline: z.array(z.string()),
   /** Set if the change is a rollback, or urgent. Neither waits for a window. */
   priority: z.optional(z.enum(['rollback', 'urgent'])),
-  /** In a rollback: when the change that failed began. The nodes that were launched since then go first. */
+  /** In a rollback, or after a regression: when the change that failed began. The nodes that were launched since then go first. */
   failedSince: z.optional(z.string()),
 });
 

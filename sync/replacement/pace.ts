@@ -15,25 +15,38 @@ interface Start extends Pick<ReplacementProgress, 'revision' | 'priority'> {
   readonly release?: string;
 }
 
-export function newProgress(changedAt: string, { revision, priority, earlier, release }: Start): ReplacementProgress {
-  const wasUnderWay = earlier && earlier.state !== 'Finished';
-  // A rollback may take several writes, and each begins the change anew.
-  const failedSince =
-    earlier?.priority === 'rollback' && earlier.revision === revision ? earlier.failedSince : earlier?.changedAt;
+/** When the change began whose nodes go first. One revision may take several writes, and each begins the change anew. */
+function findFailedSince({ revision, priority, earlier }: Start): string | undefined {
+  if (earlier?.failedSince && earlier.revision === revision && earlier.state !== 'Finished') return earlier.failedSince;
+  return priority === 'rollback' || earlier?.state === 'Regressed' ? earlier?.startedAt : undefined;
+}
+
+/** A change on top of one that has not finished starts the pace again, and forgets nothing of the workloads. */
+export function newProgress(changedAt: string, start: Start): ReplacementProgress {
+  const { revision, priority, earlier, release } = start;
+  const {
+    startedAt = changedAt,
+    baseline = [],
+    fromRelease = release,
+  } = earlier?.state === 'Finished' ? {} : (earlier ?? {});
   return {
     changedAt,
+    startedAt,
     revision,
     priority,
-    failedSince: priority === 'rollback' ? failedSince : undefined,
-    fromRelease: wasUnderWay ? earlier.fromRelease : release,
+    failedSince: findFailedSince(start),
+    fromRelease,
     state: 'Replacing',
     message: 'The nodes are held, until Karpenter has seen which of them the change drifts.',
     provedPools: [],
     wave: [],
     size: 1,
-    baseline: [],
+    baseline,
   };
 }
+
+/** Timestamps of objects are in whole seconds. */
+export const isSince = (time: number, since?: string): boolean => time > Date.parse(since ?? '') - 1000;
 
 /** The workloads of nodes that are about to go come first, since only they may have no other pod. */
 export const addToBaseline = (

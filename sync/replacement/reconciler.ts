@@ -13,7 +13,7 @@ import { bad, good, type Verdict } from '../verdict.ts';
 import type { ClaimedNode } from './guard.ts';
 import { liftAllMarks, writeMarks } from './marks.ts';
 import { isHeldForChange, OldNodes } from './old-nodes.ts';
-import { addToBaseline, decidePace, newProgress } from './pace.ts';
+import { addToBaseline, decidePace, isSince, newProgress } from './pace.ts';
 import { PodSurvey } from './survey.ts';
 import { hasFailedChange, Waves } from './waves.ts';
 
@@ -150,6 +150,7 @@ export class ReplacementReconciler implements Reconciler {
     const scanned = await this.#scan(before, drifted);
     const successors = this.#findSuccessors(scanned);
     const evidence = await this.#survey.gather(scanned, successors.map(nameOf));
+    const working = successors.filter((each) => !isHeldForChange(each) && evidence.workingNodes.includes(nameOf(each)));
     const isInWave = (progress: ReplacementProgress) => (each: ClaimedNode) =>
       progress.wave.some(({ node }) => node === nameOf(each));
     // While pods are on the move, their own budgets block other nodes for a while.
@@ -159,8 +160,7 @@ export class ReplacementReconciler implements Reconciler {
       oldNodes: old.length,
       leaving: old.filter(isInWave(checked)).map(nameOf),
       evidence,
-      hasWorkingSuccessor: (pool) =>
-        successors.some((each) => evidence.workingNodes.includes(nameOf(each)) && this.#standsIn(each, pool)),
+      hasWorkingSuccessor: (pool) => working.some((each) => this.#standsIn(each, pool)),
       stop,
       settleSeconds: guard.settings.settleSeconds,
       now: clock.now(),
@@ -174,10 +174,9 @@ export class ReplacementReconciler implements Reconciler {
     return claim.pool === pool || !own || retiringSince(own) !== undefined;
   }
 
-  /** The nodes that have been launched since the change, the newest first. */
-  #findSuccessors({ changedAt }: ReplacementProgress): ClaimedNode[] {
-    const isNew = (each: ClaimedNode): boolean =>
-      !isHeldForChange(each) && !each.claim.drifted && each.claim.since > Date.parse(changedAt) - 1000;
+  /** The current nodes that have been launched since the replacement began, the newest first. */
+  #findSuccessors({ startedAt }: ReplacementProgress): ClaimedNode[] {
+    const isNew = ({ claim }: ClaimedNode): boolean => !claim.drifted && isSince(claim.since, startedAt);
     return this.context.guard
       .claimedNodes()
       .filter(isNew)
@@ -187,15 +186,16 @@ export class ReplacementReconciler implements Reconciler {
   /** Looks at the next few old nodes, to learn which workloads run well on them, and which nodes are empty. */
   async #scan(progress: ReplacementProgress, drifted: readonly ClaimedNode[]): Promise<ReplacementProgress> {
     const { changedAt } = progress;
-    const names = drifted.map(nameOf);
-    const wasEmpty = this.#empty.changedAt === changedAt ? names.filter((name) => this.#empty.names.has(name)) : [];
+    const wasEmpty =
+      this.#empty.changedAt === changedAt ? drifted.filter((each) => this.#empty.names.has(nameOf(each))) : [];
     const workloads: string[] = [];
-    this.#empty = { changedAt, names: new Set() };
-    for (const name of new Set([...wasEmpty, ...this.#survey.pickInTurn(names)])) {
-      const contents = await this.#survey.inspect(name);
+    const names = new Set<string>();
+    for (const each of new Set([...wasEmpty, ...this.#survey.pickInTurn(drifted)])) {
+      const contents = await this.#survey.inspect(each, progress);
       workloads.push(...contents.workloads);
-      if (contents.isEmpty && this.#empty.names.size < MAX_EMPTY) this.#empty.names.add(name);
+      if (contents.isEmpty && names.size < MAX_EMPTY) names.add(nameOf(each));
     }
+    this.#empty = { changedAt, names };
     return { ...progress, baseline: addToBaseline(progress, [], workloads) };
   }
 

@@ -4,6 +4,8 @@ import type { ReplacementProgress } from '../../core/contract/replacement.ts';
 import { PODS } from '../../clients/kube/resources.ts';
 import { findPodBlocker, isEvicted, type Pod } from '../blockers.ts';
 import type { Context } from '../context.ts';
+import type { ClaimedNode } from './guard.ts';
+import { isSince } from './pace.ts';
 import { judgePod, toPodFacts, weighEvidence, type Evidence, type PodFacts } from './workloads.ts';
 
 const NEW_NODES_AT_A_TIME = 30;
@@ -62,20 +64,25 @@ export class PodSurvey {
   }
 
   /** `findsBlocker` costs a request for each namespace of the node's pods. */
-  async inspect(node: string, findsBlocker = false): Promise<NodeContents> {
+  async inspect(
+    { node, claim }: ClaimedNode,
+    { startedAt }: ReplacementProgress,
+    findsBlocker = false,
+  ): Promise<NodeContents> {
     const { clock, guard, guest } = this.context;
     const workloads: string[] = [];
     const findBlocker = findPodBlocker(guest.informers.client);
     let isEmpty = true;
     let blocker: string | undefined;
-    for await (const pod of this.podsOn(node)) {
+    for await (const pod of this.podsOn(node.metadata.name)) {
       isEmpty &&= !isEvicted(pod);
       if (findsBlocker) blocker ??= await findBlocker(pod);
       const facts = toPodFacts(pod);
       if (!facts) continue;
       const { state } = judgePod(facts, guard.settings.readySeconds, clock.now());
       if (state === 'running') workloads.push(facts.workload);
-      if (state === 'broken') this.#excuse(facts.workload);
+      // A node that an unfinished change has launched shows nothing of how a workload did before.
+      if (state === 'broken' && !isSince(claim.since, startedAt)) this.#excuse(facts.workload);
     }
     return { workloads, isEmpty, blocker };
   }
@@ -86,18 +93,18 @@ export class PodSurvey {
   }
 
   /** `newNodes` are the newest first. A node that has been in trouble stays in view. */
-  async gather({ changedAt, baseline }: ReplacementProgress, newNodes: readonly string[]): Promise<Evidence> {
+  async gather({ startedAt, baseline }: ReplacementProgress, newNodes: readonly string[]): Promise<Evidence> {
     const { clock, guard } = this.context;
     const troubled =
-      this.#evidence?.key === changedAt ? this.#evidence.troubledNodes.filter((node) => newNodes.includes(node)) : [];
+      this.#evidence?.key === startedAt ? this.#evidence.troubledNodes.filter((node) => newNodes.includes(node)) : [];
     const isKnown = (workload: string): boolean =>
       baseline.includes(workload) && clock.now() - (this.#brokenBefore.get(workload) ?? -Infinity) > EXCUSE_MS;
-    // A pod that was pending before the change says nothing of it. Timestamps are in whole seconds.
-    const isTelling = ({ node, createdAt }: PodFacts): boolean => !!node || createdAt > Date.parse(changedAt) - 1000;
+    // A pod that was pending before the change says nothing of it.
+    const isTelling = ({ node, createdAt }: PodFacts): boolean => !!node || isSince(createdAt, startedAt);
     const pods: PodFacts[] = [];
     for (const node of [...[...new Set([...troubled, ...newNodes])].slice(0, NEW_NODES_AT_A_TIME), ''])
       for await (const pod of this.podsOn(node)) pods.push(...[toPodFacts(pod) ?? []].flat().filter(isTelling));
-    this.#evidence = { ...weighEvidence(pods, isKnown, guard.settings.readySeconds, clock.now()), key: changedAt };
+    this.#evidence = { ...weighEvidence(pods, isKnown, guard.settings.readySeconds, clock.now()), key: startedAt };
     return this.#evidence;
   }
 }

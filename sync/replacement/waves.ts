@@ -10,7 +10,7 @@ import { findPodBlocker } from '../blockers.ts';
 import type { Context } from '../context.ts';
 import type { ClaimedNode } from './guard.ts';
 import { setFailedTaint } from './marks.ts';
-import { addToBaseline, limitWave, type Candidate } from './pace.ts';
+import { addToBaseline, isSince, limitWave, type Candidate } from './pace.ts';
 import type { PodSurvey } from './survey.ts';
 import { toPodFacts } from './workloads.ts';
 
@@ -21,7 +21,7 @@ const MAX_FAILED_NODES = 30;
 const DISRUPTED_TAINT = 'karpenter.sh/disrupted';
 
 export const hasFailedChange = ({ claim }: ClaimedNode, { failedSince }: ReplacementProgress): boolean =>
-  !!failedSince && claim.since > Date.parse(failedSince) - 1000;
+  isSince(claim.since, failedSince);
 
 export class Waves {
   /** By node: when it was last found unable to go. The others are tried first. */
@@ -63,9 +63,12 @@ export class Waves {
   }
 
   /** Gives the workloads of a node that runs some and that nothing blocks, or else why it is passed over. */
-  async #tryNode({ node }: ClaimedNode): Promise<{ workloads?: readonly string[]; blocker?: string }> {
-    if (node.isKeptByTenant) return { blocker: `it has the annotation ${DO_NOT_DISRUPT}` };
-    const { workloads, isEmpty, blocker } = await this.survey.inspect(node.metadata.name, true);
+  async #tryNode(
+    each: ClaimedNode,
+    progress: ReplacementProgress,
+  ): Promise<{ workloads?: readonly string[]; blocker?: string }> {
+    if (each.node.isKeptByTenant) return { blocker: `it has the annotation ${DO_NOT_DISRUPT}` };
+    const { workloads, isEmpty, blocker } = await this.survey.inspect(each, progress, true);
     return blocker || isEmpty ? { blocker } : { workloads };
   }
 
@@ -85,7 +88,7 @@ export class Waves {
       const { pool = '' } = each.claim;
       if (isFull()) break;
       if (!hasRoom(pool)) continue;
-      const found = await this.#tryNode(each);
+      const found = await this.#tryNode(each, progress);
       if (found.workloads) wave.push({ node: each.node.metadata.name, pool });
       else missed.push(each);
       workloads.push(...(found.workloads ?? []));
@@ -139,7 +142,7 @@ export class Waves {
     const blocked: string[] = [];
     for (const each of waiting.slice(0, MAX_MISSES)) {
       const { name } = each.node.metadata;
-      if (budgets.get(each.claim.pool ?? '') && !(await this.#tryNode(each)).blocker) continue;
+      if (budgets.get(each.claim.pool ?? '') && !(await this.#tryNode(each, progress)).blocker) continue;
       const node = await client.get<KubeObject & { spec?: { taints?: { key: string }[] } }>(NODES, name);
       if (!node?.spec?.taints?.some(({ key }) => key === DISRUPTED_TAINT)) blocked.push(name);
     }

@@ -112,6 +112,29 @@ test(
   },
 );
 
+test('a further change does not hide a regression, and a second bad release costs no second node', async () => {
+  const { cluster, disruption, first, releaseBad } = await withNodes(3);
+  const lost = async () => {
+    const left = namesOf(await disruption.nodes());
+    return first.filter((name) => !left.includes(name)).length;
+  };
+  await releaseBad();
+  await cluster.condition('ReplacementHealthy', 'WorkloadRegressed');
+  const { changedAt } = (await cluster.status()).replacement;
+  await cluster.surroundings.change({ pods: { 'hcp-karpenter': 'rolling' } });
+  await cluster.sync({ settings: { karpenter: { logLevel: 'debug' } } });
+  await until('the next change', async () => (await cluster.status()).replacement.changedAt !== changedAt);
+  await cluster.surroundings.change();
+  await cluster.agent.passes('replacement');
+  await cluster.condition('ReplacementHealthy', 'WorkloadRegressed');
+
+  await releaseBad();
+  await until('the bad node to be replaced first', () => disruption.replaced.length === 2);
+  await disruption.allRunning();
+  await cluster.condition('ReplacementHealthy', 'WorkloadRegressed');
+  assert.equal([await lost(), disruption.replaced.length], [1, 2]);
+});
+
 test('if the workload recovers the replacement goes on, and a change of a pool is guarded too', async () => {
   const { cluster, disruption, first, finished } = await withNodes(3);
   disruption.workloads.apps.get('web').breaksOn = ({ metadata }) => !first.includes(metadata.name);
