@@ -2,7 +2,19 @@ import * as z from 'zod/mini';
 import { parseJson } from '../base/json.ts';
 import { ARCHITECTURES } from './node-class.ts';
 import { STATES } from './tree.ts';
-import { replacementSchema } from './windows.ts';
+import { DAYS } from './windows.ts';
+
+const replacementSchema = z.object({
+  guard: z.boolean(),
+  readySeconds: z.number(),
+  settleSeconds: z.number(),
+  windows: z.optional(
+    z.array(z.object({ days: z.array(z.enum(DAYS)), start: z.string(), duration: z.number(), timeZone: z.string() })),
+  ),
+  freezes: z.optional(
+    z.array(z.object({ from: z.string(), until: z.string(), timeZone: z.string(), reason: z.optional(z.string()) })),
+  ),
+});
 
 const seconds = z.number().check(z.minimum(0));
 

@@ -1,30 +1,35 @@
 // The settings `replacement`: how nodes are replaced, and when.
 import { Cron } from 'croner';
-import * as z from 'zod/mini';
 import { HOUR_MS, SECOND_MS } from '../base/clock.ts';
 
 export const DAYS = ['Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat', 'Sun'] as const;
 
-export const replacementSchema = z.object({
-  guard: z.boolean(),
-  readySeconds: z.number(),
-  settleSeconds: z.number(),
-  /** `start` is HH:MM on the clocks of `timeZone`, and `duration` is in seconds that really pass. */
-  windows: z.optional(
-    z.array(z.object({ days: z.array(z.enum(DAYS)), start: z.string(), duration: z.number(), timeZone: z.string() })),
-  ),
-  /** `from` and `until` are days as YYYY-MM-DD, and both belong to the freeze. */
-  freezes: z.optional(
-    z.array(z.object({ from: z.string(), until: z.string(), timeZone: z.string(), reason: z.optional(z.string()) })),
-  ),
-});
+interface Window {
+  readonly days: (typeof DAYS)[number][];
+  /** HH:MM on the clocks of `timeZone`. */
+  readonly start: string;
+  /** In seconds that really pass. */
+  readonly duration: number;
+  readonly timeZone: string;
+}
 
-export type Replacement = z.infer<typeof replacementSchema>;
+/** `from` and `until` are days as YYYY-MM-DD, and both belong to the freeze. */
+interface Freeze {
+  readonly from: string;
+  readonly until: string;
+  readonly timeZone: string;
+  readonly reason?: string | undefined;
+}
+
+export interface Replacement {
+  readonly guard: boolean;
+  readonly readySeconds: number;
+  readonly settleSeconds: number;
+  readonly windows?: Window[] | undefined;
+  readonly freezes?: Freeze[] | undefined;
+}
 
 export const DEFAULT_REPLACEMENT: Replacement = { guard: true, readySeconds: 300, settleSeconds: 60 };
-
-type Window = NonNullable<Replacement['windows']>[number];
-type Freeze = NonNullable<Replacement['freezes']>[number];
 
 const DAY_MS = 24 * HOUR_MS;
 const HORIZON_MS = 366 * DAY_MS;

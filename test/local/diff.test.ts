@@ -56,7 +56,10 @@ test('says first whose nodes are replaced, shows a like change once, and colours
     plain.stdout,
     /^A change of spec.detailedMonitoring may replace tenants' nodes in 2 clusters.\n[^]*\nNodes will be replaced in clusters\/a, clusters\/b\n {2}because of guest EC2NodeClass gpu: spec.detailedMonitoring, from none to true\n/,
   );
-  assert.match((await cli([...args, '--format', 'markdown'])).stdout, /^\*\*Nodes will be replaced\*\*/);
+  assert.match(
+    (await cli([...args, '--format', 'markdown'])).stdout,
+    /^\*\*A change of spec.detailedMonitoring may [^]*\n- \*\*Nodes will be replaced\*\*/,
+  );
   assert.is(plain.stdout.split('+  detailedMonitoring: true').length, 2);
   assert.equal(
     [plain, coloured].map(({ stdout }) => stdout.includes('\u001b[32m+')),

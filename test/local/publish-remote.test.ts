@@ -141,7 +141,7 @@ test(
       [pulls.map(({ html_url }) => html_url), second.pullRequest, await repo.commits(second.branch)],
       [[first.pullRequest], first.pullRequest, 3],
     );
-    assert.match(pulls[0].body, /^\*\*Nodes will be replaced\*\* in `clusters\/a`/);
+    assert.match(pulls[0].body, /\n- \*\*Nodes will be replaced\*\* in `clusters\/a`/);
     await until('the merge', () => api('POST', 'pulls/1/merge', { Do: 'squash' }).then(() => true));
     assert.equal(await repo.tree(), render(...documents));
 

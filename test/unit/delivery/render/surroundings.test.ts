@@ -139,8 +139,7 @@ test('the project keeps a namespace after its last cluster, on a branch and on d
   const other = hostedCluster('b', { metadata: { namespace: 'team' } });
   const [before, after] = [[a, other], [a]].map((clusters) => withGitOps({ argocd: {} }, ...clusters));
   const rollout = new PaperRollout(before, after);
-  rollout.job.allowRemove = ['team/b'];
-  await rollout.steps();
+  await rollout.run({ allowRemove: ['team/b'] });
   const out = scratch();
   for (const documents of [before, after, after]) synthFleet(fleetDir(...documents), { out });
   assert.equal(rollout.files, readTree(out));
