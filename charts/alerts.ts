@@ -8,13 +8,18 @@ interface Alert {
   readonly alert: string;
   readonly expr: string;
   readonly for: string;
-  readonly severity: 'warning' | 'critical';
+  /** `info` is for what is often a tenant's own trouble, and pages nobody. */
+  readonly severity: 'info' | 'warning' | 'critical';
   readonly summary: string;
 }
 
+/** The page lies in the package. A patch can point the alerts to where a team keeps it. */
+const RUNBOOK = 'docs/troubleshooting.md';
+
 function toRule({ severity, summary, ...rule }: Alert): object {
   const description = `See the section ${rule.alert} in hcp-karpenter's docs/troubleshooting.md.`;
-  return { ...rule, labels: { severity }, annotations: { summary, description } };
+  const runbook = `${RUNBOOK}#${rule.alert.toLowerCase()}`;
+  return { ...rule, labels: { severity }, annotations: { summary, description, runbook_url: runbook } };
 }
 
 const perNamespace = (series: string): string => `max by (namespace) (${series})`;
@@ -132,8 +137,24 @@ function conditionAlert({ condition, reason, ...alert }: (typeof CONDITION_ALERT
   return { ...alert, expr: `${perNamespace(`${FAILED}{${matchers}}`)} == 1` };
 }
 
+const warningAlert = (alert: string, reason: string, summary: string): Alert => ({
+  alert,
+  expr: `${perNamespace(`hcp_karpenter_condition_warning{reason="${reason}"}`)} == 1`,
+  for: '30m',
+  severity: 'info',
+  summary,
+});
+
 const ALERTS: Alert[] = [
   ...CONDITION_ALERTS.map(conditionAlert),
+  warningAlert(
+    'HcpKarpenterPoolAtLimit',
+    'LimitReached',
+    `A pool in ${NAMESPACE} is at its limit, and launches no more nodes.`,
+  ),
+  warningAlert('HcpKarpenterNoCapacity', 'InsufficientCapacity', `EC2 has no capacity for a pool in ${NAMESPACE}.`),
+  warningAlert('HcpKarpenterDriftOld', 'DriftOld', `Nodes of ${NAMESPACE} have been drifted for over a day.`),
+  warningAlert('HcpKarpenterNodeStuck', 'NodesStuck', `A node of ${NAMESPACE} does not finish draining.`),
   {
     alert: 'HcpKarpenterRetirementStalled',
     expr: `${perNamespace('hcp_karpenter_condition_warning{reason="RetirementStalled"}')} == 1`,

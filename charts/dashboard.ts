@@ -6,7 +6,7 @@ import { MANAGED, NO_SUBSTITUTION } from './api-objects.ts';
 import type { ManifestFile } from './manifest-file.ts';
 
 const DATASOURCE = { type: 'prometheus', uid: '${datasource}' };
-const CLUSTERS = 'hcp_karpenter_cluster_info{ring=~"$ring"}';
+const CLUSTERS = 'hcp_karpenter_cluster_info{ring=~"$ring", hosted_cluster=~"$cluster"}';
 
 /** One series for each cluster and each of these labels, with the cluster's name and ring. During a restart a cluster has two agents. */
 const byCluster = (series: string, ...labels: string[]): string =>
@@ -55,6 +55,26 @@ const PANELS: Panel[] = [
     unit: 's',
     queries: { '{{ring}}, median': joinTime(0.5), '{{ring}}, 95%': joinTime(0.95) },
   },
+  {
+    title: 'Warnings',
+    queries: { '{{hosted_cluster}}: {{reason}}': byCluster('hcp_karpenter_condition_warning', 'reason') },
+  },
+  // The metrics below are Karpenter's own.
+  {
+    title: 'Pods that Karpenter cannot place',
+    queries: { '{{hosted_cluster}}': byCluster('karpenter_scheduler_unschedulable_pods_count') },
+  },
+  {
+    title: 'Nodes disrupted in an hour',
+    queries: {
+      '{{reason}}': `sum by (reason) ${byCluster('sum by (namespace, reason) (increase(karpenter_nodeclaims_disrupted_total[1h]))', 'reason')}`,
+    },
+  },
+  {
+    title: "Karpenter's estimate of the cost of an hour",
+    unit: 'currencyUSD',
+    queries: { '{{ring}}': `sum by (ring) ${byCluster('karpenter_nodepools_cost_total', 'nodepool')}` },
+  },
 ];
 
 function toPanel({ title, unit = 'short', queries }: Panel, index: number): object {
@@ -83,6 +103,16 @@ const DASHBOARD = {
         type: 'query',
         datasource: DATASOURCE,
         query: 'label_values(hcp_karpenter_cluster_info, ring)',
+        refresh: 2,
+        multi: true,
+        includeAll: true,
+        allValue: '.*',
+      },
+      {
+        name: 'cluster',
+        type: 'query',
+        datasource: DATASOURCE,
+        query: 'label_values(hcp_karpenter_cluster_info{ring=~"$ring"}, hosted_cluster)',
         refresh: 2,
         multi: true,
         includeAll: true,

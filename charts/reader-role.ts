@@ -15,6 +15,19 @@ export function addReaderRole(file: ManifestFile): void {
       allow('hypershift.openshift.io', ['hostedclusters', 'nodepools'], ['list']),
     ],
   });
+  // For `doctor`. It reads each guest's kubeconfig, and RBAC cannot pick those Secrets by name. See docs/security.md.
+  new k8s.KubeClusterRole(file, 'doctor', {
+    metadata: { name: `${PRODUCT}-doctor`, labels: MANAGED },
+    rules: [
+      allow('', ['configmaps'], READ, [NAMES.agent, NAMES.status, NAMES.leaks]),
+      allow('', ['configmaps', 'secrets', 'serviceaccounts'], ['get']),
+      allow('apps', ['deployments'], ['get']),
+      allow('apps', ['deployments'], READ, [NAMES.agent]),
+      allow('rbac.authorization.k8s.io', ['roles', 'rolebindings'], ['get']),
+      allow('monitoring.coreos.com', ['podmonitors', 'prometheusrules'], ['get']),
+      allow('hypershift.openshift.io', ['hostedcontrolplanes', 'nodepools'], ['get', 'list']),
+    ],
+  });
   // For `hold` and `resume`. A hold can only stop things.
   new k8s.KubeClusterRole(file, 'holder', {
     metadata: { name: `${PRODUCT}-holder`, labels: MANAGED },

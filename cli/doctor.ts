@@ -1,15 +1,22 @@
 import { groupBy } from '../core/base/collections.ts';
 import { Failure, messageOf } from '../core/base/errors.ts';
 import { inParallel } from '../core/base/parallel.ts';
-import { NAMES } from '../core/contract/names.ts';
+import { expandName, resolveName } from '../core/contract/cluster-names.ts';
+import { parseConfig } from '../core/contract/config.ts';
+import { CONFIG_KEY, NAMES } from '../core/contract/names.ts';
+import { parseSelector } from '../core/contract/selector.ts';
+import { listSources } from '../delivery/observe/sources.ts';
+import { subjectFromConfig } from '../inspect/doctor/subject.ts';
 import { toSelectable, type Cluster } from '../inventory/cluster.ts';
 import { ClusterSnapshot } from '../inspect/doctor/cluster-snapshot.ts';
 import { examine } from '../inspect/doctor/examine.ts';
 import { fail, type Finding } from '../inspect/doctor/link.ts';
 import { contextsFor, managementClients, type ContextOptions } from '../delivery/observe/management-clusters.ts';
 import { renderExpected } from '../delivery/render/fleet.ts';
+import { InvalidFleetError } from '../inventory/problems.ts';
+import type { Fleet } from '../inventory/resolved-fleet.ts';
 import { namesOfFleet, openFleet, pickClusters } from './fleet.ts';
-import { print, printJson, progress, table } from './output.ts';
+import { note, print, printJson, progress, table } from './output.ts';
 
 const rowsOf = ({ result, link, detail, remedy }: Finding): string[][] => [
   [result, link, detail],
@@ -30,17 +37,45 @@ const unanswered = (error: unknown): Finding[] => [
   },
 ];
 
-export async function run(directory: string, options: Options): Promise<number> {
-  const fleet = openFleet(directory);
-  const clusters = pickClusters(fleet, options);
-  if (options.targetKubeconfig && clusters.length > 1)
+interface Examined {
+  readonly id: string;
+  readonly links: Finding[];
+}
+
+function requireOneGuest({ targetKubeconfig }: Options, clusters: readonly unknown[]): void {
+  if (targetKubeconfig && clusters.length > 1)
     throw new Failure("--target-kubeconfig is one guest's. Name its cluster with --cluster.");
+}
+
+/** Without a fleet directory, each agent's config says what its cluster is. */
+async function examineRunning(options: Options): Promise<Examined[]> {
+  const client = managementClients(undefined, options)('');
+  const running = (await listSources(client)).configs.flatMap(({ metadata, data }) => {
+    const config = parseConfig(data?.[CONFIG_KEY]);
+    return config ? [{ ...subjectFromConfig(config, metadata.namespace ?? ''), labels: config.labels ?? {} }] : [];
+  });
+  const named = options.cluster ? [resolveName(options.cluster, running, 'The management cluster')] : running;
+  const subjects = named.filter(parseSelector(options.only && expandName(options.only, running)));
+  if (!subjects.length)
+    throw new Failure('This management cluster has no such cluster. Check the context and the selector.');
+  requireOneGuest(options, subjects);
+  return inParallel(subjects, 4, async (subject) => ({
+    id: subject.id,
+    links: await examine(new ClusterSnapshot(subject, client, options.targetKubeconfig)),
+  }));
+}
+
+async function examineFleet(fleet: Fleet, options: Options): Promise<Examined[]> {
+  const clusters = pickClusters(fleet, options);
+  requireOneGuest(options, clusters);
   const names = namesOfFleet(fleet);
   const clientOf = managementClients(fleet.gitops?.contexts, options);
   const several = !!contextsFor(fleet.gitops?.contexts, options);
   const counter = progress('Examining', clusters.length);
-  async function examineAll(name: string, own: readonly Cluster[]): Promise<{ id: string; links: Finding[] }[]> {
-    const snapshots = own.map((cluster) => new ClusterSnapshot(cluster, clientOf(name), options.targetKubeconfig));
+  async function examineAll(name: string, own: readonly Cluster[]): Promise<Examined[]> {
+    const snapshotOf = (cluster: Cluster): ClusterSnapshot =>
+      new ClusterSnapshot(cluster, clientOf(name), options.targetKubeconfig);
+    const snapshots = own.slice(0, 1).map(snapshotOf);
     // Without the management cluster there is nothing to report but that.
     const failure = await snapshots[0]?.deployment(NAMES.agent).then(
       () => undefined,
@@ -49,14 +84,30 @@ export async function run(directory: string, options: Options): Promise<number> 
         return unanswered(error);
       },
     );
-    return inParallel(snapshots, 4, async (snapshot) => {
-      const links = failure ?? (await examine(snapshot, renderExpected(snapshot.cluster)));
+    return inParallel(own, 4, async (cluster) => {
+      const links = failure ?? (await examine(snapshotOf(cluster), renderExpected(cluster)));
       counter.tick();
-      return { id: names.of(toSelectable(snapshot.cluster)), links };
+      return { id: names.of(toSelectable(cluster)), links };
     });
   }
   const groups = [...groupBy(clusters, ({ settings }) => (several ? settings.managementCluster : ''))];
-  const reports = (await Promise.all(groups.map(([name, own]) => examineAll(name, own))).finally(counter.done)).flat();
+  return (await Promise.all(groups.map(([name, own]) => examineAll(name, own))).finally(counter.done)).flat();
+}
+
+/** A mistake in the fleet directory must not keep anyone from finding out what is wrong with a cluster. */
+function openFleetIfValid(directory: string): Fleet | undefined {
+  try {
+    return openFleet(directory);
+  } catch (error) {
+    if (!(error instanceof InvalidFleetError)) throw error;
+    note(`${error.message}\nwarning: so the clusters are examined as they run, and not compared with the fleet.`);
+    return undefined;
+  }
+}
+
+export async function run(directory: string | undefined, options: Options): Promise<number> {
+  const fleet = directory === undefined ? undefined : openFleetIfValid(directory);
+  const reports = await (fleet ? examineFleet(fleet, options) : examineRunning(options));
   if (options.json) printJson({ clusters: reports });
   else
     print(reports.map(({ id, links }) => `${id}\n${table(links.flatMap(rowsOf)).replace(/^/gm, '  ')}`).join('\n\n'));

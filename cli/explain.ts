@@ -9,7 +9,7 @@ function itemTable(title: string, items: readonly ExplainedItem[]): string[] {
   return items.length ? [table([[title, 'REACHES', 'FROM', 'WHY'], ...rows])] : [];
 }
 
-function format({ cluster, file, skipped, settings, objects, patches }: Explanation): string {
+function format({ cluster, file, skipped, releases, settings, objects, patches }: Explanation): string {
   const rows = settings.map((each) => [
     each.setting,
     typeof each.value === 'string' ? each.value : JSON.stringify(each.value),
@@ -17,6 +17,7 @@ function format({ cluster, file, skipped, settings, objects, patches }: Explanat
   ]);
   return [
     skipped ? `${cluster}, from ${file}, is skipped: ${skipped}.` : `${cluster}, from ${file}`,
+    ...(releases ? [table([['CLASS', 'BOOTS'], ...Object.entries(releases)])] : []),
     table([['SETTING', 'VALUE', 'FROM'], ...rows]),
     ...itemTable('OBJECT', objects),
     ...itemTable('PATCH OF', patches),

@@ -1,6 +1,6 @@
 import { Failure } from '../core/base/errors.ts';
 import { listSome } from '../core/base/text.ts';
-import { ClusterNames, isNamed } from '../core/contract/cluster-names.ts';
+import { ClusterNames, expandName, isNamed } from '../core/contract/cluster-names.ts';
 import { namesInSelector, parseSelector } from '../core/contract/selector.ts';
 import { toSelectable, type Cluster } from '../inventory/cluster.ts';
 import { loadFleet, strictly } from '../inventory/fleet.ts';
@@ -29,7 +29,12 @@ function findCluster(fleet: Fleet, name: string): Cluster {
   );
 }
 
-export function pickClusters(fleet: Fleet, { cluster, only }: { cluster?: string; only?: string }): Cluster[] {
+/** Writes out a cluster's short name. Anything else stays as it is. */
+export const expandIn = ({ clusters }: Fleet, selector: string): string =>
+  expandName(selector, clusters.map(toSelectable));
+
+export function pickClusters(fleet: Fleet, given: { cluster?: string; only?: string }): Cluster[] {
+  const [cluster, only] = [given.cluster, given.only].map((each) => each && expandIn(fleet, each));
   namesOfFleet(fleet).requireUnambiguous([cluster ?? '', ...namesInSelector(only ?? '')]);
   const picks = parseSelector(only);
   const picked = (cluster ? [findCluster(fleet, cluster)] : fleet.clusters).filter((each) => picks(toSelectable(each)));

@@ -8,7 +8,8 @@ import { jobFor, type Job } from '../delivery/publish/job.ts';
 import { readProvenance, type Provenance } from '../delivery/publish/provenance.ts';
 import { parseScope, type ScopeOptions } from '../delivery/plan/scope.ts';
 import { renderWithShortcuts } from '../delivery/publish/shortcuts.ts';
-import { openFleet } from './fleet.ts';
+import type { Fleet } from '../inventory/resolved-fleet.ts';
+import { expandIn, openFleet } from './fleet.ts';
 import { note, progress } from './output.ts';
 
 export interface GitOptions extends ScopeOptions {
@@ -19,7 +20,9 @@ export interface GitOptions extends ScopeOptions {
   readonly caFile?: string;
   readonly timeout: number;
   readonly retrySeconds: number;
+  readonly skip?: string;
   readonly allowRemove?: string[];
+  readonly allowNodeRemoval?: string[];
   readonly json?: boolean;
   readonly strict?: boolean;
 }
@@ -34,12 +37,32 @@ export function readOption(flag: string, file: string): string {
 
 export interface GitJob extends Job {
   readonly counter: ReturnType<typeof progress>;
+  /** The values of --only and --skip. */
+  readonly selectors: Pick<GitOptions, 'only' | 'skip'>;
+}
+
+/** The options with each cluster's short name written out. */
+function expandNames(fleet: Fleet, options: GitOptions): GitOptions {
+  const expand = (selector: string): string => expandIn(fleet, selector);
+  const { only, skip, allowRemove, allowNodeRemoval } = options;
+  return {
+    ...options,
+    only: only && expand(only),
+    skip: skip && expand(skip),
+    allowRemove: allowRemove?.map(expand),
+    allowNodeRemoval: allowNodeRemoval?.map(expand),
+  };
 }
 
 export function openJob(directory: string, options: GitOptions): GitJob {
   // Bad flags are reported before the fleet is read.
+  parseScope(options);
+  return jobOfFleet(openFleet(directory, options), options);
+}
+
+export function jobOfFleet(fleet: Fleet, given: GitOptions): GitJob {
+  const options = expandNames(fleet, given);
   const scope = parseScope(options);
-  const fleet = openFleet(directory, options);
   const token = options.tokenFile ? readOption('--token-file', options.tokenFile) : process.env.GIT_TOKEN;
   const caFile = options.caFile ?? process.env.GIT_SSL_CAINFO;
   const job = jobFor(
@@ -55,7 +78,7 @@ export function openJob(directory: string, options: GitOptions): GitJob {
   );
   const picked = fleet.clusters.map(toSelectable).filter(scope).length;
   if (options.only && !picked) note(`warning: no cluster of the fleet matches --only ${options.only}.`);
-  return { ...job, counter: progress('Comparing', picked) };
+  return { ...job, selectors: { only: options.only, skip: options.skip }, counter: progress('Comparing', picked) };
 }
 
 /** The flags of the commands that commit. */
@@ -66,7 +89,6 @@ export interface CommitFlags extends GitOptions {
   readonly sign?: string | true;
   readonly sourceCommit?: string;
   readonly allowOlderSource?: boolean;
-  readonly allowNodeRemoval?: string[];
   readonly kubeconfig?: string;
   readonly context?: string;
 }

@@ -4,6 +4,7 @@ import { Failure, messageOf } from '../core/base/errors.ts';
 import { valueAt } from '../core/base/json.ts';
 import { inParallel } from '../core/base/parallel.ts';
 import { count } from '../core/base/text.ts';
+import { expandName } from '../core/contract/cluster-names.ts';
 import { NAMES, NO_BACKUP, PRODUCT } from '../core/contract/names.ts';
 import { EVERY, parseSelector } from '../core/contract/selector.ts';
 import { KubeClient } from '../clients/kube/client.ts';
@@ -39,8 +40,8 @@ async function switchClusters(
   { verb, write }: { verb: string; write: (holds: Resource) => Promise<unknown> },
 ): Promise<number> {
   if (!selector.trim()) throw new Failure("The selector is empty. Give one, or '*' for all clusters.");
-  const picks = selector === '*' ? EVERY : parseSelector(selector);
-  const rows = fleetStatus(await listSources(client)).filter((row) => row.reason !== 'InstancesLeaked' && picks(row));
+  const all = fleetStatus(await listSources(client)).filter(({ reason }) => reason !== 'InstancesLeaked');
+  const rows = all.filter(selector === '*' ? EVERY : parseSelector(expandName(selector, all)));
   if (!rows.length)
     throw new Failure(`No cluster of this management cluster matches ${selector}. Check it, and the context.`);
   const clusters = await inParallel(rows, PARALLEL_WRITES, async ({ id, namespace, agentAlive }) => {

@@ -1,13 +1,40 @@
 import * as z from 'zod';
-import { prettyJson } from '../core/base/json.ts';
+import { prettyJson, type StringMap } from '../core/base/json.ts';
+import { crdsFor, schemaOf } from '../core/karpenter/crds.ts';
 import { DEFAULT_VERSION, SUPPORTED_VERSIONS } from '../core/karpenter/releases.ts';
 import { PLACEHOLDER_IMAGE } from '../inventory/fields.ts';
 import { fleetSchema, NEWEST_EDITION } from '../inventory/settings.ts';
 
-export const SCHEMA_FILE = 'fleet.schema.json';
+const SCHEMA_FILE = 'fleet.schema.json';
 
-export const schemaFile = (): string =>
+const schemaFile = (): string =>
   prettyJson(z.toJSONSchema(fleetSchema, { io: 'input', target: 'draft-7', unrepresentable: 'any' }));
+
+const OBJECTS_SCHEMA_FILE = 'karpenter.schema.json';
+
+/** Kubernetes's own words, which JSON Schema lacks. */
+const withoutExtensions = (key: string, value: unknown): unknown =>
+  key.startsWith('x-kubernetes-') ? undefined : value;
+
+/** For the files that hold pools and classes. A class inherits from the default one, so none of its fields is required. */
+function objectsSchemaFile(): string {
+  const cases = ['NodePool', 'EC2NodeClass'].map((kind) => {
+    const spec = schemaOf(crdsFor(DEFAULT_VERSION), kind)?.properties?.spec;
+    const then = { properties: { spec: kind === 'NodePool' ? spec : { ...spec, required: undefined } } };
+    return {
+      if: { properties: { kind: { const: kind }, apiVersion: { pattern: '^karpenter' } }, required: ['kind'] },
+      then,
+    };
+  });
+  const schema = { $schema: 'http://json-schema.org/draft-07/schema#', type: 'object', allOf: cases };
+  return prettyJson(JSON.parse(JSON.stringify(schema, withoutExtensions)));
+}
+
+/** The schemas for an editor, by file name. */
+export const schemaFiles = (): StringMap => ({
+  [SCHEMA_FILE]: schemaFile(),
+  [OBJECTS_SCHEMA_FILE]: objectsSchemaFile(),
+});
 
 export const GITIGNORE = 'node_modules/\n';
 
@@ -55,6 +82,7 @@ spec:
 `;
 
 export const EXAMPLE_POOL_FILE = `\
+# yaml-language-server: $schema=./${OBJECTS_SCHEMA_FILE}
 # Every cluster gets this pool. To pick clusters, add the annotation hcp-karpenter.dev/clusters with a label selector.
 apiVersion: karpenter.sh/v1
 kind: NodePool

@@ -19,6 +19,10 @@ const diffInto = (file: string): string => `\
 ${RUN} diff "$FLEET" --format markdown > ${file} || test $? -eq 1
 test -s ${file}`;
 
+const reportInto = (file: string): string => `\
+# Exit 1 says that something in the fleet is wrong, which the report shows.
+${RUN} report "$FLEET" --out ${file} || test $? -eq 1`;
+
 /** Each run ends well within a job's time limit. The schedule goes on from there. */
 const MAX_SECONDS = 540;
 const EVERY_TEN_MINUTES = '*/10 * * * *';
@@ -190,6 +194,16 @@ jobs:
           )}
         run: |
           ${indented(ROLLOUT, 10)}
+      - name: Report
+        if: \${{ !cancelled() }}
+        env:
+          GIT_TOKEN: \${{ secrets.RENDERED_TOKEN || github.token }}
+        run: |
+          ${indented(reportInto('"$RUNNER_TEMP/fleet.html"'), 10)}
+          ${RUN} report "$FLEET" --format markdown >> "$GITHUB_STEP_SUMMARY" || test $? -eq 1
+      - uses: actions/upload-artifact@v4
+        if: \${{ !cancelled() }}
+        with: { name: fleet-report, path: '\${{ runner.temp }}/fleet.html', retention-days: 7 }
   # Nodes follow an upgrade of their control plane through this pull request, and so through the same gates.
   import:
     if: github.event.schedule == '${NIGHTLY}'
@@ -300,6 +314,11 @@ rollout:
       git fetch --quiet origin "$CI_DEFAULT_BRANCH"
       export GIT_TOKEN="$WRITE_TOKEN"
       ${indented(ROLLOUT, 6)}
+  after_script:
+    - |
+      export GIT_TOKEN="$WRITE_TOKEN"
+      ${indented(reportInto('fleet.html'), 6)}
+  artifacts: { when: always, expose_as: Fleet report, paths: [fleet.html], expire_in: 7 days }
 
 import:
   extends: .hcp-karpenter

@@ -5,7 +5,7 @@ import { parseImage } from '../core/contract/image.ts';
 import { VERSION } from '../core/contract/names.ts';
 import { VERSION_VARIABLE } from '../inventory/fields.ts';
 import { fleetSchema } from '../inventory/settings.ts';
-import { EXAMPLE_POOL_FILE, fleetFile, GITIGNORE, SCHEMA_FILE, schemaFile } from './init-templates.ts';
+import { EXAMPLE_POOL_FILE, fleetFile, GITIGNORE, schemaFiles } from './init-templates.ts';
 import { workflowsFor } from './init-workflows.ts';
 import { note, print, printJson } from './output.ts';
 
@@ -46,7 +46,7 @@ export function run(directory: string, options: Options): number {
   // Add the example pool only to a new fleet. In an existing one it would go to every cluster.
   if (existsSync(join(dir, 'fleet.yaml'))) files.delete(join(dir, 'node-pools.yaml'));
   for (const path of kept) files.delete(path);
-  files.set(join(dir, SCHEMA_FILE), schemaFile());
+  for (const [name, text] of Object.entries(schemaFiles())) files.set(join(dir, name), text);
   for (const [path, text] of files) {
     mkdirSync(dirname(path), { recursive: true });
     writeFileSync(path, text);

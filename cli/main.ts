@@ -1,11 +1,31 @@
 #!/usr/bin/env node
-import { Option, type Command } from 'commander';
+import tab from '@bomb.sh/tab/commander';
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { setSerializer } from './output.ts';
 import { addAgentCommand, lazily, newProgram, notEmpty, runProgram, seconds } from './program.ts';
 
 const program = newProgram();
 
 const command = (parent: Command, name: string, description: string): Command =>
-  parent.command(name).description(description).option('--json', 'print the result as JSON');
+  parent
+    .command(name)
+    .description(description)
+    .option('--json', 'print the result as JSON')
+    .addOption(
+      new Option('-o, --output <format>', 'json is the same as --json; wide adds columns to status').choices([
+        'json',
+        'yaml',
+        'wide',
+      ]),
+    );
+
+program.hook('preAction', async (_, action) => {
+  const format: unknown = action.getOptionValue('output');
+  if (format === 'json' || format === 'yaml') action.setOptionValue('json', true);
+  if (format !== 'yaml') return;
+  const { toYaml } = await import('../core/base/yaml.ts');
+  setSerializer((value) => toYaml([JSON.parse(JSON.stringify(value)) as object]));
+});
 
 const repeatable = (value: string, all: string[] = []): string[] => [...all, value];
 
@@ -21,15 +41,10 @@ const withClusters = (to: Command): Command =>
 
 const withStrict = (to: Command): Command => to.option('--strict', 'fail if the fleet directory has a warning');
 
-const withGit = (to: Command): Command =>
-  withStrict(to)
+const withRepository = (to: Command): Command =>
+  to
     .option('--repo <url>', 'an HTTPS or SSH address, or a local path (default: gitops.repoURL)')
     .option('--branch <name>', 'the rendered branch (default: gitops.branch)')
-    .option(
-      '--allow-remove <namespace/name>',
-      'let this cluster go although it is not draining; repeatable',
-      (ids: string, all: string[] = []) => [...all, ...ids.split(',')],
-    )
     .option('--token-file <file>', 'a file with the access token (default: the value of GIT_TOKEN)')
     .option(
       '--username <name>',
@@ -38,6 +53,18 @@ const withGit = (to: Command): Command =>
     .option('--ca-file <file>', 'a private CA to trust (default: GIT_SSL_CAINFO)')
     .option('--timeout <seconds>', 'how long the server may stay silent', seconds, 120)
     .option('--retry-seconds <seconds>', 'for how long a busy server or a lost connection is tried again', seconds, 30);
+
+const withGit = (to: Command): Command =>
+  withRepository(withStrict(to)).option(
+    '--allow-remove <namespace/name>',
+    'let this cluster go although it is not draining; repeatable',
+    (ids: string, all: string[] = []) => [...all, ...ids.split(',')],
+  );
+
+function wholeNumber(text: string): number {
+  if (!/^[1-9]\d{0,3}$/.test(text)) throw new InvalidArgumentError('Give a whole number from 1 to 9999.');
+  return Number(text);
+}
 
 const withScope = (to: Command): Command =>
   to
@@ -109,8 +136,12 @@ command(program, 'images <dir>', "print each value of images.agent that the flee
   lazily(() => import('./images.ts')),
 );
 
+withStrict(command(program, 'validate <dir>', 'check a fleet directory, and write nothing')).action(
+  lazily(() => import('./validate.ts')),
+);
+
 withStrict(command(program, 'synth <dir>', 'render a fleet directory'))
-  .option('--out <dir>', 'where to write')
+  .option('--out <dir>', 'where to write; - for one stream of YAML on standard output')
   .option('--check', 'write nothing, and exit 1 if the output is stale')
   .action(lazily(() => import('./synth.ts')));
 
@@ -194,7 +225,11 @@ withClusters(command(aws, 'tag <dir>', "tag clusters' private subnets and defaul
   .option('--apply', 'make the changes (default: only show them)')
   .action(lazily(() => import('./aws-tag.ts')));
 
-withKube(command(program, 'status', 'show the fleet as it runs; exit 1 if a cluster is not ready'))
+withRepository(
+  withKube(
+    command(program, 'status [name]', 'show the fleet as it runs, or describe one cluster; exit 1 if one is not ready'),
+  ),
+)
   .option('-l, --selector <selector>', 'the clusters that this label selector picks', notEmpty)
   .option('-w, --watch', 'keep printing as clusters change')
   .addOption(
@@ -202,7 +237,10 @@ withKube(command(program, 'status', 'show the fleet as it runs; exit 1 if a clus
       .argParser(seconds)
       .conflicts('watch'),
   )
-  .option('--fleet <dir>', 'also show the clusters of this fleet directory that are missing or at another revision')
+  .option(
+    '--fleet <dir>',
+    'also show the rollout, and the clusters that are missing from the fleet or from the management cluster',
+  )
   .option(
     '--management-cluster <name>',
     'with --fleet: which one this is (default: told by the clusters that run on it)',
@@ -210,9 +248,26 @@ withKube(command(program, 'status', 'show the fleet as it runs; exit 1 if a clus
   )
   .action(lazily(() => import('./status.ts')));
 
-withClusters(withKube(command(program, 'doctor <dir>', 'find out why a cluster gets no nodes; exit 1 if a link fails')))
+withClusters(withKube(command(program, 'doctor [dir]', 'find out why a cluster gets no nodes; exit 1 if a link fails')))
   .option('--target-kubeconfig <file>', "the guest's kubeconfig (default: from the control plane namespace)")
   .action(lazily(() => import('./doctor.ts')));
 
+withRepository(command(program, 'history <dir>', 'say when each change reached each cluster, and how it ended'))
+  .option('--cluster <name>', 'this cluster alone', notEmpty)
+  .option('--limit <commits>', 'how many commits of the rendered branch to read', wholeNumber, 100)
+  .action(lazily(() => import('./history.ts')));
+
+withRepository(
+  withKube(command(program, 'report <dir>', 'write one page on the whole fleet; exit 1 if something is wrong')),
+)
+  .option('--out <file>', 'where to write (default: standard output)')
+  .addOption(
+    new Option('--format <format>', "markdown suits a CI job's summary").choices(['html', 'markdown']).default('html'),
+  )
+  .action(lazily(() => import('./report.ts')));
+
 addAgentCommand(program, () => import('./agent.ts'));
+// It describes every command to the shell, which no other run should pay for.
+if (['completion', 'complete', 'help', '--help', '-h', undefined].includes(process.argv[2]))
+  tab(program, { completionCommandName: 'completion' });
 await runProgram(program);

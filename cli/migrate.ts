@@ -9,7 +9,7 @@ import { loadFleet } from '../inventory/fleet.ts';
 import { migrateFleet } from '../inventory/migrate.ts';
 import { formatProblem, InvalidFleetError, type Problem } from '../inventory/problems.ts';
 import { replaceFile, rewriteFleet } from '../inventory/rewrite.ts';
-import { SCHEMA_FILE, schemaFile } from './init-templates.ts';
+import { schemaFiles } from './init-templates.ts';
 import { workflowsFor, type Workflow } from './init-workflows.ts';
 import { note, print, printJson } from './output.ts';
 
@@ -35,8 +35,10 @@ function planMigration(dir: string): Migration {
   const migration: Migration = { files: new Map(), edited: [] };
   const { file, text } = rewriteFleet(dir, "the edition, Karpenter's version and the image's tag", migrateFleet);
   if (text) migration.files.set(join(dir, file), text);
-  const schemaPath = join(dir, SCHEMA_FILE);
-  if (existsSync(schemaPath) && readText(schemaPath) !== schemaFile()) migration.files.set(schemaPath, schemaFile());
+  for (const [name, schema] of Object.entries(schemaFiles())) {
+    const path = join(dir, name);
+    if (existsSync(path) && readText(path) !== schema) migration.files.set(path, schema);
+  }
   for (const workflow of workflowsFor(dir).workflows.filter(({ path }) => existsSync(path))) {
     const held = readText(workflow.path);
     const path = relative('.', workflow.path);

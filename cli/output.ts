@@ -4,7 +4,12 @@ import { printable } from '../core/base/text.ts';
 
 export const print = (text: string): void => void process.stdout.write(`${printable(text)}\n`);
 export const note = (text: string): void => void process.stderr.write(`${printable(text)}\n`);
-export const printJson = (value: unknown): void => void process.stdout.write(prettyJson(value));
+
+let serialize = prettyJson;
+
+/** For `-o yaml`. */
+export const setSerializer = (write: typeof prettyJson): void => void (serialize = write);
+export const printJson = (value: unknown): void => void process.stdout.write(serialize(value));
 
 export function table(rows: readonly (readonly string[])[]): string {
   const cells = rows.map((row) => row.map((cell) => printable(cell).replace(/\s+/g, ' ')));

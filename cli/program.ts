@@ -52,9 +52,9 @@ export function addAgentCommand(program: Command, load: () => Promise<Runner>): 
     .action(lazily(load));
 }
 
-function reportFailure(error: unknown): void {
+function reportFailure(error: unknown, asData: boolean): void {
   const problems = error instanceof Failure && 'problems' in error ? error.problems : undefined;
-  if (process.argv.includes('--json')) printJson({ error: messageOf(error), problems });
+  if (asData) printJson({ error: messageOf(error), problems });
   note(problems ? messageOf(error) : `error: ${messageOf(error)}`);
   if (process.env.HCP_KARPENTER_DEBUG) console.error(error);
 }
@@ -64,11 +64,13 @@ export async function runProgram(program: Command): Promise<void> {
   process.stdout.on('error', (error) => process.exit(codeOf(error) === 'EPIPE' ? undefined : 2));
   // Notes and progress are not the result, so losing them changes nothing.
   process.stderr.on('error', () => undefined);
+  let asData = false;
+  program.hook('preAction', (_, action) => void (asData = !!action.getOptionValue('json')));
   try {
     await program.parseAsync();
   } catch (error) {
     // Commander has printed its own message, and also throws after --help and --version.
-    if (!(error instanceof CommanderError)) reportFailure(error);
+    if (!(error instanceof CommanderError)) reportFailure(error, asData);
     process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? 0 : 2;
   }
 }

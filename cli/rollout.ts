@@ -19,7 +19,6 @@ import { printPlan } from './rollout-plan.ts';
 export interface RolloutFlags extends CommitFlags {
   readonly plan?: boolean;
   readonly until?: string;
-  readonly skip?: string;
   readonly urgent?: boolean;
   readonly retry?: boolean;
   readonly revert?: boolean;
@@ -55,7 +54,8 @@ function newReporter(): Reporter & { clear(): void } {
   };
 }
 
-function readRequest(job: GitJob, { until, only, skip, urgent, retry, revert }: RolloutFlags): Request {
+function readRequest(job: GitJob, { until, urgent, retry, revert }: RolloutFlags): Request {
+  const { only, skip } = job.selectors;
   if (revert)
     throw new Failure(
       '--revert has gone. A failed batch is now rolled back by itself. To undo a change by hand, run hcp-karpenter rollback.',

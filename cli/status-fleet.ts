@@ -1,25 +1,83 @@
 // `status --fleet`. It is a file of its own so that a plain `status` does not load the renderer.
-import { Failure } from '../core/base/errors.ts';
+import { Failure, messageOf } from '../core/base/errors.ts';
 import { count } from '../core/base/text.ts';
+import { qualifiedName } from '../core/contract/cluster-names.ts';
+import { Repository } from '../clients/git/repository.ts';
+import { HOSTED_CLUSTERS, type KubeObject } from '../clients/kube/resources.ts';
 import { contextsFor, managementClients, type ContextOptions } from '../delivery/observe/management-clusters.ts';
+import type { Job } from '../delivery/publish/job.ts';
+import type { BranchState } from '../delivery/rollout/commits.ts';
+import { loadState } from '../delivery/rollout/run.ts';
 import { expectedHere, type Rendered } from '../inspect/status/against-fleet.ts';
 import type { ClusterStatus } from '../delivery/observe/rows.ts';
+import { findStage, overviewRollout, type RolloutOverview } from '../inspect/status/rollout-overview.ts';
 import type { Part } from '../inspect/status/view.ts';
 import { renderFleet } from '../delivery/render/fleet.ts';
+import type { Fleet } from '../inventory/resolved-fleet.ts';
+import { findRing } from '../inventory/rollout.ts';
 import { openFleet } from './fleet.ts';
+import { jobOfFleet, type GitOptions } from './git.ts';
 import { note } from './output.ts';
 
-export function partsOfFleet(directory: string, options: ContextOptions): Part[] {
+export type FleetStatusOptions = ContextOptions & GitOptions;
+
+export interface FleetStatus {
+  readonly parts: Part[];
+  /** Both are absent if the fleet names no repository, or the branch cannot be read. */
+  readonly job?: Job;
+  readonly overview: (rows: readonly ClusterStatus[]) => RolloutOverview | undefined;
+  /** The HostedClusters that run, and that the fleet directory does not name. */
+  readonly findUnlisted: () => Promise<string[]>;
+}
+
+async function readBranch(fleet: Fleet, options: GitOptions): Promise<{ job: Job; branch: BranchState } | undefined> {
+  if (!(options.repo ?? fleet.gitops?.repoURL)) return undefined;
+  try {
+    const job = jobOfFleet(fleet, options);
+    const branch = await Repository.use(job.remote, (repository) => loadState(repository, job));
+    return branch.tip.commit ? { job, branch } : undefined;
+  } catch (error) {
+    note(`warning: the rollout is left out, since the rendered branch cannot be read. ${messageOf(error)}`);
+    return undefined;
+  }
+}
+
+export async function openFleetStatus(directory: string, options: FleetStatusOptions): Promise<FleetStatus> {
   const fleet = openFleet(directory);
+  const { job, branch } = (await readBranch(fleet, options)) ?? {};
+  const parts = listParts(fleet, options, branch);
+  const named = new Set([...fleet.clusters, ...fleet.skipped].map(({ id }) => id.split('/').slice(-2).join('/')));
+  const listHosted = ({ client }: Part): Promise<KubeObject[]> => client.list(HOSTED_CLUSTERS).catch(() => []);
+  return {
+    parts,
+    job,
+    overview: (rows) => job && branch && overviewRollout(branch, job, rows),
+    findUnlisted: async () =>
+      (await Promise.all(parts.map(listHosted)))
+        .flat()
+        .map(({ metadata }) => `${metadata.namespace}/${metadata.name}`)
+        .filter((id) => !named.has(id)),
+  };
+}
+
+function listParts(fleet: Fleet, options: ContextOptions, branch?: BranchState): Part[] {
   const { clusters } = renderFleet(fleet);
+  const published = new Map(branch?.survey.clusters.map((cluster) => [cluster.key, cluster]));
   const { managementCluster } = options;
   if (managementCluster && !clusters.some(({ entry }) => entry.managementCluster === managementCluster))
     throw new Failure(`No cluster of the fleet has managementCluster: ${managementCluster}.`);
   const expected = (rows: readonly ClusterStatus[], name?: string): Rendered[] =>
-    expectedHere(clusters, rows, name).map((cluster) => ({
-      entry: cluster.entry,
-      revision: cluster.render().revision,
-    }));
+    expectedHere(clusters, rows, name).map((cluster) => {
+      const { entry } = cluster;
+      const own = published.get(qualifiedName(entry));
+      const rollout = own && branch && findStage(own, branch.ledger).words;
+      return {
+        entry,
+        ring: findRing(fleet.rollout, entry),
+        rollout,
+        revision: own?.revision ?? cluster.render().revision,
+      };
+    });
   const clientOf = managementClients(fleet.gitops?.contexts, options);
   const contexts = contextsFor(fleet.gitops?.contexts, options);
   if (contexts) {

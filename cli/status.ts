@@ -1,73 +1,78 @@
 import { SECOND_MS } from '../core/base/clock.ts';
 import { Failure } from '../core/base/errors.ts';
+import { listSome } from '../core/base/text.ts';
+import { expandName, qualifiedName, resolveName } from '../core/contract/cluster-names.ts';
 import { parseImage } from '../core/contract/image.ts';
-import { parseSelector } from '../core/contract/selector.ts';
-import { isWarning } from '../core/contract/status.ts';
+import { parseSelector, type Selector } from '../core/contract/selector.ts';
 import { KubeClient } from '../clients/kube/client.ts';
 import { fromEnvironment } from '../clients/kube/kubeconfig.ts';
 import type { ClusterStatus } from '../delivery/observe/rows.ts';
+import { countOldNodes } from '../delivery/rollout/health.ts';
+import { describeActivity, formatAge, listReleases } from '../inspect/status/activity.ts';
+import { describeCluster } from '../inspect/status/describe.ts';
+import { InvalidFleetError } from '../inventory/problems.ts';
+import type { FleetStatus, FleetStatusOptions } from './status-fleet.ts';
+import type { RolloutOverview } from '../inspect/status/rollout-overview.ts';
 import { FleetView } from '../inspect/status/view.ts';
 import { note, print, printJson, table } from './output.ts';
 
-const HEAD = ['CLUSTER', 'READY', 'KARPENTER', 'AMI', 'NODES', 'CLAIMS', 'VCPUS', 'TOKEN AGE', 'AGENT', 'REASON'];
-
-function age(time?: string): string {
-  const minutes = Math.max(0, Math.floor((Date.now() - Date.parse(time ?? '')) / 60_000));
-  if (Number.isNaN(minutes)) return '-';
-  return minutes < 60 ? `${minutes}m` : `${Math.floor(minutes / 60)}h${minutes % 60}m`;
-}
-
-/** The tag of the image that runs. */
-function karpenterOf({ karpenterImage }: ClusterStatus): string | undefined {
-  return karpenterImage && (parseImage(karpenterImage).tag ?? 'latest').slice(0, 20);
-}
-
-/** Why a cluster is not ready; or, for one that is, the reasons of its warnings. */
-function writeRemark({ ready, reason, message, conditions = [] }: ClusterStatus): string {
-  if (!ready) return `${reason}: ${message}`;
-  const warnings = conditions.filter(isWarning).map((each) => each.reason);
-  return warnings.length ? `warning: ${warnings.join(', ')}` : '';
-}
-
-function cells(row: ClusterStatus): string[] {
-  const facts = [
-    karpenterOf(row),
-    row.amis && Object.values(row.amis).join(),
-    row.nodes,
-    row.nodeClaims,
-    row.vcpus,
-  ].map((value) => String(value ?? '-'));
-  return [
-    row.id,
-    row.ready ? 'True' : 'False',
-    ...facts,
-    age(row.tokenIssuedAt),
-    row.agentAlive ? 'alive' : 'down',
-    writeRemark(row),
-  ];
-}
-
-interface Options {
-  readonly kubeconfig?: string;
-  readonly context?: string;
+interface Options extends FleetStatusOptions {
   readonly selector?: string;
   readonly watch?: boolean;
   readonly wait?: number;
   readonly fleet?: string;
-  readonly managementCluster?: string;
-  readonly json?: boolean;
+  readonly output?: string;
+}
+
+type Columns = Record<string, (row: ClusterStatus) => string | number | undefined>;
+
+const COLUMNS: Columns = {
+  CLUSTER: ({ id }) => id,
+  READY: ({ ready }) => (ready ? 'True' : 'False'),
+  RING: ({ ring }) => ring,
+  RELEASE: listReleases,
+  NODES: ({ nodes }) => nodes,
+  OLD: (row) => row.pools && countOldNodes(row),
+  VCPUS: ({ vcpus }) => vcpus,
+};
+
+const WIDE_COLUMNS: Columns = {
+  KARPENTER: ({ karpenterImage }) => karpenterImage && (parseImage(karpenterImage).tag ?? 'latest').slice(0, 20),
+  AMI: ({ amis }) => amis && Object.values(amis).join(),
+  CLAIMS: ({ nodeClaims }) => nodeClaims,
+  OLDEST: ({ census }) => formatAge(census?.oldestNode?.since, Date.now()),
+  'TOKEN AGE': ({ tokenIssuedAt }) => formatAge(tokenIssuedAt, Date.now()),
+  AGENT: ({ agentAlive, agentVersion }) => (agentAlive ? agentVersion : 'down'),
+};
+
+function formatTable(rows: readonly ClusterStatus[], { output }: Options): string {
+  const columns: Columns = {
+    ...COLUMNS,
+    ...(output === 'wide' && WIDE_COLUMNS),
+    'GOING ON': (row) => describeActivity(row, Date.now()),
+  };
+  return table([
+    Object.keys(columns),
+    ...rows.map((row) => Object.values(columns).map((read) => String(read(row) ?? '-'))),
+  ]);
+}
+
+function formatCluster(row: ClusterStatus): string {
+  const sections = [{ title: 'Cluster', lines: [row.id] }, ...describeCluster(row, Date.now())];
+  return table(sections.flatMap(({ title, lines }) => lines.map((line, i) => [i ? '' : `${title}:`, line])));
 }
 
 const allReady = (rows: readonly ClusterStatus[]): boolean => rows.length > 0 && rows.every(({ ready }) => ready);
 
 /** As kubectl does, prints a row again whenever it changes; with --json, one object per line. */
-function watch(view: FleetView, first: ClusterStatus[], json?: boolean): void {
+function watch(view: FleetView, first: ClusterStatus[], options: Options): void {
+  const { json } = options;
   let seen = new Map<string, string>();
   let lastError: string | undefined;
   const onRows = (rows: ClusterStatus[]): void => {
     const changed = rows.filter((row) => seen.get(row.id) !== JSON.stringify(row));
     // The unchanged rows are laid out too, so that the columns keep their widths.
-    const laidOut = table([HEAD, ...changed.map(cells), ...rows.map(cells)]).split('\n');
+    const laidOut = formatTable([...changed, ...rows], options).split('\n');
     const lines = json
       ? changed.map((row) => JSON.stringify(row))
       : laidOut.slice(rows === first ? 0 : 1, 1 + changed.length);
@@ -102,25 +107,60 @@ async function waitUntilReady(view: FleetView, seconds: number): Promise<Cluster
   return ready ?? view.list();
 }
 
-async function openView(options: Options): Promise<FleetView> {
+/** A mistake in the fleet directory must not keep anyone from seeing the clusters. */
+async function openFleetIfValid(options: Options): Promise<FleetStatus | 'invalid' | undefined> {
   if (options.managementCluster && !options.fleet) throw new Failure('--management-cluster goes with --fleet.');
-  const pick = parseSelector(options.selector);
-  const parts = options.fleet
-    ? (await import('./status-fleet.ts')).partsOfFleet(options.fleet, options)
-    : [{ client: new KubeClient(fromEnvironment(options)), expected: () => [] }];
-  return new FleetView(parts, pick);
+  if (!options.fleet) return undefined;
+  const { openFleetStatus } = await import('./status-fleet.ts');
+  return openFleetStatus(options.fleet, options).catch((error: unknown) => {
+    if (!(error instanceof InvalidFleetError)) throw error;
+    note(`${error.message}\nwarning: so the clusters are shown as they run, and not compared with the fleet.`);
+    return 'invalid' as const;
+  });
 }
 
-export async function run(options: Options): Promise<number> {
-  const view = await openView(options);
-  let rows = await view.list();
+function chooseSelector(all: readonly ClusterStatus[], name?: string, selector?: string): Selector {
+  if (name === undefined) return parseSelector(selector && expandName(selector, all));
+  const chosen = qualifiedName(resolveName(name, all, 'The management cluster'));
+  return (cluster) => qualifiedName(cluster) === chosen;
+}
+
+function printFleetNotes(rollout: RolloutOverview | undefined, unlisted: readonly string[]): void {
+  if (rollout && rollout.state !== 'idle') print(`\nROLLOUT (${rollout.state})\n${rollout.message}`);
+  if (unlisted.length) print(`\nNot in the fleet: ${listSome(unlisted, 20)}. To add them, run import.`);
+}
+
+async function printStatus(
+  view: FleetView,
+  rows: ClusterStatus[],
+  fleet: FleetStatus | undefined,
+  options: Options & { name?: string },
+): Promise<boolean> {
+  const rollout = fleet?.overview(view.allRows());
+  const unlisted = (await fleet?.findUnlisted()) ?? [];
+  if (options.json) printJson({ clusters: rows, ...(fleet && { rollout, notInFleet: unlisted }) });
+  else {
+    if (rows[0]) print(options.name ? formatCluster(rows[0]) : formatTable(rows, options));
+    printFleetNotes(rollout, unlisted);
+  }
+  return rollout?.state !== 'halted';
+}
+
+export async function run(name: string | undefined, options: Options): Promise<number> {
+  // A bad selector is reported before any server is asked.
+  parseSelector(options.selector);
+  const opened = await openFleetIfValid(options);
+  const fleet = opened === 'invalid' ? undefined : opened;
+  const view = new FleetView(
+    fleet?.parts ?? [{ client: new KubeClient(fromEnvironment(options)), expected: () => [] }],
+  );
+  let rows = await view.list((all) => chooseSelector(all, name, options.selector));
   if (options.watch) {
-    watch(view, rows, options.json);
+    watch(view, rows, options);
     return 0;
   }
   if (options.wait && !allReady(rows)) rows = await waitUntilReady(view, options.wait);
-  if (options.json) printJson({ clusters: rows });
-  else if (rows.length) print(table([HEAD, ...rows.map(cells)]));
-  if (!rows.length) note(options.selector ? `No cluster matches ${options.selector}.` : 'No clusters found.');
-  return allReady(rows) ? 0 : 1;
+  const isRolloutWell = await printStatus(view, rows, fleet, { ...options, name });
+  if (!rows.length) note(`No cluster ${options.selector ? `matches ${options.selector}` : 'was found'}.`);
+  return Number(![allReady(rows), isRolloutWell, opened !== 'invalid'].every(Boolean));
 }

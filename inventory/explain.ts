@@ -1,9 +1,9 @@
 // Why one cluster has the settings and objects that it has.
 import * as field from './fields.ts';
 import { Failure } from '../core/base/errors.ts';
-import { formatPath, isObject, valueAt, type Path } from '../core/base/json.ts';
+import { formatPath, isObject, valueAt, type Path, type StringMap } from '../core/base/json.ts';
 import { byText, listSome } from '../core/base/text.ts';
-import { ClusterNames, isNamed } from '../core/contract/cluster-names.ts';
+import { ClusterNames, expandName, isNamed } from '../core/contract/cluster-names.ts';
 import { DEFAULT_CLASS } from '../core/contract/node-class.ts';
 import type { Cluster, Patch } from './cluster.ts';
 import type { GuestDocuments } from './guest/resolve.ts';
@@ -32,6 +32,8 @@ export interface Explanation {
   readonly file: string;
   /** Why it gets no Karpenter, if it gets none. */
   readonly skipped?: string;
+  /** By class: the release image that its nodes boot. A standalone cluster's nodes boot what its workers do. */
+  readonly releases?: StringMap;
   readonly settings: ExplainedSetting[];
   readonly objects: ExplainedItem[];
   readonly patches: ExplainedItem[];
@@ -108,11 +110,22 @@ function patchesOf({ cluster }: Outcome, declared: readonly Patch[], targetsOf: 
   });
 }
 
+function listReleases({ platform, settings, nodeClasses, bootProfiles = [] }: Cluster): StringMap | undefined {
+  if (platform.type !== 'hosted') return undefined;
+  const releaseOf = (name: string): string =>
+    (bootProfiles.find(({ classes }) => classes.includes(name)) ?? settings.nodes).release ?? platform.nodeRelease;
+  return Object.fromEntries(nodeClasses.map(({ metadata: { name } }) => [name, releaseOf(name)]));
+}
+
 export function explainCluster(
   { fleet, outcomes, documents }: ReturnType<typeof resolveFleet>,
-  name: string,
+  given: string,
   targetsOf: PatchTargets,
 ): Explanation {
+  const name = expandName(
+    given,
+    outcomes.map(({ placed }) => placed),
+  );
   const names = new ClusterNames(outcomes.map(({ placed }) => placed));
   names.requireUnambiguous([name]);
   const outcome = outcomes.find(({ placed }) => isNamed(placed, name));
@@ -124,6 +137,7 @@ export function explainCluster(
     cluster: names.of(outcome.placed),
     file: outcome.placed.source.origin.file,
     skipped: outcome.skipped,
+    releases: outcome.cluster && listReleases(outcome.cluster),
     settings: settingsOf(outcome),
     objects: objectsOf(outcome, documents),
     patches: patchesOf(outcome, fleet.patches ?? [], targetsOf),

@@ -61,7 +61,7 @@ export function findPodBlocker(client: KubeClient): (pod: Pod) => Promise<string
 }
 
 /** What blocks one node, if anything does. The agent's own hold is not named here. */
-async function findNodeBlocker({ nodes }: GuestCache, node: string): Promise<string | undefined> {
+export async function findNodeBlocker({ nodes }: GuestCache, node: string): Promise<string | undefined> {
   if (nodes.get(node)?.isKeptByTenant) return `the node ${node} has the annotation ${DO_NOT_DISRUPT}`;
   const findBlocker = findPodBlocker(nodes.client);
   for await (const { items } of nodes.client.pages<Pod>(PODS, { fieldSelector: `spec.nodeName=${node}` })) {

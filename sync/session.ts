@@ -13,6 +13,7 @@ import type { ClusterAdapter, Context, SessionBase } from './context.ts';
 import { CsrReconciler } from './csr/reconciler.ts';
 import { watchDeployments } from './deployments.ts';
 import { GuestCache } from './guest-cache.ts';
+import { BacklogReconciler } from './health/backlog.ts';
 import { JoinHealth } from './health/join-health.ts';
 import { KarpenterHealth } from './health/karpenter.ts';
 import { PoolHealth } from './health/pools.ts';
@@ -93,6 +94,7 @@ export class Session {
       new JoinHealth(context, certificates),
       new ReplacementReconciler(context, karpenter),
       new TenantNotice(context),
+      new BacklogReconciler(context),
       new RevisionReconciler(context, bundle, karpenter),
       new ProbeReconciler(context, certificates),
       ...this.adapter.reconcilers(context),

@@ -4,6 +4,7 @@ export interface Verdict {
   readonly reason: string;
   readonly message: string;
   readonly remedy?: string;
+  readonly otherWarnings?: string[];
 }
 
 export const good = (reason: string, message: string, remedy?: string): Verdict => ({
@@ -27,7 +28,9 @@ export type TypedVerdict = Verdict & { readonly type: string };
 
 /** One True verdict for several warnings: the first one's reason and remedy, and every message. */
 export function joinWarnings(warnings: readonly Verdict[]): Verdict | undefined {
-  return warnings[0] && { ...warnings[0], message: warnings.map(({ message }) => message).join(' ') };
+  const [first, ...others] = warnings;
+  const otherWarnings = others.length ? others.map(({ reason }) => reason) : undefined;
+  return first && { ...first, otherWarnings, message: warnings.map(({ message }) => message).join(' ') };
 }
 
 /** The first verdict that is False, else the first that is Unknown. */

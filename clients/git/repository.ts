@@ -18,6 +18,14 @@ export interface Tip {
   readonly tree: Snapshot;
 }
 
+export interface PastCommit {
+  readonly oid: string;
+  readonly message: string;
+  /** In seconds since the epoch. */
+  readonly time: number;
+  readonly tree: Snapshot;
+}
+
 /** How many generations of a branch are searched for an earlier commit. */
 const SEARCH_DEPTH = 50;
 
@@ -87,6 +95,30 @@ export class Repository {
       queue.push(...parent.toReversed().filter((each) => !queue.includes(each)));
     }
     return undefined;
+  }
+
+  /** The last commits of a branch by first parents, the newest first, and the tree from before the oldest of them. */
+  async log(branch: string, limit: number): Promise<{ commits: PastCommit[]; before: Snapshot }> {
+    const commits: PastCommit[] = [];
+    let { commit: oid } = await this.fetch(branch, 0);
+    if (oid) await this.#store.fetchCommit(oid, [], limit + 1);
+    while (oid && commits.length < limit) {
+      const { past, parent } = await this.#readPast(oid);
+      commits.push(past);
+      oid = parent;
+    }
+    return { commits, before: oid ? await this.#treeOf(oid) : new Snapshot(this.#store) };
+  }
+
+  async #readPast(oid: string): Promise<{ past: PastCommit; parent?: string }> {
+    const { message = '', parent = [], committer } = (await this.#store.readCommit(oid)) ?? {};
+    // A pull request's merge commit has neither trailers nor a quote. The commit that it merged has both.
+    const merged = parent[1] ? await this.#store.readCommit(parent[1]) : undefined;
+    const tree = await this.#treeOf(oid);
+    return {
+      past: { oid, message: merged?.message ?? message, time: committer?.timestamp ?? 0, tree },
+      parent: parent[0],
+    };
   }
 
   #filters(depth: number): string[] {

@@ -1,6 +1,6 @@
 // A guest's Node, cut down to what the agent reads of its metadata.
 import { valueAt } from '../../core/base/json.ts';
-import { ANNOTATIONS, BOOT_POOL_LABEL, PRODUCT, PULL_SECRET_LABEL } from '../../core/contract/names.ts';
+import { ANNOTATIONS, BOOT_POOL_LABEL, LABELS, PRODUCT, PULL_SECRET_LABEL } from '../../core/contract/names.ts';
 import { DO_NOT_DISRUPT, NODE_POOL_LABEL } from '../../core/karpenter/names.ts';
 import type { KubeObject } from '../kube/resources.ts';
 
@@ -37,6 +37,8 @@ export interface GuestNode extends KubeObject {
   managed: boolean;
   /** The boot pool that its label names, if it also has the other label that HyperShift would give it. */
   bootPool?: string;
+  /** The OpenShift release that it has booted, once the agent has labelled it. */
+  release?: string;
   mark?: Mark;
   /** Whether it has do-not-disrupt, and whether someone other than the agent has set that. */
   isUndisruptable: boolean;
@@ -55,6 +57,7 @@ export function toGuestNode({ metadata }: KubeObject): GuestNode {
     metadata: { name, uid, resourceVersion },
     managed: NODE_POOL_LABEL in labels,
     bootPool: labels[PULL_SECRET_LABEL] ? labels[BOOT_POOL_LABEL] : undefined,
+    release: labels[LABELS.release],
     mark: parseMark(annotations[ANNOTATIONS.replacement]),
     isUndisruptable,
     isKeptByTenant: isUndisruptable && setters.some(({ manager }) => manager !== MARK_MANAGER),

@@ -5,7 +5,7 @@ import { oneLine } from '../../core/base/text.ts';
 import { ANNOTATIONS, LABELS } from '../../core/contract/names.ts';
 import { ARCHITECTURES, isOwnedField, OWNED_FIELDS, type Architecture } from '../../core/contract/node-class.ts';
 import { HASH, HASH_VERSION, NODE_POOL_LABEL, TERMINATION } from '../../core/karpenter/names.ts';
-import { ARCHITECTURE_LABEL, poolRequirements } from '../../core/karpenter/requirements.ts';
+import { ARCHITECTURE_LABEL, CAPACITY_TYPE_LABEL, poolRequirements } from '../../core/karpenter/requirements.ts';
 import { conditionOf, NODE_CLASSES, NODE_POOLS, type KubeObject, type ObjectCondition } from '../kube/resources.ts';
 import { BOOT_MANAGER, isProbeObject, isTenantsPool, classifyOwnership, tracked, type Tracked } from './ownership.ts';
 
@@ -71,6 +71,8 @@ export interface Claim extends KubeObject {
   node?: string;
   cpus: number;
   architecture?: Architecture;
+  instanceType?: string;
+  capacityType?: string;
 }
 
 /** Ready often only lists the conditions that it depends on, so this adds what the first failing one of those says. */
@@ -182,6 +184,11 @@ function cpusOf(quantity: string | number = 0): number {
 const findArchitecture = ({ metadata }: RawClaim): Architecture | undefined =>
   ARCHITECTURES.find((each) => each === metadata.labels?.[ARCHITECTURE_LABEL]);
 
+const readTypes = ({ metadata: { labels = {} } }: RawClaim): Pick<Claim, 'instanceType' | 'capacityType'> => ({
+  instanceType: labels['node.kubernetes.io/instance-type'],
+  capacityType: labels[CAPACITY_TYPE_LABEL],
+});
+
 export function toClaim(raw: RawClaim): Claim {
   const { metadata, spec, status = {} } = raw;
   const { name, uid, resourceVersion, creationTimestamp, deletionTimestamp } = metadata;
@@ -200,6 +207,7 @@ export function toClaim(raw: RawClaim): Claim {
     node: status.nodeName || undefined,
     cpus: cpusOf(status.capacity?.cpu),
     architecture: findArchitecture(raw),
+    ...readTypes(raw),
   };
 }
 

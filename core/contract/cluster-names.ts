@@ -1,6 +1,7 @@
 // A cluster is known as NAMESPACE/NAME. If two management clusters each have that, it is MANAGEMENT/NAMESPACE/NAME.
 import { groupBy } from '../base/collections.ts';
 import { Failure } from '../base/errors.ts';
+import { listSome } from '../base/text.ts';
 
 export interface Placed {
   readonly id: string;
@@ -40,4 +41,25 @@ export class ClusterNames {
     const ambiguity = this.ambiguityOf(names);
     if (ambiguity) throw new Failure(ambiguity);
   }
+}
+
+const shortNameOf = ({ id }: Placed): string => id.slice(id.indexOf('/') + 1);
+
+/** The one cluster that a name means, with or without its namespace. `owner` begins the message if there is none. */
+export function resolveName<T extends Placed>(name: string, clusters: readonly T[], owner: string): T {
+  const names = new ClusterNames(clusters);
+  const list = (some: readonly T[]): string[] => some.map((each) => names.of(each));
+  const [found, ...others] = clusters.filter((each) => isNamed(each, name) || shortNameOf(each) === name);
+  if (!found) throw new Failure(`${owner} has no cluster ${name}. It has: ${listSome(list(clusters)) || 'none'}.`);
+  if (others.length)
+    throw new Failure(`Several clusters are called ${name}. Write ${list([found, ...others]).join(' or ')}.`);
+  return found;
+}
+
+/** A selector that is only a cluster's name without its namespace, written out. A label of that name comes first. */
+export function expandName(selector: string, clusters: readonly (Placed & { readonly labels: object })[]): string {
+  const isName =
+    clusters.some((each) => shortNameOf(each) === selector) &&
+    !clusters.some(({ labels }) => Object.hasOwn(labels, selector));
+  return isName ? new ClusterNames(clusters).of(resolveName(selector, clusters, 'The fleet')) : selector;
 }

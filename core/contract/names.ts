@@ -29,6 +29,8 @@ export const LABELS = {
   managedBy: 'app.kubernetes.io/managed-by',
   name: 'app.kubernetes.io/name',
   infraID: 'hcp-karpenter.dev/infra-id',
+  /** On a Node: the OpenShift release that it has booted. */
+  release: 'hcp-karpenter.dev/release',
   /** In a boot pool's `nodeLabels`: the digest of its kubelet configuration. */
   kubelet: 'hcp-karpenter.dev/kubelet-config',
   /** On a probe's node and in its boot pools' `nodeLabels`: the probe's id. It is also the key of that node's taint. */

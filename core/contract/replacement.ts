@@ -9,6 +9,8 @@ export const replacementProgressSchema = z.object({
   /** The revision that brought the change, and the release that the nodes had before it. */
   revision: z.optional(z.string()),
   fromRelease: z.optional(z.string()),
+  /** Unset if the revision had been applied before, so that the change came from HyperShift or from AWS. */
+  isFromGit: z.optional(z.boolean()),
   /** Set once a node has been let go. */
   hasBegun: z.optional(z.boolean()),
   /**

@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import { isObject, parseJson } from '../base/json.ts';
 import { oneLine } from '../base/text.ts';
+import { backlogSchema, censusSchema, driftSchema } from './census.ts';
 import { holdSchema } from './hold.ts';
 import { probeProgressSchema } from './probe.ts';
 import { replacementProgressSchema } from './replacement.ts';
@@ -22,6 +23,7 @@ export const CONDITION_TYPES = [
   'SubnetsPublished',
   'NodesJoining',
   'ReplacementHealthy',
+  'NothingStuck',
   'TeardownHealthy',
   'RevisionApplied',
 ] as const;
@@ -33,6 +35,8 @@ const condition = z.object({
   reason: z.string(),
   message: z.string(),
   remedy: z.optional(z.string()),
+  /** The reasons of further warnings, which the message has too. */
+  otherWarnings: z.optional(z.array(z.string())),
   lastTransitionTime: z.string(),
 });
 
@@ -65,6 +69,8 @@ const statusSchema = z.object({
         /** Of its nodes: their vCPUs, and how many have each architecture. */
         vcpus: z.optional(z.number()),
         architectures: z.optional(z.record(z.string(), z.number())),
+        /** Its `limits.cpu`. */
+        cpuLimit: z.optional(z.number()),
         /** For a pool that has left Git: since when, and with `teardown.retireSeconds` when it is deleted, whatever nodes it has. */
         retiringSince: z.optional(z.string()),
         retiringUntil: z.optional(z.string()),
@@ -83,6 +89,10 @@ const statusSchema = z.object({
   /** The OpenShift release that the default class was last found to boot. */
   release: z.optional(z.string()),
   hold: z.optional(holdSchema),
+  census: z.optional(censusSchema),
+  /** What has drifted the nodes that are drifted now. */
+  drift: z.optional(driftSchema),
+  backlog: z.optional(backlogSchema),
   /** The last replacement of nodes that the agent has guarded. */
   replacement: z.optional(replacementProgressSchema),
   /** The hand-over of running nodes from another Karpenter. */
@@ -141,3 +151,6 @@ export function parseStatus(text: string | undefined): AgentStatus | undefined {
 /** A condition that is True and yet has a remedy is a warning: nodes can come, but someone should look. */
 export const isWarning = ({ status, remedy }: Pick<Condition, 'status' | 'remedy'>): boolean =>
   status === 'True' && !!remedy;
+
+export const listWarnings = (each: Condition): string[] =>
+  isWarning(each) ? [each.reason, ...(each.otherWarnings ?? [])] : [];

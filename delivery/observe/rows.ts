@@ -7,10 +7,11 @@ import { describeLeaks } from '../../core/contract/leaks.ts';
 import { CONFIG_KEY, NAMES, STATUS_KEY } from '../../core/contract/names.ts';
 import { revisionOf } from '../../core/contract/revision.ts';
 import { parseStatus, type AgentStatus } from '../../core/contract/status.ts';
+import type { Replacement } from '../../core/contract/windows.ts';
 import type { DataObject, Deployment, KubeObject } from '../../clients/kube/resources.ts';
 import type { Sources } from './sources.ts';
 
-type Reported = Exclude<keyof AgentStatus, 'format' | 'cluster' | 'agentVersion'>;
+type Reported = Exclude<keyof AgentStatus, 'format' | 'cluster'>;
 
 export interface Readiness {
   readonly ready: boolean;
@@ -24,6 +25,11 @@ export interface ClusterStatus extends Readiness, Partial<Pick<AgentStatus, Repo
   readonly managementCluster?: string;
   readonly namespace: string;
   readonly labels: StringMap;
+  readonly ring?: string;
+  /** Its windows and freezes. */
+  readonly schedule?: Pick<Replacement, 'windows' | 'freezes'>;
+  /** Where it stands in a rollout. Known only with a fleet directory. */
+  readonly rollout?: string;
   readonly agentAlive: boolean;
   /** The revision that the GitOps engine has delivered. `revision` is the one that the agent has applied in full. */
   readonly syncedRevision?: string;
@@ -70,16 +76,20 @@ export function assessReadiness(observed: Observed): Readiness {
 }
 
 function buildRow(namespace: string, observed: Observed): ClusterStatus {
-  const { config, agentAlive, syncedRevision } = observed;
+  const { agentAlive, syncedRevision } = observed;
+  const config: Partial<AgentConfig> = observed.config ?? {};
+  const { windows, freezes } = config.replacement ?? {};
   const status: Partial<AgentStatus> = observed.status ?? {};
   return {
-    id: config?.cluster ?? status.cluster ?? namespace,
+    id: config.cluster ?? status.cluster ?? namespace,
     namespace,
-    labels: config?.labels ?? {},
+    labels: config.labels ?? {},
+    ring: config.ring,
+    schedule: (windows ?? freezes) && { windows, freezes },
     ...assessReadiness(observed),
     agentAlive,
-    ...omit(status, (key) => ['format', 'cluster', 'agentVersion'].includes(key)),
-    karpenterVersion: config?.karpenterVersion ?? status.karpenterVersion,
+    ...omit(status, (key) => ['format', 'cluster'].includes(key)),
+    karpenterVersion: config.karpenterVersion ?? status.karpenterVersion,
     syncedRevision,
   };
 }

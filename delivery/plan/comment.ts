@@ -48,7 +48,7 @@ function warningBlocks(warnings: readonly string[]): string[] {
 }
 
 /** For our own sentences, which may quote a user's value. */
-const escaped = (text: string): string =>
+export const escapeMarkdown = (text: string): string =>
   printable(text).replace(/[\\`*_[\]<>&|~@#]/g, (character) => `&#${character.charCodeAt(0)};`);
 
 const listItem = ({ title, clusters, details }: Finding): string =>
@@ -66,7 +66,7 @@ const section = (title: string, findings: readonly Finding[]): string[] =>
 function leadingBlocks(report: Report): string[] {
   if (!report.groups.length && !report.missingBranch) return [NO_CHANGES];
   return [
-    report.missingBranch ? headline(report, code) : `**${escaped(report.summary)}**`,
+    report.missingBranch ? headline(report, code) : `**${escapeMarkdown(report.summary)}**`,
     ...tableBlock(report),
     ...section('Needs a person', listConcerns(report, code)),
     ...section(

@@ -46,3 +46,9 @@ export function commitMessage(
   ];
   return printable(`${[subject, ...paragraphs, ...quote, trailers.join('\n')].join('\n\n')}\n`);
 }
+
+/** The quote that `commitMessage` has written. It is the paragraph before the trailers. */
+export function readSourceQuote(message: string): Source['sourceQuote'] {
+  const [, subject, author] = /^From "(.*)" by (.*)\.$/.exec(message.trim().split('\n\n').at(-2) ?? '') ?? [];
+  return subject === undefined ? undefined : { subject: oneLine(subject, 200), author: oneLine(author ?? '', 100) };
+}

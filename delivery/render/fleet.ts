@@ -163,9 +163,11 @@ export function renderFleet(fleet: Renderable, customize?: Customizer): Rendered
 }
 
 /** What the management cluster should hold for a cluster: its objects, and the files of its guest bundle by name. */
-export function renderExpected(cluster: Cluster): { manifests: Manifest[]; bundle: StringMap } {
-  const { management, guest } = patchCluster(unpatchedManifests(cluster), cluster);
+export function renderExpected(cluster: Cluster): { manifests: Manifest[]; bundle: StringMap; revision: string } {
+  const patched = patchCluster(unpatchedManifests(cluster), cluster);
+  const { management, guest } = patched;
   return {
+    revision: buildKustomization(cluster, patched).revision,
     manifests: documentsIn(management),
     bundle: Object.fromEntries(guest.map(({ path, documents }) => [path.replace('guest/', ''), textOf(documents)])),
   };

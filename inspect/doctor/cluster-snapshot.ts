@@ -3,7 +3,7 @@ import { Ec2 } from '../../clients/aws/ec2.ts';
 import { once } from '../../core/base/once.ts';
 import { GUEST_ACCOUNT, NAMES, WEB_IDENTITY_AUDIENCE } from '../../core/contract/names.ts';
 import type { Condition } from '../../core/contract/status.ts';
-import type { Cluster } from '../../inventory/cluster.ts';
+import type { Subject } from './subject.ts';
 import { KubeClient } from '../../clients/kube/client.ts';
 import { fromFiles } from '../../clients/kube/kubeconfig.ts';
 import {
@@ -24,7 +24,7 @@ import { checkTrust, observe, type Observed } from '../../delivery/observe/rows.
 
 export class ClusterSnapshot {
   constructor(
-    readonly cluster: Cluster,
+    readonly cluster: Subject,
     readonly management: KubeClient,
     private readonly targetKubeconfig?: string,
   ) {}

@@ -28,7 +28,7 @@ function combine(results: readonly Result[]): Result | undefined {
   return results.find(({ result }) => result !== 'unchecked') ?? results[0];
 }
 
-const runCheck = (check: Link, snapshot: ClusterSnapshot, expected: Expected): Promise<Result> =>
+const runCheck = (check: Link, snapshot: ClusterSnapshot, expected?: Expected): Promise<Result> =>
   check(snapshot, expected).catch((error: unknown) =>
     unchecked(hasStatus(error, 404) ? 'The guest lacks what this needs.' : messageOf(error)),
   );
@@ -46,7 +46,7 @@ function unlessConsequence(link: string, result: Result, earlier: readonly Findi
   return cause && result.result === 'fail' ? unchecked(`${result.detail} Mend the link ${cause.link} first.`) : result;
 }
 
-export async function examine(snapshot: ClusterSnapshot, expected: Expected): Promise<Finding[]> {
+export async function examine(snapshot: ClusterSnapshot, expected?: Expected): Promise<Finding[]> {
   const conditions = (await snapshot.conditions()).filter(({ type }) => type !== 'Ready');
   const reported = groupBy(conditions, linkOf);
   const findings: Finding[] = [];

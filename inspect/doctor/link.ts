@@ -14,11 +14,12 @@ export interface Finding {
 export interface Expected {
   readonly manifests: readonly Manifest[];
   readonly bundle: StringMap;
+  readonly revision: string;
 }
 
 export type Result = Omit<Finding, 'link'>;
 /** A link that throws is unchecked. */
-export type Link = (snapshot: ClusterSnapshot, expected: Expected) => Promise<Result>;
+export type Link = (snapshot: ClusterSnapshot, expected?: Expected) => Promise<Result>;
 
 export const pass = (detail: string): Result => ({ result: 'pass', detail });
 export const fail = (detail: string, remedy?: string): Result => ({ result: 'fail', detail, remedy });

@@ -103,6 +103,7 @@ export const LINKS: Record<string, LinkDefinition> = {
   'nodes-joining': { condition: 'NodesJoining' },
   instances: { check: instancesClaimed },
   replacement: { condition: 'ReplacementHealthy' },
+  'nothing-stuck': { condition: 'NothingStuck' },
   teardown: { condition: 'TeardownHealthy' },
   leaks: { check: noLeaks },
   upgrades: { check: upgradesGated },

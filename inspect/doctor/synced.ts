@@ -5,6 +5,7 @@ import { listSome } from '../../core/base/text.ts';
 import { NAMES } from '../../core/contract/names.ts';
 import type { KubeObject, Resource } from '../../clients/kube/resources.ts';
 import { contains } from '../../clients/guest/compare.ts';
+import type { Observed } from '../../delivery/observe/rows.ts';
 import { fail, pass, type Link } from './link.ts';
 import { strayBootPools } from './stray-boot-pools.ts';
 
@@ -28,7 +29,13 @@ function resourceOf({ apiVersion, kind, metadata }: Manifest): Resource {
   return { apiVersion, kind, namespace: metadata.namespace, plural: pluralOf(kind) };
 }
 
-export const synced: Link = async (snapshot, { manifests, bundle }) => {
+/** Whether the cluster has all of another revision, as one does that a rollout has not reached. */
+const hasOtherRevision = ({ syncedRevision, status }: Observed, revision: string): boolean =>
+  !!syncedRevision && syncedRevision !== revision && status?.revision === syncedRevision;
+
+export const synced: Link = async (snapshot, expected) => {
+  if (!expected) return { result: 'unchecked', detail: 'Without a fleet directory there is nothing to compare with.' };
+  const { manifests, bundle } = expected;
   const { management, cluster } = snapshot;
   const metadata = { name: NAMES.bundle, namespace: cluster.podNamespace };
   const stale: string[] = [];
@@ -38,6 +45,12 @@ export const synced: Link = async (snapshot, { manifests, bundle }) => {
     if (!live) stale.push(`${title} is missing`);
     else if (!isUpToDate(live, wanted)) stale.push(`${title} differs`);
   }
+  if (stale.length && hasOtherRevision(await snapshot.observed(), expected.revision))
+    return {
+      result: 'warn',
+      detail: `It has an earlier revision than the fleet directory renders: ${listSome(stale)}.`,
+      remedy: 'Run status --fleet, which says where the rollout is.',
+    };
   if (stale.length)
     return fail(
       `${listSome(stale)}.`,

@@ -7,7 +7,11 @@ import { notReady, type ClusterStatus } from '../../delivery/observe/rows.ts';
 
 export interface Rendered {
   readonly entry: ClusterEntry;
+  /** The revision that it should have: the branch's, or if that cannot be read, the one that the fleet renders. */
   readonly revision?: string;
+  readonly ring?: string;
+  /** Where it stands in the rollout, unless it is current. */
+  readonly rollout?: string;
 }
 
 /**
@@ -47,7 +51,7 @@ function compared({ entry: { id, namespace, labels }, revision }: Rendered, row?
   }
   // The fleet's labels decide what a selector picks, since a cluster that is behind may still have older ones.
   if (row.syncedRevision === revision) return { ...row, labels };
-  const message = `The fleet renders ${revision}, and the management cluster has ${row.syncedRevision ?? 'no revision'}. ${SYNC_REMEDY}`;
+  const message = `It should have ${revision}, and the management cluster has ${row.syncedRevision ?? 'no revision'}. ${SYNC_REMEDY}`;
   const others = row.ready ? '' : ` Also ${row.reason}: ${row.message}`;
   return { ...row, labels, ...notReady('OutOfSync', message + others) };
 }
@@ -58,6 +62,8 @@ export function againstFleet(rows: readonly ClusterStatus[], expected: readonly 
     byId.set(each.entry.id, {
       ...compared(each, byId.get(each.entry.id)),
       managementCluster: each.entry.managementCluster,
+      ring: each.ring,
+      rollout: each.rollout,
     });
   return [...byId.values()].sort((a, b) => byText(a.id, b.id));
 }

@@ -2,7 +2,7 @@
 import { messageOf } from '../../core/base/errors.ts';
 import { byText } from '../../core/base/text.ts';
 import { ClusterNames } from '../../core/contract/cluster-names.ts';
-import type { Selector } from '../../core/contract/selector.ts';
+import { EVERY, type Selector } from '../../core/contract/selector.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
 import { againstFleet, type Rendered } from './against-fleet.ts';
 import { fleetStatus, notReady, type ClusterStatus } from '../../delivery/observe/rows.ts';
@@ -87,15 +87,16 @@ class PartView {
 export class FleetView {
   readonly #parts: PartView[];
 
-  constructor(
-    parts: readonly Part[],
-    private readonly pick: Selector,
-  ) {
+  #pick: Selector = EVERY;
+
+  constructor(parts: readonly Part[]) {
     this.#parts = parts.map((part) => new PartView(part));
   }
 
-  async list(): Promise<ClusterStatus[]> {
+  /** `choose` gets all rows, and says which to show from then on. */
+  async list(choose?: (all: readonly ClusterStatus[]) => Selector): Promise<ClusterStatus[]> {
     await Promise.all(this.#parts.map((part) => part.list()));
+    this.#pick = choose?.(this.#parts.flatMap((part) => part.rows())) ?? this.#pick;
     return this.#rows();
   }
 
@@ -105,11 +106,15 @@ export class FleetView {
     return () => stops.forEach((stop) => stop());
   }
 
-  #rows(): ClusterStatus[] {
+  allRows(): ClusterStatus[] {
+    return this.#rows(EVERY);
+  }
+
+  #rows(pick = this.#pick): ClusterStatus[] {
     const rows = this.#parts.flatMap((part) => part.rows());
     const names = new ClusterNames(rows);
     return rows
-      .filter(this.pick)
+      .filter(pick)
       .map((row) => ({ ...row, id: names.of(row) }))
       .sort((a, b) => byText(a.id, b.id));
   }

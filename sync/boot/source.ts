@@ -16,6 +16,8 @@ export interface BootReading {
   /** When its token was issued, if it has one that expires. */
   readonly issuedAt?: string;
   readonly amis?: Amis;
+  /** The version of OpenShift that it boots, if that is known. */
+  readonly release?: string;
   readonly problem?: Verdict;
 }
 

@@ -1,6 +1,8 @@
 // The counts of each pool's nodes in the status.
 import { isoTime, SECOND_MS } from '../../core/base/clock.ts';
 import { groupBy } from '../../core/base/collections.ts';
+import { valueAt } from '../../core/base/json.ts';
+import { parseQuantity } from '../../core/base/quantity.ts';
 import { byText } from '../../core/base/text.ts';
 import type { AgentStatus, PoolCounts } from '../../core/contract/status.ts';
 import { retiringSince } from '../bundle/retirement.ts';
@@ -25,6 +27,7 @@ function countPool(pool: Pool, claims: readonly Claim[], retireSeconds?: number)
     architectures: byArchitecture.has('unknown')
       ? undefined
       : Object.fromEntries([...byArchitecture].map(([name, own]) => [name, own.length])),
+    cpuLimit: parseQuantity(valueAt(pool.spec, ['limits', 'cpu'])) || undefined,
     retiringSince: since === undefined ? undefined : isoTime(since),
     retiringUntil: hasDeadline ? isoTime(since + retireSeconds * SECOND_MS) : undefined,
   };

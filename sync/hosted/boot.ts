@@ -184,7 +184,7 @@ class HostedBoot implements BootSource {
     // HyperShift upgrades the boot pools one after the other. Wait for all of them: the nodes of the second architecture
     // would otherwise be replaced twice, first for the new userData and then for their own new AMI.
     const versions = new Set(this.#pools.flatMap(({ deployment }) => deployment.get()?.version ?? []));
-    if (versions.size <= 1) return { amis };
+    if (versions.size <= 1) return { amis, release: [...versions][0] };
     return {
       problem: unknown(
         'ReleasesDiffer',

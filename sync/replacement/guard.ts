@@ -106,12 +106,18 @@ export class NodeGuard {
   /** The writes of one revision are one change, until its first node has been let go. */
   beginChange(goesBack = false): ReplacementProgress {
     const { findings, configMap, clock, orders } = this.context;
-    const { replacement: earlier, release } = findings.facts();
+    const { replacement: earlier, release, revision: applied } = findings.facts();
     const revision = revisionOf(configMap.get());
     const isUntouched = earlier && earlier.revision === revision && earlier.state !== 'Finished' && !earlier.hasBegun;
     if (isUntouched && !goesBack) return earlier;
     const priority = goesBack ? 'rollback' : orders.priorityOf(revision);
-    const replacement = newProgress(isoTime(clock.now()), { revision, priority, earlier, release });
+    const replacement = newProgress(isoTime(clock.now()), {
+      revision,
+      priority,
+      earlier,
+      release,
+      isFromGit: applied !== revision,
+    });
     findings.note({ replacement });
     return replacement;
   }

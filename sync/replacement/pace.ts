@@ -9,7 +9,7 @@ const MAX_WAVE = 64;
 const MAX_BASELINE = 300;
 const MAX_PROVED_POOLS = 100;
 
-interface Start extends Pick<ReplacementProgress, 'revision' | 'priority'> {
+interface Start extends Pick<ReplacementProgress, 'revision' | 'priority' | 'isFromGit'> {
   readonly earlier?: ReplacementProgress;
   /** The release that was applied before the change. */
   readonly release?: string;
@@ -34,6 +34,7 @@ export function newProgress(changedAt: string, start: Start): ReplacementProgres
     startedAt,
     revision,
     priority,
+    isFromGit: start.isFromGit,
     failedSince: findFailedSince(start),
     fromRelease,
     state: 'Replacing',

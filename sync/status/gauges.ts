@@ -1,7 +1,7 @@
 // The status, as metrics.
 import { SECOND_MS } from '../../core/base/clock.ts';
 import type { AgentConfig } from '../../core/contract/config.ts';
-import { isWarning, type AgentStatus, type Condition, type TeardownProgress } from '../../core/contract/status.ts';
+import { listWarnings, type AgentStatus, type Condition, type TeardownProgress } from '../../core/contract/status.ts';
 import { metrics } from '../metrics.ts';
 import { effectiveStart } from '../teardown/decide.ts';
 
@@ -10,7 +10,7 @@ function setConditions(conditions: readonly Condition[]): void {
   metrics.conditionWarning.reset();
   for (const condition of conditions) {
     const { type, status, reason } = condition;
-    if (isWarning(condition)) metrics.conditionWarning.set({ type, reason }, 1);
+    for (const warning of listWarnings(condition)) metrics.conditionWarning.set({ type, reason: warning }, 1);
     const gauge = type === 'Ready' ? metrics.ready : metrics.condition.labels(type);
     gauge.set(Number(status === 'True'));
     if (type !== 'Ready' && status === 'False') metrics.conditionFailed.set({ type, reason }, 1);

@@ -16,7 +16,7 @@ import { classWebhook } from '../support/tenant.ts';
 const test = suite('health', SERVER_PROGRAMS);
 
 test(
-  "a tenant's broken pool, a full pool and a lack of capacity are warnings, and page nobody",
+  "a tenant's broken pool, a full pool and a lack of capacity are warnings, whose alerts only inform",
   ['promtool'],
   async () => {
     const cluster = await running({ documents: [nodePool('general', { spec: { limits: { cpu: '2' } } })] });
@@ -36,8 +36,8 @@ test(
     await says('NodesJoining', 'InsufficientCapacity', /were unavailable.*pool of the tenant's/);
     const [status, doctor] = await Promise.all([runStatus(cluster), runDoctor(cluster)]);
     assert.equal(
-      [status.code, doctor.code, doctor.warned, await firingAlerts(await cluster.agent.metrics())],
-      [0, 0, ['pools-ready', 'nodes-joining'], []],
+      [status.code, doctor.code, doctor.warned, (await firingAlerts(await cluster.agent.metrics())).sort()],
+      [0, 0, ['pools-ready', 'nodes-joining'], ['NoCapacity', 'PoolAtLimit']],
     );
   },
 );
@@ -50,7 +50,7 @@ test("counts each pool's nodes, and how many are drifted and launching", async (
   await claimInstance(cluster);
   await until('the launch to be counted', async () => (await cluster.status()).nodeClaims === 2);
   assert.equal((await cluster.status()).pools, [
-    { name: 'general', nodeClass: 'default', nodes: 1, drifted: 1, launching: 1, vcpus: 0 },
+    { name: 'general', nodeClass: 'default', nodes: 1, drifted: 1, launching: 1, vcpus: 2 },
     { name: 'idle', nodeClass: 'default', nodes: 0, drifted: 0, launching: 0, vcpus: 0, architectures: {} },
   ]);
   assert.is(await cluster.agent.metric('pool_nodes{pool="general",state="drifted"}'), 1);

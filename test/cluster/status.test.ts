@@ -7,6 +7,7 @@ import { clusters, SERVER_PROGRAMS } from '../rig/servers.ts';
 import { defer } from '../support/cleanup.ts';
 import { BIN, cli, cliJson, fleet, fleetDir, hostedCluster } from '../support/fleet.ts';
 import { running } from '../support/hosted.ts';
+import { VERSION } from '../support/karpenter.ts';
 import { claimInstance, joinNode } from '../support/kubelet.ts';
 import { suite } from '../support/suite.ts';
 
@@ -25,7 +26,7 @@ test('shows a cluster in one row, trusts no dead agent, and follows changes with
   await cluster.surroundings.change();
   await joinNode(cluster.guest, await claimInstance(cluster));
   await until('the node', async () => (await cluster.status()).vcpus);
-  const { code, stdout } = await cli(args);
+  const { code, stdout } = await cli([...args, '-o', 'wide']);
   assert.equal(
     [
       code,
@@ -37,8 +38,23 @@ test('shows a cluster in one row, trusts no dead agent, and follows changes with
     [
       0,
       [
-        ['CLUSTER', 'READY', 'KARPENTER', 'AMI', 'NODES', 'CLAIMS', 'VCPUS', 'TOKEN AGE', 'AGENT', 'REASON'],
-        [cluster.id, 'True', '1.14.1', AMIS.amd64, '1', '1', '2', '0m', 'alive'],
+        [
+          'CLUSTER',
+          'READY',
+          'RING',
+          'RELEASE',
+          'NODES',
+          'OLD',
+          'VCPUS',
+          'KARPENTER',
+          'AMI',
+          'CLAIMS',
+          'OLDEST',
+          'TOKEN AGE',
+          'AGENT',
+          'GOING ON',
+        ],
+        [cluster.id, 'True', '-', '4.18.3', '1', '0', '2', '1.14.1', AMIS.amd64, '1', '0m', '0m', VERSION],
       ],
     ],
   );

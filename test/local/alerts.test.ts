@@ -96,6 +96,10 @@ test(
       'cluster_info{hosted_cluster="clusters/a",ring="canary",': '1x60',
       'ready{': '1x60',
       'condition_failed{type="Active",reason="Paused",': '1x60',
+      'condition_warning{reason="DriftOld",': '1x60',
+      'karpenter_scheduler_unschedulable_pods_count{': '4x60',
+      'karpenter_nodeclaims_disrupted_total{reason="drifted",': '0+1x60',
+      'karpenter_nodepools_cost_total{nodepool="p",': '7x60',
       'nodes{': '5x60',
       'pool_nodes{pool="p",state="launching",': '1x60',
       'pool_nodes{pool="p",state="drifted",': '2x60',
@@ -105,15 +109,18 @@ test(
     };
     // Two agents, as during a restart.
     const input_series = ['one', 'two'].flatMap((pod) =>
-      Object.entries(values).map(([start, each]) => ({
-        series: `hcp_karpenter_${start}namespace="a",pod="${pod}"}`,
-        values: each,
-      })),
+      // Only Karpenter's leader counts disruptions.
+      Object.entries(values)
+        .filter(([start]) => pod === 'one' || !start.includes('disrupted'))
+        .map(([start, each]) => ({
+          series: `${start.startsWith('karpenter') ? '' : 'hcp_karpenter_'}${start}namespace="a",pod="${pod}"}`,
+          values: each,
+        })),
     );
     const queries = JSON.parse(text).panels.flatMap(({ targets }) =>
-      targets.map(({ expr }) => `round(sum(${expr.replaceAll('$ring', '.*')}))`),
+      targets.map(({ expr }) => `round(sum(${expr.replace(/\$(ring|cluster)/g, '.*')}))`),
     );
-    const expected = [1, 1, 5, 1, 2, 3000, 100, 190];
+    const expected = [1, 1, 5, 1, 2, 3000, 100, 190, 1, 4, 60, 7];
     const promql_expr_test = queries.map((expr, i) => ({
       expr,
       eval_time: '1h',

@@ -39,7 +39,7 @@ const packageOf = (program) => (program === 'tofu' ? 'opentofu' : PACKAGES[progr
 export const howToGet = (program) =>
   packageOf(program)
     ? `${program} (conda-forge has it as ${packageOf(program)}; with micromamba, mamba or conda on PATH it is installed for you)`
-    : `${program} (put it on PATH; Debian has promtool in the package prometheus)`;
+    : `${program} (put it on PATH; Debian has chromium, and promtool in the package prometheus)`;
 
 const succeeds = (command, args, cwd) => spawnSync(command, args, { cwd, stdio: ['ignore', 'ignore', 2] }).status === 0;
 

@@ -38,6 +38,19 @@ data:
             "multi": true,
             "includeAll": true,
             "allValue": ".*"
+          },
+          {
+            "name": "cluster",
+            "type": "query",
+            "datasource": {
+              "type": "prometheus",
+              "uid": "${datasource}"
+            },
+            "query": "label_values(hcp_karpenter_cluster_info{ring=~\"$ring\"}, hosted_cluster)",
+            "refresh": 2,
+            "multi": true,
+            "includeAll": true,
+            "allValue": ".*"
           }
         ]
       },
@@ -67,7 +80,7 @@ data:
             {
               "refId": "A",
               "legendFormat": "{{ring}}",
-              "expr": "avg by (ring) (max by (namespace) (hcp_karpenter_ready) * on (namespace) group_left (hosted_cluster, ring) topk by (namespace) (1, hcp_karpenter_cluster_info{ring=~\"$ring\"}))"
+              "expr": "avg by (ring) (max by (namespace) (hcp_karpenter_ready) * on (namespace) group_left (hosted_cluster, ring) topk by (namespace) (1, hcp_karpenter_cluster_info{ring=~\"$ring\", hosted_cluster=~\"$cluster\"}))"
             }
           ]
         },
@@ -96,7 +109,7 @@ data:
             {
               "refId": "A",
               "legendFormat": "{{hosted_cluster}}: {{type}} ({{reason}})",
-              "expr": "(max by (namespace, type, reason) (hcp_karpenter_condition_failed) * on (namespace) group_left (hosted_cluster, ring) topk by (namespace) (1, hcp_karpenter_cluster_info{ring=~\"$ring\"}))"
+              "expr": "(max by (namespace, type, reason) (hcp_karpenter_condition_failed) * on (namespace) group_left (hosted_cluster, ring) topk by (namespace) (1, hcp_karpenter_cluster_info{ring=~\"$ring\", hosted_cluster=~\"$cluster\"}))"
             }
           ]
         },
@@ -125,12 +138,12 @@ data:
             {
               "refId": "A",
               "legendFormat": "{{ring}}",
-              "expr": "sum by (ring) (max by (namespace) (hcp_karpenter_nodes) * on (namespace) group_left (hosted_cluster, ring) topk by (namespace) (1, hcp_karpenter_cluster_info{ring=~\"$ring\"}))"
+              "expr": "sum by (ring) (max by (namespace) (hcp_karpenter_nodes) * on (namespace) group_left (hosted_cluster, ring) topk by (namespace) (1, hcp_karpenter_cluster_info{ring=~\"$ring\", hosted_cluster=~\"$cluster\"}))"
             },
             {
               "refId": "B",
               "legendFormat": "{{ring}}, launching",
-              "expr": "sum by (ring) (max by (namespace, pool) (hcp_karpenter_pool_nodes{state=\"launching\"}) * on (namespace) group_left (hosted_cluster, ring) topk by (namespace) (1, hcp_karpenter_cluster_info{ring=~\"$ring\"}))"
+              "expr": "sum by (ring) (max by (namespace, pool) (hcp_karpenter_pool_nodes{state=\"launching\"}) * on (namespace) group_left (hosted_cluster, ring) topk by (namespace) (1, hcp_karpenter_cluster_info{ring=~\"$ring\", hosted_cluster=~\"$cluster\"}))"
             }
           ]
         },
@@ -159,7 +172,7 @@ data:
             {
               "refId": "A",
               "legendFormat": "{{ring}}",
-              "expr": "sum by (ring) (max by (namespace, pool) (hcp_karpenter_pool_nodes{state=\"drifted\"}) * on (namespace) group_left (hosted_cluster, ring) topk by (namespace) (1, hcp_karpenter_cluster_info{ring=~\"$ring\"}))"
+              "expr": "sum by (ring) (max by (namespace, pool) (hcp_karpenter_pool_nodes{state=\"drifted\"}) * on (namespace) group_left (hosted_cluster, ring) topk by (namespace) (1, hcp_karpenter_cluster_info{ring=~\"$ring\", hosted_cluster=~\"$cluster\"}))"
             }
           ]
         },
@@ -188,7 +201,7 @@ data:
             {
               "refId": "A",
               "legendFormat": "{{hosted_cluster}}",
-              "expr": "topk(10, time() - (max by (namespace) (hcp_karpenter_token_issued_timestamp_seconds > 0) * on (namespace) group_left (hosted_cluster, ring) topk by (namespace) (1, hcp_karpenter_cluster_info{ring=~\"$ring\"})))"
+              "expr": "topk(10, time() - (max by (namespace) (hcp_karpenter_token_issued_timestamp_seconds > 0) * on (namespace) group_left (hosted_cluster, ring) topk by (namespace) (1, hcp_karpenter_cluster_info{ring=~\"$ring\", hosted_cluster=~\"$cluster\"})))"
             }
           ]
         },
@@ -217,12 +230,128 @@ data:
             {
               "refId": "A",
               "legendFormat": "{{ring}}, median",
-              "expr": "histogram_quantile(0.5, sum by (le, ring) (max by (namespace, le) (increase(hcp_karpenter_node_join_seconds_bucket[1h])) * on (namespace) group_left (hosted_cluster, ring) topk by (namespace) (1, hcp_karpenter_cluster_info{ring=~\"$ring\"})))"
+              "expr": "histogram_quantile(0.5, sum by (le, ring) (max by (namespace, le) (increase(hcp_karpenter_node_join_seconds_bucket[1h])) * on (namespace) group_left (hosted_cluster, ring) topk by (namespace) (1, hcp_karpenter_cluster_info{ring=~\"$ring\", hosted_cluster=~\"$cluster\"})))"
             },
             {
               "refId": "B",
               "legendFormat": "{{ring}}, 95%",
-              "expr": "histogram_quantile(0.95, sum by (le, ring) (max by (namespace, le) (increase(hcp_karpenter_node_join_seconds_bucket[1h])) * on (namespace) group_left (hosted_cluster, ring) topk by (namespace) (1, hcp_karpenter_cluster_info{ring=~\"$ring\"})))"
+              "expr": "histogram_quantile(0.95, sum by (le, ring) (max by (namespace, le) (increase(hcp_karpenter_node_join_seconds_bucket[1h])) * on (namespace) group_left (hosted_cluster, ring) topk by (namespace) (1, hcp_karpenter_cluster_info{ring=~\"$ring\", hosted_cluster=~\"$cluster\"})))"
+            }
+          ]
+        },
+        {
+          "id": 7,
+          "type": "timeseries",
+          "title": "Warnings",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "x": 0,
+            "y": 24,
+            "w": 12,
+            "h": 8
+          },
+          "fieldConfig": {
+            "defaults": {
+              "unit": "short",
+              "min": 0
+            },
+            "overrides": []
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "legendFormat": "{{hosted_cluster}}: {{reason}}",
+              "expr": "(max by (namespace, reason) (hcp_karpenter_condition_warning) * on (namespace) group_left (hosted_cluster, ring) topk by (namespace) (1, hcp_karpenter_cluster_info{ring=~\"$ring\", hosted_cluster=~\"$cluster\"}))"
+            }
+          ]
+        },
+        {
+          "id": 8,
+          "type": "timeseries",
+          "title": "Pods that Karpenter cannot place",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "x": 12,
+            "y": 24,
+            "w": 12,
+            "h": 8
+          },
+          "fieldConfig": {
+            "defaults": {
+              "unit": "short",
+              "min": 0
+            },
+            "overrides": []
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "legendFormat": "{{hosted_cluster}}",
+              "expr": "(max by (namespace) (karpenter_scheduler_unschedulable_pods_count) * on (namespace) group_left (hosted_cluster, ring) topk by (namespace) (1, hcp_karpenter_cluster_info{ring=~\"$ring\", hosted_cluster=~\"$cluster\"}))"
+            }
+          ]
+        },
+        {
+          "id": 9,
+          "type": "timeseries",
+          "title": "Nodes disrupted in an hour",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "x": 0,
+            "y": 32,
+            "w": 12,
+            "h": 8
+          },
+          "fieldConfig": {
+            "defaults": {
+              "unit": "short",
+              "min": 0
+            },
+            "overrides": []
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "legendFormat": "{{reason}}",
+              "expr": "sum by (reason) (max by (namespace, reason) (sum by (namespace, reason) (increase(karpenter_nodeclaims_disrupted_total[1h]))) * on (namespace) group_left (hosted_cluster, ring) topk by (namespace) (1, hcp_karpenter_cluster_info{ring=~\"$ring\", hosted_cluster=~\"$cluster\"}))"
+            }
+          ]
+        },
+        {
+          "id": 10,
+          "type": "timeseries",
+          "title": "Karpenter's estimate of the cost of an hour",
+          "datasource": {
+            "type": "prometheus",
+            "uid": "${datasource}"
+          },
+          "gridPos": {
+            "x": 12,
+            "y": 32,
+            "w": 12,
+            "h": 8
+          },
+          "fieldConfig": {
+            "defaults": {
+              "unit": "currencyUSD",
+              "min": 0
+            },
+            "overrides": []
+          },
+          "targets": [
+            {
+              "refId": "A",
+              "legendFormat": "{{ring}}",
+              "expr": "sum by (ring) (max by (namespace, nodepool) (karpenter_nodepools_cost_total) * on (namespace) group_left (hosted_cluster, ring) topk by (namespace) (1, hcp_karpenter_cluster_info{ring=~\"$ring\", hosted_cluster=~\"$cluster\"}))"
             }
           ]
         }

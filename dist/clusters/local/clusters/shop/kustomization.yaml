@@ -30,7 +30,7 @@ transformers:
     metadata:
       name: revision
     annotations:
-      hcp-karpenter.dev/revision: r-54ae492f6853d357464e
+      hcp-karpenter.dev/revision: r-131ffd80c029cc2e3af3
     fieldSpecs:
       - path: metadata/annotations
         create: true

@@ -30,7 +30,7 @@ transformers:
     metadata:
       name: revision
     annotations:
-      hcp-karpenter.dev/revision: r-569f482dc296d3aafc1b
+      hcp-karpenter.dev/revision: r-b9193871fc0818f63f3c
     fieldSpecs:
       - path: metadata/annotations
         create: true

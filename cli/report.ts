@@ -1,0 +1,36 @@
+import { writeFileSync } from 'node:fs';
+import { Failure, messageOf } from '../core/base/errors.ts';
+import { Repository } from '../clients/git/repository.ts';
+import { readHistory } from '../inspect/history/history.ts';
+import { formatReportHtml } from '../inspect/report/html.ts';
+import { formatReportMarkdown } from '../inspect/report/markdown.ts';
+import { summarizeFleet } from '../inspect/report/overview.ts';
+import { FleetView } from '../inspect/status/view.ts';
+import { note, printJson } from './output.ts';
+import { openFleetStatus, type FleetStatusOptions } from './status-fleet.ts';
+
+const RECENT_COMMITS = 30;
+
+export async function run(
+  directory: string,
+  options: FleetStatusOptions & { out?: string; format: string },
+): Promise<number> {
+  const { parts, overview, job } = await openFleetStatus(directory, options);
+  const rows = await new FleetView(parts).list();
+  const history = job
+    ? await Repository.use(job.remote, (repository) => readHistory(repository, { ...job, limit: RECENT_COMMITS }))
+    : [];
+  const facts = { rows, rollout: overview(rows), history, now: Date.now() };
+  const page = options.format === 'markdown' ? `${formatReportMarkdown(facts)}\n` : formatReportHtml(facts);
+  const summary = summarizeFleet(facts);
+  const toFile = options.out !== undefined && options.out !== '-';
+  try {
+    if (toFile) writeFileSync(options.out ?? '', page);
+  } catch (error) {
+    throw new Failure(`Cannot write ${options.out}: ${messageOf(error).split(',')[0]}.`);
+  }
+  if (options.json) printJson(summary);
+  else if (toFile) note(`${summary.headline} Wrote ${options.out}.`);
+  else process.stdout.write(page);
+  return summary.isWell ? 0 : 1;
+}

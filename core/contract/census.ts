@@ -1,0 +1,42 @@
+// The fields of the agent's status that say what its nodes are, and what keeps nodes and pods from moving. All are bounded.
+import * as z from 'zod/mini';
+
+const shares = z.array(z.object({ name: z.string(), nodes: z.number(), vcpus: z.number() }));
+
+export const censusSchema = z.object({
+  /** The largest first. What does not fit is summed up as `(others)`. */
+  releases: shares,
+  instanceTypes: shares,
+  capacityTypes: shares,
+  oldestNode: z.optional(z.object({ name: z.string(), since: z.string() })),
+});
+
+export const driftSchema = z.object({
+  /** `outside` is for a change that did not come through Git: HyperShift's userData, an AMI, or what a selector finds in AWS. */
+  cause: z.enum(['revision', 'outside', 'tenant']),
+  revision: z.optional(z.string()),
+  since: z.string(),
+});
+
+const troubles = z.object({ count: z.number(), examples: z.array(z.object({ name: z.string(), why: z.string() })) });
+
+export const backlogSchema = z.object({
+  /** Pods that Karpenter cannot place, with its reason. */
+  pendingPods: z.optional(troubles),
+  /** Drifted nodes that Karpenter may not disrupt, and nodes that have been draining for too long. */
+  blockedNodes: z.optional(troubles),
+  stuckNodes: z.optional(troubles),
+});
+
+export type Census = z.infer<typeof censusSchema>;
+export type Share = Census['releases'][number];
+export type Drift = z.infer<typeof driftSchema>;
+export type Backlog = z.infer<typeof backlogSchema>;
+export type Troubles = z.infer<typeof troubles>;
+
+export const UNKNOWN_RELEASE = 'unknown';
+
+export function describeDrift({ cause, revision }: Drift): string {
+  if (cause === 'revision') return `the revision ${revision} from Git`;
+  return cause === 'tenant' ? "the tenant's own edit of a pool or class" : 'a change from HyperShift or AWS';
+}

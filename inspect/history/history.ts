@@ -1,0 +1,136 @@
+// What has reached each cluster, read from the rendered branch alone.
+import { isoTime, SECOND_MS } from '../../core/base/clock.ts';
+import { listSome, oneLine } from '../../core/base/text.ts';
+import { ledgerFile, type Ledger } from '../../core/contract/ledger.ts';
+import { parseLedger } from '../../core/contract/rollout-record.ts';
+import type { PastCommit, Repository } from '../../clients/git/repository.ts';
+import type { Snapshot } from '../../clients/git/snapshot.ts';
+import { readTrailer } from '../../clients/git/trailers.ts';
+import { RenderedBranch } from '../../delivery/plan/branch.ts';
+import { planNodes, type ClusterPlan } from '../../delivery/plan/cluster-plan.ts';
+import { PartFinder } from '../../delivery/plan/parts.ts';
+import type { ChangeAction } from '../../delivery/plan/report.ts';
+import { readSourceQuote, SOURCE_TRAILER } from '../../delivery/publish/message.ts';
+
+export interface HistoryEvent {
+  readonly at: string;
+  /** MANAGEMENT/NAMESPACE/NAME */
+  readonly cluster: string;
+  readonly action: ChangeAction;
+  readonly commit: string;
+  readonly source?: { readonly commit: string; readonly subject?: string; readonly author?: string };
+  /** The first few fields, each with its old and new value. */
+  readonly changes: readonly string[];
+  /** What it did to the nodes of the fleet's pools. */
+  readonly nodes: string;
+  /** `published` is for a change that went through no gate, and `rollback` for the way back from one that failed. */
+  outcome: 'published' | 'rollback' | 'under way' | 'passed' | 'failed' | 'rolled back' | 'superseded';
+}
+
+const keyOf = (dir: string): string => dir.slice('clusters/'.length);
+
+function describeFates({ pools, causes }: ClusterPlan): string {
+  const affected = pools.filter(({ fate }) => fate !== 'kept').map(({ name, fate }) => `${name} ${fate}`);
+  return listSome(affected) || (causes.length ? "only tenants' affected" : 'kept');
+}
+
+class Reader {
+  readonly events: HistoryEvent[] = [];
+  /** By cluster: its last event, for as long as a rollout may still say how that ends. */
+  readonly #open = new Map<string, { event: HistoryEvent; revision?: string }>();
+
+  constructor(
+    private readonly path: string,
+    private readonly picks: (key: string) => boolean,
+  ) {}
+
+  async read(before: Snapshot, commit: PastCommit): Promise<void> {
+    const ledger = parseLedger(await commit.tree.text(ledgerFile(this.path)));
+    const plans = await planNodes(before, await this.#findChanges(before, commit.tree));
+    this.#settle(ledger);
+    const parts = new PartFinder(before);
+    const source = readTrailer(commit.message, SOURCE_TRAILER);
+    for (const plan of plans) {
+      const { subject: cluster, action, revisions } = plan.change;
+      const earlier = this.#open.get(cluster)?.event;
+      if (earlier?.outcome === 'under way') earlier.outcome = 'superseded';
+      const event: HistoryEvent = {
+        at: isoTime(commit.time * SECOND_MS),
+        cluster,
+        action,
+        commit: commit.oid,
+        source: source ? { commit: oneLine(source, 64), ...readSourceQuote(commit.message) } : undefined,
+        changes: (await parts.describe(plan)).lines,
+        nodes: describeFates(plan),
+        outcome: firstOutcome(ledger, cluster, revisions?.after),
+      };
+      this.events.push(event);
+      this.#open.set(cluster, { event, revision: revisions?.after });
+    }
+  }
+
+  /** A probe, an order and a new index leave the revision as it is, and are no change of a cluster. */
+  async #findChanges(before: Snapshot, after: Snapshot): Promise<ClusterPlan['change'][]> {
+    const old = new RenderedBranch(before, this.path);
+    const now = new RenderedBranch(after, this.path);
+    const changes = [];
+    for (const dir of new Set([...(await now.dirs('clusters', 3)), ...(await old.dirs('clusters', 3))])) {
+      if (!this.picks(keyOf(dir)) || (await before.entry(old.at(dir)))?.oid === (await after.entry(now.at(dir)))?.oid)
+        continue;
+      const unit = await now.read(dir);
+      changes.push(
+        ...(unit ? await old.write(unit) : await old.remove(dir)).map((change) => ({
+          ...change,
+          subject: keyOf(dir),
+          pruned: [],
+        })),
+      );
+    }
+    return changes.filter(({ revisions }) => revisions?.before !== revisions?.after);
+  }
+
+  #settle(ledger?: Ledger): void {
+    for (const [key, { event, revision }] of this.#open) {
+      const { phase, proved } = ledger?.clusters[key] ?? {};
+      if (!['under way', 'passed', 'failed'].includes(event.outcome)) continue;
+      if (phase === 'returning') event.outcome = 'rolled back';
+      else if (phase === 'failed') event.outcome = 'failed';
+      else if (proved === revision) event.outcome = 'passed';
+    }
+  }
+}
+
+function firstOutcome(ledger: Ledger | undefined, cluster: string, revision?: string): HistoryEvent['outcome'] {
+  const { phase, tried } = ledger?.clusters[cluster] ?? {};
+  if (!phase || tried?.revision !== revision) return 'published';
+  return phase === 'returning' ? 'rollback' : 'under way';
+}
+
+export interface HistoryOptions {
+  readonly branch: string;
+  /** `gitops.path` */
+  readonly path: string;
+  /** How many commits to read. */
+  readonly limit: number;
+  /** Given the keys of all clusters that the branch has had, says which to follow. */
+  readonly choose?: (keys: readonly string[]) => readonly string[];
+}
+
+/** The newest first. */
+export async function readHistory(
+  repository: Repository,
+  { branch, path, limit, choose }: HistoryOptions,
+): Promise<HistoryEvent[]> {
+  const { commits, before } = await repository.log(branch, limit);
+  const keys = new Set<string>();
+  for (const { tree } of choose ? commits : [])
+    for (const dir of await new RenderedBranch(tree, path).dirs('clusters', 3)) keys.add(keyOf(dir));
+  const chosen = choose?.([...keys]);
+  const reader = new Reader(path, (key) => chosen?.includes(key) ?? true);
+  let previous = before;
+  for (const commit of commits.toReversed()) {
+    await reader.read(previous, commit);
+    previous = commit.tree;
+  }
+  return reader.events.reverse();
+}
