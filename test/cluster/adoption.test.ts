@@ -36,6 +36,8 @@ const claimsOf = async ({ guest }) =>
 test('keeps every node under random kills, and the drifted one drifted', ['soak'], async () => {
   const cluster = await AutoNodeCluster.start();
   const { guest, management } = cluster;
+  // Edition 1 adds nothing to a class, so the classes can be compared with AutoNode's.
+  writeFiles({ 'fleet.yaml': yaml(fleet({ nodes: { edition: 1 } })) }, cluster.dir);
   const {
     code,
     clusters: [adopted],
@@ -82,6 +84,7 @@ test('keeps every node under random kills, and the drifted one drifted', ['soak'
 
   const withoutUserData = ({ metadata, spec }) => [metadata.uid, merged(spec, { userData: undefined })];
   const after = await Promise.all(['default', 'dense'].map((name) => cluster.nodeClass(name)));
+  for (const { spec } of before) spec.securityGroupSelectorTerms.push({ name: `${cluster.infraID}-default-sg` });
   assert.equal(after.map(withoutUserData), before.map(withoutUserData));
   assert.equal(
     [await guest.get(THEIR_POLICY), await guest.get(THEIR_BINDING), await guest.get(openshiftClass('dense'))],

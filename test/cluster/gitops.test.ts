@@ -24,8 +24,10 @@ test(
     const gitops = { repoURL: url, path: 'karpenter', argocd: { retrySeconds: 5 } };
     const publish = async (overrides, documents, ...flags) => {
       const dir = fleetDir(fleet({}, { gitops, overrides }), ...documents);
-      const { code, commit, changes } = await cliJson(['publish', dir, ...flags], { env: { GIT_TOKEN: gitea.token } });
-      assert.is(code, 0);
+      const { code, error, commit, changes } = await cliJson(['publish', dir, ...flags], {
+        env: { GIT_TOKEN: gitea.token },
+      });
+      assert.is(code, 0, error);
       return { dir, commit, subjects: changes.map(({ subject }) => subject) };
     };
     const apps = () => management.list(ref('Application', 'argocd/'));
@@ -81,7 +83,7 @@ test(
         .map(({ metadata }) => metadata.resourceVersion);
     const before = await versions(b);
     const debug = [{ match: { name: a.id }, settings: { karpenter: { logLevel: 'debug' } } }];
-    const second = await publish(debug, [a.source, b.source, pools[0]]);
+    const second = await publish(debug, [a.source, b.source, pools[0]], '--allow-node-removal', a.id);
     assert.equal(second.subjects, [a.id]);
     await Promise.all([syncedAt(a, second.commit), syncedAt(b, second.commit), guest.gone(ref('NodePool', 'batch'))]);
     assert.match(
