@@ -6,7 +6,7 @@ import { bootstrapArgoCd } from '../rig/argocd.ts';
 import { serveGit } from '../rig/git-server.ts';
 import { start, until } from '../rig/process.ts';
 import { anotherServer, clusters } from '../rig/servers.ts';
-import { instanceState } from './aws.ts';
+import { instanceState, karpenterTags, launchInstance } from './aws.ts';
 import { defer } from './cleanup.ts';
 import { BAD_RELEASE, Cloud, issueBootDataForPools } from './cloud.ts';
 import { Disruption } from './disruption.ts';
@@ -65,7 +65,7 @@ export class RingedFleet {
     cluster.karpenter = await Karpenter.start(cluster);
     cluster.cloud = new Cloud(cluster);
     if (this.apps) cluster.disruption = await Disruption.start(cluster, this.apps);
-    else await cluster.karpenter.launch();
+    else await cluster.karpenter.launch(await launchInstance(karpenterTags(cluster.infraID)));
     await cluster.ready();
   }
 
