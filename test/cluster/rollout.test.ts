@@ -8,8 +8,8 @@ import { instanceState } from '../support/aws.ts';
 import { cliJson, fleetDir, merged, nodePool } from '../support/fleet.ts';
 import { git, Repo } from '../support/git.ts';
 import { breakAWorkload } from '../support/guarded-release.ts';
-import { render } from '../support/render.ts';
-import { GOOD_RELEASE, releaseTwice, RingedFleet, withoutLedger } from '../support/ringed-fleet.ts';
+import { render, withoutLedger } from '../support/render.ts';
+import { GOOD_RELEASE, releaseTwice, RingedFleet } from '../support/ringed-fleet.ts';
 import { rejects, seeded, suite } from '../support/suite.ts';
 
 const test = suite('a rollout', [...SERVER_PROGRAMS, 'git']);

@@ -1,7 +1,7 @@
-import { loadFleet } from '../../inventory/fleet.ts';
 import { renderUnits } from '../../delivery/publish/survey.ts';
 import { renderFleet } from '../../delivery/render/fleet.ts';
-import { fleetDir } from './fleet.ts';
+import { loadFleet } from '../../inventory/fleet.ts';
+import { fleetDir, merged } from './fleet.ts';
 
 /** What a fleet directory renders to, by path, without the cost of a process. */
 export const renderDir = (dir) =>
@@ -17,3 +17,5 @@ export function problemsOf(dir) {
     return error.problems;
   }
 }
+
+export const withoutLedger = (tree) => merged(tree, { 'hcp-karpenter-rollout.json': undefined });

@@ -15,11 +15,9 @@ import { BIN, fleet, fleetDir, merged, nodePool, objectsIn, release, titles } fr
 import { git, Repo } from './git.ts';
 import { Hosted } from './hosted.ts';
 import { Karpenter } from './karpenter.ts';
-import { render } from './render.ts';
+import { render, withoutLedger } from './render.ts';
 
 export const GOOD_RELEASE = release('4.18.1');
-
-export const withoutLedger = (tree) => merged(tree, { 'hcp-karpenter-rollout.json': undefined });
 
 export class RingedFleet {
   settings = {};

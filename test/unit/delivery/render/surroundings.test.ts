@@ -18,7 +18,7 @@ import {
   release,
 } from '../../../support/fleet.ts';
 import { PaperRollout } from '../../../support/paper-rollout.ts';
-import { problemsOf, render } from '../../../support/render.ts';
+import { problemsOf, render, withoutLedger } from '../../../support/render.ts';
 import { suite } from '../../../support/suite.ts';
 
 const test = suite('rendering for the real systems');
@@ -138,11 +138,12 @@ test("Argo CD's options reach its Applications, and a user's text is no template
 test('the project keeps a namespace after its last cluster, on a branch and on disk', async () => {
   const other = hostedCluster('b', { metadata: { namespace: 'team' } });
   const [before, after] = [[a, other], [a]].map((clusters) => withGitOps({ argocd: {} }, ...clusters));
-  const rollout = new PaperRollout(before, after);
-  await rollout.run({ allowRemove: ['team/b'] });
+  const rollout = new PaperRollout(before).aim(after);
+  rollout.job.allowRemove = ['team/b'];
+  await rollout.run();
   const out = scratch();
   for (const documents of [before, after, after]) synthFleet(fleetDir(...documents), { out });
-  assert.equal(rollout.files, readTree(out));
+  assert.equal(withoutLedger(rollout.files), readTree(out));
   assert.equal(
     objectsIn(rollout.files, 'app-project')[0].spec.destinations.map(({ namespace }) => namespace),
     ['clusters', 'clusters-*', 'team', 'team-*'],

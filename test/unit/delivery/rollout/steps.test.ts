@@ -12,7 +12,7 @@ import {
   release,
 } from '../../../support/fleet.ts';
 import { failing, LEDGER, PaperRollout } from '../../../support/paper-rollout.ts';
-import { render } from '../../../support/render.ts';
+import { render, withoutLedger } from '../../../support/render.ts';
 import { suite } from '../../../support/suite.ts';
 
 const test = suite('the steps of a rollout');
@@ -30,7 +30,6 @@ const documents = (defaults, rollout, names = 'abcde', more = [nodePool('general
 ];
 const toward = (defaults, rollout, names) =>
   new PaperRollout(documents({}, rollout, names)).aim(documents(defaults, rollout, names));
-const withoutLedger = (files) => merged(files, { [LEDGER]: undefined });
 
 test('go ring by ring and batch by batch, probe a change once, and leave the rendered fleet and a ledger', async () => {
   const paper = toward(NEW);
