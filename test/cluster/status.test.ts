@@ -7,7 +7,7 @@ import { clusters, SERVER_PROGRAMS } from '../rig/servers.ts';
 import { defer } from '../support/cleanup.ts';
 import { BIN, cli, cliJson, fleet, fleetDir, hostedCluster } from '../support/fleet.ts';
 import { running } from '../support/hosted.ts';
-import { VERSION } from '../support/karpenter.ts';
+import { VERSION } from '../../core/contract/names.ts';
 import { claimInstance, joinNode } from '../support/kubelet.ts';
 import { suite } from '../support/suite.ts';
 
