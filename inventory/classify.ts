@@ -28,7 +28,12 @@ export interface FleetDocuments extends GuestDocuments {
 
 function addFleet(documents: FleetDocuments, { origin, value }: Document): void {
   if (documents.fleet)
-    origin.error(['kind'], 'Fleet', `${documents.fleet.origin.file} already holds the Fleet. Merge the two.`);
+    origin.error(
+      'duplicate',
+      ['kind'],
+      'Fleet',
+      `${documents.fleet.origin.file} already holds the Fleet. Merge the two.`,
+    );
   else documents.fleet = { origin, spec: origin.read(fleetSchema, value)?.spec };
 }
 

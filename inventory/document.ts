@@ -1,10 +1,13 @@
-import { join } from 'node:path';
 import { closest, distance } from 'fastest-levenshtein';
+import { join } from 'node:path';
 import * as z from 'zod';
 import { formatPath, valueAt, type JsonObject, type Path } from '../core/base/json.ts';
+import { errorAt, warningAt, type Fault } from './checks/fault.ts';
+import { type CheckId, type WarningId } from './checks/ids.ts';
 import { readText } from './files.ts';
 import { AmbiguousNumber, lineFinder } from './parse.ts';
-import type { FilePlace, Problem, Problems } from './problems.ts';
+import type { FilePlace, Problems } from './problems.ts';
+import { isWaived } from './problems.ts';
 
 function show(value: unknown): string | undefined {
   if (value instanceof AmbiguousNumber) return value.text;
@@ -64,6 +67,8 @@ export class Origin {
   static #last?: { path: string; problems: Problems; find: ReturnType<typeof lineFinder> };
   /** Checks that rely on a well-formed document are then left out. */
   hasErrors = false;
+  /** The checks that its annotation waives. */
+  waived: readonly string[] = [];
 
   constructor(
     private readonly source: { root: string; file: string; problems: Problems },
@@ -87,17 +92,26 @@ export class Origin {
   }
 
   /** For a message that names a cluster. Of all the clusters for which a field is wrong, only the first is reported. */
-  errorOnce(path: Path, value: unknown, message: string): void {
-    if (this.source.problems.isNew([this.key, path])) this.error(path, value, message);
+  errorOnce(check: CheckId, path: Path, value: unknown, message: string): void {
+    if (this.source.problems.isNew([this.key, path])) this.error(check, path, value, message);
   }
 
-  error(path: Path, value: unknown, message: string): void {
-    this.hasErrors = true;
-    this.#report('error', path, value, message);
+  error(check: CheckId, path: Path, value: unknown, message: string): void {
+    this.report(errorAt(check, path, message), value);
   }
 
-  warn(path: Path, value: unknown, message: string): void {
-    this.#report('warning', path, value, message);
+  warn(check: WarningId, path: Path, value: unknown, message: string): void {
+    this.report(warningAt(check, path, message), value);
+  }
+
+  /** The fault's path is from the root of the document. */
+  report(fault: Fault, value?: unknown): void {
+    const { severity, check, path, message } = fault;
+    const { problems } = this.source;
+    if (severity === 'error') this.hasErrors = true;
+    if (isWaived(fault, this.waived) || isWaived(fault, problems.waived)) return;
+    if (problems.isNew([this.key, path, message]))
+      problems.add({ severity, check, ...this.placeOf(path), value: show(value), message });
   }
 
   /** The value in the shape of the schema; or undefined, with every fault reported. */
@@ -105,10 +119,16 @@ export class Origin {
     const result = schema.safeParse(value, { error: describeIssue });
     for (const issue of result.error?.issues ?? []) {
       const path = issue.path as Path;
-      if (issue.code !== 'unrecognized_keys') this.error([...at, ...path], valueAt(value, path), issue.message);
+      if (issue.code !== 'unrecognized_keys')
+        this.error('invalid-field', [...at, ...path], valueAt(value, path), issue.message);
       else {
         for (const key of issue.keys) {
-          this.error([...at, ...path, key], valueAt(value, [...path, key]), unknownKey(key, issue.message.split(',')));
+          this.error(
+            'invalid-field',
+            [...at, ...path, key],
+            valueAt(value, [...path, key]),
+            unknownKey(key, issue.message.split(',')),
+          );
         }
       }
     }
@@ -128,12 +148,6 @@ export class Origin {
       document: `document ${this.index + 1} (${this.title})`,
       field: formatPath(field) || undefined,
     };
-  }
-
-  #report(severity: Problem['severity'], field: Path, value: unknown, message: string): void {
-    const { problems } = this.source;
-    if (problems.isNew([this.key, field, message]))
-      problems.add({ severity, ...this.placeOf(field), value: show(value), message });
   }
 }
 

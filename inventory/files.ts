@@ -1,6 +1,6 @@
-import { readdirSync, readFileSync, realpathSync, statSync, existsSync, type Dirent } from 'node:fs';
-import { join } from 'node:path';
 import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
+import { existsSync, readdirSync, readFileSync, realpathSync, statSync, type Dirent } from 'node:fs';
+import { join } from 'node:path';
 import { Failure, messageOf } from '../core/base/errors.ts';
 import { byText } from '../core/base/text.ts';
 import { INDEX_FILE } from '../core/contract/tree.ts';
@@ -42,7 +42,12 @@ export function listFiles(root: string, problems: Problems): string[] {
       try {
         visitEntry(entry, realDir, file);
       } catch (error) {
-        problems.add({ severity: 'error', file, message: `Cannot read it (${messageOf(error)}). Mend or remove it.` });
+        problems.add({
+          severity: 'error',
+          check: 'unreadable-file',
+          file,
+          message: `Cannot read it (${messageOf(error)}). Mend or remove it.`,
+        });
       }
     }
   }

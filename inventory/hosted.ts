@@ -1,11 +1,11 @@
 import * as z from 'zod';
-import * as field from './fields.ts';
 import { isObject, omit, valueAt, type JsonObject, type Path, type StringMap } from '../core/base/json.ts';
 import { printable } from '../core/base/text.ts';
 import { ANNOTATIONS, AUTO_NODE_PROFILE, hypershift } from '../core/contract/names.ts';
 import { versionInTag } from '../core/contract/release.ts';
 import type { ClusterFacts, HostedPlatform } from './cluster.ts';
 import type { Document, Origin } from './document.ts';
+import * as field from './fields.ts';
 import type { PlacedLayer } from './layers.ts';
 import { recordedVersions, releaseBeforeUpgrade } from './release-history.ts';
 import type { Layer } from './settings.ts';
@@ -92,7 +92,7 @@ function ownerNamespace(
   if (field.dnsLabel.safeParse(derived).success && [undefined, `${derived}/${name}`].includes(annotations[key]))
     return derived;
   const message = `A HostedControlPlane lives in the namespace <HostedCluster namespace>${suffix}, and ${key} is <HostedCluster namespace>/${name}. Correct one of them.`;
-  origin.error(['metadata', 'namespace'], namespace, message);
+  origin.error('invalid-field', ['metadata', 'namespace'], namespace, message);
   return undefined;
 }
 
@@ -171,6 +171,7 @@ function checkedIssuer(origin: Origin, text: string | undefined): string | undef
   const issuerURL = field.httpsURL.safeParse(text).data;
   if (text && !issuerURL) {
     origin.warn(
+      'issuer-url',
       ['spec', 'issuerURL'],
       text,
       'This is not an https:// URL, so aws iam cannot write a trust policy. Copy it from the live cluster.',
@@ -183,6 +184,7 @@ function checkedVersion({ origin, versions }: KeptDocument, release: string): st
   const version = versionInTag(release) ?? versions.get(release);
   if (!version) {
     origin.warn(
+      'unknown-version',
       ['spec'],
       undefined,
       `The release ${release} does not name its version, so it is not checked against Karpenter's. Give the image a version tag, or run import, which copies the version from the cluster's status.`,
@@ -204,6 +206,7 @@ function readFacts(kept: KeptDocument, identity: ClusterIdentity): ClusterFacts 
   const podNamespace = controlPlaneNamespace(identity.namespace, identity.name);
   if (podNamespace.length > 63) {
     origin.error(
+      'invalid-field',
       ['metadata', 'name'],
       identity.name,
       `Its control plane namespace, ${podNamespace}, would pass 63 characters. Shorten the name.`,
@@ -254,6 +257,7 @@ export function joinSources(a: Source, b: Source): Source {
   const [cluster, plane] = a.kind === 'HostedCluster' ? [a, b] : [b, a];
   if (cluster.infraID && plane.infraID && cluster.infraID !== plane.infraID) {
     plane.origin.error(
+      'conflicting-settings',
       plane.infraIDPath,
       plane.infraID,
       `Its HostedCluster in ${cluster.origin.file} has another infraID. Export both again.`,

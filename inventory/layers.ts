@@ -1,4 +1,6 @@
 import { formatPath, valueAt, type Path } from '../core/base/json.ts';
+import { errorAt, warningAt, type Fault } from './checks/fault.ts';
+import { type CheckId, type WarningId } from './checks/ids.ts';
 import type { Patch } from './cluster.ts';
 import type { Origin } from './document.ts';
 import type { FilePlace } from './problems.ts';
@@ -21,7 +23,7 @@ export const placePatches = (patches: Layer['patches'] = [], origin: Origin, at:
 
 /** The settings of one cluster, lowest first, with the place that each came from. */
 export class Layers {
-  /** Without the patches, which accumulate. */
+  /** Without `patches` and `allow`, which accumulate. */
   readonly merged: Layer;
 
   constructor(
@@ -29,9 +31,14 @@ export class Layers {
     private readonly fleet: Origin,
   ) {
     this.merged = layers.reduce<Layer>(
-      (under, { settings }) => mergeLayers(under, { ...settings, patches: undefined }),
+      (under, { settings }) => mergeLayers(under, { ...settings, patches: undefined, allow: undefined }),
       {},
     );
+  }
+
+  /** The checks that any of the layers waives. */
+  get waived(): string[] {
+    return this.layers.flatMap(({ settings }) => settings.allow ?? []);
   }
 
   /** Those of the Fleet's patches that these layers hold. */
@@ -54,10 +61,18 @@ export class Layers {
   }
 
   /** Reports against the layer that set the value, or against the defaults if none did. */
-  report(severity: 'error' | 'warn', setting: Path, message: string): void {
-    const layer = this.#deciding(setting);
-    const path = layer?.origin ? pathIn(layer, setting) : ['spec', 'defaults', ...setting];
-    (layer?.origin ?? this.fleet)[severity](path, valueAt(this.merged, setting), message);
+  report(fault: Fault): void {
+    const layer = this.#deciding(fault.path);
+    const path = layer?.origin ? pathIn(layer, fault.path) : ['spec', 'defaults', ...fault.path];
+    (layer?.origin ?? this.fleet).report({ ...fault, path }, valueAt(this.merged, fault.path));
+  }
+
+  error(check: CheckId, setting: Path, message: string): void {
+    this.report(errorAt(check, setting, message));
+  }
+
+  warn(check: WarningId, setting: Path, message: string): void {
+    this.report(warningAt(check, setting, message));
   }
 
   #deciding(setting: Path): PlacedLayer | undefined {

@@ -2,6 +2,7 @@
 // NodePool that is ignored by mistake would leave every guest.
 import { distance } from 'fastest-levenshtein';
 import { valueAt, type JsonObject } from '../core/base/json.ts';
+import { ANNOTATIONS } from '../core/contract/names.ts';
 import type { Document } from './document.ts';
 import { USER_ANNOTATIONS } from './slips.ts';
 
@@ -27,8 +28,8 @@ function reportMissingKind({ origin, group, value }: Document, known: readonly G
   const misspelt = nearKey(value, 'kind');
   const isOurs = known.some((each) => each.group === group || each.kind === value[misspelt ?? '']);
   if (!isOurs && !hasKarpenterSpec(value) && !origin.isListItem) return;
-  if (misspelt) origin.error([misspelt], undefined, 'Kubernetes does not know this key. Write kind.');
-  else origin.error([], undefined, 'This document has no kind. Add its apiVersion and kind.');
+  if (misspelt) origin.error('near-miss', [misspelt], undefined, 'Kubernetes does not know this key. Write kind.');
+  else origin.error('near-miss', [], undefined, 'This document has no kind. Add its apiVersion and kind.');
 }
 
 /** The kinds that a fleet reads, and that this one may be a misspelling of. */
@@ -43,9 +44,13 @@ function meantKinds({ group, kind, value }: Document, known: readonly GroupKind[
 
 /** Reports a document that carries one of our annotations, although nothing is done with it. Returns whether it does. */
 export function reportUnreadAnnotation({ origin, value }: Pick<Document, 'origin' | 'value'>, why: string): boolean {
-  const key = USER_ANNOTATIONS.find((each) => valueAt(value, ['metadata', 'annotations', each]) !== undefined);
+  // A waiver is about the document's warnings, so it has its effect there too.
+  const key = USER_ANNOTATIONS.find(
+    (each) => each !== ANNOTATIONS.allow && valueAt(value, ['metadata', 'annotations', each]) !== undefined,
+  );
   if (key)
     origin.error(
+      'near-miss',
       ['metadata', 'annotations', key],
       undefined,
       `This document has an annotation of hcp-karpenter's, but is not delivered: ${why}. Correct it, or remove the annotation.`,
@@ -60,11 +65,17 @@ export function reportNearMiss(document: Document, known: readonly GroupKind[]):
   const meant = kind ? meantKinds(document, known) : [];
   if (meant.length) {
     const forms = meant.map((each) => `${each.kind} of ${each.group}`).join(', or ');
-    origin.error(['apiVersion'], value.apiVersion, `This apiVersion and kind do not go together. Write ${forms}.`);
+    origin.error(
+      'near-miss',
+      ['apiVersion'],
+      value.apiVersion,
+      `This apiVersion and kind do not go together. Write ${forms}.`,
+    );
   }
   if (origin.hasErrors || reportUnreadAnnotation(document, 'a fleet does not read this kind')) return;
   if (OWN_GROUPS.includes(group) || known.some((each) => each.kind === kind))
     origin.warn(
+      'ignored-document',
       ['kind'],
       kind,
       `A fleet has no kind of this name in ${group}, so the document is ignored. Correct or remove it.`,

@@ -68,6 +68,7 @@ export function withoutRepeats(all: readonly PlacedSource[]): PlacedSource[] {
   return [...groupBy(all, qualifiedName).values()].map(([first, ...repeats]) => {
     for (const { source } of repeats.filter((each) => !each.source.unfit || !first.source.unfit))
       source.origin.error(
+        'duplicate',
         [],
         undefined,
         `${first.source.origin.file} already describes the cluster ${source.id}. Keep one. If they are on two management clusters, name each one's in the annotation ${ANNOTATIONS.managementCluster}.`,
@@ -98,7 +99,7 @@ export function checkShortNames(all: readonly PlacedSource[], { documents, origi
     const written = namesOf(match) ?? [];
     const ambiguity =
       bareAmbiguity(written) ?? names.ambiguityOf([...written, ...namesInSelector(match.selector ?? '')]);
-    if (ambiguity) origin?.error(path, undefined, ambiguity);
+    if (ambiguity) origin?.error('ambiguous-name', path, undefined, ambiguity);
   }
   for (const each of [
     ...documents.classes,

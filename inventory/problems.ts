@@ -3,6 +3,8 @@ import { count, printable } from '../core/base/text.ts';
 
 export interface Problem {
   readonly severity: 'error' | 'warning';
+  /** The id of the check that found it. docs/checks.md lists them. */
+  readonly check: string;
   /** From the fleet directory. */
   readonly file: string;
   readonly line?: number;
@@ -16,10 +18,16 @@ export interface Problem {
 
 export type FilePlace = Pick<Problem, 'file' | 'line' | 'document' | 'field'>;
 
-export function formatProblem({ severity, file, line, document, field, value, message }: Problem): string {
+export function formatProblem({ severity, check, file, line, document, field, value, message }: Problem): string {
   const place = [line ? `${file}:${line}` : file, document, value ? `${field} = ${value}` : field];
-  return printable(`${severity}: ${place.filter(Boolean).join(': ')}\n  ${message}`);
+  return printable(`${severity}: ${place.filter(Boolean).join(': ')}\n  ${message} [${check}]`);
 }
+
+/** An error cannot be waived. */
+export const isWaived = (
+  { severity, check }: Pick<Problem, 'severity' | 'check'>,
+  waived: readonly string[],
+): boolean => severity === 'warning' && waived.includes(check);
 
 /** A fleet directory with errors. It carries all of them, and the warnings too. */
 export class InvalidFleetError extends Failure {
@@ -36,6 +44,22 @@ export class InvalidFleetError extends Failure {
 export class Problems {
   readonly #all: Problem[] = [];
   readonly #topics = new Set<string>();
+  #waived: readonly string[] = [];
+
+  /** The checks whose warnings are left out at present. */
+  get waived(): readonly string[] {
+    return this.#waived;
+  }
+
+  /** Leaves out the warnings of these checks during `work`, which is about one cluster. */
+  waiving<T>(checks: readonly string[], work: () => T): T {
+    this.#waived = checks;
+    try {
+      return work();
+    } finally {
+      this.#waived = [];
+    }
+  }
 
   /** Whether this is the first time that it is asked about this topic. */
   isNew(topic: unknown): boolean {
@@ -53,12 +77,12 @@ export class Problems {
   }
 
   add(problem: Problem): void {
-    if (this.isNew(problem)) this.#all.push(problem);
+    if (!isWaived(problem, this.#waived) && this.isNew(problem)) this.#all.push(problem);
   }
 
-  /** Throws if there is an error; else gives the warnings. */
-  settle(): Problem[] {
-    const all = [...this.#all];
+  /** Throws if there is an error; else gives the warnings, except those of the checks that the whole fleet waives. */
+  settle(waived: readonly string[] = []): Problem[] {
+    const all = this.#all.filter((problem) => !isWaived(problem, waived));
     if (all.some((problem) => problem.severity === 'error')) throw new InvalidFleetError(all);
     return all;
   }

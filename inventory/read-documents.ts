@@ -2,11 +2,13 @@
 import { join } from 'node:path';
 import { Failure, messageOf } from '../core/base/errors.ts';
 import { isObject, sameJson, valueAt, type JsonObject, type Path } from '../core/base/json.ts';
+import { type WarningId } from './checks/ids.ts';
 import { Origin, type Document } from './document.ts';
 import { readText } from './files.ts';
 import { AmbiguousNumber, isTemplate, parseDocuments, SyntaxFailure } from './parse.ts';
 import type { Problems } from './problems.ts';
 import { reportSlips } from './slips.ts';
+import { readWaivers } from './waivers.ts';
 
 /** The mappings whose values are quantities, each with whether it takes them only as text. */
 const QUANTITY_MAPS = new Map([
@@ -52,7 +54,7 @@ const isOtherToolsSyntax = (text: string): boolean =>
 
 const isEmptyList = (value: unknown): boolean => sameJson(valueAt(value, ['items']), []);
 
-function parseFile(text: string): { values: unknown[]; warning?: string } {
+function parseFile(text: string): { values: unknown[]; warning?: { check: WarningId; message: string } } {
   if (text.startsWith('version https://git-lfs.'))
     throw new Failure(
       'The file is a Git LFS pointer, and not its content. Run git lfs pull, or take the file out of LFS.',
@@ -60,17 +62,14 @@ function parseFile(text: string): { values: unknown[]; warning?: string } {
   try {
     const values = parseDocuments(text);
     const empty = !text.replaceAll('---', '').trim() || (values.length === 1 && isEmptyList(values[0]));
-    return {
-      values,
-      warning: empty ? 'The file is empty, as a failed export leaves it. Export it again, or remove it.' : undefined,
-    };
+    if (!empty) return { values };
+    const message = 'The file is empty, as a failed export leaves it. Export it again, or remove it.';
+    return { values, warning: { check: 'empty-file', message } };
   } catch (error) {
     if (!isOtherToolsSyntax(text)) throw error;
-    return {
-      values: [],
-      warning:
-        "This is not plain YAML, and looks like another tool's file, so it is ignored. Move it out of the fleet directory.",
-    };
+    const message =
+      "This is not plain YAML, and looks like another tool's file, so it is ignored. Move it out of the fleet directory.";
+    return { values: [], warning: { check: 'ignored-document', message } };
   }
 }
 
@@ -91,17 +90,19 @@ export function readDocuments(root: string, file: string, problems: Problems): D
     if ((!kind || kind.endsWith('List')) && isList(value)) return open(value.items, index, [...prefix, 'items']);
     const origin = new Origin({ root, file, problems }, index, prefix, titleIn(value, kind));
     const group = typeof value.apiVersion === 'string' ? value.apiVersion.replace(/\/.*/, '') : '';
+    origin.waived = readWaivers(value, origin);
     reportSlips(value, origin);
     return [{ origin, group, kind, value: normalized(value) as JsonObject }];
   };
   try {
     const text = readText(join(root, file));
     const { values, warning } = parseFile(text);
-    if (warning) problems.add({ severity: 'warning', file, message: warning });
+    if (warning) problems.add({ severity: 'warning', file, ...warning });
     return values.flatMap((value, index) => open(value, index, []));
   } catch (error) {
     problems.add({
       severity: 'error',
+      check: 'unreadable-file',
       file,
       line: error instanceof SyntaxFailure ? error.line : undefined,
       message: messageOf(error),

@@ -1,5 +1,4 @@
 // A fleet directory's documents to resolved clusters.
-import * as field from './fields.ts';
 import { messageOf } from '../core/base/errors.ts';
 import { byText } from '../core/base/text.ts';
 import { ClusterNames } from '../core/contract/cluster-names.ts';
@@ -11,7 +10,7 @@ import { classifyDocuments, noFleet, type FleetDocuments } from './classify.ts';
 import type { Cluster, ClusterFacts, GitOps, Match, Patch, Settings } from './cluster.ts';
 import { readCrdDir } from './crd-dir.ts';
 import type { Origin } from './document.ts';
-import type { Fleet } from './resolved-fleet.ts';
+import * as field from './fields.ts';
 import { withGuestObjects } from './guest/resolve.ts';
 import { Layers, placePatches } from './layers.ts';
 import { matches } from './match.ts';
@@ -24,6 +23,7 @@ import {
   type PlacedSource,
 } from './placement.ts';
 import { Problems } from './problems.ts';
+import type { Fleet } from './resolved-fleet.ts';
 import { findRing } from './rollout.ts';
 import { checkDistinct, checkSettings } from './rules.ts';
 import type { FleetSpec } from './settings.ts';
@@ -35,6 +35,8 @@ export interface Outcome {
   readonly layers: Layers;
   /** The role that the document itself names, if that counts. */
   readonly role?: Located;
+  /** The checks that its settings and its own document waive. */
+  readonly waived: readonly string[];
   readonly skipped?: string;
   readonly cluster?: Cluster;
 }
@@ -51,8 +53,8 @@ function crdsOf({ karpenter }: Settings, layers: Layers, { root, problems, crdDi
   const { version, crdDir, featureGates } = karpenter;
   if (!crdDir && hasBuiltInCrds(version)) return crdsFor(version, featureGates);
   if (!crdDir) {
-    layers.report(
-      'error',
+    layers.error(
+      'missing-setting',
       ['karpenter', 'version'],
       `CRDs are built in for ${SUPPORTED_VERSIONS.join(', ')}, and the other patches of their minors. Choose one, or point karpenter.crdDir at this release's CRD files.`,
     );
@@ -62,7 +64,7 @@ function crdsOf({ karpenter }: Settings, layers: Layers, { root, problems, crdDi
     if (!crdDirs.has(crdDir)) crdDirs.set(crdDir, readCrdDir(root, crdDir, problems));
   } catch (error) {
     crdDirs.set(crdDir, []);
-    layers.report('error', ['karpenter', 'crdDir'], messageOf(error));
+    layers.error('unreadable-file', ['karpenter', 'crdDir'], messageOf(error));
   }
   return crdDirs.get(crdDir) ?? [];
 }
@@ -85,8 +87,8 @@ function checkPartition(role: string, region: string, own: Located | undefined, 
   const partition = field.partitionOf(region);
   if (role.startsWith(`arn:${partition}:`)) return;
   const message = `Region ${region} is in the partition ${partition}. Use a role whose ARN starts arn:${partition}:`;
-  if (own) own.origin.error(own.path, role, message);
-  else layers.report('error', ['karpenter', 'roleARN'], message);
+  if (own) own.origin.error('conflicting-settings', own.path, role, message);
+  else layers.error('conflicting-settings', ['karpenter', 'roleARN'], message);
 }
 
 /** `images.agent` is missing only in a fleet that has an error for it. */
@@ -117,6 +119,7 @@ function resolveCluster(placed: PlacedSource, layers: Layers, context: Context):
   const { source } = placed;
   if (source.autoNode && !layers.merged.adopt) {
     source.origin.warn(
+      'auto-node',
       ['spec', 'autoNode'],
       undefined,
       `On the live object this starts HyperShift's built-in Karpenter, and ours stands down. Leave it unset there, and use the annotation ${ANNOTATIONS.roleARN}. To take its nodes over, run adopt.`,
@@ -144,8 +147,10 @@ function resolveCluster(placed: PlacedSource, layers: Layers, context: Context):
 function resolveSource(placed: PlacedSource, context: Context): Outcome {
   const layers = new Layers(placed.layers, context.origin);
   const skipped = skipReason(placed, layers);
-  const outcome = { placed, layers, skipped, role: ownRoleOf(placed.source, layers) };
-  return skipped ? outcome : { ...outcome, cluster: resolveCluster(placed, layers, context) };
+  const waived = [...layers.waived, ...placed.source.origin.waived];
+  const outcome = { placed, layers, skipped, waived, role: ownRoleOf(placed.source, layers) };
+  if (skipped) return outcome;
+  return { ...outcome, cluster: context.problems.waiving(waived, () => resolveCluster(placed, layers, context)) };
 }
 
 function warnOfUnusedSelectors({ documents, origin, spec }: Context, outcomes: readonly Outcome[]): void {
@@ -160,7 +165,12 @@ function warnOfUnusedSelectors({ documents, origin, spec }: Context, outcomes: r
     ),
   ];
   for (const path of unused)
-    origin.warn(path, undefined, "This matches no cluster. Check it against the clusters' names and labels.");
+    origin.warn(
+      'unused-selector',
+      path,
+      undefined,
+      "This matches no cluster. Check it against the clusters' names and labels.",
+    );
   const rendered = outcomes.filter(({ cluster }) => cluster).map(({ placed }) => placed);
   const fit = outcomes.map(({ placed }) => placed).filter(({ source }) => !source.unfit);
   for (const each of [...documents.classes, ...documents.pools, ...documents.gated]) each.warnIfUnused(rendered);
@@ -183,7 +193,12 @@ function resolveGitOps({ origin, spec: { gitops } }: Context): GitOps | undefine
 
 function checkGitOps({ origin, spec: { gitops } }: Context): void {
   if (gitops && (gitops.argocd ?? gitops.flux) && !gitops.repoURL) {
-    origin.error(['spec', 'gitops', 'repoURL'], undefined, 'Argo CD and Flux need the URL of the repository. Add it.');
+    origin.error(
+      'missing-setting',
+      ['spec', 'gitops', 'repoURL'],
+      undefined,
+      'Argo CD and Flux need the URL of the repository. Add it.',
+    );
   }
 }
 
@@ -211,7 +226,9 @@ export function resolveFleet(root: string): { fleet: Fleet; outcomes: Outcome[];
   checkShortNames(placed, context);
   placed.sort((a, b) => byText(a.id, b.id) || byText(a.managementCluster, b.managementCluster));
   const outcomes = placed.map((each) => resolveSource(each, context));
-  const resolved = outcomes.flatMap(({ cluster, placed: { source } }) => (cluster ? [{ cluster, source }] : []));
+  const resolved = outcomes.flatMap(({ cluster, waived, placed: { source } }) =>
+    cluster ? [{ cluster, source, waived }] : [],
+  );
   checkDistinct(resolved);
   warnOfUnusedSelectors(context, outcomes);
   checkGitOps(context);
@@ -227,7 +244,7 @@ export function resolveFleet(root: string): { fleet: Fleet; outcomes: Outcome[];
       clusters,
       skipped,
       patches: context.patches,
-      warnings: problems.settle(),
+      warnings: problems.settle([...origin.waived, ...(spec.defaults.allow ?? [])]),
     },
     outcomes,
     documents,

@@ -3,6 +3,7 @@ import { groupBy } from '../core/base/collections.ts';
 import { qualifiedName } from '../core/contract/cluster-names.ts';
 import { openShiftMinor } from '../core/contract/release.ts';
 import { capabilitiesOf, releaseThatChanged, SUPPORTED_VERSIONS } from '../core/karpenter/releases.ts';
+import { under } from './checks/fault.ts';
 import { kubeletConfigFaults } from './checks/kubelet.ts';
 import { releaseFaults } from './checks/releases.ts';
 import { toSelectable, type Cluster, type ClusterFacts, type HostedPlatform, type Settings } from './cluster.ts';
@@ -15,30 +16,30 @@ function checkHosted(
   layers: Layers,
 ): void {
   if (karpenter.credentials === 'tokenMinter' && !images.controlPlaneOperator) {
-    layers.report(
-      'error',
+    layers.error(
+      'missing-setting',
       ['karpenter', 'credentials'],
       "This mode runs two containers from the control-plane-operator's image. Set images.controlPlaneOperator.",
     );
   }
   const minor = openShiftMinor(controlPlaneVersion);
   if (minor < 17 && admissionPolicies !== false) {
-    layers.report(
-      'warn',
+    layers.warn(
+      'admission-policies',
       ['admissionPolicies'],
       "A cluster before OpenShift 4.17 has no admission policies. So a tenant can change a class's boot data until the agent restores it, and a drain uses a webhook. Set this to false for such clusters.",
     );
   }
   const { oldestOpenShift: oldest, newestOpenShift: newest } = capabilitiesOf(karpenter.version);
   if (minor > newest) {
-    layers.report(
-      'warn',
+    layers.warn(
+      'openshift-version',
       ['karpenter', 'version'],
       `Karpenter ${karpenter.version} supports OpenShift up to 4.${newest}, and a cluster runs ${controlPlaneVersion.split('.', 2).join('.')}. Choose a newer Karpenter.`,
     );
   } else if (minor < oldest) {
-    layers.report(
-      'error',
+    layers.error(
+      'openshift-version',
       ['karpenter', 'version'],
       `Karpenter ${karpenter.version} needs OpenShift 4.${oldest} or later, and a cluster runs ${controlPlaneVersion.split('.', 2).join('.')}. Upgrade the cluster first.`,
     );
@@ -50,10 +51,11 @@ export const IGNORED_WHEN_STANDALONE =
 
 function checkAmis({ amis, architectures }: Settings['nodes'], layers: Layers): void {
   const missing = architectures.find((each) => typeof amis === 'object' && !amis[each]);
-  if (missing) layers.report('error', ['nodes', 'amis'], `Add an AMI for ${missing}, which nodes.architectures has.`);
+  if (missing)
+    layers.error('missing-setting', ['nodes', 'amis'], `Add an AMI for ${missing}, which nodes.architectures has.`);
   if (amis) return;
-  layers.report(
-    'warn',
+  layers.warn(
+    'unpinned-ami',
     ['nodes', 'amis'],
     "OpenShift updates the AMI of a standalone cluster's MachineSets by itself, and a new AMI replaces the nodes without a commit. Pin it here, as {amd64: ami-…}, or write follow.",
   );
@@ -63,29 +65,29 @@ function checkStandalone({ karpenter, nodes }: Settings, layers: Layers): void {
   checkAmis(nodes, layers);
   if (capabilitiesOf(karpenter.version).needsUnregisteredTaint) {
     const usable = SUPPORTED_VERSIONS.find((version) => !capabilitiesOf(version).needsUnregisteredTaint);
-    layers.report(
-      'error',
+    layers.error(
+      'conflicting-settings',
       ['karpenter', 'version'],
       `This release deletes nodes that lack its registration taint, which a standalone cluster cannot give them. Use ${usable} or later.`,
     );
   }
   for (const key of ['kubelet', 'release', 'config', 'tuningConfig'] as const) {
-    if (nodes[key]) layers.report('warn', ['nodes', key], IGNORED_WHEN_STANDALONE);
+    if (nodes[key]) layers.warn('no-effect', ['nodes', key], IGNORED_WHEN_STANDALONE);
   }
 }
 
 function checkEndpoints({ serviceEndpoints }: ClusterFacts, { karpenter }: Settings, layers: Layers): void {
   if (!serviceEndpoints?.length || capabilitiesOf(karpenter.version).takesServiceEndpoints) return;
   const message = `This release ignores a cluster's serviceEndpoints, and uses AWS's public ones. Use ${releaseThatChanged('takesServiceEndpoints')} or later.`;
-  layers.report('warn', ['karpenter', 'version'], message);
+  layers.warn('no-effect', ['karpenter', 'version'], message);
 }
 
 function checkAdopt({ platform }: ClusterFacts, { karpenter }: Settings, layers: Layers): void {
   if (platform.type !== 'hosted')
-    layers.report('error', ['adopt'], 'Only a hosted cluster can be adopted. Set this for those alone.');
+    layers.error('conflicting-settings', ['adopt'], 'Only a hosted cluster can be adopted. Set this for those alone.');
   else if (karpenter.credentials !== 'agent')
-    layers.report(
-      'error',
+    layers.error(
+      'conflicting-settings',
       ['adopt'],
       "With tokenMinter, Karpenter's pod starts before the hand-over, and replaces every node. Set karpenter.credentials: agent until it is done.",
     );
@@ -95,13 +97,9 @@ export function checkSettings(facts: ClusterFacts, settings: Settings, layers: L
   const { platform } = facts;
   const { nodes } = settings;
   if (nodes.role && nodes.instanceProfile)
-    layers.report('error', ['nodes', 'role'], 'Set nodes.role or nodes.instanceProfile, not both.');
-  const ofKubelet = kubeletConfigFaults(nodes.kubelet).map((fault) => ({
-    ...fault,
-    path: ['nodes', 'kubelet', ...fault.path],
-  }));
-  for (const { severity, path, message } of [...ofKubelet, ...releaseFaults(settings, facts)])
-    layers.report(severity, path, message);
+    layers.error('conflicting-settings', ['nodes', 'role'], 'Set nodes.role or nodes.instanceProfile, not both.');
+  const ofKubelet = under(['nodes', 'kubelet'], kubeletConfigFaults(nodes.kubelet));
+  for (const fault of [...ofKubelet, ...releaseFaults(settings, facts)]) layers.report(fault);
   checkEndpoints(facts, settings, layers);
   if (settings.adopt) checkAdopt(facts, settings, layers);
   if (platform.type === 'hosted') checkHosted(platform, settings, layers);
@@ -111,6 +109,8 @@ export function checkSettings(facts: ClusterFacts, settings: Settings, layers: L
 interface Resolved {
   readonly cluster: Cluster;
   readonly source: Source;
+  /** The checks that are waived for it. */
+  readonly waived: readonly string[];
 }
 
 /** Each cluster that has the same key as an earlier one, with that earlier one. An empty key clashes with nothing. */
@@ -129,6 +129,7 @@ function queueOf({ settings: { karpenter }, region, roleARN }: Cluster): string 
 export function checkDistinct(all: readonly Resolved[]): void {
   for (const { cluster, source, other } of clashes(all, ({ infraID }) => infraID)) {
     source.origin.error(
+      'duplicate',
       source.infraIDPath,
       cluster.infraID,
       `${placeOf(other)} has the same infraID, and each Karpenter would terminate the other's instances. Correct one.`,
@@ -137,20 +138,25 @@ export function checkDistinct(all: readonly Resolved[]): void {
   const namespaceOf = ({ settings, podNamespace }: Cluster): string => `${settings.managementCluster} ${podNamespace}`;
   for (const { cluster, source, other } of clashes(all, namespaceOf)) {
     source.origin.error(
+      'duplicate',
       ['metadata', 'name'],
       cluster.name,
       `${placeOf(other)} has the same control plane namespace, ${cluster.podNamespace}. Rename one, or set its managementCluster.`,
     );
   }
-  for (const { cluster, source, other } of clashes(all, ({ roleARN }) => roleARN)) {
+  for (const { cluster, source, other, waived } of clashes(all, ({ roleARN }) => roleARN)) {
+    if (waived.includes('shared-role')) continue;
     source.origin.warn(
+      'shared-role',
       [],
       undefined,
       `It shares the role ${cluster.roleARN} with ${placeOf(other)}. The documents of aws iam are for one cluster, and a role that covers both lets each terminate the other's instances. Put \${CLUSTER_NAME} in the role's name.`,
     );
   }
-  for (const { cluster, source, other } of clashes(all, queueOf)) {
+  for (const { cluster, source, other, waived } of clashes(all, queueOf)) {
+    if (waived.includes('shared-queue')) continue;
     source.origin.warn(
+      'shared-queue',
       [],
       undefined,
       `It shares the interruption queue ${cluster.settings.karpenter.interruptionQueue} with ${other.cluster.id}, so each would take the other's messages. Put \${CLUSTER_NAME} in the queue's name.`,

@@ -1,17 +1,18 @@
 import * as z from 'zod';
-import { DEFAULT_REPLACEMENT } from '../core/contract/windows.ts';
-import * as field from './fields.ts';
 import { mergeJson, omit, type JsonObject, type StringMap } from '../core/base/json.ts';
 import { FLEET_API_VERSION, isReservedKey, LABELS } from '../core/contract/names.ts';
 import { ARCHITECTURES } from '../core/contract/node-class.ts';
 import { STATES } from '../core/contract/tree.ts';
+import { DEFAULT_REPLACEMENT } from '../core/contract/windows.ts';
 import { DEFAULT_VERSION, KNOWN_GATES } from '../core/karpenter/releases.ts';
 import { controllerEnvSchema, controllerSettingsSchema } from './controller-settings.ts';
+import * as field from './fields.ts';
 import { gitopsSchema } from './gitops.ts';
 import { matchSchema } from './match.ts';
 import { patchesSchema } from './patches/schema.ts';
 import { replacementFields } from './replacement.ts';
 import { rolloutSchema } from './rollout.ts';
+import { waiversSchema } from './waivers.ts';
 
 type Section<T extends z.ZodRawShape> = z.ZodObject<{ -readonly [K in keyof T]: z.ZodOptional<T[K]> }, z.core.$strict>;
 const section = <T extends z.ZodRawShape>(shape: T): Section<T> => z.strictObject(shape).partial();
@@ -70,6 +71,7 @@ const settingsSchema = section({
     .describe('false for a cluster before OpenShift 4.17, which has no ValidatingAdmissionPolicy.'),
   imagePullSecrets: z.array(secretName).describe('Secrets for both pods to pull their images with.'),
   patches: patchesSchema.describe('Patches for management and guest objects. They accumulate through the layers.'),
+  allow: waiversSchema.describe('The ids of the checks whose warnings are waived. They accumulate through the layers.'),
   agent: section({
     resources: resources.describe("The resources of the agent's container."),
     logLevel: z.enum(['debug', 'info', 'warn', 'error']).describe('How much the agent logs.'),

@@ -13,6 +13,7 @@ export const USER_ANNOTATIONS: readonly string[] = [
   ANNOTATIONS.managementCluster,
   ANNOTATIONS.instanceProfile,
   ANNOTATIONS.adopt,
+  ANNOTATIONS.allow,
   ...Object.values(BOOT_ANNOTATIONS),
 ];
 
@@ -58,7 +59,7 @@ function annotationSlip(path: Path, value: unknown): string | undefined {
 function reportAnnotationSlips(document: JsonObject, origin: Origin): void {
   for (const path of keysIn(document, [])) {
     const slip = annotationSlip(path, valueAt(document, path));
-    if (slip) origin.error(path, undefined, slip);
+    if (slip) origin.error('annotation-slip', path, undefined, slip);
   }
 }
 
@@ -78,6 +79,7 @@ function reportFleetSlips(fleet: JsonObject, origin: Origin): void {
   for (const path of selections.flatMap((at) => [...keysIn(valueAt(fleet, at), at)])) {
     if (valueAt(fleet, path) === null)
       origin.error(
+        'empty-selection',
         path,
         undefined,
         'This key has no value, and without it more would be picked. Give it one, or remove it.',
@@ -86,7 +88,12 @@ function reportFleetSlips(fleet: JsonObject, origin: Origin): void {
   // A null role looks like a way to opt out, and is none.
   for (const path of layers.map((layer) => [...layer, 'karpenter', 'roleARN'])) {
     if (valueAt(fleet, path) === null)
-      origin.warn(path, undefined, 'An empty roleARN changes nothing. To take a cluster out, set enabled: false.');
+      origin.warn(
+        'no-effect',
+        path,
+        undefined,
+        'An empty roleARN changes nothing. To take a cluster out, set enabled: false.',
+      );
   }
 }
 

@@ -1,6 +1,5 @@
 // The documents that choose their clusters by annotation: those for guests, and the lifecycle object.
 import * as z from 'zod';
-import * as field from './fields.ts';
 import { groupBy } from '../core/base/collections.ts';
 import { messageOf } from '../core/base/errors.ts';
 import { valueAt } from '../core/base/json.ts';
@@ -8,6 +7,7 @@ import type { ClusterNames } from '../core/contract/cluster-names.ts';
 import { ANNOTATIONS } from '../core/contract/names.ts';
 import { namesInSelector, parseSelector, type Selectable, type Selector } from '../core/contract/selector.ts';
 import type { Document, Origin } from './document.ts';
+import * as field from './fields.ts';
 import type { Layer } from './settings.ts';
 
 const SELECTOR = ['metadata', 'annotations', ANNOTATIONS.clusters];
@@ -29,7 +29,7 @@ export class Targeted<T> {
     try {
       this.#selector = parseSelector(this.#selectorText === undefined ? undefined : this.selectorText);
     } catch (error) {
-      origin.error(SELECTOR, this.#selectorText, messageOf(error));
+      origin.error('invalid-field', SELECTOR, this.#selectorText, messageOf(error));
     }
   }
 
@@ -43,12 +43,17 @@ export class Targeted<T> {
 
   checkNames(names: ClusterNames): void {
     const ambiguity = names.ambiguityOf(namesInSelector(this.selectorText));
-    if (ambiguity) this.origin.error(SELECTOR, this.selectorText, ambiguity);
+    if (ambiguity) this.origin.error('ambiguous-name', SELECTOR, this.selectorText, ambiguity);
   }
 
   warnIfUnused(clusters: readonly Selectable[]): void {
     if (!this.#selectorText || !this.#selector || clusters.some(this.#selector)) return;
-    this.origin.warn(SELECTOR, this.#selectorText, "This picks no cluster. Check it against the clusters' labels.");
+    this.origin.warn(
+      'unused-selector',
+      SELECTOR,
+      this.#selectorText,
+      "This picks no cluster. Check it against the clusters' labels.",
+    );
   }
 }
 
@@ -60,6 +65,7 @@ export function targeting<T extends Targeted<unknown>>(all: readonly T[], cluste
   );
   for (const [first, second] of groups.values()) {
     second?.origin.errorOnce(
+      'duplicate',
       ['metadata', 'name'],
       second.name,
       `${first.origin.title} in ${first.origin.file} also picks ${cluster.id}. Keep one, or set the annotation ${ANNOTATIONS.clusters} so that they pick different clusters.`,

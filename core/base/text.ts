@@ -32,3 +32,6 @@ export function byText(a: string, b: string): number {
   if (a === b) return 0;
   return a < b ? -1 : 1;
 }
+
+/** Names that are parted by commas or white space, or written as a YAML or JSON list. */
+export const namesIn = (text: string): string[] => text.split(/[\s,"'[\]]+/).filter((name) => name && name !== '-');

@@ -46,6 +46,8 @@ export const ANNOTATIONS = {
   managementCluster: 'hcp-karpenter.dev/management-cluster',
   instanceProfile: 'hcp-karpenter.dev/instance-profile',
   clusters: 'hcp-karpenter.dev/clusters',
+  /** On any document of a fleet: the ids of the checks whose warnings it waives. */
+  allow: 'hcp-karpenter.dev/allow',
   /** On a guest object: the digest of the manifest that the agent last applied. */
   applied: 'hcp-karpenter.dev/applied',
   /**

@@ -1,5 +1,6 @@
 // The third stage: patches. Those of pools, classes and the like were applied when the fleet was read.
 import type { Manifest } from '../../core/base/manifest.ts';
+import { errorAt } from '../../inventory/checks/fault.ts';
 import type { Cluster, GitOps, Patch } from '../../inventory/cluster.ts';
 import { applyPatches, isPatchedEarly, isTarget, patchProblem } from '../../inventory/patches/apply.ts';
 import { InvalidFleetError, type Problem } from '../../inventory/problems.ts';
@@ -43,5 +44,9 @@ export function targetsAmong(documents: readonly Manifest[], patch: Patch, patch
 export const unmatched = (patch: Patch, where: string): Problem =>
   patchProblem(
     patch,
-    `This patch matches no object ${where}. Compare its target with the rendered files, or remove it.`,
+    errorAt(
+      'patch-unused',
+      [],
+      `This patch matches no object ${where}. Compare its target with the rendered files, or remove it.`,
+    ),
   );

@@ -28,12 +28,14 @@ function rootVolumeFaults({ rendered, inherits }: ClassInCluster): Fault[] {
   if (root)
     return [
       warningAt(
+        'lost-default',
         root.path,
         'This entry takes the place of the default one, so the root volume is no longer encrypted. Set ebs.encrypted, or nodes.edition: 3. Either replaces the nodes.',
       ),
     ];
   return [
     warningAt(
+      'lost-default',
       ['blockDeviceMappings'],
       `No entry of blockDeviceMappings is for ${ROOT_DEVICE}, so the root volume has the AMI's own small size, unencrypted. Add one${orRaiseEdition(inherits)}.`,
     ),
@@ -50,6 +52,7 @@ function clusterTagFaults({ own, rendered, inherits }: ClassInCluster, cluster: 
   if (missing.length || differing(rendered, binding).length)
     return [
       warningAt(
+        'lost-default',
         ['tags'],
         `Its instances lack tags from the cluster's resourceTags. Add them${orRaiseEdition(inherits)}.`,
       ),
@@ -57,6 +60,7 @@ function clusterTagFaults({ own, rendered, inherits }: ClassInCluster, cluster: 
   const overruled = differing(own, binding).filter((key) => valueAt(own, ['tags', key]) !== undefined);
   return overruled.map((key) =>
     warningAt(
+      'lost-default',
       ['tags', key],
       "The cluster's resourceTags have another value, which wins. Remove this tag, or give that one overridePolicy: Allow.",
     ),
@@ -75,6 +79,7 @@ function kubeletFaults(
         : "Make sure that the worker pool's KubeletConfig says the same.";
     return [
       warningAt(
+        'kubelet-mismatch',
         ['kubelet'],
         `${listSome(untrue)} changes only what Karpenter believes, and not the nodes' kubelet. ${remedy}`,
       ),
@@ -84,6 +89,7 @@ function kubeletFaults(
   if (isDefault || valueAt(rendered, ['kubelet', 'maxPods']) !== undefined) return [];
   return [
     warningAt(
+      'kubelet-mismatch',
       ['kubelet'],
       `Without kubelet.maxPods Karpenter assumes the pod limits of EKS, and buys too many nodes. Set it to what the nodes have (${OPENSHIFT_KUBELET.maxPods} by default)${orRaiseEdition(inherits)}.`,
     ),
@@ -100,6 +106,7 @@ function securityGroupFaults(
   const term = platform.type === 'hosted' ? '{name: "${CLUSTER_NAME}-default-sg"}' : "for the workers' groups";
   return [
     warningAt(
+      'lost-default',
       ['securityGroupSelectorTerms'],
       `This list replaces the default one, so nodes may lose the cluster's own security group. Add a term ${term}.`,
     ),

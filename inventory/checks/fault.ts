@@ -1,21 +1,38 @@
 // What the checks of a pool or class give, and what they know of its cluster.
 import type { z } from 'zod';
 import { valueAt, type JsonObject, type Path } from '../../core/base/json.ts';
+import { type Problem } from '../problems.ts';
+import { type CheckId, type WarningId } from './ids.ts';
 
 /** It is an error only if it cannot work. The message names no cluster, so that a shared document is reported once. */
 export interface Fault {
-  readonly severity: 'error' | 'warn';
+  readonly severity: Problem['severity'];
+  readonly check: CheckId;
   /** From the document's `spec`. */
   readonly path: Path;
   readonly message: string;
 }
 
-export const errorAt = (path: Path, message: string): Fault => ({ severity: 'error', path, message });
-export const warningAt = (path: Path, message: string): Fault => ({ severity: 'warn', path, message });
+export const errorAt = (check: CheckId, path: Path, message: string): Fault => ({
+  severity: 'error',
+  check,
+  path,
+  message,
+});
+export const warningAt = (check: WarningId, path: Path, message: string): Fault => ({
+  severity: 'warning',
+  check,
+  path,
+  message,
+});
 
 /** For one of several alternatives that is wrong: that is fatal only if no other is right. */
-export const faultAt = (fatal: boolean, path: Path, message: string): Fault =>
-  fatal ? errorAt(path, message) : warningAt(path, message);
+export const faultAt = (check: WarningId, fatal: boolean, path: Path, message: string): Fault =>
+  fatal ? errorAt(check, path, message) : warningAt(check, path, message);
+
+/** The same faults, with their paths from further up. */
+export const under = (at: Path, faults: readonly Fault[]): Fault[] =>
+  faults.map((fault) => ({ ...fault, path: [...at, ...fault.path] }));
 
 export interface CheckContext {
   readonly region: string;
@@ -37,5 +54,5 @@ export function entriesAt(spec: unknown, at: Path): { key: string; value: string
 /** The message with which one of the forms in fields.ts refuses a value, as an error. */
 export function formFaults(form: z.ZodType, value: unknown, path: Path): Fault[] {
   const message = form.safeParse(value).error?.issues[0]?.message;
-  return message ? [errorAt(path, message)] : [];
+  return message ? [errorAt('invalid-field', path, message)] : [];
 }

@@ -1,6 +1,6 @@
 // What an API server accepts in an EC2NodeClass, and can then never match or launch.
-import * as field from '../fields.ts';
 import type { JsonObject, Path } from '../../core/base/json.ts';
+import * as field from '../fields.ts';
 import { entriesAt, errorAt, faultAt, formFaults, itemsAt, warningAt, type CheckContext, type Fault } from './fault.ts';
 import { durationFaults } from './pool.ts';
 
@@ -19,6 +19,7 @@ function idFaults(id: string | undefined, prefix: string, path: Path, fatal = tr
   if (!isId(id, prefix))
     return [
       faultAt(
+        'malformed-id',
         fatal,
         path,
         `This matches nothing. Write one id alone, such as ${prefix}-0a1b2c3d4e5f60718; a list needs a term for each.`,
@@ -27,7 +28,13 @@ function idFaults(id: string | undefined, prefix: string, path: Path, fatal = tr
   const digits = id.length - prefix.length - 1;
   return digits === 8 || digits === 17
     ? []
-    : [warningAt(path, `EC2's ids have 8 or 17 digits after ${prefix}-, and this has ${digits}. Copy it again.`)];
+    : [
+        warningAt(
+          'malformed-id',
+          path,
+          `EC2's ids have 8 or 17 digits after ${prefix}-, and this has ${digits}. Copy it again.`,
+        ),
+      ];
 }
 
 function selectorFaults(spec: JsonObject): Fault[] {
@@ -38,7 +45,14 @@ function selectorFaults(spec: JsonObject): Fault[] {
       ...idFaults(item.id, prefix, [...path, 'id'], noneWorks),
       // EC2 lets no group's name start so.
       ...(item.name?.startsWith('sg-')
-        ? [faultAt(terms.length === 1, [...path, 'name'], 'This is an id. Write it as id, not as name.')]
+        ? [
+            faultAt(
+              'malformed-id',
+              terms.length === 1,
+              [...path, 'name'],
+              'This is an id. Write it as id, not as name.',
+            ),
+          ]
         : []),
     ]);
   });
@@ -83,12 +97,16 @@ const VOLUME_RULES: [keyof Volume, (volume: Volume) => unknown, string][] = [
 
 function volumeFaults(volume: Volume, path: Path, region: string): Fault[] {
   const faults = VOLUME_RULES.flatMap(([key, isBroken, message]) =>
-    isBroken(volume) ? [errorAt([...path, key], message)] : [],
+    isBroken(volume) ? [errorAt('volume-refused', [...path, key], message)] : [],
   );
   const ownKeys = `arn:${field.partitionOf(region)}:kms:${region}:`;
   if (volume.kmsKeyID?.startsWith('arn:') && !volume.kmsKeyID.startsWith(ownKeys))
     faults.push(
-      errorAt([...path, 'kmsKeyID'], `A volume takes only a key of its own region. Use an ARN that starts ${ownKeys}`),
+      errorAt(
+        'volume-refused',
+        [...path, 'kmsKeyID'],
+        `A volume takes only a key of its own region. Use an ARN that starts ${ownKeys}`,
+      ),
     );
   return [...faults, ...idFaults(volume.snapshotID, 'snap', [...path, 'snapshotID'])];
 }
@@ -96,20 +114,26 @@ function volumeFaults(volume: Volume, path: Path, region: string): Fault[] {
 function deviceFaults(spec: JsonObject, region: string): Fault[] {
   const devices = itemsAt<{ deviceName?: string; ebs?: Volume }>(spec, ['blockDeviceMappings']);
   return devices.flatMap(({ item: { deviceName, ebs = {} }, path }, i) => {
-    if (!deviceName) return [errorAt(path, `EC2 needs a deviceName. The root volume's is ${ROOT_DEVICE}.`)];
+    if (!deviceName)
+      return [errorAt('volume-refused', path, `EC2 needs a deviceName. The root volume's is ${ROOT_DEVICE}.`)];
     if (devices.findIndex(({ item }) => item.deviceName === deviceName) < i)
-      return [errorAt([...path, 'deviceName'], 'Two volumes have this device. Give each its own.')];
+      return [errorAt('volume-refused', [...path, 'deviceName'], 'Two volumes have this device. Give each its own.')];
     if (deviceName === ROOT_DEVICE && /^s[tc]1$/.test(ebs.volumeType ?? ''))
-      return [errorAt([...path, 'ebs', 'volumeType'], 'An instance cannot boot from this type. Use gp3.')];
+      return [
+        errorAt('volume-refused', [...path, 'ebs', 'volumeType'], 'An instance cannot boot from this type. Use gp3.'),
+      ];
     return volumeFaults(ebs, [...path, 'ebs'], region);
   });
 }
 
 function tagFaults(spec: JsonObject): Fault[] {
   return entriesAt(spec, ['tags']).flatMap(({ key, value, path }) => {
-    if (/^aws:/i.test(key)) return [errorAt(path, 'EC2 keeps the prefix aws: for itself. Rename the tag.')];
+    if (/^aws:/i.test(key))
+      return [errorAt('tag-refused', path, 'EC2 keeps the prefix aws: for itself. Rename the tag.')];
     const tooLong = Array.from(key).length > 128 || Array.from(value).length > 256;
-    return tooLong ? [errorAt(path, "EC2 takes 128 characters in a tag's key, and 256 in its value. Shorten it.")] : [];
+    return tooLong
+      ? [errorAt('tag-refused', path, "EC2 takes 128 characters in a tag's key, and 256 in its value. Shorten it.")]
+      : [];
   });
 }
 
@@ -126,6 +150,7 @@ export function classFaults(spec: JsonObject, { region, featureGates }: CheckCon
     ...(ignored
       ? [
           warningAt(
+            'feature-gate',
             ['capacityReservationSelectorTerms'],
             'Karpenter ignores this while karpenter.featureGates.ReservedCapacity is false. Turn the gate on.',
           ),

@@ -13,6 +13,7 @@ function faultOf(text: string, path: Path): Fault[] {
   if (!found) return [];
   return [
     faultAt(
+      'placeholder',
       !isFreeText(path),
       path,
       `Nothing fills in ${found}: only \${CLUSTER_NAME} is replaced. Write the value itself.`,

@@ -1,11 +1,11 @@
 // What an API server accepts in a NodePool, and Karpenter then rejects or ignores.
-import * as field from '../fields.ts';
 import { groupBy } from '../../core/base/collections.ts';
 import { durationSeconds } from '../../core/base/duration.ts';
 import { valueAt, type JsonObject, type Path } from '../../core/base/json.ts';
 import { parseQuantity } from '../../core/base/quantity.ts';
 import { cronFault } from '../../core/karpenter/cron.ts';
 import { Allowed, CAPACITY_TYPE_LABEL, poolRequirements } from '../../core/karpenter/requirements.ts';
+import * as field from '../fields.ts';
 import { entriesAt, errorAt, formFaults, itemsAt, warningAt, type CheckContext, type Fault } from './fault.ts';
 import { requirementFaults } from './requirements.ts';
 
@@ -22,6 +22,7 @@ export function durationFaults(value: unknown, path: Path): Fault[] {
   if (value === undefined || value === 'Never' || durationSeconds(value) >= 0) return [];
   return [
     errorAt(
+      'invalid-field',
       path,
       'Karpenter cannot read this duration, and then fails on every object of the kind. Write it like 12h or 1h30m, under 292 years.',
     ),
@@ -34,6 +35,7 @@ function budgetFaults(spec: unknown): Fault[] {
     const ofSchedule = fault
       ? [
           errorAt(
+            'invalid-field',
             [...path, 'schedule'],
             `Karpenter cannot parse this schedule, and then allows no disruption at all. ${fault}`,
           ),
@@ -49,7 +51,7 @@ function taintFaults(spec: unknown): Fault[] {
   );
   const repeats = [...groupBy(taints, ({ item }) => `${item.key}:${item.effect}`)].flatMap(([taint, [, ...later]]) =>
     later.map(({ path }) =>
-      errorAt(path, `The pool has the taint ${taint} twice, so Karpenter marks it not Ready. Keep one.`),
+      errorAt('duplicate', path, `The pool has the taint ${taint} twice, so Karpenter marks it not Ready. Keep one.`),
     ),
   );
   const malformed = taints.flatMap(({ item, path }) => [
@@ -64,13 +66,20 @@ function limitFaults(spec: unknown): Fault[] {
     if (!LIMITED_RESOURCES.test(key))
       return [
         warningAt(
+          'lookalike-key',
           path,
           'No node has this resource, so it limits nothing. Write cpu, memory, or a name such as nvidia.com/gpu.',
         ),
       ];
     const tiny = key === 'memory' && parseQuantity(value) > 0 && parseQuantity(value) < 2 ** 28;
     return tiny
-      ? [errorAt(path, 'No instance has so little memory, so nothing can launch. Give a unit such as Gi.')]
+      ? [
+          errorAt(
+            'limit-admits-no-node',
+            path,
+            'No instance has so little memory, so nothing can launch. Give a unit such as Gi.',
+          ),
+        ]
       : [];
   });
 }
@@ -79,6 +88,7 @@ function gateFaults(spec: JsonObject, { featureGates }: CheckContext): Fault[] {
   if (spec.replicas === undefined || featureGates.StaticCapacity) return [];
   return [
     errorAt(
+      'feature-gate',
       ['replicas'],
       'Karpenter ignores a pool with replicas while its gate is off. Set karpenter.featureGates.StaticCapacity: true, or remove replicas.',
     ),
@@ -88,7 +98,7 @@ function gateFaults(spec: JsonObject, { featureGates }: CheckContext): Fault[] {
 function referenceFaults(spec: unknown): Fault[] {
   return Object.entries({ group: 'karpenter.k8s.aws', kind: 'EC2NodeClass' }).flatMap(([key, expected]) => {
     const path = [...TEMPLATE_SPEC, 'nodeClassRef', key];
-    return valueAt(spec, path) === expected ? [] : [errorAt(path, `This must be ${expected}.`)];
+    return valueAt(spec, path) === expected ? [] : [errorAt('invalid-field', path, `This must be ${expected}.`)];
   });
 }
 
@@ -114,6 +124,7 @@ export function reservationFaults(spec: JsonObject, classSpec: JsonObject): Faul
   const path = requirements.findLast(({ key }) => key === CAPACITY_TYPE_LABEL)?.path ?? [];
   return [
     errorAt(
+      'impossible-requirement',
       path,
       'The pool takes only reserved capacity, and its class selects none. Give the class capacityReservationSelectorTerms.',
     ),

@@ -5,7 +5,7 @@ import { isNewerRelease, openShiftMinor, versionInTag } from '../../core/contrac
 import { capabilitiesOf, KNOWN_GATES } from '../../core/karpenter/releases.ts';
 import type { ClusterFacts, HostedPlatform, Settings } from '../cluster.ts';
 import { PLACEHOLDER_IMAGE, VERSION_VARIABLE } from '../fields.ts';
-import { errorAt, faultAt, warningAt, type Fault } from './fault.ts';
+import { errorAt, faultAt, under, warningAt, type Fault } from './fault.ts';
 
 /** How many minors HyperShift supports between a control plane and its nodes. */
 const MAX_SKEW = 3;
@@ -22,6 +22,7 @@ export function skewFaults(release: string, { controlPlaneVersion }: HostedPlatf
   if (!version)
     return [
       warningAt(
+        'unknown-version',
         [],
         "This does not name its version, so it is not checked against the control plane's. Give the image a version tag.",
       ),
@@ -30,6 +31,7 @@ export function skewFaults(release: string, { controlPlaneVersion }: HostedPlatf
   if (isNewerRelease(version, controlPlaneVersion))
     return [
       errorAt(
+        'version-skew',
         [],
         `HyperShift refuses nodes of ${version} under a control plane of ${controlPlaneVersion}, and then renews no userData. Upgrade the control plane first, and run import.`,
       ),
@@ -37,6 +39,7 @@ export function skewFaults(release: string, { controlPlaneVersion }: HostedPlatf
   if (openShiftMinor(controlPlaneVersion) - openShiftMinor(version) <= MAX_SKEW) return [];
   return [
     warningAt(
+      'version-skew',
       [],
       `Nodes of ${version} are over ${MAX_SKEW} minors behind a control plane of ${controlPlaneVersion}, which is not supported. Use a newer release.`,
     ),
@@ -51,6 +54,7 @@ export function architectureFaults(release: string, architectures: readonly stri
   if (!only || !others.length) return [];
   return [
     errorAt(
+      'release-architecture',
       [],
       `A release that ends in -${suffix} cannot run ${others.join()} nodes. Use the one that ends in -multi, or change nodes.architectures.`,
     ),
@@ -65,11 +69,13 @@ function gateFaults({ version, featureGates, crdDir }: Settings['karpenter']): F
       const path = ['karpenter', 'featureGates', gate];
       if (KNOWN_GATES.includes(gate))
         return warningAt(
+          'feature-gate',
           path,
           `Karpenter ${version} has no such gate, and ignores it. Remove it, or change karpenter.version.`,
         );
       // A release that is not built in may have gates that are not known here.
       return faultAt(
+        'feature-gate',
         !crdDir,
         path,
         `Karpenter ignores a gate that it does not know. Did you mean ${closest(gate, KNOWN_GATES)}? Known: ${gates.join(', ')}.`,
@@ -83,6 +89,7 @@ function settingFaults({ version, settings = {} }: Settings['karpenter']): Fault
     .filter((name) => !known.includes(name))
     .map((name) =>
       errorAt(
+        'invalid-field',
         ['karpenter', 'settings', name],
         `Karpenter ${version} has no such setting. Remove it, or raise karpenter.version.`,
       ),
@@ -94,6 +101,7 @@ function imageFaults({ images, karpenter: { version } }: Settings): Fault[] {
   if (!images.agent || parseImage(images.agent).repository === parseImage(PLACEHOLDER_IMAGE).repository)
     faults.push(
       errorAt(
+        'missing-setting',
         ['images', 'agent'],
         `This setting is required${images.agent ? ', and still has the placeholder that init wrote' : ''}. Set it to your build of the hcp-karpenter image, with the tag ${VERSION_VARIABLE}.`,
       ),
@@ -102,6 +110,7 @@ function imageFaults({ images, karpenter: { version } }: Settings): Fault[] {
   if (tagged && tagged !== version)
     faults.push(
       errorAt(
+        'image-version',
         ['images', 'karpenter'],
         `This runs Karpenter ${tagged}, but karpenter.version is ${version}. Write the tag as ${VERSION_VARIABLE}, which follows karpenter.version.`,
       ),
@@ -118,12 +127,9 @@ export function releaseFaults(settings: Settings, { platform }: ClusterFacts): F
   const faults = [...gateFaults(settings.karpenter), ...settingFaults(settings.karpenter), ...imageFaults(settings)];
   if (platform.type !== 'hosted') return faults;
   const { release, architectures } = settings.nodes;
-  const at =
-    (key: string) =>
-    (fault: Fault): Fault => ({ ...fault, path: ['nodes', key] });
   return [
     ...faults,
-    ...(release ? skewFaults(release, platform) : []).map(at('release')),
-    ...architectureFaults(release ?? taggedRelease(platform), architectures).map(at('architectures')),
+    ...under(['nodes', 'release'], release ? skewFaults(release, platform) : []),
+    ...under(['nodes', 'architectures'], architectureFaults(release ?? taggedRelease(platform), architectures)),
   ];
 }

@@ -1,5 +1,4 @@
 // Requirements that no instance can meet, anywhere or in this cluster.
-import * as field from '../fields.ts';
 import { groupBy } from '../../core/base/collections.ts';
 import type { Path } from '../../core/base/json.ts';
 import { count, listSome } from '../../core/base/text.ts';
@@ -14,6 +13,7 @@ import {
   ZONE_LABEL,
   type PlacedRequirement,
 } from '../../core/karpenter/requirements.ts';
+import * as field from '../fields.ts';
 import { errorAt, formFaults, warningAt, type CheckContext, type Fault } from './fault.ts';
 
 const FAMILY_LABEL = 'karpenter.k8s.aws/instance-family';
@@ -85,6 +85,7 @@ function minValuesFaults(own: readonly PlacedRequirement[], choices?: number): F
     .filter(({ minValues = 0 }) => minValues > choices)
     .map(({ key, path }) =>
       errorAt(
+        'min-values',
         [...path, 'minValues'],
         `Here ${key} can have only ${count(choices, 'value')}. Lower minValues, or allow more.`,
       ),
@@ -94,9 +95,16 @@ function minValuesFaults(own: readonly PlacedRequirement[], choices?: number): F
 function domainFaults(key: string, allowed: Allowed, domain: Domain, path: Path): Fault[] {
   const possible = possibleValues(allowed, domain);
   const useless = allowed.listed?.filter((value) => !domain.takes(value)) ?? [];
-  if (possible?.length === 0) return [errorAt(path, `No instance can have such a ${key}. ${domain.remedy}`)];
+  if (possible?.length === 0)
+    return [errorAt('impossible-requirement', path, `No instance can have such a ${key}. ${domain.remedy}`)];
   return useless.length
-    ? [warningAt(path, `No instance has ${listSome(useless)} as its ${key}. ${domain.remedy}`)]
+    ? [
+        warningAt(
+          'impossible-requirement',
+          path,
+          `No instance has ${listSome(useless)} as its ${key}. ${domain.remedy}`,
+        ),
+      ]
     : [];
 }
 
@@ -106,6 +114,7 @@ function keyFaults(key: string, own: readonly PlacedRequirement[], domain?: Doma
   if (allowed.impossible)
     return [
       errorAt(
+        'impossible-requirement',
         path,
         `No value of ${key} meets all of its requirements and labels at once. Put the values that you want into one In.`,
       ),
@@ -145,6 +154,7 @@ function namedInstanceFaults(all: readonly PlacedRequirement[], { architectures 
     const path = all.findLast((each) => each.key === key)?.path ?? [];
     return [
       errorAt(
+        'impossible-requirement',
         path,
         `None of these can launch. ${names[0]} has ${conflict.join('=')}, which ${other} rule out. Correct one of them.`,
       ),

@@ -1,10 +1,11 @@
 // The annotations with which a fleet's class chooses its own boot data.
 import type { z } from 'zod';
-import * as field from '../fields.ts';
 import { messageOf } from '../../core/base/errors.ts';
 import { canonical, type Path, type StringMap } from '../../core/base/json.ts';
+import { namesIn } from '../../core/base/text.ts';
 import type { BootSettings } from '../cluster.ts';
 import type { Origin } from '../document.ts';
+import * as field from '../fields.ts';
 import { parseDocuments } from '../parse.ts';
 
 export const BOOT_ANNOTATIONS = {
@@ -16,15 +17,13 @@ export const BOOT_ANNOTATIONS = {
 
 export const bootAnnotationPath = (key: keyof BootSettings): Path => ['metadata', 'annotations', BOOT_ANNOTATIONS[key]];
 
-/** Names that are parted by commas or white space, or written as a YAML or JSON list. */
-const namesIn = (text: string): string[] => text.split(/[\s,"'[\]]+/).filter((name) => name && name !== '-');
-
 function readKubelet(origin: Origin, text: string): BootSettings['kubelet'] {
   const path = bootAnnotationPath('kubelet');
   try {
     return origin.read(field.kubeletConfig, parseDocuments(text)[0] ?? {}, path);
   } catch (error) {
     origin.error(
+      'invalid-field',
       path,
       undefined,
       `Write kubelet fields as YAML or JSON, such as {podPidsLimit: 8192}. ${messageOf(error)}`,

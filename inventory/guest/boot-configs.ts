@@ -1,10 +1,10 @@
 // The fleet's ConfigMaps with machine configs or tuning configs. One is delivered to the clusters whose boot data names it.
 import { z } from 'zod';
-import * as field from '../fields.ts';
 import { valueAt, type StringMap } from '../../core/base/json.ts';
 import { readYaml } from '../../core/base/yaml.ts';
 import { toSelectable, type BootSettings } from '../cluster.ts';
 import type { Document } from '../document.ts';
+import * as field from '../fields.ts';
 import { reportUnreadAnnotation } from '../near-misses.ts';
 import { Targeted, targeting } from '../targeting.ts';
 import type { ClusterSoFar } from './class-specs.ts';
@@ -42,12 +42,14 @@ export class BootConfigMap extends Targeted<Document> {
     const manifests = readYaml(data[key] ?? '');
     if (!manifests?.length)
       origin.error(
+        'boot-config',
         ['data', key],
         undefined,
         `nodes.${setting} names this ConfigMap, so data.${key} has to hold YAML manifests. Correct it.`,
       );
     if (manifests?.some((each) => valueAt(each, ['kind']) === 'KubeletConfig'))
       origin.error(
+        'boot-config',
         ['data', key],
         undefined,
         'HyperShift allows one KubeletConfig, and ours has the registration taint. Move these fields to nodes.kubelet.',
@@ -60,6 +62,7 @@ export class BootConfigMap extends Targeted<Document> {
     if (this.#isDelivered) return;
     if (this.#namedFromElsewhere)
       this.origin.warn(
+        'ignored-document',
         ['metadata', 'namespace'],
         undefined,
         `${this.#namedFromElsewhere} names a ConfigMap of this name, but is in another namespace, so this one is not delivered. Remove the namespace.`,

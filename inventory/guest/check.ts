@@ -5,7 +5,7 @@ import { ANNOTATIONS } from '../../core/contract/names.ts';
 import { schemaOf } from '../../core/karpenter/crds.ts';
 import { requirementsAt } from '../../core/karpenter/requirements.ts';
 import { lostDefaults, type ClassInCluster } from '../checks/defaults.ts';
-import { errorAt, warningAt, type CheckContext, type Fault } from '../checks/fault.ts';
+import { errorAt, under, warningAt, type CheckContext, type Fault } from '../checks/fault.ts';
 import { kubeletConfigFaults, refusedKubeletFaults } from '../checks/kubelet.ts';
 import { classFaults } from '../checks/node-class.ts';
 import { placeholderFaults } from '../checks/placeholders.ts';
@@ -51,6 +51,7 @@ export class GuestChecker {
       nodes.kubelet,
       platform.type,
       defaultClass?.origin.key,
+      problems.waived,
     ]);
   }
 
@@ -96,6 +97,7 @@ export class GuestChecker {
     const names = classes.map(({ metadata }) => metadata.name).join(', ');
     subject.reportOnce(
       errorAt(
+        'missing-setting',
         path,
         `Cluster ${this.cluster.id} gets no EC2NodeClass of this name. Add one that picks it, or use: ${names}.`,
       ),
@@ -115,6 +117,7 @@ export class GuestChecker {
       ? `Karpenter ${version} has no CRD for it. Use a newer release`
       : `Set karpenter.featureGates.${kind}: true`;
     origin.error(
+      'feature-gate',
       ['kind'],
       kind,
       `This kind needs its feature gate. ${remedy}, or pick other clusters with the annotation ${ANNOTATIONS.clusters}.`,
@@ -130,7 +133,11 @@ export class GuestChecker {
     return validate(schemaOf(crds, kind)?.properties?.spec ?? {}, canonical(rendered))
       .filter(({ path }) => !isInherited(path))
       .map(({ path, message }) =>
-        errorAt(path, message.replace('Unknown key.', `Karpenter ${settings.karpenter.version} has no such key.`)),
+        errorAt(
+          'invalid-field',
+          path,
+          message.replace('Unknown key.', `Karpenter ${settings.karpenter.version} has no such key.`),
+        ),
       );
   }
 
@@ -140,18 +147,16 @@ export class GuestChecker {
   ): void {
     const { platform, settings } = this.cluster;
     const report = (key: keyof BootSettings, faults: readonly Fault[]): void => {
-      for (const { severity, path, message } of faults)
-        origin[severity]([...bootAnnotationPath(key), ...path], undefined, message);
+      for (const fault of under(bootAnnotationPath(key), faults)) origin.report(fault);
     };
     if (platform.type !== 'hosted') {
       for (const key of Object.keys(boot) as (keyof BootSettings)[])
-        report(key, [warningAt([], IGNORED_WHEN_STANDALONE)]);
+        report(key, [warningAt('no-effect', [], IGNORED_WHEN_STANDALONE)]);
       return;
     }
     if (boot.kubelet) report('kubelet', kubeletConfigFaults(config));
     else if (inherits)
-      for (const { path, message } of refusedKubeletFaults(own.kubelet))
-        origin.error(['spec', 'kubelet', ...path], undefined, message);
+      for (const fault of under(['spec', 'kubelet'], refusedKubeletFaults(own.kubelet))) origin.report(fault);
     if (boot.release)
       report('release', [
         ...skewFaults(boot.release, platform),

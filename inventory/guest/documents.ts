@@ -1,6 +1,5 @@
 // Reads the documents that are delivered to guests. Their specs are checked later, against each cluster's own CRDs.
 import { z } from 'zod';
-import * as field from '../fields.ts';
 import { canonical, isObject, omit, valueAt, type JsonObject, type StringMap } from '../../core/base/json.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
 import { GATED_KINDS } from '../../core/contract/gated-kinds.ts';
@@ -8,6 +7,7 @@ import { ANNOTATIONS } from '../../core/contract/names.ts';
 import { isOwnedField } from '../../core/contract/node-class.ts';
 import type { BootSettings } from '../cluster.ts';
 import type { Document } from '../document.ts';
+import * as field from '../fields.ts';
 import { reportUnreadAnnotation } from '../near-misses.ts';
 import { Targeted } from '../targeting.ts';
 import { BOOT_ANNOTATIONS, readBootAnnotations } from './boot-annotations.ts';
@@ -35,12 +35,14 @@ const AGENT_ANNOTATIONS: string[] = [ANNOTATIONS.applied, ANNOTATIONS.created, A
 function warnOfUnreadAnnotations({ origin, kind }: Document, annotations: StringMap): void {
   const known: string[] = [
     ANNOTATIONS.clusters,
+    ANNOTATIONS.allow,
     ...(kind === 'NodePool' ? [ANNOTATIONS.adopt] : []),
     ...(kind.endsWith('NodeClass') ? Object.values(BOOT_ANNOTATIONS) : []),
   ];
   for (const key of Object.keys(annotations)) {
     if (!origin.hasErrors && key.startsWith(OWN_PREFIX) && !known.includes(key) && !AGENT_ANNOTATIONS.includes(key))
       origin.warn(
+        'no-effect',
         ['metadata', 'annotations', key],
         undefined,
         `This has no effect on a fleet's ${kind}, which takes: ${known.join(', ')}.`,
@@ -89,7 +91,12 @@ export function readPlainObject(document: Document): GuestDocument | undefined {
   if (!parts) return undefined;
   const { metadata, spec } = parts;
   if (kind === 'NodePool' && metadata.name.length > 63)
-    origin.error(['metadata', 'name'], metadata.name, 'It becomes a node label, so use at most 63 characters.');
+    origin.error(
+      'invalid-field',
+      ['metadata', 'name'],
+      metadata.name,
+      'It becomes a node label, so use at most 63 characters.',
+    );
   const name = [metadata.namespace, metadata.name].filter(Boolean).join('/');
   return new Targeted(document, name, { manifest: canonical({ apiVersion, kind, metadata, spec }) });
 }
@@ -102,6 +109,7 @@ export function readClass(document: Document): GuestDocument | undefined {
   if (valueAt(value, ['metadata', 'ownerReferences', 0, 'kind']) === 'OpenshiftEC2NodeClass') {
     reportUnreadAnnotation(document, 'AutoNode generated this class');
     origin.warn(
+      'ignored-document',
       ['metadata', 'ownerReferences'],
       undefined,
       'AutoNode generated this class, so it is ignored. Keep only its OpenshiftEC2NodeClass in the fleet.',
@@ -113,6 +121,7 @@ export function readClass(document: Document): GuestDocument | undefined {
   const { metadata, spec, annotations } = parts;
   for (const key of Object.keys(spec).filter(isOwnedField))
     origin.error(
+      'invalid-field',
       ['spec', key],
       undefined,
       `The agent sets ${key} on every class, from the cluster's own boot data. Remove it.`,

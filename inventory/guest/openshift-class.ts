@@ -1,6 +1,5 @@
 // Reads AutoNode's own kind of class as an EC2NodeClass.
 import { z } from 'zod';
-import * as field from '../fields.ts';
 import { canonical, mergeJson, omit, valueAt } from '../../core/base/json.ts';
 import { OPENSHIFT_CLASS_VERSIONS } from '../../core/contract/auto-node.ts';
 import { versionInTag } from '../../core/contract/release.ts';
@@ -8,6 +7,7 @@ import { schedulingKubelet } from '../../core/karpenter/kubelet.ts';
 import { isReservedTag } from '../../core/karpenter/node-class.ts';
 import type { BootSettings } from '../cluster.ts';
 import type { Document } from '../document.ts';
+import * as field from '../fields.ts';
 import { Targeted } from '../targeting.ts';
 import { BOOT_ANNOTATIONS, readBootAnnotations } from './boot-annotations.ts';
 import { classManifest, readParts, type GuestDocument } from './documents.ts';
@@ -93,6 +93,7 @@ function releaseOf({ origin, value }: Document, version: string | undefined): st
   // A status that names another version has not caught up with the spec.
   if (image && version.startsWith(versionInTag(image) ?? '')) return image;
   origin.error(
+    'missing-setting',
     ['spec', 'version'],
     version,
     `A version alone does not say which image to boot. Add the annotation ${BOOT_ANNOTATIONS.release}, or export the class with its status.releaseImage.`,

@@ -3,6 +3,7 @@ import { formatPath, sameJson, valueAt, type JsonObject } from '../../core/base/
 import type { Fault } from '../checks/fault.ts';
 import { patchProblem, type Patched, type PatchStep } from '../patches/apply.ts';
 import type { Problems } from '../problems.ts';
+import { isWaived } from '../problems.ts';
 import type { GuestDocument } from './documents.ts';
 
 export class Subject {
@@ -24,7 +25,7 @@ export class Subject {
 
   /** For a message that names a cluster. Of all the clusters for which a field is wrong, only the first is reported. */
   reportOnce(fault: Fault): void {
-    if (this.problems.isNew([this.key, fault.path])) this.report([fault]);
+    if (!isWaived(fault, this.problems.waived) && this.problems.isNew([this.key, fault.path])) this.report([fault]);
   }
 
   /** The same for two clusters that have the same document and patches. */
@@ -46,17 +47,16 @@ export class Subject {
   report(faults: readonly Fault[], cause?: (fault: Fault) => PatchStep | undefined): void {
     const { manifest, steps } = this.patched;
     for (const fault of faults) {
-      const { severity, message } = fault;
+      if (isWaived(fault, this.document?.origin.waived ?? [])) continue;
       const path = ['spec', ...fault.path];
       const culprit =
         steps.findLast(({ before, after }) => !sameJson(valueAt(before, path), valueAt(after, path))) ?? cause?.(fault);
       const step = culprit ?? (this.document ? undefined : steps.at(-1));
-      if (severity === 'error') this.problems.note([this.key, 'failed']);
-      if (!step) this.document?.origin[severity](path, valueAt(this.document.content.manifest, path), message);
-      else {
-        const text = `After this patch, ${formatPath(path)} of ${manifest.kind} ${manifest.metadata.name}: ${message}`;
-        this.problems.add(patchProblem(step.patch, text, severity === 'error' ? 'error' : 'warning'));
-      }
+      if (fault.severity === 'error') this.problems.note([this.key, 'failed']);
+      if (step) {
+        const message = `After this patch, ${formatPath(path)} of ${manifest.kind} ${manifest.metadata.name}: ${fault.message}`;
+        this.problems.add(patchProblem(step.patch, { ...fault, message }));
+      } else this.document?.origin.report({ ...fault, path }, valueAt(this.document.content.manifest, path));
     }
   }
 }

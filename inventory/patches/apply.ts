@@ -1,13 +1,14 @@
 // Applies patches to one object.
 import jsonPatch, { type Operation } from 'fast-json-patch';
 import { z } from 'zod';
-import * as field from '../fields.ts';
 import { Failure, messageOf } from '../../core/base/errors.ts';
 import { canonical, formatPath, valueAt, type Path } from '../../core/base/json.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
 import { LABELS, PRODUCT } from '../../core/contract/names.ts';
 import { parseSelector } from '../../core/contract/selector.ts';
+import { errorAt, type Fault } from '../checks/fault.ts';
 import type { Patch } from '../cluster.ts';
+import * as field from '../fields.ts';
 import type { Problem } from '../problems.ts';
 import { forbiddenChange } from './protected.ts';
 import { strategicMerge } from './strategic-merge.ts';
@@ -65,8 +66,9 @@ function applyPatch(before: Manifest, patch: Patch): Manifest {
   return { apiVersion, kind, metadata, ...rest };
 }
 
-export const patchProblem = ({ place }: Patch, message: string, severity: Problem['severity'] = 'error'): Problem => ({
+export const patchProblem = ({ place }: Patch, { severity, check, message }: Fault): Problem => ({
   severity,
+  check,
   ...place,
   message,
 });
@@ -86,7 +88,7 @@ export function applyPatches(
       steps.push({ patch, before: manifest, after });
       manifest = after;
     } catch (error) {
-      report(patchProblem(patch, messageOf(error)));
+      report(patchProblem(patch, errorAt('patch-fails', [], messageOf(error))));
     }
   }
   return { manifest, steps };

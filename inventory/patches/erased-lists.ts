@@ -1,5 +1,6 @@
 // A merge patch replaces a list whole. Of two patches that each mean to add to one list, only the later takes effect.
 import { formatPath, isObject, sameJson, valueAt, type Path } from '../../core/base/json.ts';
+import { warningAt } from '../checks/fault.ts';
 import type { Problem } from '../problems.ts';
 import { patchProblem, type PatchStep } from './apply.ts';
 
@@ -28,7 +29,7 @@ export function findErasedLists(steps: readonly PatchStep[]): Problem[] {
         );
       if (!earlier) return [];
       const message = `This patch replaces the list ${formatPath(path)} of ${after.kind} ${after.metadata.name}, and so erases what ${earlier.patch.place.field} put there. Repeat those items here, or add to the list with a JSON patch.`;
-      return [patchProblem(patch, message, 'warning')];
+      return [patchProblem(patch, warningAt('patch-erases-list', [], message))];
     }),
   );
 }
