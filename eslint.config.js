@@ -6,6 +6,7 @@ import ts from 'typescript-eslint';
 const LAYERS = [
   ['core/base'],
   ['core/contract', 'core/karpenter'],
+  ['core/ec2'],
   ['clients/kube', 'clients/aws', 'clients/git'],
   ['clients/guest'],
   ['inventory'],
@@ -28,7 +29,7 @@ const ALSO_FORBIDDEN = {
   // They do no I/O.
   charts: ['clients'],
   // The agent has to stay small.
-  sync: ['clients/git', 'inventory', 'imports', 'charts'],
+  sync: ['core/ec2', 'clients/git', 'inventory', 'imports', 'charts'],
   // What they share with the agent lies in core/ and clients/.
   inspect: ['sync'],
 };
@@ -73,7 +74,7 @@ const TUPLE_ASSIGNMENT = {
 };
 
 export default ts.config(
-  { ignores: ['lib', 'dist', 'imports', '.cdk8s.out', 'coverage'] },
+  { ignores: ['lib', 'dist', 'imports', 'core/ec2/table.ts', '.cdk8s.out', 'coverage'] },
   js.configs.recommended,
   ts.configs.recommended,
   { languageOptions: { globals: globals.node } },

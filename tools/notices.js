@@ -2,6 +2,9 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
+const INSTANCE_TYPES =
+  'The catalogue of instance types is generated from the EC2 data of moto, https://github.com/getmoto/moto (Apache-2.0)';
+
 function noticeOf(dir) {
   const { name, version, license } = JSON.parse(readFileSync(join(dir, 'package.json'), 'utf8'));
   const files = readdirSync(dir).filter((file) => /^(licen[cs]e|notice|copying)/i.test(file));
@@ -15,5 +18,6 @@ export function noticesFor(metafile) {
   const inputs = Object.values(metafile.outputs).flatMap((output) => Object.keys(output.inputs));
   const dirs = new Set(inputs.flatMap((path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []));
   const notices = [...dirs].sort().map(noticeOf);
+  if (inputs.includes('core/ec2/table.ts')) notices.push(INSTANCE_TYPES);
   return `${['These packages are bundled in this directory.', ...notices].join(`\n\n${'-'.repeat(80)}\n\n`)}\n`;
 }
