@@ -7,8 +7,8 @@ import {
   WEB_IDENTITY_AUDIENCE,
   WEB_IDENTITY_DIR,
 } from '../core/contract/names.ts';
-import type { Cluster, HostedPlatform } from '../inventory/cluster.ts';
 import { allow, READ } from '../core/karpenter/rbac.ts';
+import type { Cluster, HostedPlatform } from '../inventory/cluster.ts';
 import { addBootPools, bootConfigOf } from './boot-pools.ts';
 import { resources } from './component.ts';
 import { hostedConventions } from './hosted-conventions.ts';
@@ -75,7 +75,7 @@ function fromTokenMinter({ infraID, settings }: Cluster): PodIdentity {
 
 export function hostedLayout(cluster: Cluster, hosted: HostedPlatform): Layout {
   const { admissionPolicies = true } = cluster.settings;
-  const { credentials, version, featureGates } = cluster.settings.karpenter;
+  const { credentials, version, featureGates, settings } = cluster.settings.karpenter;
   return {
     config: { type: 'hosted', hostedControlPlane: cluster.name, credentials, ...bootConfigOf(cluster) },
     endpoint: ENDPOINT,
@@ -102,7 +102,7 @@ export function hostedLayout(cluster: Cluster, hosted: HostedPlatform): Layout {
     addToManagement: (chart) => addBootPools(new ManifestFile(chart, 'node-pools'), cluster, hosted),
     addToGuest(chart) {
       addSharedFile(chart, 'crds', cluster.crds, (file) => addCrds(file, cluster));
-      addSharedFile(chart, 'access', JSON.stringify([version, featureGates, admissionPolicies]), (access) => {
+      addSharedFile(chart, 'access', JSON.stringify([version, featureGates, settings, admissionPolicies]), (access) => {
         addAccount(access, GUEST_ACCOUNT);
         addKarpenterRbac(access, cluster, GUEST_ACCOUNT);
         if (admissionPolicies) addAdmissionPolicy(access, BOOT_USER, GUEST_ACCOUNT);

@@ -7,9 +7,9 @@ import { AUTO_NODE_USER } from '../core/contract/auto-node.ts';
 import { GATED_KINDS } from '../core/contract/gated-kinds.ts';
 import { accountUser, NAMES } from '../core/contract/names.ts';
 import { OWNED_FIELDS } from '../core/contract/node-class.ts';
-import type { Cluster } from '../inventory/cluster.ts';
 import { schemaOf } from '../core/karpenter/crds.ts';
 import { clusterRules, namespaceRules } from '../core/karpenter/rbac.ts';
+import type { Cluster } from '../inventory/cluster.ts';
 import { Verbatim, withoutSerializer } from './api-objects.ts';
 import type { ManifestFile } from './manifest-file.ts';
 import { grant, type Account } from './rbac.ts';
@@ -33,8 +33,8 @@ export function addCrds(file: ManifestFile, { crds }: Cluster, annotations?: Str
 }
 
 export function addKarpenterRbac(file: ManifestFile, { settings }: Cluster, to: Account): void {
-  const { version, featureGates } = settings.karpenter;
-  grant(file, { name: NAMES.karpenter, to, rules: clusterRules(version, featureGates) });
+  const { version } = settings.karpenter;
+  grant(file, { name: NAMES.karpenter, to, rules: clusterRules(settings.karpenter) });
   for (const [namespace, rules] of Object.entries(namespaceRules(version, to.namespace))) {
     grant(file, { name: NAMES.karpenter, namespace, to, rules });
   }

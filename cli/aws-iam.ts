@@ -7,7 +7,7 @@ import { namesOfFleet, openFleet, pickClusters } from './fleet.ts';
 import { note, printJson } from './output.ts';
 
 const FORMATS = {
-  policy: permissionsPolicy,
+  policy: (role: Role) => permissionsPolicy(role, 'managed'),
   trust: trustPolicy,
   cloudformation: cloudFormation,
   terraform: (role: Role) => terraformModule([role]),
@@ -19,6 +19,7 @@ interface Options {
   readonly only?: string;
   readonly format: keyof typeof FORMATS;
   readonly nodeRole?: string[];
+  readonly kmsKey?: string[];
   readonly permissionsBoundary?: string;
 }
 
@@ -44,16 +45,16 @@ function nodeRoles(cluster: Cluster, given: readonly string[]): string[] {
   return [...new Set([...roles, ...given])].sort();
 }
 
-function volumeKeys({ nodeClasses }: Cluster): string[] {
+function volumeKeys({ nodeClasses }: Cluster, given: readonly string[]): string[] {
   const devices = nodeClasses.flatMap(
     ({ spec }) => (spec?.blockDeviceMappings ?? []) as { ebs?: { kmsKeyID?: string } }[],
   );
-  return [...new Set(devices.flatMap(({ ebs }) => ebs?.kmsKeyID ?? []))].sort();
+  return [...new Set([...devices.flatMap(({ ebs }) => ebs?.kmsKeyID ?? []), ...given])].sort();
 }
 
-function roleOf(cluster: Cluster, name: string, { nodeRole = [], permissionsBoundary }: Options): Role {
+function roleOf(cluster: Cluster, name: string, { nodeRole = [], kmsKey = [], permissionsBoundary }: Options): Role {
   const { roleARN, issuerURL, region, infraID, podNamespace, platform } = cluster;
-  const { version, interruptionQueue: queue } = cluster.settings.karpenter;
+  const { version, featureGates, interruptionQueue: queue } = cluster.settings.karpenter;
   const [, partition = '', , , account = ''] = roleARN.split(':');
   const subjects =
     platform.type === 'hosted'
@@ -67,7 +68,8 @@ function roleOf(cluster: Cluster, name: string, { nodeRole = [], permissionsBoun
     queue,
     clusterName: infraID,
     nodeRoles: nodeRoles(cluster, nodeRole),
-    keys: volumeKeys(cluster),
+    keys: volumeKeys(cluster, kmsKey),
+    reboots: featureGates.RebootForRepair,
   };
   const boundary = permissionsBoundary?.replace(/^(?!arn:)/, `arn:${partition}:iam::${account}:policy/`);
   return { cluster: name, arn: roleARN, issuerURL, subjects, scope, boundary };
@@ -86,8 +88,17 @@ function checkOptions({ cluster, all, only, format, nodeRole = [], permissionsBo
     throw new Failure("--permissions-boundary takes a policy's ARN, or its name in each role's own account.");
 }
 
+function checkKeys({ kmsKey = [] }: Options): void {
+  const odd = kmsKey.find(
+    (key) => !/^(arn:aws[\w-]*:kms:[\w-]+:\d{12}:(key\/)?)?((mrk-)?[\da-f-]{32,36}|alias\/[\w/-]+)$/.test(key),
+  );
+  if (odd !== undefined)
+    throw new Failure(`--kms-key ${odd} names no key. Give a key's id, alias/NAME, or the ARN of either.`);
+}
+
 export function run(directory: string, options: Options): number {
   checkOptions(options);
+  checkKeys(options);
   const fleet = openFleet(directory);
   const names = namesOfFleet(fleet);
   const roles = pickClusters(fleet, options).map((cluster) =>

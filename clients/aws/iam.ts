@@ -4,8 +4,8 @@ import { WEB_IDENTITY_AUDIENCE } from '../../core/contract/names.ts';
 import { INTERRUPTION_PATTERN, queueArn, statementsFor, type IamScope } from '../../core/karpenter/iam.ts';
 
 const POLICY_VERSION = '2012-10-17';
-/** For a managed policy, without white space. */
-const MAX_POLICY_SIZE = 6144;
+/** Without white space: the most characters of a managed policy, and of all inline policies of a role together. */
+const MAX_SIZES = { managed: 6144, inline: 10_240 };
 
 export interface Role {
   /** The cluster's id, for messages. */
@@ -19,13 +19,18 @@ export interface Role {
   readonly boundary?: string;
 }
 
-export function permissionsPolicy({ scope, cluster }: Role): object {
+export function permissionsPolicy({ scope, cluster }: Role, form: keyof typeof MAX_SIZES): object {
   const policy = { Version: POLICY_VERSION, Statement: statementsFor(scope) };
   const size = JSON.stringify(policy).length;
-  if (size > MAX_POLICY_SIZE)
+  if (size > MAX_SIZES[form]) {
+    const remedy =
+      size > MAX_SIZES.inline
+        ? 'Use fewer node roles or keys.'
+        : 'Use --format cloudformation or terraform, which write an inline policy.';
     throw new Failure(
-      `The policy of ${cluster} takes ${size} characters, and IAM allows ${MAX_POLICY_SIZE}. Use fewer node roles.`,
+      `The policy of ${cluster} takes ${size} characters, and IAM allows ${MAX_SIZES[form]} when it is ${form}. ${remedy}`,
     );
+  }
   return policy;
 }
 
@@ -113,7 +118,7 @@ export function cloudFormation(role: Role): object {
           Path: path,
           PermissionsBoundary: role.boundary,
           AssumeRolePolicyDocument: trustPolicy(role),
-          Policies: [{ PolicyName: 'karpenter', PolicyDocument: permissionsPolicy(role) }],
+          Policies: [{ PolicyName: 'karpenter', PolicyDocument: permissionsPolicy(role, 'inline') }],
         },
       },
       ...(queue && interruptionQueue(role.scope)),

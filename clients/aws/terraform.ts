@@ -30,7 +30,11 @@ function roleResources(role: Role): Resources {
       },
     },
     aws_iam_role_policy: {
-      [name]: { name: 'karpenter', role: `\${aws_iam_role.${name}.name}`, policy: document(permissionsPolicy(role)) },
+      [name]: {
+        name: 'karpenter',
+        role: `\${aws_iam_role.${name}.name}`,
+        policy: document(permissionsPolicy(role, 'inline')),
+      },
     },
   };
 }

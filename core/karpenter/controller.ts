@@ -14,8 +14,13 @@ export interface ControllerOptions {
 }
 
 export function controllerEnv(options: ControllerOptions): Record<string, string | undefined> {
-  const gates = Object.entries(options.featureGates).map(([gate, on]) => `${gate}=${on}`);
-  const { leaseNamespaceVariable, hasWebhook } = capabilitiesOf(options.version);
+  const { leaseNamespaceVariable, hasWebhook, providerGates } = capabilitiesOf(options.version);
+  const listOf = (gates: [string, boolean][]): string | undefined =>
+    gates
+      .map(([gate, on]) => `${gate}=${on}`)
+      .sort()
+      .join(',') || undefined;
+  const gates = Object.entries(options.featureGates);
   return {
     CLUSTER_NAME: options.clusterName,
     CLUSTER_ENDPOINT: options.endpoint,
@@ -26,7 +31,8 @@ export function controllerEnv(options: ControllerOptions): Record<string, string
     METRICS_PORT: '8080',
     HEALTH_PROBE_PORT: '8081',
     INTERRUPTION_QUEUE: options.interruptionQueue,
-    FEATURE_GATES: gates.sort().join(',') || undefined,
+    FEATURE_GATES: listOf(gates.filter(([gate]) => !providerGates.includes(gate))),
+    AWS_FEATURE_GATES: listOf(gates.filter(([gate]) => providerGates.includes(gate))),
     [leaseNamespaceVariable]: options.leaseNamespace,
     DISABLE_WEBHOOK: hasWebhook ? 'true' : undefined,
   };

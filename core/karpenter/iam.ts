@@ -18,8 +18,10 @@ export interface IamScope {
   readonly clusterName: string;
   readonly nodeRoles: readonly string[];
   readonly queue?: string;
-  /** The `kmsKeyID`s of the classes' volumes. */
+  /** The KMS keys of the nodes' volumes. */
   readonly keys?: readonly string[];
+  /** Whether Karpenter reboots instances to repair them. */
+  readonly reboots?: boolean;
 }
 
 type Condition = Statement['Condition'];
@@ -37,7 +39,7 @@ function tagged(clusterName: string, where: ('Resource' | 'Request')[], key: str
   return { StringEquals: each(`kubernetes.io/cluster/${clusterName}`, 'owned'), StringLike: each(key, '*') };
 }
 
-function compute({ version, partition, region, clusterName }: IamScope): Statement[] {
+function compute({ version, partition, region, clusterName, reboots }: IamScope): Statement[] {
   const { ec2Reads, launchResources } = capabilitiesOf(version);
   // The ARNs allow any account, because a shared VPC's subnets belong to another one. The ARNs of images and snapshots
   // have no account at all.
@@ -77,6 +79,7 @@ function compute({ version, partition, region, clusterName }: IamScope): Stateme
       StringEqualsIfExists: { 'aws:RequestTag/eks:eks-cluster-name': clusterName },
       'ForAllValues:StringEquals': { 'aws:TagKeys': ['eks:eks-cluster-name', 'karpenter.sh/nodeclaim', 'Name'] },
     }),
+    ...(reboots ? [allow('RebootOwn', actions('ec2', ['RebootInstances']), arns('instance'), own)] : []),
     allow(
       'DeleteOwn',
       actions('ec2', ['TerminateInstances', 'DeleteLaunchTemplate']),

@@ -24,7 +24,7 @@ export const trueKubelet = (config?: JsonObject): JsonObject =>
   mergeJson(OPENSHIFT_KUBELET, schedulingKubelet(config) ?? {});
 
 /** The kubelet's own defaults, which Karpenter also assumes. */
-const UPSTREAM_KUBELET = {
+export const UPSTREAM_KUBELET = {
   cpuCFSQuota: true,
   podsPerCore: 0,
   imageGCHighThresholdPercent: 85,

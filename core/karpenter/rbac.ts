@@ -15,8 +15,19 @@ export function allow(group: string, resources: string[], verbs: string[], resou
   return { apiGroups: [group], resources, verbs, resourceNames };
 }
 
+interface Controller {
+  readonly version: string;
+  readonly featureGates: Readonly<Record<string, boolean>>;
+  readonly settings?: Readonly<Record<string, unknown>>;
+}
+
+/** Whether it schedules pods by their dynamic resource claims. */
+export const usesResourceClaims = ({ version, settings }: Controller): boolean =>
+  capabilitiesOf(version).readsResourceClaims && settings?.ignoreDRARequests === false;
+
 /** What the controller needs across the cluster. */
-export function clusterRules(version: string, gates: Record<string, boolean>): PolicyRule[] {
+export function clusterRules(controller: Controller): PolicyRule[] {
+  const { version, featureGates: gates } = controller;
   const release = capabilitiesOf(version);
   const rules = [
     allow('karpenter.sh', ['nodepools', 'nodepools/status', 'nodeclaims', 'nodeclaims/status'], [...READ, ...EDIT]),
@@ -48,6 +59,10 @@ export function clusterRules(version: string, gates: Record<string, boolean>): P
       allow('autoscaling.x-k8s.io', ['capacitybuffers/status'], EDIT),
     );
   }
+  if (usesResourceClaims(controller))
+    rules.push(allow('resource.k8s.io', ['resourceclaims', 'resourceslices', 'deviceclasses'], READ));
+  if (gates.PodDeletionCostManagement && release.gates.includes('PodDeletionCostManagement'))
+    rules.push(allow('', ['pods'], ['patch']));
   return rules;
 }
 

@@ -61,7 +61,15 @@ export interface Capabilities {
   readonly ec2Reads: readonly string[];
   /** The EC2 resource types that a launch may name, beyond images, snapshots, security groups and subnets. */
   readonly launchResources: readonly string[];
+  /** Whether `limits.nodes` holds while it schedules, in a pool without replicas too. */
+  readonly limitsNodesOfAnyPool: boolean;
+  /** Whether it can schedule pods by their dynamic resource claims, and then reads the API resource.k8s.io. */
+  readonly readsResourceClaims: boolean;
+  /** Whether upstream has stopped making fixes for it. */
+  readonly hasEnded: boolean;
   readonly gates: readonly string[];
+  /** The gates of the AWS provider, which it reads from a variable of their own. */
+  readonly providerGates: readonly string[];
   readonly gatesOnByDefault: readonly string[];
   /** The controller's settings that it reads. */
   readonly settings: readonly ControllerSettingName[];
@@ -89,7 +97,11 @@ const FIRST_RELEASE: Capabilities = {
   listsInstanceProfiles: false,
   ec2Reads: ['AvailabilityZones'],
   launchResources: [],
+  limitsNodesOfAnyPool: false,
+  readsResourceClaims: false,
+  hasEnded: true,
   gates: ['SpotToSpotConsolidation'],
+  providerGates: [],
   gatesOnByDefault: [],
   settings: ['batchMaxDuration', 'batchIdleDuration', 'vmMemoryOverheadPercent', 'isolatedVPC', 'reservedENIs'],
   gatesWithCrds: [],
@@ -117,9 +129,16 @@ const CHANGES: Record<string, Partial<Capabilities>> = {
   '1.4': { settings: ['preferencePolicy'] },
   '1.5': { oldestOpenShift: 13, newestOpenShift: 20 },
   '1.6': { newestOpenShift: 21, gatesOnByDefault: ['ReservedCapacity'], settings: ['minValuesPolicy'] },
-  '1.7': { listsInstanceProfiles: true, gates: ['NodeOverlay'], settings: ['disableDryRun', 'ignoreDRARequests'] },
-  '1.8': { gates: ['StaticCapacity'], settings: ['disableClusterStateObservability'] },
+  '1.6.2': { settings: ['disableDryRun'] },
+  '1.7': {
+    listsInstanceProfiles: true,
+    gates: ['NodeOverlay'],
+    settings: ['ignoreDRARequests', 'disableClusterStateObservability'],
+  },
+  '1.8': { gates: ['StaticCapacity'] },
+  // 1.9 and 1.14 have long-term support, until February and July 2027.
   '1.9': {
+    hasEnded: false,
     newestOpenShift: 22,
     gatesWithCrds: ['NodeOverlay'],
     instanceLabels: ['ec2nodeclass', 'instance-cpu-sustained-clock-speed-mhz', 'instance-capability-flex'],
@@ -143,12 +162,16 @@ const CHANGES: Record<string, Partial<Capabilities>> = {
     },
   },
   '1.10': {
+    hasEnded: true,
     ec2Reads: ['CapacityReservations', 'InstanceStatus', 'PlacementGroups'],
     launchResources: ['capacity-reservation', 'placement-group'],
   },
+  '1.11': { limitsNodesOfAnyPool: true },
   '1.12': { hashesCa: true },
   '1.13': { newestOpenShift: 23 },
   '1.14': {
+    hasEnded: false,
+    readsResourceClaims: true,
     gates: ['CapacityBuffer'],
     gatesWithCrds: ['NodeOverlay', 'CapacityBuffer'],
     placementLabels: [
@@ -168,6 +191,13 @@ const CHANGES: Record<string, Partial<Capabilities>> = {
       placementGroups: true,
       serverSideApplyMarkers: true,
     },
+  },
+  // Its CRDs are not built in, so it needs karpenter.crdDir.
+  '1.15': {
+    newestOpenShift: 24,
+    gates: ['TerminateFirstDrift', 'TerminateFirstRepair', 'PodDeletionCostManagement'],
+    providerGates: ['NodeClassCEL', 'DRANVIDIAGPU', 'DRAEFA', 'RebootForRepair'],
+    settings: ['legacyNodeRepair', 'amiRefreshInterval', 'subnetRefreshInterval', 'securityGroupRefreshInterval'],
   },
 };
 
@@ -205,5 +235,10 @@ export function capabilitiesOf(version: string): Capabilities {
 export const releaseThatChanged = (capability: keyof Capabilities): string | undefined =>
   Object.keys(CHANGES).find((version) => CHANGES[version]?.[capability] !== undefined);
 
+export function listGates(version: string): string[] {
+  const { gates, providerGates } = capabilitiesOf(version);
+  return [...gates, ...providerGates];
+}
+
 /** The feature gates of any release. `Drift` was one before 1.0, and older values files still set it. */
-export const KNOWN_GATES = [...capabilitiesOf(DEFAULT_VERSION).gates, 'Drift'];
+export const KNOWN_GATES = [...listGates(Object.keys(CHANGES).at(-1) ?? DEFAULT_VERSION), 'Drift'];

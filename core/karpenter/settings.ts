@@ -5,6 +5,8 @@ export interface ControllerSetting {
   readonly variable: string;
   readonly form: 'duration' | 'fraction' | 'count' | 'flag' | readonly [string, ...string[]];
   readonly description: string;
+  /** Whether `karpenter.env` may set the variable too. Fleets that are older than the setting do. */
+  readonly alsoInEnv?: true;
 }
 
 export const CONTROLLER_SETTINGS = {
@@ -57,6 +59,30 @@ export const CONTROLLER_SETTINGS = {
     variable: 'DISABLE_CLUSTER_STATE_OBSERVABILITY',
     form: 'flag',
     description: 'Whether to drop the metrics and events on cluster state.',
+  },
+  legacyNodeRepair: {
+    variable: 'LEGACY_NODE_REPAIR',
+    form: 'flag',
+    description: 'Whether unhealthy nodes are repaired outside the disruption budgets, as before 1.15.',
+    alsoInEnv: true,
+  },
+  amiRefreshInterval: {
+    variable: 'AMI_REFRESH_INTERVAL',
+    form: 'duration',
+    description: "How often a class's AMIs are looked up.",
+    alsoInEnv: true,
+  },
+  subnetRefreshInterval: {
+    variable: 'SUBNET_REFRESH_INTERVAL',
+    form: 'duration',
+    description: "How often a class's subnets are looked up.",
+    alsoInEnv: true,
+  },
+  securityGroupRefreshInterval: {
+    variable: 'SECURITY_GROUP_REFRESH_INTERVAL',
+    form: 'duration',
+    description: "How often a class's security groups are looked up.",
+    alsoInEnv: true,
   },
 } as const satisfies Record<string, ControllerSetting>;
 

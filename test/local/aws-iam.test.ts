@@ -171,6 +171,30 @@ test('is right in every partition, and fits IAM with the longest names', async (
   }
 });
 
+test('--kms-key adds a key, and a policy that is too large to be managed still fits inline', async () => {
+  const keys = Array.from({ length: 15 }, (_, i) => `1234abcd-12ab-34cd-56ef-1234567890${10 + i}`);
+  const given = (format, ...own) =>
+    cli([
+      'aws',
+      'iam',
+      fleetDir(fleet(), hostedCluster('a')),
+      '--cluster',
+      'a',
+      '--format',
+      format,
+      ...own.flatMap((key) => ['--kms-key', key]),
+    ]);
+  const decrypts = (policy, key) =>
+    allows(policy, 'kms:Decrypt', `arn:aws:kms:us-east-1:${ACCOUNT}:key/${key}`, {
+      'kms:ViaService': 'ec2.us-east-1.amazonaws.com',
+    });
+  const policy = JSON.parse((await given('policy', keys[0])).stdout);
+  assert.equal([decrypts(policy, keys[0]), decrypts(policy, keys[1])], [true, false]);
+  assert.match((await given('policy', ...keys)).stderr, /allows 6144.*cloudformation/);
+  assert.is((await given('cloudformation', ...keys)).code, 0);
+  assert.match((await given('policy', '*')).stderr, 'names no key');
+});
+
 test("trusts the cluster's issuer for Karpenter's account alone, or for a standalone cluster's two", async () => {
   const trust = async (...args) => (await iam('trust', ...args)).Statement;
   assert.equal(await trust([fleet(), hostedCluster('a')]), [

@@ -16,6 +16,12 @@ test('a capability changes at the release that the table names, and lasts', () =
   );
 });
 
+test('two settings came with 1.6.2 and 1.7.0', () => {
+  const has = (setting, ...versions) => versions.map((version) => capabilitiesOf(version).settings.includes(setting));
+  assert.equal(has('disableDryRun', '1.6.1', '1.6.2'), [false, true]);
+  assert.equal(has('disableClusterStateObservability', '1.6.9', '1.7.0'), [false, true]);
+});
+
 test('a feature gate adds its CRD only in a release that has it', () => {
   const extra = (version) =>
     crdsFor(version, { NodeOverlay: true, CapacityBuffer: true })
