@@ -151,6 +151,8 @@ export interface HostedPlatform {
   readonly tolerations: readonly JsonObject[];
   /** The ConfigMap with the CA of the cluster's proxy. HyperShift copies it into the control plane namespace. */
   readonly proxyCA?: string;
+  /** The prefix of each node's share of the IPv4 cluster network, if it is not the usual 23. */
+  readonly hostPrefix?: number;
 }
 
 export interface StandalonePlatform {

@@ -8,7 +8,10 @@ const OWN_VARIABLES =
   /^(CLUSTER_(NAME|ENDPOINT|CA_BUNDLE)|AWS_(REGION|CONFIG_FILE|SHARED_CREDENTIALS_FILE|SDK_LOAD_CONFIG|EC2_METADATA_DISABLED)|LOG_LEVEL|(METRICS|HEALTH_PROBE)_PORT|INTERRUPTION_QUEUE|FEATURE_GATES|(SYSTEM|LEADER_ELECTION)_NAMESPACE|DISABLE_(WEBHOOK|LEADER_ELECTION)|LEADER_ELECTION_NAME|KUBECONFIG|(HTTPS?|NO)_PROXY)$/;
 
 const isOwnVariable = (name: string): boolean =>
-  OWN_VARIABLES.test(name) || Object.values(CONTROLLER_SETTINGS).some(({ variable }) => variable === name);
+  OWN_VARIABLES.test(name) ||
+  Object.values<ControllerSetting>(CONTROLLER_SETTINGS).some(
+    ({ variable, alsoInEnv }) => variable === name && !alsoInEnv,
+  );
 
 const variable = z
   .string()

@@ -1,11 +1,13 @@
 // Why one cluster has the settings and objects that it has.
-import * as field from './fields.ts';
 import { Failure } from '../core/base/errors.ts';
 import { formatPath, isObject, valueAt, type Path, type StringMap } from '../core/base/json.ts';
+import { type Manifest } from '../core/base/manifest.ts';
 import { byText, listSome } from '../core/base/text.ts';
 import { ClusterNames, expandName, isNamed } from '../core/contract/cluster-names.ts';
 import { DEFAULT_CLASS } from '../core/contract/node-class.ts';
+import { describeLaunchable, findLaunchable } from '../core/ec2/launchable.ts';
 import type { Cluster, Patch } from './cluster.ts';
+import * as field from './fields.ts';
 import type { GuestDocuments } from './guest/resolve.ts';
 import type { Outcome, resolveFleet } from './resolve.ts';
 
@@ -34,6 +36,8 @@ export interface Explanation {
   readonly skipped?: string;
   /** By class: the release image that its nodes boot. A standalone cluster's nodes boot what its workers do. */
   readonly releases?: StringMap;
+  /** By pool: the instance types that it can launch, in words. */
+  readonly launches?: StringMap;
   readonly settings: ExplainedSetting[];
   readonly objects: ExplainedItem[];
   readonly patches: ExplainedItem[];
@@ -117,6 +121,20 @@ function listReleases({ platform, settings, nodeClasses, bootProfiles = [] }: Cl
   return Object.fromEntries(nodeClasses.map(({ metadata: { name } }) => [name, releaseOf(name)]));
 }
 
+function describePools({ nodePools, nodeClasses, settings }: Cluster): StringMap {
+  const describe = ({ spec }: Manifest): string => {
+    const className = valueAt(spec, ['template', 'spec', 'nodeClassRef', 'name']);
+    return describeLaunchable(
+      findLaunchable(spec, {
+        architectures: settings.nodes.architectures,
+        kubelet: nodeClasses.find(({ metadata }) => metadata.name === className)?.spec?.kubelet,
+        overhead: settings.karpenter.settings?.vmMemoryOverheadPercent,
+      }),
+    );
+  };
+  return Object.fromEntries(nodePools.map((pool) => [pool.metadata.name, describe(pool)]));
+}
+
 export function explainCluster(
   { fleet, outcomes, documents }: ReturnType<typeof resolveFleet>,
   given: string,
@@ -138,6 +156,7 @@ export function explainCluster(
     file: outcome.placed.source.origin.file,
     skipped: outcome.skipped,
     releases: outcome.cluster && listReleases(outcome.cluster),
+    launches: outcome.cluster && describePools(outcome.cluster),
     settings: settingsOf(outcome),
     objects: objectsOf(outcome, documents),
     patches: patchesOf(outcome, fleet.patches ?? [], targetsOf),

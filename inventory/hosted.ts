@@ -3,6 +3,8 @@ import { isObject, omit, valueAt, type JsonObject, type Path, type StringMap } f
 import { printable } from '../core/base/text.ts';
 import { ANNOTATIONS, AUTO_NODE_PROFILE, hypershift } from '../core/contract/names.ts';
 import { versionInTag } from '../core/contract/release.ts';
+import { itemsAt } from './checks/fault.ts';
+import { DEFAULT_HOST_PREFIX } from './checks/kubelet.ts';
 import type { ClusterFacts, HostedPlatform } from './cluster.ts';
 import type { Document, Origin } from './document.ts';
 import * as field from './fields.ts';
@@ -52,6 +54,9 @@ const spec = z.object({
     aws: z.object({ region: field.region, resourceTags: field.resourceTags, serviceEndpoints: field.serviceEndpoints }),
   }),
   configuration: z.object({ proxy: z.object({ trustedCA: z.object({ name: field.dnsName }) }) }).optional(),
+  networking: z
+    .object({ clusterNetwork: z.array(z.object({ hostPrefix: z.int().min(1).max(32) })) })
+    .default({ clusterNetwork: [] }),
   labels: field.labels.default({}),
   nodeSelector: field.labels.optional(),
   tolerations: z.array(toleration).default([]),
@@ -65,6 +70,15 @@ const SHAPES = {
 const only = (source: unknown, keys: readonly string[]): unknown =>
   isObject(source) ? omit(source, (key) => !keys.includes(key)) : source;
 
+/** The IPv4 cluster networks whose nodes get another number of addresses than is usual. */
+function readUnusualNetworks(spec: JsonObject): JsonObject | undefined {
+  const clusterNetwork = itemsAt(spec, ['networking', 'clusterNetwork'])
+    .map(({ item }) => only(item, ['cidr', 'hostPrefix']))
+    .filter((network) => !String(valueAt(network, ['cidr'])).includes(':'))
+    .filter((network) => (valueAt(network, ['hostPrefix']) || DEFAULT_HOST_PREFIX) !== DEFAULT_HOST_PREFIX);
+  return clusterNetwork.length ? { clusterNetwork } : undefined;
+}
+
 /** The part of a spec that is read, so that the rest of a large export can be let go. */
 export function readSpec(object: JsonObject): JsonObject {
   const whole = isObject(object.spec) ? object.spec : {};
@@ -73,6 +87,7 @@ export function readSpec(object: JsonObject): JsonObject {
   const name = valueAt(whole, ['configuration', 'proxy', 'trustedCA', 'name']);
   return {
     ...kept,
+    networking: readUnusualNetworks(whole),
     configuration: name ? { proxy: { trustedCA: { name } } } : undefined,
     platform: { type: at('type'), aws: only(at('aws'), ['region', 'resourceTags', 'serviceEndpoints']) },
   };
@@ -215,7 +230,7 @@ function readFacts(kept: KeptDocument, identity: ClusterIdentity): ClusterFacts 
   const read =
     kind === 'HostedCluster' ? origin.read(SHAPES.HostedCluster, rest) : origin.read(SHAPES.HostedControlPlane, rest);
   if (!read) return undefined;
-  const { infraID, platform, labels, nodeSelector, tolerations, configuration, ...releases } = read.spec;
+  const { infraID, platform, labels, nodeSelector, tolerations, configuration, networking, ...releases } = read.spec;
   const desired = 'release' in releases ? releases.release.image : releases.releaseImage;
   const controlPlaneRelease = releases.controlPlaneRelease?.image ?? releases.controlPlaneReleaseImage ?? desired;
   return {
@@ -237,6 +252,7 @@ function readFacts(kept: KeptDocument, identity: ClusterIdentity): ClusterFacts 
       nodeSelector,
       tolerations,
       proxyCA: configuration?.proxy.trustedCA.name,
+      hostPrefix: networking.clusterNetwork[0]?.hostPrefix,
     },
   };
 }

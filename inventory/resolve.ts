@@ -25,7 +25,7 @@ import {
 import { Problems } from './problems.ts';
 import type { Fleet } from './resolved-fleet.ts';
 import { findRing } from './rollout.ts';
-import { checkDistinct, checkSettings } from './rules.ts';
+import { checkDefaultMaxPods, checkDistinct, checkSettings } from './rules.ts';
 import type { FleetSpec } from './settings.ts';
 import type { Located, Source } from './source.ts';
 
@@ -141,7 +141,9 @@ function resolveCluster(placed: PlacedSource, layers: Layers, context: Context):
     crds: crdsOf(settings, layers, context),
     patches: field.withClusterName(layers.patchesAmong(context.patches), facts.infraID),
   };
-  return withGuestObjects(cluster, context.documents, context.problems);
+  const whole = withGuestObjects(cluster, context.documents, context.problems);
+  checkDefaultMaxPods(whole, layers);
+  return whole;
 }
 
 function resolveSource(placed: PlacedSource, context: Context): Outcome {

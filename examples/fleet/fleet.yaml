@@ -18,4 +18,5 @@ spec:
         labels: { ring: canary }
       settings:
         nodes: { architectures: [amd64, arm64] }
-        karpenter: { logLevel: debug }
+        # The pool graviton-spot needs the queue.
+        karpenter: { logLevel: debug, interruptionQueue: '${CLUSTER_NAME}' }

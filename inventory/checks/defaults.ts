@@ -6,7 +6,7 @@ import { isReservedTag } from '../../core/karpenter/node-class.ts';
 import type { ClusterFacts } from '../cluster.ts';
 import { bindingTags } from '../guest/class-specs.ts';
 import { itemsAt, warningAt, type Fault } from './fault.ts';
-import { ROOT_DEVICE } from './node-class.ts';
+import { ROOT_DEVICE } from './volumes.ts';
 
 const orRaiseEdition = (inherits: boolean): string =>
   inherits ? '' : ', or set nodes.edition: 3, which replaces the nodes';
@@ -17,6 +17,7 @@ export interface ClassInCluster {
   readonly rendered: JsonObject;
   /** The kubelet configuration that its nodes boot with. */
   readonly kubelet?: JsonObject;
+  readonly hasMachineConfigs: boolean;
   readonly isDefault: boolean;
   readonly inherits: boolean;
 }

@@ -1,6 +1,7 @@
 // What the checks of a pool or class give, and what they know of its cluster.
 import type { z } from 'zod';
 import { valueAt, type JsonObject, type Path } from '../../core/base/json.ts';
+import { type Replacement } from '../../core/contract/windows.ts';
 import { type Problem } from '../problems.ts';
 import { type CheckId, type WarningId } from './ids.ts';
 
@@ -37,7 +38,12 @@ export const under = (at: Path, faults: readonly Fault[]): Fault[] =>
 export interface CheckContext {
   readonly region: string;
   readonly architectures: readonly string[];
+  /** Karpenter's release, gates and settings. */
+  readonly version: string;
   readonly featureGates: Readonly<Record<string, boolean>>;
+  readonly settings: Readonly<Record<string, string | number | boolean>>;
+  readonly hasInterruptionQueue: boolean;
+  readonly windows: Replacement['windows'];
 }
 
 /** The items of a list in a spec that has passed its schema, each with its path. */

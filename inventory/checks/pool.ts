@@ -7,6 +7,8 @@ import { cronFault } from '../../core/karpenter/cron.ts';
 import { Allowed, CAPACITY_TYPE_LABEL, poolRequirements } from '../../core/karpenter/requirements.ts';
 import * as field from '../fields.ts';
 import { entriesAt, errorAt, formFaults, itemsAt, warningAt, type CheckContext, type Fault } from './fault.ts';
+import { lookalikeFaults } from './lookalikes.ts';
+import { intentFaults } from './pool-intent.ts';
 import { requirementFaults } from './requirements.ts';
 
 const TEMPLATE_SPEC = ['template', 'spec'];
@@ -16,7 +18,6 @@ const DURATIONS = [
   ['disruption', 'consolidateAfter'],
 ];
 const BUDGETS = ['disruption', 'budgets'];
-const LIMITED_RESOURCES = /^(cpu|memory|ephemeral-storage|pods|nodes|hugepages-.+|.+\/.+)$/;
 
 export function durationFaults(value: unknown, path: Path): Fault[] {
   if (value === undefined || value === 'Never' || durationSeconds(value) >= 0) return [];
@@ -29,7 +30,7 @@ export function durationFaults(value: unknown, path: Path): Fault[] {
   ];
 }
 
-function budgetFaults(spec: unknown): Fault[] {
+function scheduleFaults(spec: unknown): Fault[] {
   return itemsAt<{ schedule?: string; duration?: string }>(spec, BUDGETS).flatMap(({ item, path }) => {
     const fault = item.schedule && cronFault(item.schedule);
     const ofSchedule = fault
@@ -63,14 +64,6 @@ function taintFaults(spec: unknown): Fault[] {
 
 function limitFaults(spec: unknown): Fault[] {
   return entriesAt(spec, ['limits']).flatMap(({ key, value, path }) => {
-    if (!LIMITED_RESOURCES.test(key))
-      return [
-        warningAt(
-          'lookalike-key',
-          path,
-          'No node has this resource, so it limits nothing. Write cpu, memory, or a name such as nvidia.com/gpu.',
-        ),
-      ];
     const tiny = key === 'memory' && parseQuantity(value) > 0 && parseQuantity(value) < 2 ** 28;
     return tiny
       ? [
@@ -104,16 +97,18 @@ function referenceFaults(spec: unknown): Fault[] {
 
 export function poolFaults(spec: JsonObject, context: CheckContext): Fault[] {
   const annotations = ['template', 'metadata', 'annotations'];
-  return [
+  const faults = [
     ...referenceFaults(spec),
     ...DURATIONS.flatMap((path) => durationFaults(valueAt(spec, path), path)),
-    ...budgetFaults(spec),
+    ...scheduleFaults(spec),
     ...taintFaults(spec),
     ...limitFaults(spec),
     ...gateFaults(spec, context),
     ...formFaults(field.deliveredAnnotations, valueAt(spec, annotations) ?? {}, annotations),
     ...requirementFaults(poolRequirements(spec), context),
+    ...lookalikeFaults(spec),
   ];
+  return faults.some(({ severity }) => severity === 'error') ? faults : [...faults, ...intentFaults(spec, context)];
 }
 
 /** A pool that wants only reserved capacity, from a class that selects none. */
@@ -129,4 +124,14 @@ export function reservationFaults(spec: JsonObject, classSpec: JsonObject): Faul
       'The pool takes only reserved capacity, and its class selects none. Give the class capacityReservationSelectorTerms.',
     ),
   ];
+}
+
+/** A class that selects capacity reservations, for pools of which none launches into one. The path is the class's. */
+export function unusedReservationFaults(classSpec: JsonObject, poolSpecs: readonly unknown[]): Fault[] {
+  const takesReserved = (spec: unknown): boolean =>
+    new Allowed(poolRequirements(spec), CAPACITY_TYPE_LABEL).has('reserved');
+  // A class that no pool of the fleet uses is there for tenants' pools.
+  if (!classSpec.capacityReservationSelectorTerms || !poolSpecs.length || poolSpecs.some(takesReserved)) return [];
+  const message = `No pool of this class allows reserved as its ${CAPACITY_TYPE_LABEL}, so the reservation is billed and stays empty. Add it to a pool.`;
+  return [warningAt('unused-reservation', ['capacityReservationSelectorTerms'], message)];
 }

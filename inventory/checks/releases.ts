@@ -1,8 +1,10 @@
 // Releases and gates that do not go together.
 import { closest } from 'fastest-levenshtein';
+import { durationSeconds } from '../../core/base/duration.ts';
 import { karpenterVersionInTag, parseImage } from '../../core/contract/image.ts';
 import { isNewerRelease, openShiftMinor, versionInTag } from '../../core/contract/release.ts';
-import { capabilitiesOf, KNOWN_GATES } from '../../core/karpenter/releases.ts';
+import { usesResourceClaims } from '../../core/karpenter/rbac.ts';
+import { capabilitiesOf, KNOWN_GATES, listGates, SUPPORTED_VERSIONS } from '../../core/karpenter/releases.ts';
 import type { ClusterFacts, HostedPlatform, Settings } from '../cluster.ts';
 import { PLACEHOLDER_IMAGE, VERSION_VARIABLE } from '../fields.ts';
 import { errorAt, faultAt, under, warningAt, type Fault } from './fault.ts';
@@ -62,7 +64,7 @@ export function architectureFaults(release: string, architectures: readonly stri
 }
 
 function gateFaults({ version, featureGates, crdDir }: Settings['karpenter']): Fault[] {
-  const { gates } = capabilitiesOf(version);
+  const gates = listGates(version);
   return Object.keys(featureGates)
     .filter((gate) => !gates.includes(gate))
     .map((gate) => {
@@ -118,17 +120,68 @@ function imageFaults({ images, karpenter: { version } }: Settings): Fault[] {
   return faults;
 }
 
+function endedFaults({ version }: Settings['karpenter']): Fault[] {
+  if (!capabilitiesOf(version).hasEnded) return [];
+  const supported = SUPPORTED_VERSIONS.filter((each) => !capabilitiesOf(each).hasEnded).join(' or ');
+  return [
+    warningAt(
+      'ended-release',
+      ['karpenter', 'version'],
+      `Karpenter ${version} gets no more fixes. Move to ${supported}.`,
+    ),
+  ];
+}
+
+/** The first minor of OpenShift that serves resource.k8s.io/v1. */
+const FIRST_MINOR_WITH_CLAIMS = 21;
+
+function resourceClaimFaults(karpenter: Settings['karpenter'], { controlPlaneVersion = '' }: HostedPlatform): Fault[] {
+  if (!usesResourceClaims(karpenter) || !(openShiftMinor(controlPlaneVersion) < FIRST_MINOR_WITH_CLAIMS)) return [];
+  const message = `Karpenter then watches resource.k8s.io/v1, which a cluster before OpenShift 4.${FIRST_MINOR_WITH_CLAIMS} lacks. Remove this for such clusters.`;
+  return [warningAt('openshift-version', ['karpenter', 'settings', 'ignoreDRARequests'], message)];
+}
+
+/** Settings of the controller that do nothing. Paths are from the root of the settings. */
+export function idleSettingFaults({ karpenter: { settings = {} }, nodes }: Settings): Fault[] {
+  const { batchIdleDuration = '1s', batchMaxDuration = '10s', reservedENIs } = settings;
+  const faults: Fault[] = [];
+  if (settings.batchIdleDuration && durationSeconds(batchIdleDuration) > durationSeconds(batchMaxDuration))
+    faults.push(
+      warningAt(
+        'settings-cancel-out',
+        ['batchIdleDuration'],
+        `A batch ends after batchMaxDuration, which is ${batchMaxDuration}, before this has passed. Raise that too.`,
+      ),
+    );
+  // From edition 2 on, every class says how many pods its nodes take.
+  if (Number(reservedENIs) && nodes.edition >= 2)
+    faults.push(
+      warningAt(
+        'no-effect',
+        ['reservedENIs'],
+        'Network interfaces do not limit the pods of an OpenShift node. Remove this.',
+      ),
+    );
+  return under(['karpenter', 'settings'], faults);
+}
+
 /** During an upgrade the nodes' release is known only by its digest. It then has the architectures of the control plane's. */
 const taggedRelease = ({ nodeRelease, controlPlaneRelease }: HostedPlatform): string =>
   versionInTag(nodeRelease) ? nodeRelease : controlPlaneRelease;
 
 /** Paths are from the root of the settings. */
 export function releaseFaults(settings: Settings, { platform }: ClusterFacts): Fault[] {
-  const faults = [...gateFaults(settings.karpenter), ...settingFaults(settings.karpenter), ...imageFaults(settings)];
+  const faults = [
+    ...gateFaults(settings.karpenter),
+    ...settingFaults(settings.karpenter),
+    ...imageFaults(settings),
+    ...endedFaults(settings.karpenter),
+  ];
   if (platform.type !== 'hosted') return faults;
   const { release, architectures } = settings.nodes;
   return [
     ...faults,
+    ...resourceClaimFaults(settings.karpenter, platform),
     ...under(['nodes', 'release'], release ? skewFaults(release, platform) : []),
     ...under(['nodes', 'architectures'], architectureFaults(release ?? taggedRelease(platform), architectures)),
   ];

@@ -2,6 +2,8 @@
 import { groupBy } from '../../core/base/collections.ts';
 import type { Path } from '../../core/base/json.ts';
 import { count, listSome } from '../../core/base/text.ts';
+import { allTypes } from '../../core/ec2/catalogue.ts';
+import { CATEGORY_LABEL, FAMILY_LABEL, GENERATION_LABEL, SIZE_LABEL, SIZE_PATTERN } from '../../core/ec2/labels.ts';
 import {
   Allowed,
   ARCHITECTURE_LABEL,
@@ -15,11 +17,6 @@ import {
 } from '../../core/karpenter/requirements.ts';
 import * as field from '../fields.ts';
 import { errorAt, formFaults, warningAt, type CheckContext, type Fault } from './fault.ts';
-
-const FAMILY_LABEL = 'karpenter.k8s.aws/instance-family';
-const CATEGORY_LABEL = 'karpenter.k8s.aws/instance-category';
-const GENERATION_LABEL = 'karpenter.k8s.aws/instance-generation';
-const SIZE_LABEL = 'karpenter.k8s.aws/instance-size';
 
 /** The values that a label can have in a cluster. Every node has these labels. */
 interface Domain {
@@ -35,6 +32,15 @@ const among = (values: readonly string[], remedy: string): Domain => ({
   takes: (value) => values.includes(value),
 });
 const shapedLike = (pattern: RegExp, remedy: string): Domain => ({ remedy, takes: (value) => pattern.test(value) });
+
+const NAME_DOMAINS = new Map([
+  [INSTANCE_TYPE_LABEL, shapedLike(/^[a-z][-a-z0-9]*\.[-a-z0-9]+$/, 'Write a family and a size, such as m6i.large.')],
+  [FAMILY_LABEL, shapedLike(/^[a-z][-a-z]*\d[-a-z0-9]*$/, 'Write a family without a size, such as m6i.')],
+  [CATEGORY_LABEL, shapedLike(/^[a-z]+$/, 'Write the letters that a family begins with, such as m.')],
+  [SIZE_LABEL, shapedLike(SIZE_PATTERN, 'Write a size such as large or 2xlarge.')],
+]);
+
+export const hasShapeOf = (label: string, value: string): boolean => NAME_DOMAINS.get(label)?.takes(value) ?? true;
 
 /** How a region's zone ids begin: `apse2` for `ap-southeast-2`. */
 const zoneIdPrefix = (region: string): string =>
@@ -64,13 +70,7 @@ function domainsOf({ region, architectures }: CheckContext): Map<string, Domain>
       'topology.k8s.aws/zone-id',
       shapedLike(new RegExp(`^${prefix}-`), `The cluster is in ${region}. Write a zone id such as ${prefix}-az1.`),
     ],
-    [INSTANCE_TYPE_LABEL, shapedLike(/^[a-z][-a-z0-9]*\.[-a-z0-9]+$/, 'Write a family and a size, such as m6i.large.')],
-    [FAMILY_LABEL, shapedLike(/^[a-z][-a-z]*\d[-a-z0-9]*$/, 'Write a family without a size, such as m6i.')],
-    [CATEGORY_LABEL, shapedLike(/^[a-z]+$/, 'Write the letters that a family begins with, such as m.')],
-    [
-      SIZE_LABEL,
-      shapedLike(/^(nano|micro|small|medium|\d*x?large|metal.*)$/, 'Write a size such as large or 2xlarge.'),
-    ],
+    ...NAME_DOMAINS,
   ]);
 }
 
@@ -125,27 +125,19 @@ function keyFaults(key: string, own: readonly PlacedRequirement[], domain?: Doma
   ];
 }
 
-/** The labels that follow from the name of an instance type or family. */
-function labelsOfName(name: string): [string, string][] {
-  const [family = '', size] = name.split('.');
-  const [, category, generation, features = ''] = /^([a-z]+)(\d+)([a-z]*)(?:-flex)?$/.exec(family) ?? [];
-  const labels: [string, string | undefined][] = [
-    [FAMILY_LABEL, family],
-    [SIZE_LABEL, size],
-    [CATEGORY_LABEL, category],
-    [GENERATION_LABEL, generation],
-  ];
-  const isGraviton = features.startsWith('g') || family === 'a1';
-  if (category && category !== 'mac') labels.push([ARCHITECTURE_LABEL, isGraviton ? 'arm64' : 'amd64']);
-  return labels.filter((label): label is [string, string] => !!label[1]);
+/** The labels that all types of a known type's or family's name share. A name that the catalogue lacks has none. */
+function labelsOfName(key: string, name: string): [string, string][] {
+  const type = allTypes().find(({ labels }) => labels[key] === name);
+  const shared = [FAMILY_LABEL, ...(key === INSTANCE_TYPE_LABEL ? [SIZE_LABEL] : []), CATEGORY_LABEL, GENERATION_LABEL];
+  return [...shared, ARCHITECTURE_LABEL].flatMap((label) => (type?.labels[label] ? [[label, type.labels[label]]] : []));
 }
 
 /** Instance types or families of which none fits the other requirements, or the cluster's AMIs. */
 function namedInstanceFaults(all: readonly PlacedRequirement[], { architectures }: CheckContext): Fault[] {
   const withAmis = [...all, { key: ARCHITECTURE_LABEL, operator: 'In', values: architectures }];
-  const findConflict = (name: string): [string, string] | undefined =>
-    labelsOfName(name).find(([key, value]) => !new Allowed(withAmis, key).has(value));
   return [INSTANCE_TYPE_LABEL, FAMILY_LABEL].flatMap((key) => {
+    const findConflict = (name: string): [string, string] | undefined =>
+      labelsOfName(key, name).find(([label, value]) => !new Allowed(withAmis, label).has(value));
     const names = new Allowed(all, key).listed ?? [];
     const conflict = names[0] && names.every(findConflict) && findConflict(names[0]);
     if (!conflict) return [];
@@ -174,7 +166,7 @@ export function requirementFaults(all: readonly PlacedRequirement[], context: Ch
   const faults = [
     ...requirementFormFaults(all),
     ...[...groupBy(all, ({ key }) => key)].flatMap(([key, own]) => keyFaults(key, own, domains.get(key))),
-  ];
+  ].filter(({ check }) => check !== 'min-values' || context.settings.minValuesPolicy !== 'BestEffort');
   return faults.some(({ severity }) => severity === 'error')
     ? faults
     : [...faults, ...namedInstanceFaults(all, context)];

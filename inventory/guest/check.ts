@@ -1,17 +1,19 @@
 // Runs the checks on the documents that one cluster gets.
-import { canonical, sameJson, valueAt, type JsonObject, type Path } from '../../core/base/json.ts';
+import { canonical, formatPath, sameJson, valueAt, type JsonObject, type Path } from '../../core/base/json.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
 import { ANNOTATIONS } from '../../core/contract/names.ts';
 import { schemaOf } from '../../core/karpenter/crds.ts';
 import { requirementsAt } from '../../core/karpenter/requirements.ts';
 import { lostDefaults, type ClassInCluster } from '../checks/defaults.ts';
-import { errorAt, under, warningAt, type CheckContext, type Fault } from '../checks/fault.ts';
-import { kubeletConfigFaults, refusedKubeletFaults } from '../checks/kubelet.ts';
-import { classFaults } from '../checks/node-class.ts';
+import { errorAt, itemsAt, under, warningAt, type CheckContext, type Fault } from '../checks/fault.ts';
+import { instanceTypeFaults } from '../checks/instance-types.ts';
+import { kubeletConfigFaults } from '../checks/kubelet.ts';
+import { classFaults, nameForIdFaults } from '../checks/node-class.ts';
 import { placeholderFaults } from '../checks/placeholders.ts';
-import { poolFaults, reservationFaults } from '../checks/pool.ts';
+import { poolFaults, reservationFaults, unusedReservationFaults } from '../checks/pool.ts';
 import { architectureFaults, skewFaults } from '../checks/releases.ts';
 import { requirementFormFaults } from '../checks/requirements.ts';
+import { unmountedFaults } from '../checks/volumes.ts';
 import type { BootSettings } from '../cluster.ts';
 import type { Problems } from '../problems.ts';
 import { IGNORED_WHEN_STANDALONE } from '../rules.ts';
@@ -28,6 +30,14 @@ const SPEC_CHECKS: Record<string, (spec: JsonObject, context: CheckContext) => F
   NodeOverlay: (spec) => requirementFormFaults(requirementsAt(spec, ['requirements'])),
 };
 
+const CLASS_NAME = ['template', 'spec', 'nodeClassRef', 'name'];
+
+/** By path: what to write instead of the fields that Karpenter had before 1.0, and that older guides still show. */
+const MOVED_FIELDS = new Map([
+  ['template.spec.kubelet', "Move it to spec.kubelet of the pool's EC2NodeClass."],
+  ['disruption.expireAfter', 'Move it to spec.template.spec.expireAfter.'],
+]);
+
 export class GuestChecker {
   readonly #context: CheckContext;
   readonly #situation: string;
@@ -37,15 +47,19 @@ export class GuestChecker {
     private readonly problems: Problems,
     defaultClass?: GuestDocument,
   ) {
-    const {
+    const { region, platform, settings } = cluster;
+    const { karpenter, nodes, replacement } = settings;
+    this.#context = {
       region,
-      platform,
-      settings: { karpenter, nodes },
-    } = cluster;
-    this.#context = { region, architectures: nodes.architectures, featureGates: karpenter.featureGates };
+      architectures: nodes.architectures,
+      version: karpenter.version,
+      featureGates: karpenter.featureGates,
+      settings: karpenter.settings ?? {},
+      hasInterruptionQueue: !!karpenter.interruptionQueue,
+      windows: replacement.windows,
+    };
     this.#situation = JSON.stringify([
       this.#context,
-      karpenter.version,
       karpenter.crdDir,
       nodes.edition,
       nodes.kubelet,
@@ -66,7 +80,8 @@ export class GuestChecker {
     const placeholders = placeholderFaults(own);
     const isPlaceholder = ({ path }: Fault): boolean => placeholders.some((each) => sameJson(each.path, path));
     const ofSchema = this.#schemaFaults(kind, own, rendered);
-    const devices = own.blockDeviceMappings && rendered.blockDeviceMappings;
+    // The user's devices come first, each with what it inherits.
+    const devices = itemsAt(own, ['blockDeviceMappings']).map(({ path }) => valueAt(rendered, path));
     // The other checks rely on the types that the schema gives.
     const faults = ofSchema.length
       ? ofSchema
@@ -82,26 +97,55 @@ export class GuestChecker {
       own: subject.isPatched ? spec : own,
       rendered: isFilledIn ? mergeNodeSpec(hostedPlacement(this.cluster.infraID), spec) : spec,
     }));
-    if (!subject.failed) subject.report(lostDefaults(nodeClass, this.cluster));
+    if (!subject.failed) this.#checkClassInCluster(subject, nodeClass);
     if (subject.document) this.#checkBoot(subject.document, nodeClass);
+  }
+
+  #checkClassInCluster(subject: Subject, nodeClass: ClassInCluster): void {
+    const { own, kubelet, inherits, hasMachineConfigs } = nodeClass;
+    subject.report(lostDefaults(nodeClass, this.cluster));
+    for (const fault of nameForIdFaults(own, this.cluster)) subject.reportOnce(fault);
+    // A standalone cluster's MachineConfigs are not in the fleet, so they may mount anything.
+    if (this.cluster.platform.type !== 'hosted') return;
+    if (!hasMachineConfigs) subject.report(unmountedFaults(own));
+    if (!inherits || !own.kubelet) return;
+    if (!this.problems.isNew([subject.key, this.#situation, kubelet, this.cluster.platform.hostPrefix])) return;
+    subject.report(under(['kubelet'], this.#kubeletFaults(kubelet, own.kubelet)));
   }
 
   checkPool(subject: Subject, classes: readonly Manifest[]): void {
     this.checkSpec(subject);
     const { spec = {} } = subject.patched.manifest;
-    const path = ['template', 'spec', 'nodeClassRef', 'name'];
-    const name = valueAt(spec, path);
+    const name = valueAt(spec, CLASS_NAME);
     const nodeClass = classes.find(({ metadata }) => metadata.name === name);
-    if (nodeClass && !subject.failed) subject.check((each) => reservationFaults(each, nodeClass.spec ?? {}));
+    if (nodeClass && !subject.failed) this.#checkPoolWithClass(subject, nodeClass.spec ?? {});
     if (nodeClass || typeof name !== 'string') return;
     const names = classes.map(({ metadata }) => metadata.name).join(', ');
     subject.reportOnce(
       errorAt(
         'missing-setting',
-        path,
+        CLASS_NAME,
         `Cluster ${this.cluster.id} gets no EC2NodeClass of this name. Add one that picks it, or use: ${names}.`,
       ),
     );
+  }
+
+  #checkPoolWithClass(subject: Subject, classSpec: JsonObject): void {
+    const { kubelet, blockDeviceMappings, capacityReservationSelectorTerms } = classSpec;
+    const decisive = { kubelet, blockDeviceMappings, capacityReservationSelectorTerms };
+    if (!this.problems.isNew([subject.key, this.#situation, decisive])) return;
+    subject.check((spec) => [
+      ...reservationFaults(spec, decisive),
+      ...instanceTypeFaults(spec, decisive, this.#context),
+    ]);
+  }
+
+  checkClassWithPools(subject: Subject, pools: readonly Manifest[]): void {
+    const { metadata, spec = {} } = subject.patched.manifest;
+    const own = pools.filter((pool) => valueAt(pool.spec, CLASS_NAME) === metadata.name).map((pool) => pool.spec);
+    // A class that only inherits its reservations is not the place to report them.
+    const isWritten = subject.isPatched || !!subject.document?.content.manifest.spec?.capacityReservationSelectorTerms;
+    if (isWritten) subject.report(unusedReservationFaults(spec, own));
   }
 
   /** Whether the cluster has the gate that an object of this kind needs. */
@@ -132,19 +176,25 @@ export class GuestChecker {
       key !== undefined && own[key] === undefined && rendered[key] !== undefined;
     return validate(schemaOf(crds, kind)?.properties?.spec ?? {}, canonical(rendered))
       .filter(({ path }) => !isInherited(path))
-      .map(({ path, message }) =>
-        errorAt(
+      .map(({ path, message }) => {
+        const noSuchKey = `Karpenter ${settings.karpenter.version} has no such key.`;
+        const moved = MOVED_FIELDS.get(formatPath(path));
+        return errorAt(
           'invalid-field',
           path,
-          message.replace('Unknown key.', `Karpenter ${settings.karpenter.version} has no such key.`),
-        ),
-      );
+          moved ? `${noSuchKey} ${moved}` : message.replace('Unknown key.', noSuchKey),
+        );
+      });
   }
 
-  #checkBoot(
-    { origin, content: { boot = {} } }: GuestDocument,
-    { kubelet: config, own, inherits }: ClassInCluster,
-  ): void {
+  /** The faults of a merged configuration that lie in `written`. The others are reported where their fields are written. */
+  #kubeletFaults(merged: JsonObject | undefined, written: unknown): Fault[] {
+    return kubeletConfigFaults(merged, this.cluster).filter(
+      ({ path }) => valueAt(written, path.slice(0, 1)) !== undefined,
+    );
+  }
+
+  #checkBoot({ origin, content: { boot = {} } }: GuestDocument, { kubelet: config }: ClassInCluster): void {
     const { platform, settings } = this.cluster;
     const report = (key: keyof BootSettings, faults: readonly Fault[]): void => {
       for (const fault of under(bootAnnotationPath(key), faults)) origin.report(fault);
@@ -154,9 +204,7 @@ export class GuestChecker {
         report(key, [warningAt('no-effect', [], IGNORED_WHEN_STANDALONE)]);
       return;
     }
-    if (boot.kubelet) report('kubelet', kubeletConfigFaults(config));
-    else if (inherits)
-      for (const fault of under(['spec', 'kubelet'], refusedKubeletFaults(own.kubelet))) origin.report(fault);
+    if (boot.kubelet) report('kubelet', this.#kubeletFaults(config, boot.kubelet));
     if (boot.release)
       report('release', [
         ...skewFaults(boot.release, platform),

@@ -5,7 +5,7 @@ import { AUTO_NODE_PROFILE, clusterTag, DISCOVERY_TAG, INTERNAL_ELB_TAG } from '
 import { DEFAULT_CLASS } from '../../core/contract/node-class.ts';
 import { schedulingKubelet, trueKubelet } from '../../core/karpenter/kubelet.ts';
 import { isReservedTag } from '../../core/karpenter/node-class.ts';
-import { ROOT_DEVICE } from '../checks/node-class.ts';
+import { ROOT_DEVICE } from '../checks/volumes.ts';
 import type { BootSettings, Cluster, ClusterFacts } from '../cluster.ts';
 import { mergeNodeSpec } from '../settings.ts';
 import type { GuestObject } from './documents.ts';

@@ -5,6 +5,8 @@ import type { Manifest } from '../../core/base/manifest.ts';
 import { GATED_KINDS } from '../../core/contract/gated-kinds.ts';
 import { ANNOTATIONS } from '../../core/contract/names.ts';
 import { isOwnedField } from '../../core/contract/node-class.ts';
+import { DO_NOT_DISRUPT } from '../../core/karpenter/names.ts';
+import { meansDoNotDisrupt } from '../checks/lookalikes.ts';
 import type { BootSettings } from '../cluster.ts';
 import type { Document } from '../document.ts';
 import * as field from '../fields.ts';
@@ -96,6 +98,13 @@ export function readPlainObject(document: Document): GuestDocument | undefined {
       ['metadata', 'name'],
       metadata.name,
       'It becomes a node label, so use at most 63 characters.',
+    );
+  for (const key of Object.keys(metadata.annotations ?? {}).filter(meansDoNotDisrupt))
+    origin.warn(
+      'lookalike-key',
+      ['metadata', 'annotations', key],
+      undefined,
+      `This protects no node. Write ${DO_NOT_DISRUPT}: "true" under spec.template.metadata.annotations of a pool.`,
     );
   const name = [metadata.namespace, metadata.name].filter(Boolean).join('/');
   return new Targeted(document, name, { manifest: canonical({ apiVersion, kind, metadata, spec }) });

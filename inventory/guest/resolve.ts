@@ -30,6 +30,7 @@ interface ResolvedClass {
   readonly name: string;
   readonly manifest: Manifest;
   readonly boot: BootSettings;
+  readonly subject: Subject;
   /** What other classes inherit from it. */
   readonly unpatched: { readonly spec: JsonObject; readonly boot: BootSettings };
 }
@@ -63,6 +64,7 @@ class GuestResolver {
     const nodePools = this.#picked(documents.pools).map((document) =>
       this.#resolvePlain(document, (subject) => this.#checker.checkPool(subject, nodeClasses)),
     );
+    for (const { subject } of classes) this.#checker.checkClassWithPools(subject, nodePools);
     const gatedObjects = this.#picked(documents.gated).map((document) =>
       this.#resolvePlain(document, (subject) => this.#checker.checkGate(document) && this.#checker.checkSpec(subject)),
     );
@@ -125,10 +127,11 @@ class GuestResolver {
       isDefault: metadata.name === DEFAULT_CLASS,
       inherits: inherits(cluster, object),
       kubelet: boot.kubelet,
+      hasMachineConfigs: !!boot.config,
     };
     if (document || subject.isPatched)
       this.#checker.checkClass(subject, { ...facts, rendered, own: subject.isPatched ? rendered : written });
-    return { name: metadata.name, manifest, boot, unpatched: { spec, boot: unpatchedBoot } };
+    return { name: metadata.name, manifest, boot, subject, unpatched: { spec, boot: unpatchedBoot } };
   }
 }
 

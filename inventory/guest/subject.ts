@@ -46,8 +46,7 @@ export class Subject {
   /** Reports each fault at the last patch that changed the field, else at the one that `cause` names, else in the document. */
   report(faults: readonly Fault[], cause?: (fault: Fault) => PatchStep | undefined): void {
     const { manifest, steps } = this.patched;
-    for (const fault of faults) {
-      if (isWaived(fault, this.document?.origin.waived ?? [])) continue;
+    for (const fault of faults.filter((each) => !isWaived(each, this.document?.origin.waived ?? []))) {
       const path = ['spec', ...fault.path];
       const culprit =
         steps.findLast(({ before, after }) => !sameJson(valueAt(before, path), valueAt(after, path))) ?? cause?.(fault);

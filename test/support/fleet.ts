@@ -1,7 +1,7 @@
 // Fleet directories, and the command.
+import { dump, loadAll } from 'js-yaml';
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
-import { dump, loadAll } from 'js-yaml';
 import { ROOT, run, scratch } from '../rig/process.ts';
 
 export const BIN = join(ROOT, 'lib/bin/hcp-karpenter.js');
@@ -30,10 +30,13 @@ export function merged(under, over = {}) {
   return result;
 }
 
+/** The pools of most tests leave their capacity type open, which is beside their point. */
+const USUAL = { images: { agent: 'registry.example.com/agent:1' }, allow: ['spot-without-queue'] };
+
 export const fleet = (defaults = {}, spec = {}) => ({
   apiVersion: 'hcp-karpenter.dev/v1alpha1',
   kind: 'Fleet',
-  spec: { defaults: merged({ images: { agent: 'registry.example.com/agent:1' } }, defaults), ...spec },
+  spec: { defaults: merged(USUAL, defaults), ...spec },
 });
 
 export const hostedCluster = (name, changes) =>

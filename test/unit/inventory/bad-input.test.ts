@@ -94,7 +94,7 @@ const CASES = {
     /images.controlPlaneOperator/,
   ],
   'an unknown release of Karpenter': [
-    [fleet({ karpenter: { version: '1.5.0' } }), a],
+    [fleet({ karpenter: { version: '1.15.0' } }), a],
     'spec.defaults.karpenter.version',
     /crdDir/,
   ],
@@ -129,7 +129,11 @@ const CASES = {
     /also picks clusters\/a/,
   ],
   'Karpenter 1.0.7 on a standalone cluster': [
-    [fleet({ karpenter: { version: '1.0.7' }, nodes: { amis: 'follow' } }), infrastructure('edge'), lifecycle()],
+    [
+      fleet({ allow: ['ended-release'], karpenter: { version: '1.0.7' }, nodes: { amis: 'follow' } }),
+      infrastructure('edge'),
+      lifecycle(),
+    ],
     'spec.defaults.karpenter.version',
     /registration taint/,
   ],

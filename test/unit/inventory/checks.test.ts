@@ -28,7 +28,9 @@ const needs = (...requirements) => pool({ requirements });
 const isIn = (key, ...values) => ({ key, operator: 'In', values });
 const budget = (schedule) =>
   nodePool('p', {
-    spec: { disruption: { consolidateAfter: '1m', budgets: [{ nodes: '0', schedule, duration: '1h' }] } },
+    spec: {
+      disruption: { consolidateAfter: '1m', budgets: [{ nodes: '0', schedule, duration: '5m' }, { nodes: '1' }] },
+    },
   });
 const withSpec = (spec, annotations) => ({ ...nodeClass('c', { metadata: { annotations } }), spec });
 const volume = (ebs) =>
@@ -43,7 +45,9 @@ const gates = (featureGates, version) => ({ karpenter: { featureGates, version }
 
 /** The document, the settings, and the start of the one problem with what its message holds. */
 const CASES = {
-  'ordinary schedules': [['@daily', '*/15 9-17 1,15 JAN-jun mon-fri', '0 0 ? * 0', '5/10 * * * *'].map(budget)],
+  'ordinary schedules': [
+    ['@daily', '*/15 9-17 1,15 JAN-jun mon-fri', '0 0 ? * 0', '5/10 * * * *', '*/90 * * * *'].map(budget),
+  ],
   'schedules that Karpenter cannot parse': [
     ['0 0 * * 7', '0 0 0 * * *', '0 0 L * *', '0 22-6 * * *', '*/0 * * * *', 'TZ=CET 0 9 * * *', '@dailyish'].map(
       budget,

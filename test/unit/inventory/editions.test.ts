@@ -80,7 +80,7 @@ test("devices merge by name, and the cluster's tags win unless they allow otherw
   ]);
   assert.equal(
     problemsOf(dir).map(({ field }) => field),
-    ['spec.tags.cost'],
+    ['spec.tags.cost', 'spec.blockDeviceMappings[0].rootVolume'],
   );
 });
 
@@ -158,7 +158,12 @@ test('an OpenshiftEC2NodeClass becomes an EC2NodeClass, with its kubelet and rel
   const spec = {
     ipAddressAssociation: 'SubnetDefault',
     monitoring: 'Detailed',
-    metadataOptions: { access: 'None', httpIPProtocol: 'IPv6', httpTokens: 'Optional', httpPutResponseHopLimit: 2 },
+    metadataOptions: {
+      access: 'HTTPEndpoint',
+      httpIPProtocol: 'IPv6',
+      httpTokens: 'Optional',
+      httpPutResponseHopLimit: 2,
+    },
     capacityReservationSelectorTerms: [{ instanceMatchCriteria: 'Open' }],
     blockDeviceMappings: [
       {
@@ -188,7 +193,7 @@ test('an OpenshiftEC2NodeClass becomes an EC2NodeClass, with its kubelet and rel
     associatePublicIPAddress: false,
     detailedMonitoring: true,
     metadataOptions: {
-      httpEndpoint: 'disabled',
+      httpEndpoint: 'enabled',
       httpProtocolIPv6: 'enabled',
       httpTokens: 'optional',
       httpPutResponseHopLimit: 2,
@@ -230,6 +235,7 @@ test('a label or annotation named constructor is a label like any other', () => 
   assert.equal([metadata.labels.constructor, metadata.labels.other, metadata.annotations.constructor], ['a', 'b', 'a']);
 });
 
+const DATA_DISKS = { allow: ['unmounted-volume'] };
 const DISKS = [
   { deviceName: '/dev/xvda', ebs: { volumeSize: '200Gi' } },
   { deviceName: '/dev/xvdb', ebs: { volumeSize: '5Gi' } },
@@ -238,7 +244,10 @@ const DISKS = [
 
 test('an unset edition is 3, which encrypts every volume that does not say otherwise, also in a patch', () => {
   const patches = [{ target: { kind: 'EC2NodeClass' }, merge: { spec: { blockDeviceMappings: DISKS } } }];
-  for (const documents of [[fleet(), brief('default', { blockDeviceMappings: DISKS })], [fleet({ patches })]]) {
+  for (const documents of [
+    [fleet(DATA_DISKS), brief('default', { blockDeviceMappings: DISKS })],
+    [fleet({ ...DATA_DISKS, patches })],
+  ]) {
     const dir = fleetDir(hostedCluster('a'), ...documents);
     const { blockDeviceMappings } = specOf(renderDir(dir), 'default');
     assert.equal([blockDeviceMappings.map(({ ebs }) => ebs.encrypted), problemsOf(dir)], [[true, true, false], []]);
@@ -247,7 +256,7 @@ test('an unset edition is 3, which encrypts every volume that does not say other
 
 test('edition 1 warns where a size drops the encryption of the root volume', () => {
   const dir = fleetDir(
-    fleet({ nodes: { edition: 1 } }),
+    fleet({ ...DATA_DISKS, nodes: { edition: 1 } }),
     hostedCluster('a'),
     brief('default', { blockDeviceMappings: DISKS }),
   );

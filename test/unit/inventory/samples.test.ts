@@ -1,5 +1,5 @@
 // The shared sample inputs. The first line of each gives its right result.
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as assert from 'uvu/assert';
 import { formatProblem } from '../../../inventory/problems.ts';
@@ -9,17 +9,19 @@ import { problemsOf, renderDir } from '../../support/render.ts';
 import { suite } from '../../support/suite.ts';
 
 const test = suite('the sample inputs', ['upstream']);
-const DIR = join(SHARED, 'samples/cases');
-const read = (name) => readFileSync(join(DIR, name), 'utf8');
+const read = (name) => readFileSync(join(SHARED, 'samples', name), 'utf8');
 
 test('each has its right result', () => {
-  const names = existsSync(DIR)
-    ? readdirSync(DIR).filter((name) => name.endsWith('.yaml') && name !== 'cluster.yaml')
-    : [];
-  assert.ok(names.length);
+  const names = ['cases', 'node-cases'].flatMap((dir) => {
+    const own = readdirSync(join(SHARED, 'samples', dir)).filter(
+      (name) => name.endsWith('.yaml') && name !== 'cluster.yaml',
+    );
+    assert.ok(own.length);
+    return own.map((name) => join(dir, name));
+  });
   for (const name of names) {
     const [, result, text] = /^# (\w+): (.*)/.exec(read(name));
-    const dir = writeFiles({ 'fleet.yaml': read(name), 'cluster.yaml': read('cluster.yaml') });
+    const dir = writeFiles({ 'fleet.yaml': read(name), 'cluster.yaml': read('cases/cluster.yaml') });
     const problems = problemsOf(dir);
     assert.is(
       problems.some(({ severity }) => severity === 'error'),

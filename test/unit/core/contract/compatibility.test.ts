@@ -1,12 +1,12 @@
 import { dirname } from 'node:path';
 import * as assert from 'uvu/assert';
+import { toClaim, toNodeClass } from '../../../../clients/guest/objects.ts';
 import { byText } from '../../../../core/base/text.ts';
 import { parseConfig } from '../../../../core/contract/config.ts';
 import { parseStatus } from '../../../../core/contract/status.ts';
 import { parseIndex } from '../../../../core/contract/tree.ts';
 import { loadFleet } from '../../../../inventory/fleet.ts';
 import { decide } from '../../../../sync/classes/decide.ts';
-import { toClaim, toNodeClass } from '../../../../clients/guest/objects.ts';
 import { diffOf } from '../../../support/branch.ts';
 import { merged, objectsIn, readTree, writeFiles } from '../../../support/fleet.ts';
 import { HASH, VERSION } from '../../../support/karpenter.ts';
@@ -17,13 +17,16 @@ import { suite } from '../../../support/suite.ts';
 const test = suite('what earlier releases stored');
 const configsIn = (files) => objectsIn(files, '/management/').flatMap(({ data }) => data?.['config.json'] ?? []);
 
-test('its fleet directory opens with every cluster, and warns only of what edition 1 leaves out of its own class, and of an AMI that is not pinned', () => {
+test('its fleet directory opens with every cluster, and warns only of what edition 1 leaves out of its own class, an AMI that is not pinned, and a Karpenter that has ended', () => {
   const { clusters, skipped, warnings } = loadFleet(migrated());
   assert.equal(
     [
       clusters.map(({ id }) => id),
       skipped,
-      warnings.filter(({ document, field }) => !document.includes('EC2NodeClass gpu') && !field.endsWith('amis')),
+      warnings.filter(
+        ({ document, check }) =>
+          !document.includes('EC2NodeClass gpu') && !['unpinned-ami', 'ended-release'].includes(check),
+      ),
     ],
     [['clusters/legacy', 'clusters/shop', 'openshift-karpenter/edge'], [], []],
   );

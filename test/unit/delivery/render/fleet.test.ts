@@ -19,8 +19,9 @@ import {
   release,
   ROLE,
   titles,
+  writeFiles,
 } from '../../../support/fleet.ts';
-import { render, renderDir } from '../../../support/render.ts';
+import { problemsOf, render, renderDir } from '../../../support/render.ts';
 import { suite } from '../../../support/suite.ts';
 
 const test = suite('rendering');
@@ -366,6 +367,43 @@ test('the example fleet renders to the committed dist/', () => {
 
 test('the sample fleet renders', ['upstream'], () => {
   assert.equal(idsOf(renderDir(join(SHARED, 'samples/fleet'))), ['local/clusters/payments', 'local/clusters/search']);
+});
+
+const rulesIn = (tree, path) => objectsIn(tree, path).one('ClusterRole', 'hcp-karpenter').rules;
+
+test('only a Karpenter that heeds resource claims may read them', () => {
+  const overrides = [{ match: { name: 'b' }, settings: { karpenter: { settings: { ignoreDRARequests: false } } } }];
+  const tree = render(fleet({}, { overrides }), hostedCluster('a'), hostedCluster('b'));
+  const reads = (name) =>
+    rulesIn(tree, `/${name}/guest/access`).find(({ apiGroups }) => apiGroups[0] === 'resource.k8s.io')?.resources;
+  assert.equal([reads('a'), reads('b')], [undefined, ['resourceclaims', 'resourceslices', 'deviceclasses']]);
+});
+
+test("1.15 gets its gates, settings and rights on OpenShift 5.1, with the user's CRD files", () => {
+  const karpenter = {
+    version: '1.15.0',
+    crdDir: 'crds',
+    featureGates: { podDeletionCostManagement: true, rebootForRepair: true },
+    settings: { legacyNodeRepair: true },
+  };
+  const dir = fleetDir(fleet({ karpenter }), hostedCluster('a', { spec: { release: { image: release('5.1.0') } } }));
+  // Any CRD files will do, since only the release's number decides the rest.
+  writeFiles(
+    { 'crds/all.yaml': render(fleet(), hostedCluster('a'))['clusters/local/clusters/a/guest/crds.yaml'] },
+    dir,
+  );
+  const tree = renderDir(dir);
+  const { env } = objectsIn(tree, 'management/karpenter').one('Deployment').spec.template.spec.containers[0];
+  assert.equal(problemsOf(dir), []);
+  assert.equal(
+    ['FEATURE_GATES', 'AWS_FEATURE_GATES', 'LEGACY_NODE_REPAIR'].map(
+      (wanted) => env.find(({ name }) => name === wanted)?.value,
+    ),
+    ['PodDeletionCostManagement=true', 'RebootForRepair=true', 'true'],
+  );
+  assert.ok(
+    rulesIn(tree, 'guest/access').some(({ resources, verbs }) => resources.includes('pods') && verbs.includes('patch')),
+  );
 });
 
 test("karpenter.crdDir takes a release's own files, less the webhook and old versions", ['upstream'], () => {

@@ -82,7 +82,9 @@ test("both pods get the cluster's service endpoints, and behind a proxy its CA",
       [['AWS_ENDPOINT_URL_EC2'], mountPath, `${mountPath}/ca-bundle.crt`, 'proxy-ca'],
     );
   }
-  assert.equal(warnings(fleet({ karpenter: { version: '1.0.7' } }), cluster), ['spec.defaults.karpenter.version']);
+  assert.equal(warnings(fleet({ allow: ['ended-release'], karpenter: { version: '1.0.7' } }), cluster), [
+    'spec.defaults.karpenter.version',
+  ]);
 });
 
 test('a cluster before 4.17 gets a warning, and without admission policies a standalone one drains by a webhook', () => {

@@ -30,7 +30,7 @@ transformers:
     metadata:
       name: revision
     annotations:
-      hcp-karpenter.dev/revision: r-b9193871fc0818f63f3c
+      hcp-karpenter.dev/revision: r-4a18cb795a110ccc4314
     fieldSpecs:
       - path: metadata/annotations
         create: true

@@ -99,6 +99,8 @@ spec:
               value: "8080"
             - name: HEALTH_PROBE_PORT
               value: "8081"
+            - name: INTERRUPTION_QUEUE
+              value: staging-h8w2c
             - name: LEADER_ELECTION_NAMESPACE
               value: kube-system
             - name: AWS_CONFIG_FILE
