@@ -9,7 +9,8 @@ function itemTable(title: string, items: readonly ExplainedItem[]): string[] {
   return items.length ? [table([[title, 'REACHES', 'FROM', 'WHY'], ...rows])] : [];
 }
 
-function format({ cluster, file, skipped, releases, settings, objects, patches }: Explanation): string {
+function format({ cluster, file, skipped, releases, launches = {}, settings, objects, patches }: Explanation): string {
+  const pools = Object.entries(launches);
   const rows = settings.map((each) => [
     each.setting,
     typeof each.value === 'string' ? each.value : JSON.stringify(each.value),
@@ -18,6 +19,7 @@ function format({ cluster, file, skipped, releases, settings, objects, patches }
   return [
     skipped ? `${cluster}, from ${file}, is skipped: ${skipped}.` : `${cluster}, from ${file}`,
     ...(releases ? [table([['CLASS', 'BOOTS'], ...Object.entries(releases)])] : []),
+    ...(pools.length ? [table([['POOL', 'CAN LAUNCH'], ...pools])] : []),
     table([['SETTING', 'VALUE', 'FROM'], ...rows]),
     ...itemTable('OBJECT', objects),
     ...itemTable('PATCH OF', patches),

@@ -128,6 +128,8 @@ jobs:
     permissions: { contents: read }
     steps:
       ${indented(GITHUB_SETUP, 6)}
+      - name: Check
+        run: ${RUN} validate "$FLEET" --format github
       - name: Compare
         env:
           GIT_TOKEN: \${{ secrets.RENDERED_READ_TOKEN || github.token }}

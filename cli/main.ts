@@ -136,9 +136,13 @@ command(program, 'images <dir>', "print each value of images.agent that the flee
   lazily(() => import('./images.ts')),
 );
 
-withStrict(command(program, 'validate <dir>', 'check a fleet directory, and write nothing')).action(
-  lazily(() => import('./validate.ts')),
-);
+withStrict(command(program, 'validate <dir>', 'check a fleet directory, and write nothing'))
+  .addOption(
+    new Option('--format <format>', 'sarif and github put each problem on its line in a pull request')
+      .choices(['text', 'sarif', 'github'])
+      .default('text'),
+  )
+  .action(lazily(() => import('./validate.ts')));
 
 withStrict(command(program, 'synth <dir>', 'render a fleet directory'))
   .option('--out <dir>', 'where to write; - for one stream of YAML on standard output')
@@ -219,6 +223,7 @@ withClusters(command(aws, 'iam <dir>', "print the IAM documents of clusters' Kar
       .default('policy'),
   )
   .option('--node-role <name>', 'the role inside a custom instance profile; repeatable', repeatable)
+  .option('--kms-key <key>', "a further key for volumes, such as the account's default for EBS; repeatable", repeatable)
   .action(lazily(() => import('./aws-iam.ts')));
 
 withClusters(command(aws, 'tag <dir>', "tag clusters' private subnets and default security group for discovery"))

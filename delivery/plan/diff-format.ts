@@ -91,6 +91,9 @@ const NOTICE_TITLES: Record<Notice['kind'], string> = {
   'closed-budget': 'A budget holds the nodes back',
   'class-stays': 'A class may stay',
   'name-taken': "A pool's name is taken",
+  'instance-types': 'The instance types change',
+  accelerators: 'A pool gains accelerators',
+  'limit-dropped': 'A pool loses a limit',
   'rollout-settings': 'The rollout settings are weakened',
 };
 

@@ -8,6 +8,7 @@ import { capabilitiesOf, DEFAULT_VERSION } from '../../core/karpenter/releases.t
 import { RELEASE_FIELD } from './causes/boot.ts';
 import { parseGates, readVariables } from './causes/karpenter.ts';
 import type { ClusterPlan, LivePools } from './cluster-plan.ts';
+import { findCostNotices } from './costs.ts';
 import { bootPoolRelease, pairByName, type NodeSetup, type Sides } from './node-setup.ts';
 import type { Notice } from './report.ts';
 
@@ -15,6 +16,9 @@ type Plan = ClusterPlan & { readonly sides: Sides };
 type Check = (plan: Plan, live: LivePools) => string[];
 
 const versionIn = ({ config }: NodeSetup): string => config?.karpenterVersion ?? DEFAULT_VERSION;
+
+const reboots = (setup: NodeSetup): boolean =>
+  parseGates(readVariables(setup).AWS_FEATURE_GATES).RebootForRepair === 'true';
 
 const needsNewPolicy: Check = ({ sides: { old, now } }) => {
   const rightsOf = (setup: NodeSetup): unknown => {
@@ -28,6 +32,7 @@ const needsNewPolicy: Check = ({ sides: { old, now } }) => {
   const reasons = [
     !sameJson(rightsOf(old), rightsOf(now)) && `Karpenter ${versionIn(now)}`,
     !!queue && queue !== readVariables(old).INTERRUPTION_QUEUE && 'The interruption queue',
+    reboots(now) && !reboots(old) && 'The feature gate RebootForRepair',
     passesOtherRole && "The nodes' new role or instance profile",
   ];
   return reasons.flatMap((reason) =>
@@ -94,7 +99,7 @@ const nameIsTaken: Check = ({ sides: { old, now } }, { pools = [] }) =>
         `The tenant has a pool ${name} already. The agent leaves it as it is, and the cluster will not be Ready. Choose another name.`,
     );
 
-const CHECKS: Record<Exclude<Notice['kind'], 'rollout-settings'>, Check> = {
+const CHECKS: Partial<Record<Notice['kind'], Check>> = {
   'iam-policy': needsNewPolicy,
   'feature-gate': gatesTurnOn,
   'release-goes-back': releaseGoesBack,
@@ -107,7 +112,8 @@ const CHECKS: Record<Exclude<Notice['kind'], 'rollout-settings'>, Check> = {
 export function findNotices(plan: ClusterPlan, live: LivePools = {}): Notice[] {
   const { sides } = plan;
   if (!sides) return [];
-  return Object.entries(CHECKS).flatMap(([kind, check]) =>
+  const notices = Object.entries(CHECKS).flatMap(([kind, check]) =>
     check({ ...plan, sides }, live).map((message) => ({ kind: kind as Notice['kind'], message })),
   );
+  return [...notices, ...findCostNotices(sides)];
 }

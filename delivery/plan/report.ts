@@ -46,6 +46,9 @@ export interface Notice {
     | 'closed-budget'
     | 'class-stays'
     | 'name-taken'
+    | 'instance-types'
+    | 'accelerators'
+    | 'limit-dropped'
     | 'rollout-settings';
   readonly message: string;
 }

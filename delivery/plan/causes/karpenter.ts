@@ -53,7 +53,7 @@ function variableEffects({ old, now }: Sides): Effect[] {
   return changedPaths(before, after, [], 1).flatMap((path): Effect[] => {
     const name = String(path[0]);
     const change = { ...changeAt(before, after, path), field: `the variable ${name}` };
-    if (name === 'FEATURE_GATES') return gateEffects(change);
+    if (name === 'FEATURE_GATES' || name === 'AWS_FEATURE_GATES') return gateEffects(change);
     if (name === 'CLUSTER_CA_BUNDLE') return hashesCa ? [{ ...change, fate: 'replaced' }] : [];
     // A new infraID is named as a cause of its own.
     if (name === 'CLUSTER_NAME')

@@ -18,6 +18,12 @@ const only = (architecture) =>
       template: { spec: { requirements: [{ key: 'kubernetes.io/arch', operator: 'In', values: [architecture] }] } },
     },
   });
+const ofFamilies = (...values) =>
+  nodePool('p', {
+    spec: {
+      template: { spec: { requirements: [{ key: 'karpenter.k8s.aws/instance-family', operator: 'In', values }] } },
+    },
+  });
 const budgeted = (...budgets) => nodePool('p', { spec: { disruption: { consolidateAfter: '1m', budgets } } });
 const variable = (name, value) => ({
   target: { kind: 'Deployment', name: 'hcp-karpenter' },
@@ -115,6 +121,30 @@ const karpenter = (settings) => fleet({ karpenter: settings });
 
 /** The fleet before and after, the kinds of its notices, and what one of them says. */
 const NOTICES = {
+  'a pool that widens': [
+    [fleet(), A, ofFamilies('m5')],
+    [fleet(), A, ofFamilies('m5', 'c6i')],
+    ['instance-types'],
+    /widens by 10 instance types.*Before: 9 types, 2 to 96 vCPUs, amd64. After: 19 types, 2 to 128 vCPUs/,
+  ],
+  'a pool that narrows, since its class reserves more': [
+    [fleet(), A, ofFamilies('c6i')],
+    [fleet({ nodes: { kubelet: { systemReserved: { memory: '4Gi' } } } }), A, ofFamilies('c6i')],
+    ['instance-types'],
+    /narrows by 1 instance type .*c6i.large/,
+  ],
+  'a pool that gains GPUs': [
+    [fleet(), A, ofFamilies('m5')],
+    [fleet(), A, ofFamilies('m5', 'p5')],
+    ['instance-types', 'accelerators'],
+    'instances with h100',
+  ],
+  'a limit that is dropped': [
+    [fleet(), A, nodePool('p', { spec: { limits: { cpu: '100' } } })],
+    [fleet(), A, nodePool('p')],
+    ['limit-dropped'],
+    'loses its limit on cpu. Nothing bounds',
+  ],
   'a newer Karpenter': [
     [karpenter({ version: '1.0.7' }), A],
     [karpenter({ version: '1.9.2' }), A],
@@ -214,7 +244,7 @@ test("a live plan notices that a tenant's pool has the name of a new one", async
   const { notices } = await report([fleet(), A], [fleet(), A, nodePool('batch')], [running('batch', 1)]);
   assert.equal(
     notices.map(({ kind }) => kind),
-    ['name-taken'],
+    ['name-taken', 'instance-types'],
   );
 });
 
