@@ -1,10 +1,10 @@
 // Guarded replacement: lets held nodes go at the pace that the workloads on their successors allow, and carries out a hold.
 // The marks on the Nodes and the field `replacement` of the status are all its state, so a kill loses nothing.
+import type { Mark } from '../../clients/guest/nodes.ts';
 import { isoTime } from '../../core/base/clock.ts';
 import type { ReplacementProgress } from '../../core/contract/replacement.ts';
 import { revisionOf } from '../../core/contract/revision.ts';
 import { findFreeze, nextOpening } from '../../core/contract/windows.ts';
-import type { Mark } from '../../clients/guest/nodes.ts';
 import { retiringSince } from '../bundle/retirement.ts';
 import { reasonToSkip, type Context } from '../context.ts';
 import type { KarpenterHealth } from '../health/karpenter.ts';
@@ -39,6 +39,12 @@ function judge({ state, message }: ReplacementProgress): Verdict {
 }
 
 const nameOf = ({ node }: ClaimedNode): string => node.metadata.name;
+
+/** The current nodes that have been launched since the replacement began, the newest first. */
+const findSuccessors = ({ startedAt }: ReplacementProgress, all: readonly ClaimedNode[]): ClaimedNode[] =>
+  all
+    .filter(({ claim }) => !claim.drifted && isSince(claim.since, startedAt))
+    .sort((a, b) => b.claim.since - a.claim.since);
 
 export class ReplacementReconciler implements Reconciler {
   readonly name = 'replacement';
@@ -86,7 +92,9 @@ export class ReplacementReconciler implements Reconciler {
   async #advance(): Promise<Outcome> {
     const { guard, guest, findings, mode } = this.context;
     if (guard.isOn) await this.#holdUnheld();
-    const held = guard.isOn ? guard.claimedNodes().filter(isHeldForChange) : [];
+    // One view serves the whole pass. A node that drifted between two views would count as neither new nor old.
+    const all = guard.isOn ? guard.claimedNodes() : [];
+    const held = all.filter(isHeldForChange);
     await this.#oldNodes.restampReturned(held);
     const current = new Set(this.#oldNodes.findCurrent(held));
     const old = held.filter((each) => !current.has(each));
@@ -95,7 +103,7 @@ export class ReplacementReconciler implements Reconciler {
     await this.#writeMarks(old, before);
     if (!before || before.state === 'Finished')
       return { verdict: IDLE, retryInMs: held.length ? this.#survey.nextTurnInMs : undefined };
-    const progress = this.#survey.takeTurn() ? await this.#look(before, old) : before;
+    const progress = this.#survey.takeTurn() ? await this.#look(before, old, all) : before;
     findings.note({ replacement: progress });
     if (progress !== before && mode() !== 'waiting' && guest.served) await this.#writeMarks(old, progress);
     return { verdict: judge(progress), retryInMs: this.#survey.nextTurnInMs };
@@ -140,7 +148,11 @@ export class ReplacementReconciler implements Reconciler {
   }
 
   /** One turn of reading pods, and what follows from it. */
-  async #look(before: ReplacementProgress, old: readonly ClaimedNode[]): Promise<ReplacementProgress> {
+  async #look(
+    before: ReplacementProgress,
+    old: readonly ClaimedNode[],
+    all: readonly ClaimedNode[],
+  ): Promise<ReplacementProgress> {
     const { guard, clock } = this.context;
     const stop = this.#findStop(before);
     if (!guard.settings.guard) return decideUnguarded(before, old.length, stop);
@@ -148,7 +160,7 @@ export class ReplacementReconciler implements Reconciler {
     if (before.priority === 'rollback' && !stop)
       await this.#waves.unblockFailed(drifted.filter((each) => hasFailedChange(each, before)));
     const scanned = await this.#scan(before, drifted);
-    const successors = this.#findSuccessors(scanned);
+    const successors = findSuccessors(scanned, all);
     const evidence = await this.#survey.gather(scanned, successors.map(nameOf));
     const working = successors.filter((each) => !isHeldForChange(each) && evidence.workingNodes.includes(nameOf(each)));
     const isInWave = (progress: ReplacementProgress) => (each: ClaimedNode) =>
@@ -172,15 +184,6 @@ export class ReplacementReconciler implements Reconciler {
   #standsIn({ claim }: ClaimedNode, pool: string): boolean {
     const own = this.context.guest.pools.get(pool);
     return claim.pool === pool || !own || retiringSince(own) !== undefined;
-  }
-
-  /** The current nodes that have been launched since the replacement began, the newest first. */
-  #findSuccessors({ startedAt }: ReplacementProgress): ClaimedNode[] {
-    const isNew = ({ claim }: ClaimedNode): boolean => !claim.drifted && isSince(claim.since, startedAt);
-    return this.context.guard
-      .claimedNodes()
-      .filter(isNew)
-      .sort((a, b) => b.claim.since - a.claim.since);
   }
 
   /** Looks at the next few old nodes, to learn which workloads run well on them, and which nodes are empty. */

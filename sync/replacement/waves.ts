@@ -1,11 +1,11 @@
 // Chooses the nodes that go next, and clears the way for those of a change that has been rolled back.
+import { isTenantsPool } from '../../clients/guest/ownership.ts';
+import { NODES, PODS, within, type KubeObject } from '../../clients/kube/resources.ts';
 import { groupBy } from '../../core/base/collections.ts';
 import { count } from '../../core/base/text.ts';
 import type { ReplacementProgress } from '../../core/contract/replacement.ts';
 import { allowedDisruptions } from '../../core/karpenter/budgets.ts';
 import { DO_NOT_DISRUPT } from '../../core/karpenter/names.ts';
-import { isTenantsPool } from '../../clients/guest/ownership.ts';
-import { NODES, PODS, within, type KubeObject } from '../../clients/kube/resources.ts';
 import { findPodBlocker } from '../blockers.ts';
 import type { Context } from '../context.ts';
 import type { ClaimedNode } from './guard.ts';
@@ -53,7 +53,8 @@ export class Waves {
   #order(progress: ReplacementProgress, nodes: readonly ClaimedNode[]): ClaimedNode[] {
     const keys = (each: ClaimedNode): number[] => [
       this.#missedAt.get(each.node.metadata.name) ?? 0,
-      Number(!hasFailedChange(each, progress)),
+      // Newest first, since a node that was launched in the second before that change counts as one of them.
+      hasFailedChange(each, progress) ? -each.claim.since : 0,
       Number(progress.provedPools.includes(each.claim.pool ?? '')),
     ];
     const ranked = nodes.map((each) => ({ each, keys: keys(each) }));
