@@ -31,7 +31,7 @@ export async function run(directory: string, cluster: string, options: { json?: 
   // Only patches need the charts, which take longer to load than all the rest takes to run.
   const targetsOf = resolved.fleet.patches?.length
     ? (await import('../delivery/render/fleet.ts')).patchTargets
-    : () => [];
+    : () => new Map<string, string[]>();
   const explanation = explainCluster(resolved, cluster, targetsOf);
   if (options.json) printJson(explanation);
   else print(format(explanation));

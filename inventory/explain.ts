@@ -9,6 +9,7 @@ import { describeLaunchable, findLaunchable } from '../core/ec2/launchable.ts';
 import type { Cluster, Patch } from './cluster.ts';
 import * as field from './fields.ts';
 import type { GuestDocuments } from './guest/resolve.ts';
+import { keyOfPatch } from './patches/apply.ts';
 import type { Outcome, resolveFleet } from './resolve.ts';
 
 export interface ExplainedSetting {
@@ -91,13 +92,16 @@ function objectsOf({ placed, skipped }: Outcome, { classes, pools, gated }: Gues
   return [{ kind: 'EC2NodeClass', name: DEFAULT_CLASS, reaches: true, why: 'it is built in' }, ...items];
 }
 
-/** The titles of the objects that a patch applies to in a cluster. Only the renderer knows all of them. */
-export type PatchTargets = (cluster: Cluster, patch: Patch) => string[];
+/** By the key of each of a cluster's patches: the titles of the objects that it applies to. Only the renderer knows all of them. */
+export type PatchTargets = (cluster: Cluster) => ReadonlyMap<string, string[]>;
 
 function patchesOf({ cluster }: Outcome, declared: readonly Patch[], targetsOf: PatchTargets): ExplainedItem[] {
-  return declared.map(({ target, place }) => {
-    const own = cluster?.patches?.find((each) => each.place.field === place.field);
-    const objects = cluster && own ? targetsOf(cluster, own) : [];
+  const targets = cluster && targetsOf(cluster);
+  const ownKeys = new Set(cluster?.patches?.map(keyOfPatch));
+  return declared.map((patch) => {
+    const { target, place } = patch;
+    const own = ownKeys.has(keyOfPatch(patch));
+    const objects = targets?.get(keyOfPatch(patch)) ?? [];
     const layer = place.field?.replace(/(\.settings)?\.patches.*/, '');
     let why = `${layer} gives it to the cluster, and it patches ${objects.join(', ')}`;
     if (!cluster) why = 'the cluster is skipped';

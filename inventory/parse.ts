@@ -1,8 +1,11 @@
+import sortedIndex from 'es-toolkit/compat/sortedIndex';
 import * as yaml from 'js-yaml';
 import { Failure } from '../core/base/errors.ts';
 import type { Path } from '../core/base/json.ts';
 
 const MAX_DEPTH = 64;
+/** Parsing takes some 400 bytes of memory for each. */
+const MAX_VALUES = 1_500_000;
 const MAX_EXPANSION = 1_000_000;
 
 /** An unquoted number that would not be written back as it was typed: `012345678901`, `1.10`, `1e3`. */
@@ -151,8 +154,20 @@ function construct(text: string, events: yaml.Event[]): unknown[] {
   }
 }
 
+/** Counts, before anything is parsed, the places where a value may begin: lines, items, and what is in [ ] or { }. */
+function requireFewValues(text: string): void {
+  const starts = /[,[{]\n?|\n|- /g;
+  for (let found = 0; starts.test(text); found++) {
+    if (found < MAX_VALUES) continue;
+    throw new SyntaxFailure(
+      'The file is over the limit of 1,500,000 lines and values. Split it or, if it holds nothing for hcp-karpenter, move it out of the fleet directory.',
+    );
+  }
+}
+
 /** Every document of a YAML or JSON text, the empty ones too. */
 export function parseDocuments(source: string): unknown[] {
+  requireFewValues(source);
   try {
     const { text, events } = eventsOf(source);
     if (text.includes('&')) checkAliases(text, events);
@@ -211,6 +226,6 @@ export function lineFinder(source: string): (document: number, path: Path) => nu
       offset = Math.max(offset, child.offset);
       place = child.value;
     }
-    return lineEnds.findLastIndex((end) => end < offset) + 2;
+    return sortedIndex(lineEnds, offset) + 1;
   };
 }

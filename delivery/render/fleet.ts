@@ -1,9 +1,9 @@
 // Renders a fleet in five stages: charts, manifests, patches, validation, text.
+import { argoCdHealthPatch } from '../../charts/health-checks.ts';
 import { groupBy } from '../../core/base/collections.ts';
 import { canonical, type StringMap } from '../../core/base/json.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
 import { byText } from '../../core/base/text.ts';
-import { argoCdHealthPatch } from '../../charts/health-checks.ts';
 import { fitName, shortHash, VERSION } from '../../core/contract/names.ts';
 import {
   bootstrapDir,
@@ -17,20 +17,21 @@ import {
   type Unit,
 } from '../../core/contract/tree.ts';
 import type { Cluster, GitOps, Patch } from '../../inventory/cluster.ts';
-import type { Fleet } from '../../inventory/resolved-fleet.ts';
+import { keyOfPatch } from '../../inventory/patches/apply.ts';
 import { InvalidFleetError } from '../../inventory/problems.ts';
+import type { Fleet } from '../../inventory/resolved-fleet.ts';
 import { resolvePolicy } from '../../inventory/rollout.ts';
 import { bootstrapCharts, clusterCharts, type Bootstrap } from './charts.ts';
 import { customizeCharts, type Customizer } from './customize.ts';
 import { buildKustomization } from './kustomization.ts';
 import {
   clusterManifests,
-  knownContent,
   collectManifestFiles,
+  knownContent,
   type ClusterManifests,
   type FileOf,
 } from './manifests.ts';
-import { patchCluster, patchFiles, targetsAmong, unmatched } from './patches.ts';
+import { findTargets, patchCluster, patchFiles, unmatched } from './patches.ts';
 import { textFiles, textOf } from './text.ts';
 import { validateCluster } from './validate.ts';
 
@@ -106,13 +107,23 @@ function renderBootstrap(
 
 const documentsIn = (files: readonly FileOf[]): Manifest[] => files.flatMap(({ documents }) => documents);
 
-/** The titles of the objects that one of a cluster's patches is applied to. */
-export function patchTargets(cluster: Cluster, patch: Patch, customize?: Customizer): string[] {
+/** By the key of each of a cluster's patches: the titles of the objects that it is applied to. */
+export function patchTargets(cluster: Cluster, customize?: Customizer): Map<string, string[]> {
   const { management, guest } = unpatchedManifests(cluster, undefined, customize);
-  return [
-    ...(cluster.patchedEarly?.[patch.place.field ?? ''] ?? []),
-    ...targetsAmong(documentsIn([...management, ...guest]), patch, cluster.patches ?? []),
-  ];
+  const targets = findTargets(documentsIn([...management, ...guest]), cluster.patches);
+  for (const [key, titles] of Object.entries(cluster.patchedEarly ?? {}))
+    targets.set(key, [...titles, ...(targets.get(key) ?? [])]);
+  return targets;
+}
+
+/** Renders only the clusters that have a patch which has matched nothing so far. Usually the first that has it matches it. */
+function unmatchedPatches({ clusters, patches = [] }: Renderable, customize?: Customizer): Patch[] {
+  const matched = new Set(clusters.flatMap(({ patchedEarly = {} }) => Object.keys(patchedEarly)));
+  const isOpen = (patch: Patch): boolean => !matched.has(keyOfPatch(patch));
+  for (const cluster of clusters) {
+    if (cluster.patches?.some(isOpen)) for (const key of patchTargets(cluster, customize).keys()) matched.add(key);
+  }
+  return patches.filter(isOpen);
 }
 
 function unmatchedBootstrapPatches({ clusters, gitops }: Renderable): Patch[] {
@@ -121,27 +132,19 @@ function unmatchedBootstrapPatches({ clusters, gitops }: Renderable): Patch[] {
   const bootstraps = [...groupBy(clusters.map(buildEntry), (entry) => entry.managementCluster)].flatMap(([name, its]) =>
     bootstrapFiles({ managementCluster: name, clusters: its, former: [] }, gitops),
   );
-  const ofFlux = (cluster: Cluster): readonly Manifest[] =>
-    (gitops?.flux && unpatchedManifests(cluster, gitops).flux) ?? [];
-  const hits = (documents: readonly Manifest[], patch: Patch): boolean =>
-    targetsAmong(documents, patch, patches).length > 0;
-  return patches.filter(
-    (patch) => !hits(documentsIn(bootstraps), patch) && !clusters.some((cluster) => hits(ofFlux(cluster), patch)),
-  );
+  const matched = new Set(findTargets(documentsIn(bootstraps), patches).keys());
+  for (const cluster of gitops?.flux ? clusters : []) {
+    if (matched.size === patches.length) break;
+    for (const key of findTargets(unpatchedManifests(cluster, gitops).flux ?? [], patches).keys()) matched.add(key);
+  }
+  return patches.filter((patch) => !matched.has(keyOfPatch(patch)));
 }
 
-/** Looks through the whole fleet, whatever part of it is rendered. Usually the first cluster that has a patch matches it. */
+/** Looks through the whole fleet, whatever part of it is rendered. */
 function requirePatchesMatch(fleet: Renderable, customize?: Customizer): void {
-  const { clusters, patches = [] } = fleet;
-  if (!clusters.length) return;
-  const hitsEarly = ({ place }: Patch): boolean =>
-    clusters.some(({ patchedEarly }) => patchedEarly?.[place.field ?? '']);
-  const hits = (cluster: Cluster, { place }: Patch): boolean =>
-    !!cluster.patches?.some((own) => own.place.field === place.field && patchTargets(cluster, own, customize).length);
+  if (!fleet.clusters.length) return;
   const problems = [
-    ...patches
-      .filter((patch) => !hitsEarly(patch) && !clusters.some((cluster) => hits(cluster, patch)))
-      .map((patch) => unmatched(patch, 'of any cluster that gets it')),
+    ...unmatchedPatches(fleet, customize).map((patch) => unmatched(patch, 'of any cluster that gets it')),
     ...unmatchedBootstrapPatches(fleet).map((patch) => unmatched(patch, 'of the bootstrap')),
   ];
   if (problems.length) throw new InvalidFleetError(problems);

@@ -2,18 +2,19 @@
 import type { Manifest } from '../../core/base/manifest.ts';
 import { errorAt } from '../../inventory/checks/fault.ts';
 import type { Cluster, GitOps, Patch } from '../../inventory/cluster.ts';
-import { applyPatches, isPatchedEarly, isTarget, patchProblem } from '../../inventory/patches/apply.ts';
+import { applyPatches, isPatchedEarly, isTarget, patchProblem, titlesByPatch } from '../../inventory/patches/apply.ts';
 import { InvalidFleetError, type Problem } from '../../inventory/problems.ts';
 import type { ClusterManifests, FileOf } from './manifests.ts';
+
+function refuse(problem: Problem): never {
+  throw new InvalidFleetError([problem]);
+}
 
 /** The documents with these patches applied. The array is the same one if none applies, since clusters may share it. */
 function patchDocuments(documents: readonly Manifest[], patches: readonly Patch[] = []): readonly Manifest[] {
   const isDue = (manifest: Manifest): boolean =>
     !isPatchedEarly(manifest) && patches.some((patch) => isTarget(patch, manifest));
   if (!patches.length || !documents.some(isDue)) return documents;
-  const refuse = (problem: Problem): never => {
-    throw new InvalidFleetError([problem]);
-  };
   return documents.map((manifest) => (isDue(manifest) ? applyPatches(manifest, patches, refuse).manifest : manifest));
 }
 
@@ -32,13 +33,13 @@ export function patchCluster(
   };
 }
 
-/** The titles of the objects to which `patch`, which is one of `patches`, is applied. */
-export function targetsAmong(documents: readonly Manifest[], patch: Patch, patches: readonly Patch[]): string[] {
-  // An earlier patch may have added the label that this one selects.
-  const earlier = patches.slice(0, patches.indexOf(patch));
-  return patchDocuments(documents, earlier)
-    .filter((manifest) => !isPatchedEarly(manifest) && isTarget(patch, manifest))
-    .map(({ kind, metadata }) => `${kind} ${metadata.name}`);
+/** By the field of each patch that applies to some of these documents: their titles. */
+export function findTargets(documents: readonly Manifest[], patches: readonly Patch[] = []): Map<string, string[]> {
+  // They are really applied, since an earlier patch may add the label that a later one selects.
+  const steps = documents.flatMap((manifest) =>
+    isPatchedEarly(manifest) ? [] : applyPatches(manifest, patches, refuse).steps,
+  );
+  return titlesByPatch(steps);
 }
 
 export const unmatched = (patch: Patch, where: string): Problem =>

@@ -1,24 +1,13 @@
 // The last stage: manifests to YAML.
+import { oncePerObject } from '../../core/base/once.ts';
 import { toYaml } from '../../core/base/yaml.ts';
 import { fileDigest } from '../../core/contract/bundle.ts';
 import type { FileOf } from './manifests.ts';
 
 /** Documents that many clusters share, such as the CRDs, are one array, and so are serialized once. */
-const texts = new WeakMap<readonly object[], string>();
+export const textOf = oncePerObject((documents: readonly object[]) => toYaml(documents));
 
-export function textOf(documents: readonly object[]): string {
-  const text = texts.get(documents) ?? toYaml(documents);
-  texts.set(documents, text);
-  return text;
-}
-
-const digests = new WeakMap<readonly object[], string>();
-
-export function digestOf(documents: readonly object[]): string {
-  const digest = digests.get(documents) ?? fileDigest(textOf(documents));
-  digests.set(documents, digest);
-  return digest;
-}
+export const digestOf = oncePerObject((documents: readonly object[]) => fileDigest(textOf(documents)));
 
 /** The text of each file, by its path from the root of the rendered tree. */
 export const textFiles = (dir: string, files: readonly FileOf<object>[]): Map<string, string> =>

@@ -1,13 +1,12 @@
 // The classes, pools and other objects that one cluster's guest gets.
 import { partition } from 'es-toolkit';
-import { groupBy } from '../../core/base/collections.ts';
 import type { JsonObject } from '../../core/base/json.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
 import { byText } from '../../core/base/text.ts';
 import { DEFAULT_CLASS } from '../../core/contract/node-class.ts';
 import { toSelectable, type BootSettings, type Cluster } from '../cluster.ts';
 import { withClusterName } from '../fields.ts';
-import { applyPatches, type PatchStep } from '../patches/apply.ts';
+import { applyPatches, titlesByPatch, type PatchStep } from '../patches/apply.ts';
 import { findErasedLists } from '../patches/erased-lists.ts';
 import type { Problems } from '../problems.ts';
 import { targeting } from '../targeting.ts';
@@ -68,7 +67,6 @@ class GuestResolver {
     const gatedObjects = this.#picked(documents.gated).map((document) =>
       this.#resolvePlain(document, (subject) => this.#checker.checkGate(document) && this.#checker.checkSpec(subject)),
     );
-    const byPatch = [...groupBy(this.#steps, ({ patch }) => patch.place.field ?? '')];
     return {
       ...cluster,
       settings: { ...cluster.settings, nodes: { ...cluster.settings.nodes, ...first.boot } },
@@ -81,9 +79,7 @@ class GuestResolver {
         classes.map(({ boot }) => boot),
         cluster,
       ),
-      patchedEarly: Object.fromEntries(
-        byPatch.map(([field, steps]) => [field, steps.map(({ after }) => `${after.kind} ${after.metadata.name}`)]),
-      ),
+      patchedEarly: Object.fromEntries(titlesByPatch(this.#steps)),
     };
   }
 

@@ -1,6 +1,7 @@
 // Applies patches to one object.
 import jsonPatch, { type Operation } from 'fast-json-patch';
 import { z } from 'zod';
+import { groupBy } from '../../core/base/collections.ts';
 import { Failure, messageOf } from '../../core/base/errors.ts';
 import { canonical, formatPath, valueAt, type Path } from '../../core/base/json.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
@@ -34,12 +35,24 @@ export function isTarget({ target }: Patch, manifest: Manifest): boolean {
   return parseSelector(labelSelector)({ id: '', labels: { ...manifest.metadata.labels, [LABELS.managedBy]: PRODUCT } });
 }
 
+/** Kubernetes stores no ConfigMap that is larger, and hardly any other object. */
+const MAX_OBJECT_CHARACTERS = 2 ** 20;
+
+function applyOperations(manifest: Manifest, operations: readonly Operation[]): unknown {
+  // The copies keep one cluster's patch out of the objects and values that clusters share.
+  let document = structuredClone(manifest);
+  for (const operation of structuredClone(operations)) {
+    document = jsonPatch.applyOperation(document, operation, true).newDocument;
+    // Only a copy adds more than the patch itself holds, and each one can double the object.
+    if (operation.op === 'copy' && JSON.stringify(document).length > MAX_OBJECT_CHARACTERS)
+      throw new Failure('Its copies take the object over the limit of 1 MiB.');
+  }
+  return document;
+}
+
 function patchedCopy(manifest: Manifest, { merge, json }: Patch): unknown {
   try {
-    // The copies keep one cluster's patch out of the objects and values that clusters share.
-    if (json)
-      return jsonPatch.applyPatch(structuredClone(manifest), structuredClone(json) as Operation[], true).newDocument;
-    return strategicMerge(manifest, merge);
+    return json ? applyOperations(manifest, json as Operation[]) : strategicMerge(manifest, merge);
   } catch (error) {
     const where =
       error instanceof jsonPatch.JsonPatchError ? ` (${JSON.stringify(valueAt(error, ['operation', 'path']))})` : '';
@@ -97,3 +110,15 @@ export function applyPatches(
 /** Whether the patches of this object are applied while the fleet is read, since its checks have to see the result. */
 export const isPatchedEarly = (manifest: Manifest): boolean =>
   /^(karpenter\.sh|karpenter\.k8s\.aws|autoscaling\.x-k8s\.io)$/.test(groupOf(manifest));
+
+/** Tells a patch from every other of the fleet. */
+export const keyOfPatch = ({ place }: Patch): string => place.field ?? '';
+
+/** By the key of each patch: the titles of the objects that it was applied to. */
+export const titlesByPatch = (steps: readonly PatchStep[]): Map<string, string[]> =>
+  new Map(
+    [...groupBy(steps, ({ patch }) => keyOfPatch(patch))].map(([key, own]) => [
+      key,
+      own.map(({ after }) => `${after.kind} ${after.metadata.name}`),
+    ]),
+  );

@@ -22,6 +22,7 @@ export function findErasedLists(steps: readonly PatchStep[]): Problem[] {
   return steps.flatMap(({ patch, before, after }, index) =>
     findLists(index ? patch.merge : undefined).flatMap((path) => {
       const erased = difference(before, after, path);
+      if (!erased.length) return [];
       const earlier = steps
         .slice(0, index)
         .find((step) =>

@@ -228,6 +228,8 @@ const TEXTS = {
   'an alias that holds itself': ['a: &a [*a]\n', 1, /refer to themselves/],
   'deep nesting': ['['.repeat(100_000), 1, /limit of 64 levels/],
   'Latin-1 text': [Buffer.from('a: caf\xe9\n', 'latin1'), undefined, /Save it as UTF-8/],
+  'too many lines': ['a: 1\n'.repeat(1_500_001), undefined, /limit of 1,500,000/],
+  'too many values on one line': [`[${'1,'.repeat(1_500_001)}]`, undefined, /limit of 1,500,000/],
   'a file over 64 MiB': [Buffer.alloc(64 * 2 ** 20 + 1, '#'), undefined, /limit of 64 MiB/],
 };
 

@@ -24,6 +24,13 @@ function errorsOf(...patches) {
   }
 }
 
+test('copies that keep doubling an object are refused, in one patch or over many', () => {
+  const copies = Array.from({ length: 26 }, (_, i) => ({ op: 'copy', from: '/spec', path: `/spec/copy${i}` }));
+  const target = { kind: 'Deployment' };
+  for (const patches of [[{ target, json: copies }], copies.map((copy) => ({ target, json: [copy] }))])
+    assert.match(errorsOf(...patches)[0].message, 'limit of 1 MiB');
+});
+
 test("they accumulate through the layers, and one cluster's never shows in another's output", () => {
   const everywhere = [{ target: POOL, merge: { spec: { weight: 5, limits: { cpu: '100' } } } }];
   const gold = forGold(
