@@ -3,12 +3,14 @@ import { hash } from 'node:crypto';
 import { createRequire } from 'node:module';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
+import { oncePerObject } from '../../core/base/once.ts';
 import { clusterDir, type RenderedCluster, type RenderedFleet } from '../../core/contract/tree.ts';
 import type { Cluster } from '../../inventory/cluster.ts';
+import { type Patch } from '../../inventory/cluster.ts';
 import type { Fleet } from '../../inventory/resolved-fleet.ts';
+import { computeFingerprint } from '../plan/fingerprint.ts';
 import { renderFleet } from '../render/fleet.ts';
 import { renderOnThreads, workersFor } from '../render/threads.ts';
-import { computeFingerprint } from '../plan/fingerprint.ts';
 import { Memo } from './memo.ts';
 
 /** A digest of our source, which the bundler fills in. Without a bundle there is no worker script either. */
@@ -20,18 +22,23 @@ const MIN_CLUSTERS = 100;
 
 const digestOf = (value: unknown): string => hash('sha256', JSON.stringify(value), 'base64url');
 
+/** Where a patch is written reaches only messages, and changes with every line above it. */
+const withoutPlaces = (patches: readonly Patch[] = []): object[] =>
+  patches.map((patch) => ({ ...patch, place: undefined }));
+
 /** Gives the digest of all that a cluster's files are made from. The order of keys counts, since it can reach a file. */
 function inputsOf({ gitops }: Fleet): (cluster: Cluster) => string {
   const require = createRequire(import.meta.url);
   const versions = INSTALLED.map((name) => (require(`${name}/package.json`) as { version: string }).version);
-  const common = digestOf([BUILD, versions, gitops]);
-  const digests = new Map<object, string>();
-  const once = (value: object, work: () => string): string => {
-    if (!digests.has(value)) digests.set(value, work());
-    return digests.get(value) ?? '';
-  };
-  return (cluster) =>
-    once(cluster, () => digestOf([common, { ...cluster, crds: once(cluster.crds, () => digestOf(cluster.crds)) }]));
+  const common = digestOf([BUILD, versions, { ...gitops, patches: withoutPlaces(gitops?.patches) }]);
+  const digestOfCrds = oncePerObject(digestOf);
+  return oncePerObject((cluster) => {
+    const { crds, patches } = cluster;
+    return digestOf([
+      common,
+      { ...cluster, crds: digestOfCrds(crds), patches: withoutPlaces(patches), patchedEarly: undefined },
+    ]);
+  });
 }
 
 function openMemo(): Memo | undefined {

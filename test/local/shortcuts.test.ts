@@ -6,11 +6,11 @@ import { isDeepStrictEqual } from 'node:util';
 import * as assert from 'uvu/assert';
 import { openRemote } from '../../clients/git/remote.ts';
 import { Repository } from '../../clients/git/repository.ts';
-import { loadFleet } from '../../inventory/fleet.ts';
-import { computeFingerprint } from '../../delivery/plan/fingerprint.ts';
 import { fetchRendered, planChanges } from '../../delivery/plan/changes.ts';
+import { computeFingerprint } from '../../delivery/plan/fingerprint.ts';
 import { renderCluster, renderFleet } from '../../delivery/render/fleet.ts';
 import { renderOnThreads, workersFor } from '../../delivery/render/threads.ts';
+import { loadFleet } from '../../inventory/fleet.ts';
 import { IN_TERMINAL, ROOT, run, scratch } from '../rig/process.ts';
 import { BIN, cli, readTree, writeFiles } from '../support/fleet.ts';
 import { git, Repo } from '../support/git.ts';
@@ -69,6 +69,17 @@ test("the first cluster's error is the one thrown, and a worker that dies loses 
     for (const { dir } of renderOnThreads(tasks, { script: new URL('missing.js', WORKER), workers: 1 })) seen.push(dir);
   }, /fails first/);
   assert.equal(seen, ['a', 'b']);
+});
+
+test('a line more in fleet.yaml misses the cache for no cluster, patched or not', async () => {
+  const [dir, out, cache] = [realisticFleet(100), scratch(), scratch()];
+  const rendersSoFar = async () => {
+    await cli(['synth', dir, '--out', out], { env: { HCP_KARPENTER_CACHE: cache } });
+    return JSON.parse(readFileSync(join(cache, 'renders.json'), 'utf8')).length;
+  };
+  assert.is(await rendersSoFar(), 100);
+  writeFiles({ 'fleet.yaml': `# A comment.\n${readFileSync(join(dir, 'fleet.yaml'), 'utf8')}` }, dir);
+  assert.is(await rendersSoFar(), 100);
 });
 
 test('with a cache, synth still finds every edit by hand and every change of the fleet', async () => {
