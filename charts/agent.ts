@@ -2,8 +2,8 @@ import { canonical, prettyJson } from '../core/base/json.ts';
 import { CONFIG_FORMAT, type AgentConfig } from '../core/contract/config.ts';
 import { BUILT_IN_DEPLOYMENTS, CONFIG_KEY, NAMES } from '../core/contract/names.ts';
 import { versionInTag } from '../core/contract/release.ts';
-import type { Cluster } from '../inventory/cluster.ts';
 import { allow, READ } from '../core/karpenter/rbac.ts';
+import type { Cluster } from '../inventory/cluster.ts';
 import { PlainConfigMap } from './api-objects.ts';
 import { addComponent, EARLY_SYNC_WAVE, resources } from './component.ts';
 import type { Layout } from './layout.ts';
@@ -12,7 +12,7 @@ import type { AgentComponent } from './members.ts';
 import { listGatedKinds } from './prerequisites.ts';
 import { grant } from './rbac.ts';
 
-const RULES = [
+export const AGENT_RULES = [
   allow('', ['configmaps'], READ, [NAMES.agent, NAMES.bundle, NAMES.probe, NAMES.rollout, NAMES.hold]),
   // `delete` is needed to set an owner reference, because OpenShift enables OwnerReferencesPermissionEnforcement.
   allow('', ['configmaps'], [...READ, 'create', 'patch', 'delete'], [NAMES.status]),
@@ -61,7 +61,7 @@ export function addAgent(file: ManifestFile, cluster: Cluster, layout: Layout): 
   const role = grant(file, {
     ...account,
     to: account,
-    rules: [...RULES, ...layout.agentRules],
+    rules: [...AGENT_RULES, ...layout.agentRules],
     annotations: EARLY_SYNC_WAVE,
   });
   const component = addComponent(file, cluster, layout, {

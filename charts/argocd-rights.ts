@@ -1,12 +1,15 @@
 // What Argo CD has to be allowed, by its project and by Kubernetes.
 import { groupBy } from '../core/base/collections.ts';
 import { pluralOf } from '../core/base/manifest.ts';
-import { MACHINE_API_NAMESPACE, PRODUCT } from '../core/contract/names.ts';
+import { MACHINE_API_NAMESPACE, NAMES, PRODUCT } from '../core/contract/names.ts';
 import type { Destination } from '../core/contract/tree.ts';
-import { allow, READ } from '../core/karpenter/rbac.ts';
+import { allow, READ, type PolicyRule } from '../core/karpenter/rbac.ts';
 import type { ArgoCdSettings } from '../inventory/cluster.ts';
+import { AGENT_RULES } from './agent.ts';
+import { hostedAgentRules } from './hosted.ts';
 import type { ManifestFile } from './manifest-file.ts';
 import { grant } from './rbac.ts';
+import { standaloneRules } from './standalone.ts';
 
 export interface GroupKind {
   readonly group: string;
@@ -52,21 +55,48 @@ export const namespacesOf = ({ namespace, type }: Destination): string[] => [
 
 export const OPENSHIFT_GITOPS = 'openshift-gitops';
 
-/** OpenShift GitOps's controller is no cluster admin. Control plane namespaces come and go, so its rights cannot be for a list of them. */
+const WRITE = ['create', 'update', 'patch', 'delete'];
+
+/** Kubernetes lets an account grant only the rights that it has. With these, Argo CD needs neither `escalate` nor `bind`. */
+function grantedRules(destinations: readonly Destination[]): PolicyRule[] {
+  const has = (wanted: Destination['type']): boolean => destinations.some(({ type }) => type === wanted);
+  return [
+    ...AGENT_RULES,
+    ...(has('hosted') ? hostedAgentRules({ name: '', infraID: '' }, true) : []),
+    ...(has('standalone') ? standaloneRules() : []),
+  ];
+}
+
+/** One rule for each resource, without names: most of those differ from cluster to cluster. */
+function mergeRules(rules: readonly PolicyRule[]): PolicyRule[] {
+  const single = rules.flatMap(({ apiGroups: [group = ''], resources, verbs, resourceNames }) =>
+    resources.map((resource) => ({ group, resource, verbs, resourceNames })),
+  );
+  return [...groupBy(single, ({ group, resource }) => `${group} ${resource}`).values()].map((own) => {
+    const [{ group, resource, resourceNames }] = own;
+    const verbs = [...new Set(own.flatMap((each) => each.verbs))];
+    return allow(group, [resource], verbs, resource === 'signers' ? resourceNames : undefined);
+  });
+}
+
+/**
+ * OpenShift GitOps's controller is no cluster admin. Control plane namespaces come and go, so its rights cannot be for a list
+ * of them. It is given only our own Secrets: any Argo CD that manages a whole cluster can already read them all.
+ */
 export function addControllerRights(
   file: ManifestFile,
   { namespace, serviceAccount }: ArgoCdSettings,
   destinations: readonly Destination[],
 ): void {
   const usual = `${namespace === OPENSHIFT_GITOPS ? `${OPENSHIFT_GITOPS}-` : ''}argocd-application-controller`;
-  const byGroup = groupBy([...NAMESPACED, ...clusterScopedKinds(destinations)], ({ group }) => group);
-  const rules = [...byGroup].map(([group, own]) =>
-    allow(
-      group,
-      own.map(({ kind }) => pluralOf(kind)),
-      // Without `escalate` and `bind` it could grant the agent only the rights that it has itself.
-      [...READ, 'create', 'update', 'patch', 'delete', ...(group === RBAC ? ['escalate', 'bind'] : [])],
-    ),
+  const applied = [...NAMESPACED, ...clusterScopedKinds(destinations)].map(({ group, kind }) =>
+    allow(group, [pluralOf(kind)], [...READ, ...WRITE]),
   );
+  const rules = [
+    ...mergeRules([...applied, ...grantedRules(destinations)]).filter(
+      ({ resources }) => !resources.includes('secrets'),
+    ),
+    allow('', ['secrets'], ['get', ...WRITE], [NAMES.credentials, NAMES.access]),
+  ];
   grant(file, { name: `${PRODUCT}-argocd`, to: { namespace, name: serviceAccount ?? usual }, rules });
 }

@@ -59,8 +59,9 @@ function applicationTemplate(props: ArgoCdChartProps): JsonObject {
         targetRevision: branch,
         path: '{{ .path.path }}',
         // HyperShift may make the namespace long after the commit, and Argo CD begins a failed sync anew only when its
-        // source has changed. This name has no other effect, and changes at intervals.
-        name: autoSync ? `attempt-{{ div (now | unixEpoch | atoi) ${retrySeconds} }}` : undefined,
+        // source has changed. So the name changes at intervals. It has only two values, because Argo CD keeps a copy of the
+        // manifests in Redis for each name, for a day.
+        name: autoSync ? `attempt-{{ mod (div (now | unixEpoch | atoi) ${retrySeconds}) 2 }}` : undefined,
       },
       destination: { ...serverOf(props), namespace: '{{ .cluster.namespace }}' },
       syncPolicy: {

@@ -7,7 +7,7 @@ import {
   WEB_IDENTITY_AUDIENCE,
   WEB_IDENTITY_DIR,
 } from '../core/contract/names.ts';
-import { allow, READ } from '../core/karpenter/rbac.ts';
+import { allow, READ, type PolicyRule } from '../core/karpenter/rbac.ts';
 import type { Cluster, HostedPlatform } from '../inventory/cluster.ts';
 import { addBootPools, bootConfigOf } from './boot-pools.ts';
 import { resources } from './component.ts';
@@ -73,6 +73,24 @@ function fromTokenMinter({ infraID, settings }: Cluster): PodIdentity {
   };
 }
 
+/** What the agent needs in the control plane namespace, beyond what every agent does. */
+export const hostedAgentRules = (
+  { name, infraID }: Pick<Cluster, 'name' | 'infraID'>,
+  adopts?: boolean,
+): PolicyRule[] => [
+  // The userData Secret's name changes with every release, and RBAC cannot match a prefix. So the agent may get any
+  // Secret whose name it knows, but may list and watch only two.
+  allow('', ['secrets'], ['get']),
+  allow('', ['secrets'], ['list', 'watch'], [kubeconfigSecret(infraID), NAMES.access]),
+  allow('', ['secrets'], ['create', 'patch', 'delete'], [NAMES.access]),
+  allow('', ['configmaps'], [...READ, 'create', 'patch', 'delete'], [NAMES.subnets]),
+  allow('hypershift.openshift.io', ['hostedcontrolplanes'], [...READ, 'patch'], [name]),
+  // A hand-over waits for AutoNode's pods, which outlast their Deployments.
+  ...(adopts ? [allow('', ['pods'], ['list'])] : []),
+  allow('cluster.x-k8s.io', ['machinedeployments', 'clusters'], READ),
+  allow('infrastructure.cluster.x-k8s.io', ['awsmachinetemplates'], READ),
+];
+
 export function hostedLayout(cluster: Cluster, hosted: HostedPlatform): Layout {
   const { admissionPolicies = true } = cluster.settings;
   const { credentials, version, featureGates, settings } = cluster.settings.karpenter;
@@ -85,19 +103,7 @@ export function hostedLayout(cluster: Cluster, hosted: HostedPlatform): Layout {
     proxyCA: hosted.proxyCA,
     agent: { inCluster: true },
     karpenter: credentials === 'agent' ? fromAgent() : fromTokenMinter(cluster),
-    agentRules: [
-      // The userData Secret's name changes with every release, and RBAC cannot match a prefix. So the agent may get any
-      // Secret whose name it knows, but may list and watch only two.
-      allow('', ['secrets'], ['get']),
-      allow('', ['secrets'], ['list', 'watch'], [kubeconfigSecret(cluster.infraID), NAMES.access]),
-      allow('', ['secrets'], ['create', 'patch', 'delete'], [NAMES.access]),
-      allow('', ['configmaps'], [...READ, 'create', 'patch', 'delete'], [NAMES.subnets]),
-      allow('hypershift.openshift.io', ['hostedcontrolplanes'], [...READ, 'patch'], [cluster.name]),
-      // A hand-over waits for AutoNode's pods, which outlast their Deployments.
-      ...(cluster.settings.adopt ? [allow('', ['pods'], ['list'])] : []),
-      allow('cluster.x-k8s.io', ['machinedeployments', 'clusters'], READ),
-      allow('infrastructure.cluster.x-k8s.io', ['awsmachinetemplates'], READ),
-    ],
+    agentRules: hostedAgentRules(cluster, cluster.settings.adopt),
     conventions: (deployment) => hostedConventions(deployment, cluster.podNamespace, hosted),
     addToManagement: (chart) => addBootPools(new ManifestFile(chart, 'node-pools'), cluster, hosted),
     addToGuest(chart) {

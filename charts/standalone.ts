@@ -1,5 +1,6 @@
 import { k8s } from 'cdk8s-plus-28';
 import { DRAIN_WEBHOOK, drainPolicy } from '../core/contract/drain-policy.ts';
+import { GATED_KINDS } from '../core/contract/gated-kinds.ts';
 import {
   accountUser,
   MACHINE_API_NAMESPACE,
@@ -7,9 +8,9 @@ import {
   WEB_IDENTITY_AUDIENCE,
   WEB_IDENTITY_DIR,
 } from '../core/contract/names.ts';
-import type { Cluster, StandalonePlatform } from '../inventory/cluster.ts';
 import { LEADER_LEASE, NODE_POOL_LABEL } from '../core/karpenter/names.ts';
-import { allow, READ } from '../core/karpenter/rbac.ts';
+import { allow, READ, rulesOfAnyRelease, type PolicyRule } from '../core/karpenter/rbac.ts';
+import type { Cluster, StandalonePlatform } from '../inventory/cluster.ts';
 import { Verbatim } from './api-objects.ts';
 import { addCrdGuards } from './crd-guard.ts';
 import type { Conventions, Layout, PodIdentity } from './layout.ts';
@@ -71,6 +72,23 @@ const AGENT_CLUSTER_RULES = [
   ),
 ];
 
+const MACHINE_API_RULES = [allow('machine.openshift.io', ['machinesets'], READ), allow('', ['secrets'], ['get'])];
+const LEASE_RULES = [allow('coordination.k8s.io', ['leases'], ['get'], [LEADER_LEASE])];
+
+const gatedRules = (kinds: readonly (typeof GATED_KINDS)[number][]): PolicyRule[] =>
+  kinds.map(({ apiVersion, plural }) =>
+    allow(apiVersion.replace(/\/.*/, ''), [plural], [...READ, 'create', 'patch', 'delete']),
+  );
+
+/** Every right that a standalone cluster's roles may hold, whatever its settings. */
+export const standaloneRules = (): PolicyRule[] => [
+  ...AGENT_CLUSTER_RULES,
+  ...MACHINE_API_RULES,
+  ...LEASE_RULES,
+  ...gatedRules(GATED_KINDS),
+  ...rulesOfAnyRelease(),
+];
+
 function addAdmission(file: ManifestFile, { settings, podNamespace }: Cluster, karpenter: Account): void {
   const draining = settings.state === 'draining';
   if (settings.admissionPolicies === false) {
@@ -95,7 +113,7 @@ export function standaloneLayout(cluster: Cluster, { apiServerURL }: StandaloneP
     noProxy: ['.svc', '.cluster.local', '$(KUBERNETES_SERVICE_HOST)'],
     agent: { ...identity, env: { AWS_WEB_IDENTITY_TOKEN_FILE: `${WEB_IDENTITY_DIR}/token` } },
     karpenter: identity,
-    agentRules: [allow('coordination.k8s.io', ['leases'], ['get'], [LEADER_LEASE])],
+    agentRules: LEASE_RULES,
     conventions: () => conventions,
     addToGuest: () => undefined,
     addToManagement(chart) {
@@ -111,12 +129,9 @@ export function standaloneLayout(cluster: Cluster, { apiServerURL }: StandaloneP
       addCrds(new ManifestFile(chart, 'crds'), cluster, NEVER_PRUNE);
       const access = new ManifestFile(chart, 'access');
       addKarpenterRbac(access, cluster, karpenter);
-      const gated = listGatedKinds(cluster).map(({ apiVersion, plural }) =>
-        allow(apiVersion.replace(/\/.*/, ''), [plural], [...READ, 'create', 'patch', 'delete']),
-      );
+      const gated = gatedRules(listGatedKinds(cluster));
       grant(access, { name: NAMES.agent, to: agent, rules: [...AGENT_CLUSTER_RULES, ...gated] });
-      const boot = [allow('machine.openshift.io', ['machinesets'], READ), allow('', ['secrets'], ['get'])];
-      grant(access, { name: NAMES.agent, namespace: MACHINE_API_NAMESPACE, to: agent, rules: boot });
+      grant(access, { name: NAMES.agent, namespace: MACHINE_API_NAMESPACE, to: agent, rules: MACHINE_API_RULES });
       if (cluster.settings.monitoring) {
         const prometheus = { namespace: 'openshift-monitoring', name: 'prometheus-k8s' };
         grant(access, { name: 'hcp-karpenter-metrics', namespace, to: prometheus, rules: [allow('', ['pods'], READ)] });

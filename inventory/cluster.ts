@@ -105,6 +105,7 @@ export interface GitOps {
     serviceAccountName?: string;
     verify?: { secretRef: string };
     healthCheck?: boolean;
+    sources?: number;
   };
   /** By management cluster: its context in the kubeconfig. */
   contexts?: StringMap;

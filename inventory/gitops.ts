@@ -1,7 +1,7 @@
 // `spec.gitops` of a Fleet.
 import * as z from 'zod';
-import * as field from './fields.ts';
 import { isBranchName } from '../clients/git/branch-name.ts';
+import * as field from './fields.ts';
 import { patchesSchema } from './patches/schema.ts';
 
 const argoCd = z.strictObject({
@@ -47,6 +47,12 @@ const flux = z.strictObject({
     .strictObject({ secretRef: field.dnsName.describe('The Secret with the public keys.') })
     .optional()
     .describe("Has Flux verify the signature of the branch's last commit."),
+  sources: z
+    .int()
+    .min(1)
+    .max(256)
+    .optional()
+    .describe("Among how many GitRepositories a management cluster's clusters are shared out."),
   healthCheck: z.boolean().optional().describe('Whether a Kustomization is Ready only while its agent is.'),
 });
 

@@ -42,11 +42,10 @@ export class Layers {
   }
 
   /** Those of the Fleet's patches that these layers hold. */
-  patchesAmong(declared: readonly Patch[]): Patch[] {
-    const prefixes = this.layers.flatMap(({ settings, path }) =>
-      settings.patches && path ? [formatPath([...path, 'patches'])] : [],
+  patchesAmong(byLayer: ReadonlyMap<string, readonly Patch[]>): Patch[] {
+    return this.layers.flatMap(
+      ({ settings, path }) => (settings.patches && path && byLayer.get(formatPath(path))) ?? [],
     );
-    return declared.filter(({ place }) => prefixes.some((prefix) => place.field?.startsWith(prefix)));
   }
 
   /** Where a setting was decided; undefined for a built-in default. */

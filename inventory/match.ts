@@ -1,10 +1,11 @@
 // How an override or a ring picks its clusters.
 import * as z from 'zod';
-import * as field from './fields.ts';
 import { valueAt } from '../core/base/json.ts';
 import { isNamed } from '../core/contract/cluster-names.ts';
 import { parseSelector, type Selectable } from '../core/contract/selector.ts';
 import type { Match } from './cluster.ts';
+import * as field from './fields.ts';
+import { labelTrait, nameTrait, selectorConditions, type Conditions } from './selector-index.ts';
 
 const clusterName = z.string().min(1, "The name is empty. Write a cluster's name.");
 
@@ -31,4 +32,13 @@ export function matches(match: Match, cluster: Selectable): boolean {
   const named = namesOf(match)?.some((name) => isNamed(cluster, name) || cluster.id.endsWith(`/${name}`)) ?? true;
   const labelled = Object.entries(labels).every(([key, value]) => valueAt(cluster.labels, [key]) === value);
   return named && labelled && parseSelector(selector)(cluster);
+}
+
+export function matchConditions(match: Match): Conditions {
+  const names = namesOf(match);
+  return [
+    ...(names ? [names.map(nameTrait)] : []),
+    ...Object.entries(match.labels ?? {}).map(([key, value]) => [labelTrait(key, value)]),
+    ...selectorConditions(match.selector),
+  ];
 }

@@ -1,6 +1,7 @@
 // The layers of settings that each cluster of a fleet directory gets, and with them its management cluster.
 import { groupBy } from '../core/base/collections.ts';
 import type { Path } from '../core/base/json.ts';
+import { oncePerObject } from '../core/base/once.ts';
 import { listSome } from '../core/base/text.ts';
 import { ClusterNames, qualifiedName } from '../core/contract/cluster-names.ts';
 import { ANNOTATIONS } from '../core/contract/names.ts';
@@ -9,7 +10,8 @@ import type { FleetDocuments } from './classify.ts';
 import type { Match } from './cluster.ts';
 import type { Origin } from './document.ts';
 import type { PlacedLayer } from './layers.ts';
-import { matches, namesOf } from './match.ts';
+import { matchConditions, matches, namesOf } from './match.ts';
+import { SelectorIndex } from './selector-index.ts';
 import { BUILT_IN, type FleetSpec } from './settings.ts';
 import type { Source } from './source.ts';
 import { targeting } from './targeting.ts';
@@ -30,6 +32,10 @@ export interface PlacedSource extends Selectable {
   /** The indexes of the overrides that match it. */
   readonly overrides: readonly number[];
 }
+
+const indexOfOverrides = oncePerObject(
+  ({ overrides }: FleetSpec) => new SelectorIndex(overrides.map(({ match }) => matchConditions(match))),
+);
 
 /** An override sees the management cluster that the layers before it have given. */
 export function placeSource(source: Source, { documents, origin, spec }: FleetContext): PlacedSource {
@@ -55,10 +61,11 @@ export function placeSource(source: Source, { documents, origin, spec }: FleetCo
     })),
   );
   const overrides: number[] = [];
-  for (const [i, { match, settings }] of spec.overrides.entries()) {
-    if (!matches(match, soFar())) continue;
+  for (const i of indexOfOverrides(spec).candidatesFor(soFar())) {
+    const override = spec.overrides[i];
+    if (!override || !matches(override.match, soFar())) continue;
     overrides.push(i);
-    layers.push({ settings, origin, path: ['spec', 'overrides', i, 'settings'] });
+    layers.push({ settings: override.settings, origin, path: ['spec', 'overrides', i, 'settings'] });
   }
   return { ...soFar(), source, layers, overrides, hasLifecycleObject: lifecycles.length > 0 };
 }

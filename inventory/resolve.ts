@@ -1,5 +1,7 @@
 // A fleet directory's documents to resolved clusters.
+import { groupBy } from '../core/base/collections.ts';
 import { messageOf } from '../core/base/errors.ts';
+import { formatPath } from '../core/base/json.ts';
 import { byText } from '../core/base/text.ts';
 import { ClusterNames } from '../core/contract/cluster-names.ts';
 import { ANNOTATIONS, VERSION } from '../core/contract/names.ts';
@@ -45,7 +47,8 @@ interface Context extends FleetContext {
   readonly root: string;
   readonly problems: Problems;
   readonly origin: Origin;
-  readonly patches: readonly Patch[];
+  /** By the field of the layer that has them. */
+  readonly patches: ReadonlyMap<string, readonly Patch[]>;
   readonly crdDirs: Map<string, readonly Crd[]>;
 }
 
@@ -173,24 +176,37 @@ function warnOfUnusedSelectors({ documents, origin, spec }: Context, outcomes: r
       undefined,
       "This matches no cluster. Check it against the clusters' names and labels.",
     );
-  const rendered = outcomes.filter(({ cluster }) => cluster).map(({ placed }) => placed);
-  const fit = outcomes.map(({ placed }) => placed).filter(({ source }) => !source.unfit);
-  for (const each of [...documents.classes, ...documents.pools, ...documents.gated]) each.warnIfUnused(rendered);
-  for (const each of documents.lifecycles) each.warnIfUnused(fit);
+  for (const each of [...documents.classes, ...documents.pools, ...documents.gated, ...documents.lifecycles])
+    each.warnIfUnused();
   for (const each of documents.configMaps) each.reportIfUndelivered();
 }
 
-const declaredPatches = (origin: Origin, { defaults, overrides }: FleetSpec): Patch[] => [
-  ...placePatches(defaults.patches, origin, ['spec', 'defaults']),
-  ...overrides.flatMap(({ settings }, i) =>
-    placePatches(settings.patches, origin, ['spec', 'overrides', i, 'settings']),
-  ),
-];
+function declaredPatches(origin: Origin, { defaults, overrides }: FleetSpec): Map<string, Patch[]> {
+  const layers = [
+    { settings: defaults, path: ['spec', 'defaults'] },
+    ...overrides.map(({ settings }, i) => ({ settings, path: ['spec', 'overrides', i, 'settings'] })),
+  ];
+  return new Map(layers.map(({ settings, path }) => [formatPath(path), placePatches(settings.patches, origin, path)]));
+}
 
 function resolveGitOps({ origin, spec: { gitops } }: Context): GitOps | undefined {
   if (!gitops) return undefined;
   const { patches, ...rest } = gitops;
   return patches ? { ...rest, patches: placePatches(patches, origin, ['spec', 'gitops']) } : rest;
+}
+
+/** Each cluster adds some 100 KB to the artifact that the Kustomization of every other one unpacks. */
+const CLUSTERS_PER_SOURCE = 100;
+
+function checkFluxSources({ origin, spec: { gitops } }: Context, clusters: readonly Cluster[]): void {
+  if (!gitops?.flux) return;
+  const sizes = [...groupBy(clusters, ({ settings }) => settings.managementCluster).values()].map(
+    ({ length }) => length,
+  );
+  const needed = Math.ceil(Math.max(0, ...sizes) / CLUSTERS_PER_SOURCE);
+  if (needed <= 2 * (gitops.flux.sources ?? 1)) return;
+  const message = `A management cluster has ${Math.max(...sizes)} clusters, and for each one Flux unpacks the files of all that share its source. Set this to ${needed}.`;
+  origin.warn('large-flux-source', ['spec', 'gitops', 'flux', 'sources'], gitops.flux.sources, message);
 }
 
 function checkGitOps({ origin, spec: { gitops } }: Context): void {
@@ -239,13 +255,14 @@ export function resolveFleet(root: string): { fleet: Fleet; outcomes: Outcome[];
     each.skipped ? [{ id: names.of(each.placed), reason: each.skipped }] : [],
   );
   const clusters = resolved.map(({ cluster }) => cluster);
+  checkFluxSources(context, clusters);
   return {
     fleet: {
       gitops: resolveGitOps(context),
       rollout: spec.rollout,
       clusters,
       skipped,
-      patches: context.patches,
+      patches: [...context.patches.values()].flat(),
       warnings: problems.settle([...origin.waived, ...(spec.defaults.allow ?? [])]),
     },
     outcomes,

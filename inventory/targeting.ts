@@ -3,11 +3,13 @@ import * as z from 'zod';
 import { groupBy } from '../core/base/collections.ts';
 import { messageOf } from '../core/base/errors.ts';
 import { valueAt } from '../core/base/json.ts';
+import { oncePerObject } from '../core/base/once.ts';
 import type { ClusterNames } from '../core/contract/cluster-names.ts';
 import { ANNOTATIONS } from '../core/contract/names.ts';
 import { namesInSelector, parseSelector, type Selectable, type Selector } from '../core/contract/selector.ts';
 import type { Document, Origin } from './document.ts';
 import * as field from './fields.ts';
+import { selectorConditions, SelectorIndex, type Conditions } from './selector-index.ts';
 import type { Layer } from './settings.ts';
 
 const SELECTOR = ['metadata', 'annotations', ANNOTATIONS.clusters];
@@ -18,6 +20,8 @@ export class Targeted<T> {
   readonly #selectorText: unknown;
   /** Undefined if the selector does not parse. That is reported once, and the document then goes to no cluster. */
   readonly #selector?: Selector;
+  /** Whether `targeting` has given it to some cluster. */
+  isUsed = false;
 
   constructor(
     { origin, value }: Document,
@@ -37,6 +41,10 @@ export class Targeted<T> {
     return this.#selector?.(cluster) ?? false;
   }
 
+  get conditions(): Conditions {
+    return this.#selector ? selectorConditions(this.selectorText || undefined) : [];
+  }
+
   get selectorText(): string {
     return typeof this.#selectorText === 'string' ? this.#selectorText : '';
   }
@@ -46,8 +54,8 @@ export class Targeted<T> {
     if (ambiguity) this.origin.error('ambiguous-name', SELECTOR, this.selectorText, ambiguity);
   }
 
-  warnIfUnused(clusters: readonly Selectable[]): void {
-    if (!this.#selectorText || !this.#selector || clusters.some(this.#selector)) return;
+  warnIfUnused(): void {
+    if (!this.#selectorText || !this.#selector || this.isUsed) return;
     this.origin.warn(
       'unused-selector',
       SELECTOR,
@@ -57,12 +65,18 @@ export class Targeted<T> {
   }
 }
 
+const indexOfDocuments = oncePerObject(
+  (all: readonly Targeted<unknown>[]) => new SelectorIndex(all.map(({ conditions }) => conditions)),
+);
+
 /** The documents that go to a cluster. Two of one name are an error, and only the first is returned. */
 export function targeting<T extends Targeted<unknown>>(all: readonly T[], cluster: Selectable): T[] {
-  const groups = groupBy(
-    all.filter((each) => each.targets(cluster)),
-    (each) => each.name,
-  );
+  const candidates = indexOfDocuments(all)
+    .candidatesFor(cluster)
+    .flatMap((i) => all[i] ?? []);
+  const picked = candidates.filter((each) => each.targets(cluster));
+  for (const each of picked) each.isUsed = true;
+  const groups = groupBy(picked, (each) => each.name);
   for (const [first, second] of groups.values()) {
     second?.origin.errorOnce(
       'duplicate',

@@ -1,5 +1,5 @@
 import { LEADER_LEASE } from './names.ts';
-import { capabilitiesOf } from './releases.ts';
+import { capabilitiesOf, KNOWN_GATES, KNOWN_RELEASES } from './releases.ts';
 
 export interface PolicyRule {
   apiGroups: string[];
@@ -74,4 +74,13 @@ export function namespaceRules(version: string, leaseNamespace: string): Record<
     [leaseNamespace]: [leases(['get', 'watch', 'create']), leases(EDIT, [LEADER_LEASE])],
     ...(capabilitiesOf(version).collectsNodeLeases && { 'kube-node-lease': [leases([...READ, 'delete'])] }),
   };
+}
+
+/** Every right that some release needs with some settings. */
+export function rulesOfAnyRelease(): PolicyRule[] {
+  const featureGates = Object.fromEntries(KNOWN_GATES.map((gate) => [gate, true]));
+  return KNOWN_RELEASES.flatMap((version) => [
+    ...clusterRules({ version, featureGates, settings: { ignoreDRARequests: false } }),
+    ...Object.values(namespaceRules(version, '')).flat(),
+  ]);
 }

@@ -235,10 +235,13 @@ export function capabilitiesOf(version: string): Capabilities {
 export const releaseThatChanged = (capability: keyof Capabilities): string | undefined =>
   Object.keys(CHANGES).find((version) => CHANGES[version]?.[capability] !== undefined);
 
+/** The releases in which something changed, oldest first. */
+export const KNOWN_RELEASES = Object.keys(CHANGES);
+
 export function listGates(version: string): string[] {
   const { gates, providerGates } = capabilitiesOf(version);
   return [...gates, ...providerGates];
 }
 
 /** The feature gates of any release. `Drift` was one before 1.0, and older values files still set it. */
-export const KNOWN_GATES = [...listGates(Object.keys(CHANGES).at(-1) ?? DEFAULT_VERSION), 'Drift'];
+export const KNOWN_GATES = [...listGates(KNOWN_RELEASES.at(-1) ?? DEFAULT_VERSION), 'Drift'];

@@ -3,7 +3,7 @@ import { App, Chart } from 'cdk8s';
 import { addAlerts } from '../../charts/alerts.ts';
 import { ArgoCdChart } from '../../charts/argocd.ts';
 import { addDashboard } from '../../charts/dashboard.ts';
-import { addGitRepository, addKustomization } from '../../charts/flux.ts';
+import { addGitRepositories, addKustomization } from '../../charts/flux.ts';
 import { GuestChart } from '../../charts/guest.ts';
 import { ManagementChart } from '../../charts/management.ts';
 import { KNOWN_CONTENT, ManifestFile } from '../../charts/manifest-file.ts';
@@ -58,7 +58,7 @@ export function bootstrapCharts({ managementCluster, clusters, former }: Bootstr
   const destinations = [...clusters.map(destinationOf), ...former];
   if (gitops?.argocd)
     new ArgoCdChart(app, 'argocd', { gitops, argocd: gitops.argocd, managementCluster, destinations });
-  if (gitops?.flux) addGitRepository(newFile(app, 'flux', 'git-repository'), gitops, gitops.flux);
+  if (gitops?.flux) addGitRepositories(newFile(app, 'flux', 'git-repository'), gitops, gitops.flux, clusters);
   if (gitops) addReaderRole(newFile(app, 'rbac', 'reader'));
   addMonitoring(
     app,

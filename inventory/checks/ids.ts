@@ -32,6 +32,7 @@ export const WARNING_CHECKS = {
   'no-effect': 'The setting does nothing on this kind of cluster, or in this release of Karpenter.',
   'settings-cancel-out': 'One setting undoes another, so neither does what it seems to.',
   'patch-erases-list': "A merge patch replaces a whole list, and with it an earlier patch's items.",
+  'large-flux-source': 'Every Kustomization unpacks the whole artifact of its GitRepository on every pass.',
   'auto-node': "spec.autoNode starts HyperShift's built-in Karpenter, and ours then stands down.",
   'issuer-url': 'The trust policy of the IAM role needs the https:// URL of the OIDC issuer.',
   'shared-role': "A role that covers two clusters lets each one's Karpenter terminate the other's instances.",

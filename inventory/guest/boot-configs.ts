@@ -1,6 +1,8 @@
 // The fleet's ConfigMaps with machine configs or tuning configs. One is delivered to the clusters whose boot data names it.
 import { z } from 'zod';
+import { groupBy } from '../../core/base/collections.ts';
 import { valueAt, type StringMap } from '../../core/base/json.ts';
+import { oncePerObject } from '../../core/base/once.ts';
 import { readYaml } from '../../core/base/yaml.ts';
 import { toSelectable, type BootSettings } from '../cluster.ts';
 import type { Document } from '../document.ts';
@@ -72,6 +74,11 @@ export class BootConfigMap extends Targeted<Document> {
   }
 }
 
+/** Those whose names have a variable are filed together, under that. */
+const byName = oncePerObject((all: readonly BootConfigMap[]) =>
+  groupBy(all, ({ name }) => (name.includes(field.CLUSTER_NAME) ? field.CLUSTER_NAME : name)),
+);
+
 /** By name: the data of the ConfigMaps that these boot settings name, as far as the fleet has them. */
 export function pickBootConfigs(
   all: readonly BootConfigMap[],
@@ -81,7 +88,8 @@ export function pickBootConfigs(
   const picked: [string, StringMap][] = [];
   for (const setting of ['config', 'tuningConfig'] as const) {
     for (const name of new Set(boots.flatMap((boot) => boot[setting] ?? []))) {
-      const namesakes = all.filter(
+      const candidates = [name, field.CLUSTER_NAME].flatMap((key) => byName(all).get(key) ?? []);
+      const namesakes = candidates.filter(
         (each) => field.withClusterName(each.name, cluster.infraID) === name && each.isWithinReachOf(cluster),
       );
       const [found] = targeting(namesakes, toSelectable(cluster));

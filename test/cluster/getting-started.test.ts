@@ -54,7 +54,8 @@ async function installOpenShiftGitOps(management) {
       resources: ['namespaces', 'persistentvolumeclaims', 'persistentvolumes', 'configmaps'],
       verbs: all,
     },
-    { apiGroups: ['rbac.authorization.k8s.io', 'storage.k8s.io'], resources: all, verbs: all },
+    // OpenShift GitOps also gives every verb on roles. That is left out, to show that the bootstrap's rights are enough.
+    { apiGroups: ['storage.k8s.io'], resources: all, verbs: all },
   ]);
 
   // Its operator copies extraConfig into Argo CD's ConfigMap.
@@ -189,16 +190,18 @@ test(
     edit({ gitops: { argocd: { retrySeconds: 20 } } });
     await management.create(ref('Namespace', 'team'));
     await publish();
-    const watched = new Set();
+    const [watched, names] = [new Set(), new Set()];
     defer(
       await management.watch(
         ref('Application', `${NAMESPACE}/`),
-        (_, { metadata, status }) => metadata.name.includes('late') && watched.add(status?.operationState?.phase),
+        (_, { metadata, spec, status }) =>
+          metadata.name.includes('late') && names.add(spec.source.name) && watched.add(status?.operationState?.phase),
       ),
     );
     await until('the sync to give up', () => watched.has('Failed'), 120);
     await management.create(ref('Namespace', 'team-late'));
     await until('the next attempt', () => watched.has('Succeeded'), 120);
+    assert.equal([...names].sort(), ['attempt-0', 'attempt-1']);
 
     // HyperShift deletes the control plane namespace, and Argo CD tries to heal that.
     await management.remove(ref('Namespace', 'team-late'));

@@ -1,12 +1,12 @@
-import { join } from 'node:path';
 import { loadAll } from 'js-yaml';
+import { dirname, join } from 'node:path';
 import * as assert from 'uvu/assert';
 import { ref } from '../rig/api.ts';
 import { bootstrapArgoCd } from '../rig/argocd.ts';
 import { startGitea } from '../rig/gitea.ts';
-import { output, run, until } from '../rig/process.ts';
+import { output, run, scratch, until } from '../rig/process.ts';
 import { SERVER_PROGRAMS } from '../rig/servers.ts';
-import { cliJson, fleet, fleetDir, nodePool, objectsIn, picking, writeFiles } from '../support/fleet.ts';
+import { cliJson, fleet, fleetDir, manyClusters, nodePool, objectsIn, picking, writeFiles } from '../support/fleet.ts';
 import { Hosted } from '../support/hosted.ts';
 import { renderDir } from '../support/render.ts';
 import { suite } from '../support/suite.ts';
@@ -121,7 +121,7 @@ test(
     ]);
     const gitops = {
       repoURL: 'https://git.example.com/fleet.git',
-      flux: { secretRef: 'git', serviceAccountName: 'fleet', verify: { secretRef: 'keys' } },
+      flux: { secretRef: 'git', serviceAccountName: 'fleet', verify: { secretRef: 'keys' }, sources: 2 },
     };
     const literal = { spec: { template: { metadata: { annotations: { note: '${NOT_A_VARIABLE}' } } } } };
     const tree = renderDir(fleetDir(fleet({}, { gitops }), cluster.source, nodePool('general', literal)));
@@ -147,6 +147,56 @@ test(
     });
     const { code, stdout, stderr } = await diff();
     assert.is(code, 0, stdout + stderr);
+  },
+);
+
+test(
+  "each of Flux's sources has the directories of its own Kustomizations, and no other cluster's",
+  ['flux'],
+  async () => {
+    const overrides = [{ match: { labels: { ring: 'r0' } }, settings: { managementCluster: 'other' } }];
+    const gitops = { repoURL: 'https://git.example.com/fleet.git', path: 'deep/down', flux: { sources: 2 } };
+    const tree = renderDir(fleetDir(fleet({}, { gitops, overrides }), ...manyClusters(10)));
+    const cwd = scratch();
+    writeFiles(tree, join(cwd, gitops.path));
+    const objects = objectsIn(tree, 'bootstrap/local/flux');
+    const readers = objects.filter(({ kind }) => kind === 'Kustomization');
+    const sources = objects.filter(({ kind }) => kind === 'GitRepository');
+    assert.equal([sources.length, readers.length], [3, 8]);
+    for (const { metadata, spec } of sources) {
+      // The command packs an artifact with the same code as the source controller.
+      const archive = join(scratch(), 'artifact.tgz');
+      await output(
+        'flux',
+        [
+          'build',
+          'artifact',
+          '--path',
+          '.',
+          '--output',
+          archive,
+          '--ignore-paths',
+          spec.ignore.trim().replaceAll('\n', ','),
+        ],
+        { cwd },
+      );
+      const files = (await output('tar', ['tzf', archive])).split('\n');
+      const isWhole = metadata.name === 'hcp-karpenter';
+      assert.equal(
+        files
+          .filter((path) => path.endsWith('/guest/crds.yaml'))
+          .map((path) => `./${dirname(dirname(path))}`)
+          .sort(),
+        readers
+          .filter((each) => isWhole || each.spec.sourceRef.name === metadata.name)
+          .map((each) => each.spec.path)
+          .sort(),
+      );
+      assert.equal(
+        files.filter((path) => path.endsWith('git-repository.yaml')),
+        isWhole ? ['deep/down/bootstrap/local/flux/git-repository.yaml'] : [],
+      );
+    }
   },
 );
 

@@ -15,7 +15,7 @@ export function clusterFile(i, change) {
   return { [`clusters/c${i}.yaml`]: yaml(hostedCluster(`c${i}`, { metadata, spec })) };
 }
 
-const withClusters = (size, ...documents) =>
+export const withClusters = (size, ...documents) =>
   writeFiles(
     Object.assign({ 'fleet.yaml': yaml(...documents) }, ...Array.from({ length: size }, (_, i) => clusterFile(i))),
   );

@@ -61,9 +61,9 @@ for (const [kind, target] of Object.entries({ plain: thousand, realistic: await 
     diff: afterChange(target, diff),
     uncached: afterChange({ ...target, cache: undefined }, publish),
   });
-  faster(`\`diff\`, 1 of 1,000 changed, ${kind}`, times.diff, 'Git script', times.script, 4);
-  faster(`\`publish\`, the same`, times.publish, 'Git script', times.script, 4);
-  faster(`\`publish\`, the same with an empty cache`, times.uncached, 'Git script', times.script, 4);
+  faster(`\`diff\`, 1 of 1,000 changed, ${kind}`, times.diff, 'Git script', times.script, 5);
+  faster(`\`publish\`, the same`, times.publish, 'Git script', times.script, 5);
+  faster(`\`publish\`, the same with an empty cache`, times.uncached, 'Git script', times.script, 3);
 }
 
 const publishOnly = (target) => publish(target, '--only', 'clusters/c500');

@@ -6,9 +6,7 @@ import { output, scratch } from '../../test/rig/process.ts';
 import { objectsIn, readTree, writeFiles } from '../../test/support/fleet.ts';
 import { clusterFile, FLEETS, plainFleet } from '../../test/support/large-fleets.ts';
 import { renderDir } from '../../test/support/render.ts';
-import { command, faster, interleaved, mebibytes, NODE, row, timed, within } from './measure.ts';
-
-const REPORT_PEAK = `--import=data:text/javascript,process.on('exit',()=>console.log(process.resourceUsage().maxRSS))`;
+import { command, faster, interleaved, mebibytes, NODE, REPORT_PEAK, row, timed, within } from './measure.ts';
 
 /** Times work into a new directory. `check` may look at what it wrote. */
 async function intoScratch(work, check) {

@@ -1,4 +1,4 @@
-// Measures each target beside its baseline. Arguments pick parts: render, publish, memory, agent, rotation, gate.
+// Measures each target beside its baseline. Arguments pick parts: render, growth, publish, memory, agent, rotation, gate.
 import { cpus } from 'node:os';
 import { enter } from '../../test/rig/enter.ts';
 import { output } from '../../test/rig/process.ts';
@@ -8,7 +8,7 @@ import { NODE } from './measure.ts';
 await enter();
 // Node 20 reads these certificates at every start, which would more than double the baseline `node -e 0`.
 delete process.env.NODE_EXTRA_CA_CERTS;
-const PARTS = ['render', 'publish', 'memory', 'agent', 'rotation', 'gate'];
+const PARTS = ['render', 'growth', 'publish', 'memory', 'agent', 'rotation', 'gate'];
 const wanted = process.argv.slice(2);
 console.log(
   `Commands on Node ${(await output(NODE, ['-p', 'process.versions.node'])).trim()}, with ${cpus().length} cores of ${cpus()[0].model}\n`,

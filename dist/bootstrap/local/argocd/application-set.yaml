@@ -28,7 +28,7 @@ spec:
         server: https://kubernetes.default.svc
       project: hcp-karpenter-local
       source:
-        name: attempt-{{ div (now | unixEpoch | atoi) 600 }}
+        name: attempt-{{ mod (div (now | unixEpoch | atoi) 600) 2 }}
         path: "{{ .path.path }}"
         repoURL: https://git.example.com/platform/fleet.git
         targetRevision: rendered

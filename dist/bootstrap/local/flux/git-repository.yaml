@@ -6,6 +6,11 @@ metadata:
   name: hcp-karpenter
   namespace: flux-system
 spec:
+  ignore: |
+    /clusters/*
+    !/clusters/local/
+    /bootstrap/*
+    !/bootstrap/local/
   interval: 1m
   ref:
     branch: rendered

@@ -13,6 +13,7 @@ import {
   hostedCluster,
   infrastructure,
   lifecycle,
+  manyClusters,
   objectsIn,
   readTree,
   release,
@@ -150,6 +151,13 @@ test('the project keeps a namespace after its last cluster, on a branch and on d
     objectsIn(rollout.files, 'app-project')[0].spec.destinations.map(({ namespace }) => namespace),
     ['clusters', 'clusters-*', 'team', 'team-*'],
   );
+});
+
+test('a management cluster with too many clusters for one Flux source is told how many it needs', () => {
+  const found = (flux) =>
+    problemsOf(fleetDir(...withGitOps({ flux }, ...manyClusters(201)))).map(({ message }) => message);
+  assert.match(found({}).join(), 'Set this to 3');
+  assert.equal(found({ sources: 3 }), []);
 });
 
 test("Flux's options reach its objects, and its health check follows Ready", () => {

@@ -1,0 +1,45 @@
+// Finds the overrides or documents that may pick a cluster, without trying them all. A fleet may have one for each cluster.
+import { minBy, sumBy } from 'es-toolkit';
+import { groupBy } from '../core/base/collections.ts';
+import { parseTerms, type Selectable } from '../core/contract/selector.ts';
+
+/** What a cluster must have to be picked: from each list, at least one trait. */
+export type Conditions = readonly (readonly string[])[];
+
+/** A cluster can be named in several ways, which all end in its bare name. */
+export const nameTrait = (name: string): string => `name ${name.slice(name.lastIndexOf('/') + 1)}`;
+export const labelTrait = (key: string, value?: string): string => (value === undefined ? key : `${key}=${value}`);
+
+const traitsOf = ({ id, labels }: Selectable): string[] => [
+  nameTrait(id),
+  ...Object.entries(labels).flatMap(([key, value]) => [labelTrait(key), labelTrait(key, value)]),
+];
+
+/** A term that is negated asks for no trait. */
+export const selectorConditions = (selector: string | undefined): Conditions =>
+  parseTerms(selector)
+    .filter(({ negated }) => !negated)
+    .map(({ key, values }) => values?.map((value) => labelTrait(key, value)) ?? [labelTrait(key), nameTrait(key)]);
+
+const ANY = '';
+
+export class SelectorIndex {
+  readonly #positions: ReadonlyMap<string, readonly { position: number }[]>;
+
+  /** `all` has the conditions of each item of a list. */
+  constructor(all: readonly Conditions[]) {
+    const uses = groupBy(all.flat(2), (trait) => trait);
+    // Each is filed under the condition that the fewest others share.
+    const rarestOf = (conditions: Conditions): readonly string[] =>
+      minBy(conditions, (traits) => sumBy(traits, (trait) => uses.get(trait)?.length ?? 0)) ?? [ANY];
+    const filed = all.flatMap((conditions, position) => rarestOf(conditions).map((trait) => ({ trait, position })));
+    this.#positions = groupBy(filed, ({ trait }) => trait);
+  }
+
+  /** The positions in the list, rising. Each of those items has still to be tried. */
+  candidatesFor(cluster: Selectable): number[] {
+    const filed = [ANY, ...traitsOf(cluster)].flatMap((trait) => this.#positions.get(trait) ?? []);
+    const positions = new Set(filed.map(({ position }) => position));
+    return [...positions].sort((a, b) => a - b);
+  }
+}
