@@ -1,4 +1,5 @@
-# Publishes the image and the npm package of a tag. npm has to know this workflow as the package's trusted publisher.
+# Publishes the image and the npm package of a tag. npm has to know this workflow as the package's trusted publisher,
+# which it allows only for a package that exists. docs/development.md has the steps for the first release.
 name: Release
 on:
   push:
@@ -20,6 +21,7 @@ jobs:
         run: |
           version=$(node -p "require('./package.json').version")
           test "v$version" = "$GITHUB_REF_NAME" || { echo "The tag is not the package's version, $version." >&2; exit 1; }
+          npm view "$(node -p "require('./package.json').name")" name || { echo 'Publish the package by hand once. See docs/development.md.' >&2; exit 1; }
           echo "IMAGE=ghcr.io/${GITHUB_REPOSITORY,,}:$version" >> "$GITHUB_ENV"
       - uses: docker/setup-buildx-action@v3
       - uses: docker/login-action@v3

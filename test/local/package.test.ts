@@ -2,7 +2,7 @@ import { validate as lintDockerfile } from 'dockerfile-utils';
 import { cpSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import * as assert from 'uvu/assert';
-import { output, ROOT, run, scratch } from '../rig/process.ts';
+import { bashArgs, output, ROOT, run, scratch } from '../rig/process.ts';
 import { startRegistry } from '../rig/registry.ts';
 import { readTree, writeFiles } from '../support/fleet.ts';
 import { git } from '../support/git.ts';
@@ -32,7 +32,8 @@ function copyOfCheckout(...without) {
   return dir;
 }
 
-async function installAndUse(spec) {
+/** `install` is a script, which gets the package's address in SPEC. */
+async function installAndUse(spec, install = 'npm install "$SPEC"') {
   const cwd = writeFiles({ 'package.json': '{"type":"module"}', 'app.ts': APP });
   const inherited = Object.keys(process.env).filter((name) => /^npm_/i.test(name));
   const config = {
@@ -48,7 +49,7 @@ async function installAndUse(spec) {
     ...inherited.map((name) => [name, undefined]),
     ...Object.entries(config).map(([key, value]) => [`npm_config_${key}`, value]),
   ]);
-  await output('npm', ['install', spec], { cwd, env });
+  await output('bash', bashArgs(install, '-e'), { cwd, env: { ...env, SPEC: spec } });
   cpSync(join(ROOT, 'examples/fleet'), join(cwd, 'fleet'), { recursive: true });
   await output('npx', ['--no', 'hcp-karpenter', 'synth', 'fleet', '--out', 'dist'], { cwd, env });
   assert.equal(readTree(join(cwd, 'dist')), readTree(join(ROOT, 'dist')));
@@ -82,16 +83,26 @@ test('installed from npm pack, the command and the typed library work', async ()
   );
 });
 
-test('installed from a Git URL, which builds the package, they work too', ['git', 'soak'], async () => {
-  const dir = copyOfCheckout('lib');
-  for (const args of [
-    ['init', '-q'],
-    ['add', '-A'],
-    ['commit', '-qm', 'Release'],
-  ])
-    await git(dir, ...args);
-  await installAndUse(`git+file://${dir}`);
-});
+test(
+  "installed from a Git URL by npm 12, with the manual's command, they work too",
+  ['git', 'npm12', 'soak'],
+  async () => {
+    const dir = copyOfCheckout('lib');
+    for (const args of [
+      ['init', '-q'],
+      ['add', '-A'],
+      ['commit', '-qm', 'Release'],
+    ])
+      await git(dir, ...args);
+    const [documented] = /^.*\.npmrc\n.*git\+URL$/m.exec(readFileSync(join(ROOT, 'docs/getting-started.md'), 'utf8'));
+    const install = documented
+      .replace('git+URL', '"$SPEC"')
+      .replace('npm init -y && ', '')
+      .replace('npm install', 'npm12 install');
+    // The workflows run npm ci, which refuses a Git dependency just the same.
+    await installAndUse(`git+file://${dir}`, `npm12 install "$SPEC" && exit 1\n${install}\nnpm12 ci`);
+  },
+);
 
 test("the Containerfile, and the package's copy of its last stage, pass a linter", () => {
   const [whole, shipped] = ['Containerfile', 'lib/image/Containerfile'].map((file) =>

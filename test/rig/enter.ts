@@ -2,7 +2,7 @@
 import { spawn, spawnSync } from 'node:child_process';
 import { rmSync } from 'node:fs';
 import { scratch } from './process.ts';
-import { provideOpenTofu, provideTools } from './tools.ts';
+import { provideNpm12, provideOpenTofu, provideTools } from './tools.ts';
 
 /** Python is at hand wherever moto is, and a minimal system has no `ip`. */
 const LOOPBACK_UP = `ip link set lo up 2>/dev/null || python3 -c "import socket,fcntl,struct; fcntl.ioctl(socket.socket(), 0x8914, struct.pack('16sh22x', b'lo', 1))"`;
@@ -23,7 +23,10 @@ export async function enter() {
     return;
   }
   provideTools();
-  if (process.argv.includes('--soak')) provideOpenTofu();
+  if (process.argv.includes('--soak')) {
+    provideOpenTofu();
+    provideNpm12();
+  }
   const [wrapper, dir] = [isolation(), scratch('hcpk')];
   const inherited = Object.entries(process.env).filter(
     ([name]) => !/^(AWS_|GIT_|KUBE|GITHUB_(?!ACTIONS$)|CI_|CDK8S_|FORCE_COLOR|NO_COLOR)|_proxy$/i.test(name),

@@ -39,7 +39,7 @@ const packageOf = (program) => (program === 'tofu' ? 'opentofu' : PACKAGES[progr
 export const howToGet = (program) =>
   packageOf(program)
     ? `${program} (conda-forge has it as ${packageOf(program)}; with micromamba, mamba or conda on PATH it is installed for you)`
-    : `${program} (put it on PATH; Debian has chromium, and promtool in the package prometheus)`;
+    : `${program} (put it on PATH; Debian has chromium, buildah and bubblewrap, and promtool in the package prometheus)`;
 
 const succeeds = (command, args, cwd) => spawnSync(command, args, { cwd, stdio: ['ignore', 'ignore', 2] }).status === 0;
 
@@ -64,6 +64,15 @@ function environment(name, packages) {
 export function provideOpenTofu() {
   const bin = environment('opentofu', ['opentofu', 'terraform-provider-aws']);
   if (bin) process.env.PATH = [bin, process.env.PATH].join(delimiter);
+}
+
+/** Puts npm 12, which no Node comes with yet, on PATH as `npm12`. */
+export function provideNpm12() {
+  const prefix = join(CACHE, 'npm12');
+  const link = join(CACHE, 'bin/npm12');
+  if (existsSync(link) || !succeeds('npm', ['install', '--prefix', prefix, '--no-audit', '--no-fund', 'npm@12']))
+    return;
+  writeFileSync(link, `#!/bin/sh\nexec node24 '${prefix}/node_modules/npm/bin/npm-cli.js' "$@"\n`, { mode: 0o755 });
 }
 
 /** The path of a library which, preloaded, gives a program its users from the file in NSS_WRAPPER_PASSWD. */

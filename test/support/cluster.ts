@@ -1,6 +1,6 @@
 // What a hosted and a standalone cluster under test have in common.
-import { basename, dirname, join } from 'node:path';
 import { load } from 'js-yaml';
+import { basename, dirname, join } from 'node:path';
 import { ref } from '../rig/api.ts';
 import { until } from '../rig/process.ts';
 import { startAgent } from './agent.ts';
@@ -32,7 +32,7 @@ export class Cluster {
   async emptyGuest() {
     for (const kind of ['NodeClaim', 'NodePool', 'EC2NodeClass', 'CertificateSigningRequest', 'Node'])
       await this.guest.purge(kind);
-    await this.guest.remove(ref('Event', 'default/'));
+    for (const kind of ['Event', 'PodDisruptionBudget']) await this.guest.remove(ref(kind, 'default/'));
     // An earlier test may have ended during a drain.
     await this.guest.remove(ref('ValidatingAdmissionPolicyBinding', 'hcp-karpenter-drain'));
   }
@@ -63,13 +63,16 @@ export class Cluster {
     return JSON.parse(index).revision;
   }
 
+  /** Starts the controllers that surround an agent. `shared` ones outlive their test. */
+  async surround(shared) {
+    this.surroundings = new Surroundings(this);
+    if (!shared) defer(() => this.surroundings.stop());
+    await this.surroundings.renewLease();
+  }
+
   /** Starts an agent, and with the first one the controllers that surround it. */
   async startAgent(options) {
-    if (!this.surroundings) {
-      this.surroundings = new Surroundings(this);
-      if (!options?.shared) defer(() => this.surroundings.stop());
-      await this.surroundings.renewLease();
-    }
+    if (!this.surroundings) await this.surround(options?.shared);
     return (this.agent = await startAgent(this.management, this.namespace, options));
   }
 
