@@ -24,11 +24,12 @@ const NAMESPACE = 'openshift-gitops';
 const ACCOUNT_NAME = 'openshift-gitops-argocd-application-controller';
 const PAGE = readFileSync(join(ROOT, 'docs/getting-started.md'), 'utf8');
 
-/** The programs that would reach beyond this machine. Each checks that the file which it is given is there. */
+/** The programs that would reach beyond this machine. Each checks or keeps the file that it is given. */
 const STAND_INS = {
   npm: 'true',
   podman: 'test "$1" = push || test -f "$4/Containerfile"',
   aws: 'grep -q AWS::IAM::Role "$6"',
+  gh: 'cat > "secret-$3"',
 };
 
 /** It reads everything, writes what configures a cluster, and has its own namespace. Gives its token. */
@@ -87,13 +88,17 @@ async function followThePage() {
   await Promise.all([shop.createControlPlane(), provideNetwork(shop)]);
   await management.create(merged(shop.source, { spec: merged(REQUIRED_SPEC, shop.source.spec) }));
   await shop.writeKubeconfig();
+  await management.create({
+    ...ref('Secret', 'clusters/shop-admin-kubeconfig'),
+    stringData: { kubeconfig: guest.kubeconfigText() },
+  });
   issueBootDataForPools(shop);
 
   const bin = writeFiles(
     Object.fromEntries(Object.entries(STAND_INS).map(([name, script]) => [name, `#!/bin/sh\n${script}`])),
   );
   for (const name of Object.keys(STAND_INS)) chmodSync(join(bin, name), 0o755);
-  const cwd = writeFiles({ 'package.json': '{}', 'shop.kubeconfig': guest.kubeconfigText() });
+  const cwd = writeFiles({ 'package.json': '{}' });
   mkdirSync(join(cwd, 'node_modules/.bin'), { recursive: true });
   symlinkSync(ROOT, join(cwd, 'node_modules/hcp-karpenter'));
   symlinkSync(BIN, join(cwd, 'node_modules/.bin/hcp-karpenter'));
@@ -144,7 +149,12 @@ async function followThePage() {
 }
 
 test('leads to a cluster that is Ready, whose Application is red when it is not', ['soak'], async () => {
-  const { shop, application } = await followThePage();
+  const { shop, cwd, application } = await followThePage();
+  const { users } = load(readFileSync(join(cwd, 'secret-MANAGEMENT_KUBECONFIG'), 'utf8'));
+  assert.equal(
+    users.map(({ name }) => name),
+    ['ci'],
+  );
   const health = (wanted) => until(wanted, async () => (await application()).status.health.status === wanted);
   await health('Healthy');
   assert.is((await application()).status.sync.status, 'Synced');
