@@ -181,7 +181,7 @@ test('a hold needs only its role, stops nodes and changes, leaves an edit alone,
   await management.apply(role);
   await management.apply(ref('ServiceAccount', 'default/on-call'));
   await management.apply({
-    ...ref('ClusterRoleBinding', 'on-call'),
+    ...ref('ClusterRoleBinding', 'on-call-holds'),
     roleRef: { apiGroup, kind: 'ClusterRole', name: role.metadata.name },
     subjects: [{ kind: 'ServiceAccount', namespace: 'default', name: 'on-call' }],
   });
