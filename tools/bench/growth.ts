@@ -2,9 +2,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as assert from 'uvu/assert';
-import { nodePool } from '../../core/karpenter/node-pool.ts';
 import { run, scratch } from '../../test/rig/process.ts';
-import { BIN, fleet, picking, writeFiles, yaml } from '../../test/support/fleet.ts';
+import { BIN, fleet, nodePool, picking, writeFiles, yaml } from '../../test/support/fleet.ts';
 import { realisticFleet, withClusters } from '../../test/support/large-fleets.ts';
 import { command, interleaved, mebibytes, NODE, REPORT_PEAK, row, seconds, timed, within } from './measure.ts';
 
