@@ -1,17 +1,10 @@
 // Finds what keeps nodes from being emptied, so that a wait can name it.
 import { memoize } from 'es-toolkit';
-import { Schedule } from '../core/base/clock.ts';
-import { messageOf } from '../core/base/errors.ts';
 import { matchesLabels, type LabelSelector } from '../core/base/label-selector.ts';
-import { listSome } from '../core/base/text.ts';
 import { DO_NOT_DISRUPT } from '../core/karpenter/names.ts';
 import type { KubeClient } from '../clients/kube/client.ts';
 import { DISRUPTION_BUDGETS, PODS, within, type KubeObject, type ObjectCondition } from '../clients/kube/resources.ts';
-import type { Context } from './context.ts';
-import { GuestCache } from './guest-cache.ts';
-
-/** A few nodes are enough to name a cause, and each costs requests. */
-const MAX_NODES = 3;
+import type { GuestCache } from './guest-cache.ts';
 
 export interface Pod extends KubeObject {
   spec?: { nodeName?: string };
@@ -71,34 +64,4 @@ export async function findNodeBlocker({ nodes }: GuestCache, node: string): Prom
     }
   }
   return undefined;
-}
-
-/** Asks the guest at intervals, and only while someone waits. Pods are never watched, since a cluster may have very many. */
-export class BlockerSearch {
-  readonly #schedule: Schedule;
-  #found?: string;
-
-  constructor(private readonly context: Pick<Context, 'guest' | 'clock' | 'checkIntervalMs' | 'log'>) {
-    this.#schedule = new Schedule(context.clock, 2 * context.checkIntervalMs);
-  }
-
-  /** What blocks the first few of these nodes; undefined if nothing is found. */
-  async describe(nodes: readonly string[]): Promise<string | undefined> {
-    if (!this.#schedule.isDue()) return this.#found;
-    const { guest, log } = this.context;
-    const found = await Promise.all(
-      nodes
-        .toSorted()
-        .slice(0, MAX_NODES)
-        .map((node) =>
-          findNodeBlocker(guest, node).catch((error: unknown) => {
-            log.warn({ node, detail: messageOf(error) }, 'cannot tell what blocks a node');
-            return undefined;
-          }),
-        ),
-    );
-    this.#schedule.markDone();
-    this.#found = listSome([...new Set(found.filter((each) => each !== undefined))]) || undefined;
-    return this.#found;
-  }
 }

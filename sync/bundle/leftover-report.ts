@@ -2,7 +2,7 @@
 import { HOUR_MS } from '../../core/base/clock.ts';
 import { count, listSome } from '../../core/base/text.ts';
 import { allowedDisruptions } from '../../core/karpenter/budgets.ts';
-import { BlockerSearch } from '../blockers.ts';
+import { BlockerSearch } from '../blocker-search.ts';
 import type { Context } from '../context.ts';
 import type { Pool } from '../../clients/guest/objects.ts';
 import { isTenantsPool } from '../../clients/guest/ownership.ts';

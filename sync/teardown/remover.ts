@@ -7,7 +7,7 @@ import { TERMINATION } from '../../core/karpenter/names.ts';
 import { unlessMissing } from '../../clients/kube/client.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
 import type { KubeObject } from '../../clients/kube/resources.ts';
-import { BlockerSearch } from '../blockers.ts';
+import { BlockerSearch } from '../blocker-search.ts';
 import type { Context } from '../context.ts';
 import { classifyOwnership, type Tracked } from '../../clients/guest/ownership.ts';
 import type { ClaimGate } from './claim-gate.ts';
