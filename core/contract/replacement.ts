@@ -34,7 +34,7 @@ export const replacementProgressSchema = z.object({
   baseline: z.array(z.string()),
   /** Set if the change is a rollback, or urgent. Neither waits for a window. */
   priority: z.optional(z.enum(['rollback', 'urgent'])),
-  /** In a rollback, or after a regression: when the change that failed began. The nodes that were launched since then go first. */
+  /** In a rollback: when the change that failed began. The nodes that were launched since then go first. */
   failedSince: z.optional(z.string()),
 });
 

@@ -15,10 +15,10 @@ interface Start extends Pick<ReplacementProgress, 'revision' | 'priority' | 'isF
   readonly release?: string;
 }
 
-/** When the change began whose nodes go first. One revision may take several writes, and each begins the change anew. */
+/** When the change began that a rollback takes back. One revision may take several writes, and each begins the change anew. */
 function findFailedSince({ revision, priority, earlier }: Start): string | undefined {
   if (earlier?.failedSince && earlier.revision === revision && earlier.state !== 'Finished') return earlier.failedSince;
-  return priority === 'rollback' || earlier?.state === 'Regressed' ? earlier?.startedAt : undefined;
+  return priority === 'rollback' ? earlier?.startedAt : undefined;
 }
 
 /** A change on top of one that has not finished starts the pace again, and forgets nothing of the workloads. */
@@ -48,6 +48,10 @@ export function newProgress(changedAt: string, start: Start): ReplacementProgres
 
 /** Timestamps of objects are in whole seconds. */
 export const isSince = (time: number, since?: string): boolean => time > Date.parse(since ?? '') - 1000;
+
+/** Whether a drifted node was launched with a change that failed or never finished. Replacing it costs no proved node. */
+export const hasUnprovedChange = (launchedAt: number, { failedSince, startedAt }: ReplacementProgress): boolean =>
+  isSince(launchedAt, failedSince ?? startedAt);
 
 /** The workloads of nodes that are about to go come first, since only they may have no other pod. */
 export const addToBaseline = (

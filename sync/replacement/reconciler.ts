@@ -13,9 +13,9 @@ import { bad, good, type Verdict } from '../verdict.ts';
 import type { ClaimedNode } from './guard.ts';
 import { liftAllMarks, writeMarks } from './marks.ts';
 import { isHeldForChange, OldNodes } from './old-nodes.ts';
-import { addToBaseline, decidePace, isSince, newProgress } from './pace.ts';
+import { addToBaseline, decidePace, hasUnprovedChange, isSince, newProgress } from './pace.ts';
 import { PodSurvey } from './survey.ts';
-import { hasFailedChange, Waves } from './waves.ts';
+import { Waves } from './waves.ts';
 
 /** How many empty nodes are free to go at a time. Each is looked at again in every turn. */
 const MAX_EMPTY = 20;
@@ -158,7 +158,7 @@ export class ReplacementReconciler implements Reconciler {
     if (!guard.settings.guard) return decideUnguarded(before, old.length, stop);
     const drifted = old.filter(({ claim }) => claim.drifted && !claim.metadata.deletionTimestamp);
     if (before.priority === 'rollback' && !stop)
-      await this.#waves.unblockFailed(drifted.filter((each) => hasFailedChange(each, before)));
+      await this.#waves.unblockFailed(drifted.filter(({ claim }) => hasUnprovedChange(claim.since, before)));
     const scanned = await this.#scan(before, drifted);
     const successors = findSuccessors(scanned, all);
     const evidence = await this.#survey.gather(scanned, successors.map(nameOf));

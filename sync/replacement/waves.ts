@@ -10,7 +10,7 @@ import { findPodBlocker } from '../blockers.ts';
 import type { Context } from '../context.ts';
 import type { ClaimedNode } from './guard.ts';
 import { setFailedTaint } from './marks.ts';
-import { addToBaseline, isSince, limitWave, type Candidate } from './pace.ts';
+import { addToBaseline, hasUnprovedChange, limitWave, type Candidate } from './pace.ts';
 import type { PodSurvey } from './survey.ts';
 import { toPodFacts } from './workloads.ts';
 
@@ -19,9 +19,6 @@ const MAX_MISSES = 10;
 const MAX_FAILED_NODES = 30;
 /** Karpenter puts this taint on a node that it has begun to replace. */
 const DISRUPTED_TAINT = 'karpenter.sh/disrupted';
-
-export const hasFailedChange = ({ claim }: ClaimedNode, { failedSince }: ReplacementProgress): boolean =>
-  isSince(claim.since, failedSince);
 
 export class Waves {
   /** By node: when it was last found unable to go. The others are tried first. */
@@ -49,12 +46,12 @@ export class Waves {
     return `${node.metadata.name} of ${pool && isTenantsPool(pool) ? "the tenant's" : "the fleet's"} pool ${claim.pool}: ${blocker}`;
   }
 
-  /** The nodes of a failed change come first, and then those of the pools that have yet to show anything. */
+  /** The nodes of a change that failed or never finished come first, and then those of the pools that have yet to show anything. */
   #order(progress: ReplacementProgress, nodes: readonly ClaimedNode[]): ClaimedNode[] {
     const keys = (each: ClaimedNode): number[] => [
       this.#missedAt.get(each.node.metadata.name) ?? 0,
       // Newest first, since a node that was launched in the second before that change counts as one of them.
-      hasFailedChange(each, progress) ? -each.claim.since : 0,
+      hasUnprovedChange(each.claim.since, progress) ? -each.claim.since : 0,
       Number(progress.provedPools.includes(each.claim.pool ?? '')),
     ];
     const ranked = nodes.map((each) => ({ each, keys: keys(each) }));

@@ -1,5 +1,5 @@
 import * as assert from 'uvu/assert';
-import { decidePace, limitWave, newProgress } from '../../../sync/replacement/pace.ts';
+import { decidePace, hasUnprovedChange, limitWave, newProgress } from '../../../sync/replacement/pace.ts';
 import { toPodFacts, weighEvidence } from '../../../sync/replacement/workloads.ts';
 import { merged } from '../../support/fleet.ts';
 import { suite } from '../../support/suite.ts';
@@ -102,6 +102,26 @@ test('a wave whose pods went to old nodes proves nothing, and the first node of 
 
 test('a regression on the last node keeps the replacement from finishing', () => {
   assert.is(pace(afterWave(['x']), { oldNodes: 0, evidence: { regression: 'It broke.' } }).progress.state, 'Regressed');
+});
+
+test('the node of a regression stays first in line, however many changes follow before the workloads are looked at again', () => {
+  const regressed = { ...newProgress(ago(900), { revision: 'r-1' }), state: 'Regressed', hasBegun: true };
+  const follow = (earlier, revision) => newProgress(ago(5), { revision, earlier });
+  const launches = [1000, 800].map((seconds) => Date.parse(ago(seconds)));
+  for (const revisions of [['r-1'], ['r-2'], ['r-1', 'r-2'], ['r-2', 'r-3']]) {
+    const progress = revisions.reduce(follow, regressed);
+    assert.equal(
+      launches.map((time) => hasUnprovedChange(time, progress)),
+      [false, true],
+      revisions.join(),
+    );
+  }
+});
+
+test("a finished change's nodes come first in its rollback, and in no other change", () => {
+  const earlier = { ...newProgress(ago(900), {}), state: 'Finished' };
+  const comesFirst = (priority) => hasUnprovedChange(Date.parse(ago(800)), newProgress(ago(5), { earlier, priority }));
+  assert.equal(['rollback', 'urgent', undefined].map(comesFirst), [true, false, false]);
 });
 
 test.run();
