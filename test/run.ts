@@ -6,6 +6,7 @@ import { enter } from './rig/enter.ts';
 import { ROOT, run, scratch } from './rig/process.ts';
 import { SERVER_PROGRAMS, startServers } from './rig/servers.ts';
 import { find } from './rig/tools.ts';
+import { compileTests } from './support/compile.ts';
 import { readResults, summarize, testFiles } from './support/runner.ts';
 import { TIERS } from './support/tiers.ts';
 
@@ -17,12 +18,15 @@ const namesTier = (file) => readFileSync(join(ROOT, file), 'utf8').includes(`'${
 const filesIn = (dir) => testFiles(dir, wanted).filter((file) => !tier || namesTier(file));
 
 const NO_AWS = process.env.AWS_ENDPOINT_URL;
+const UNIT_RUNNER = 'test/run-unit.ts';
+const scriptOf = await compileTests(['cluster', 'local'].flatMap(filesIn));
 const results = [];
 
 async function runFile(file, env, args = []) {
   const [record, began] = [join(scratch(), 'results'), Date.now()];
   writeFileSync(record, '');
-  const job = await run(process.execPath, ['--import', 'tsx', file, ...args], {
+  const script = file === UNIT_RUNNER ? ['--import', 'tsx', file] : ['--enable-source-maps', scriptOf(file)];
+  const job = await run(process.execPath, [...script, ...args], {
     cwd: ROOT,
     env: { AWS_ENDPOINT_URL: NO_AWS, ...env, TEST_RESULTS: record, TEST_TIER: tier },
   });
@@ -47,7 +51,7 @@ async function clusterLane() {
   while (cluster.length) await runFile(cluster.shift(), env);
 }
 async function localLane() {
-  if (filesIn('unit').length) await runFile('test/run-unit.ts', {}, wanted);
+  if (filesIn('unit').length) await runFile(UNIT_RUNNER, {}, wanted);
   while (local.length) await runFile(local.shift());
 }
 await Promise.all([...cluster.slice(0, 2).map(clusterLane), localLane()]);

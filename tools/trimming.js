@@ -46,7 +46,7 @@ const builtInsByRequire = standIns('built-in', {
  * EC2's model describes some 750 operations, and we call eight. Its objects have computed keys, which a bundler must take
  * for side effects. With the keys written out, it drops what is not used.
  */
-const onlyUsedEc2Operations = {
+export const onlyUsedEc2Operations = {
   name: 'only-used-ec2-operations',
   setup(bundler) {
     bundler.onLoad({ filter: /client-ec2.dist-es.schemas.schemas_0\.js$/ }, ({ path }) => {

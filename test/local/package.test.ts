@@ -27,7 +27,7 @@ app.synth();
 
 function copyOfCheckout(...without) {
   const dir = scratch('checkout');
-  const left = ['.git', 'node_modules', '.cdk8s.out', ...without];
+  const left = ['.git', 'node_modules', '.cdk8s.out', '.compiled', ...without];
   cpSync(ROOT, dir, { recursive: true, filter: (path) => !left.includes(relative(ROOT, path)) });
   return dir;
 }

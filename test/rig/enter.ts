@@ -37,6 +37,8 @@ export async function enter() {
     TMPDIR: dir,
     // The servers are written in Go, and by default spend much of their time collecting garbage.
     GOGC: '300',
+    // Node 20 would read these certificates at each of a thousand starts, and no test needs them.
+    NODE_EXTRA_CA_CERTS: undefined,
     KUBECONFIG: `${dir}/no-kubeconfig`,
     HCP_KARPENTER_CACHE: `${dir}/renders`,
     KUBECACHEDIR: `${dir}/kubectl`,

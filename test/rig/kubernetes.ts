@@ -1,6 +1,7 @@
 // One etcd, and on it a management and a guest API server, each with its own CA and controller manager.
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { defer } from '../support/cleanup.ts';
 import { Api, base64 } from './api.ts';
@@ -17,6 +18,9 @@ const AUDIT_POLICY = {
   rules: [{ level: 'None', users: ['tester', 'system:apiserver'] }, { level: 'Metadata' }],
 };
 
+/** With more threads than there are free cores, Go's scheduler spends much of their time looking for work. */
+const env = { GOMAXPROCS: String(Math.ceil(availableParallelism() / 2)) };
+
 async function startEtcd() {
   const dir = scratch('etcd');
   const [client, peer] = [`http://127.0.0.1:${await freePort()}`, `http://127.0.0.1:${await freePort()}`];
@@ -30,7 +34,7 @@ async function startEtcd() {
     'experimental-watch-progress-notify-interval': '10s',
     'unsafe-no-fsync': true,
   });
-  await start('etcd', args, { log: join(dir, 'log') }).serves(async () => (await fetch(`${client}/health`)).ok);
+  await start('etcd', args, { env, log: join(dir, 'log') }).serves(async () => (await fetch(`${client}/health`)).ok);
   return client;
 }
 
@@ -83,9 +87,10 @@ async function startServer(name, etcd, crds, onEnd = () => {}) {
     'audit-log-path': server.auditLog,
     'audit-log-maxsize': 10_000,
     'delete-collection-workers': 8,
+    'enable-priority-and-fairness': false,
   });
   const api = new Api(server);
-  const apiServer = start('kube-apiserver', args, { log: join(dir, 'log') });
+  const apiServer = start('kube-apiserver', args, { env, log: join(dir, 'log') });
   onEnd(() => apiServer.stop());
   await apiServer.serves(() => api.call('GET', '/readyz'));
   await api.establish(crds);
@@ -99,7 +104,7 @@ async function startServer(name, etcd, crds, onEnd = () => {}) {
     'cluster-signing-cert-file': join(dir, 'ca.crt'),
     'cluster-signing-key-file': file('ca.key', caKey),
   });
-  const manager = start('kube-controller-manager', controllers, { log: join(dir, 'controllers.log') });
+  const manager = start('kube-controller-manager', controllers, { env, log: join(dir, 'controllers.log') });
   onEnd(() => manager.stop());
   await manager.serves(() => api.call('GET', '/api/v1/namespaces/default/serviceaccounts/default'));
   return server;

@@ -1,11 +1,11 @@
 // The agent as its pod would run it: the image's bundle, with the Deployment's arguments, environment and account.
 import { join } from 'node:path';
 import { ref } from '../rig/api.ts';
-import { freePort, start, until } from '../rig/process.ts';
+import { freePort, ROOT, start, until } from '../rig/process.ts';
 import { defer } from './cleanup.ts';
 import { IMAGE, writeFiles } from './fleet.ts';
 
-const POD_FILES = join(import.meta.dirname, 'pod-files.js');
+const POD_FILES = join(ROOT, 'test/support/pod-files.js');
 
 /** With `inPod` the account's token is found as a pod finds it; else in a kubeconfig. A `shared` agent outlives its test. */
 export async function startAgent(api, namespace, options = {}) {
@@ -48,7 +48,7 @@ export async function startAgent(api, namespace, options = {}) {
     '--health-addr',
     healthAddr,
     '--check-interval',
-    '0.2',
+    '0.5',
     ...args,
   ];
   const webIdentity = declared.AWS_WEB_IDENTITY_TOKEN_FILE && join(mounts, 'web-identity');

@@ -6,8 +6,6 @@ import { cleanUp } from '../../test/support/cleanup.ts';
 import { NODE } from './measure.ts';
 
 await enter();
-// Node 20 reads these certificates at every start, which would more than double the baseline `node -e 0`.
-delete process.env.NODE_EXTRA_CA_CERTS;
 const PARTS = ['render', 'growth', 'publish', 'memory', 'agent', 'rotation', 'gate'];
 const wanted = process.argv.slice(2);
 console.log(

@@ -4,7 +4,6 @@ import { SimulatedFleet } from '../../../support/simulated-fleet.ts';
 import { seeded, suite } from '../../../support/suite.ts';
 
 const test = suite('rollouts in simulated fleets');
-const HISTORIES = 2000;
 const EVENTS = 80;
 
 function liveThroughFaults(fleet) {
@@ -50,10 +49,10 @@ function settle(fleet) {
   return { outcome: 'endless', broken };
 }
 
-test('no cluster gets a change that has failed or that an earlier ring has not proved, and each fleet converges or halts with a cause', () => {
+function checkHistories(histories) {
   const random = seeded();
   const outcomes = { completed: 0, halted: 0 };
-  for (let history = 0; history < HISTORIES; history++) {
+  for (let history = 0; history < histories; history++) {
     const fleet = new SimulatedFleet(random);
     const broken = liveThroughFaults(fleet);
     const ending = settle(fleet);
@@ -65,7 +64,13 @@ test('no cluster gets a change that has failed or that an earlier ring has not p
     if (!fleet.flaws.size && !fleet.failed.size) assert.is(ending.outcome, 'completed', story);
     outcomes[ending.outcome]++;
   }
-  assert.ok(Math.min(...Object.values(outcomes)) > HISTORIES / 10, JSON.stringify(outcomes));
-});
+  assert.ok(Math.min(...Object.values(outcomes)) > histories / 10, JSON.stringify(outcomes));
+}
+
+const CLAIM =
+  'no cluster gets a change that has failed or that an earlier ring has not proved, and each fleet converges or halts with a cause';
+
+test(CLAIM, () => checkHistories(300));
+test(`${CLAIM}, in 2,000 histories`, ['soak'], () => checkHistories(2000));
 
 test.run();
