@@ -43,7 +43,7 @@ async function runFile(file, env, args = []) {
 }
 
 // The cluster tests of one lane share its guest, so they take turns. The longest go first.
-const SLOW = tier === 'soak' ? /rollout|getting-started|package/ : /faults|rotation|package|publish-remote/;
+const SLOW = /rollout|getting-started|replacement|rotation|links|package|publish/;
 const [cluster, local] = ['cluster', 'local'].map((dir) => filesIn(dir).sort((a, b) => SLOW.test(b) - SLOW.test(a)));
 
 async function clusterLane() {

@@ -33,7 +33,7 @@ const test = suite('adopting from AutoNode', SERVER_PROGRAMS);
 const claimsOf = async ({ guest }) =>
   (await guest.list(ref('NodeClaim'))).filter(({ metadata }) => !metadata.deletionTimestamp);
 
-test('keeps every node under random kills, and the drifted one drifted', ['soak'], async () => {
+test('keeps every node under random kills, and the drifted one drifted', ['stress'], async () => {
   const cluster = await AutoNodeCluster.start();
   const { guest, management } = cluster;
   // Edition 1 adds nothing to a class, so the classes can be compared with AutoNode's.

@@ -9,7 +9,7 @@ import { synced } from '../support/hosted.ts';
 import { claimInstance, joinNode } from '../support/kubelet.ts';
 import { suite } from '../support/suite.ts';
 
-const test = suite('boot pools', SERVER_PROGRAMS);
+const test = suite('boot pools', [...SERVER_PROGRAMS, 'soak']);
 const bootPool = ({ name, controlPlane }, suffix = '') =>
   ref('NodePool', `clusters/${name}-karpenter${suffix}`, controlPlane.apiVersion);
 const applied = (cluster) => until('the revision', async () => (await cluster.status()).revision === cluster.revision);

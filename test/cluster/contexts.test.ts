@@ -9,7 +9,7 @@ import { cliJson, fleet, fleetDir, hostedCluster, merged, nodePool, writeFiles }
 import { REQUIRED_SPEC, running } from '../support/hosted.ts';
 import { suite } from '../support/suite.ts';
 
-const test = suite('several management clusters', SERVER_PROGRAMS);
+const test = suite('several management clusters', [...SERVER_PROGRAMS, 'soak']);
 
 /** A kubeconfig with a context for each of these servers, under its name. */
 function kubeconfigOf(servers) {

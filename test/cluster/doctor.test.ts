@@ -9,7 +9,7 @@ import { running } from '../support/hosted.ts';
 import { allowRequests, claimInstance, clientRequest, submit } from '../support/kubelet.ts';
 import { suite } from '../support/suite.ts';
 
-const test = suite('doctor', SERVER_PROGRAMS);
+const test = suite('doctor', [...SERVER_PROGRAMS, 'soak']);
 const linksOf = ({ failed }) => failed.map(({ link }) => link);
 
 async function healthy() {

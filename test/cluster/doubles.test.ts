@@ -8,7 +8,7 @@ import { running } from '../support/hosted.ts';
 import { Karpenter } from '../support/karpenter.ts';
 import { suite } from '../support/suite.ts';
 
-const test = suite('the double of Karpenter', SERVER_PROGRAMS);
+const test = suite('the double of Karpenter', [...SERVER_PROGRAMS, 'soak']);
 
 async function unguarded(app = {}) {
   const cluster = await running();

@@ -12,7 +12,7 @@ import { answerJson, failure, faultyProxy, kubeProxy } from '../support/proxy.ts
 import { Standalone } from '../support/standalone.ts';
 import { rejects, suite } from '../support/suite.ts';
 
-const test = suite('a drain', SERVER_PROGRAMS);
+const test = suite('a drain', [...SERVER_PROGRAMS, 'soak']);
 const DRAINING = { settings: { state: 'draining' } };
 const names = async (guest, kind) => (await guest.list(ref(kind))).map(({ metadata }) => metadata.name);
 const tryClaim = (guest) => guest.create(newClaim('trial'), 'dryRun=All');

@@ -14,7 +14,7 @@ import { allowRequests, claimInstance, clientRequest, issued, joinNode, prepare,
 import { answerJson, failure, faultyProxy, kubeProxy } from '../support/proxy.ts';
 import { seeded, suite } from '../support/suite.ts';
 
-const test = suite('the agent under faults', SERVER_PROGRAMS);
+const test = suite('the agent under faults', [...SERVER_PROGRAMS, 'soak']);
 const isWatch = ({ url }) => url.includes('watch=true');
 
 /** Runs `body` on a cluster with nodes whose agent talks through proxies, and then checks what always has to hold. */

@@ -165,7 +165,7 @@ test('leads to a cluster that is Ready, whose Application is red when it is not'
 
 test(
   'a namespace may come after the retries have ended; a deleted cluster, and the last of a namespace, leave nothing',
-  ['soak'],
+  ['stress'],
   async () => {
     const { shop, cwd, shell, application } = await followThePage();
     const { management } = shop;

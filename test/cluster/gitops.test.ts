@@ -15,7 +15,7 @@ const test = suite('the GitOps engines', SERVER_PROGRAMS);
 
 test(
   'publish to Gitea, Argo CD to the management cluster, the agent to the guest',
-  ['gitea', 'argocd', 'redis-server', 'kustomize', 'isolation', 'soak'],
+  ['gitea', 'argocd', 'redis-server', 'kustomize', 'isolation', 'stress'],
   async () => {
     const [a, b] = [new Hosted(), new Hosted()];
     const { management, guest } = a;

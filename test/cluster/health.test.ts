@@ -13,7 +13,7 @@ import { ageLaunch, claimInstance, joinNode } from '../support/kubelet.ts';
 import { suite } from '../support/suite.ts';
 import { classWebhook } from '../support/tenant.ts';
 
-const test = suite('health', SERVER_PROGRAMS);
+const test = suite('health', [...SERVER_PROGRAMS, 'soak']);
 
 test(
   "a tenant's broken pool, a full pool and a lack of capacity are warnings, whose alerts only inform",

@@ -27,7 +27,7 @@ import { BAD_RELEASE } from '../support/cloud.ts';
 import { Disruption } from '../support/disruption.ts';
 import { suite } from '../support/suite.ts';
 
-const test = suite('incidents', [...SERVER_PROGRAMS, 'git']);
+const test = suite('incidents', [...SERVER_PROGRAMS, 'git', 'soak']);
 
 const describe = ({ name, management }) => cli(['status', name, '--kubeconfig', management.kubeconfig()]);
 

@@ -11,7 +11,7 @@ import { BIN, merged, writeFiles, yaml } from '../support/fleet.ts';
 import { answerJson, failure, faultyProxy, kubeProxy, serve } from '../support/proxy.ts';
 import { suite } from '../support/suite.ts';
 
-const test = suite('kubeconfigs', SERVER_PROGRAMS);
+const test = suite('kubeconfigs', [...SERVER_PROGRAMS, 'soak']);
 
 function tunnel(socket, port) {
   socket
@@ -183,7 +183,7 @@ test('status accepts what kubectl accepts, and is the same user', async () => {
   for (const [name, make] of Object.entries(cases(management))) await compare(management, name, await make());
 });
 
-test('a plugin may take longer than a request may', ['soak'], async () => {
+test('a plugin may take longer than a request may', ['stress'], async () => {
   const { management } = clusters();
   const plugin = `#!/bin/sh\nsleep 17\nprintf '%s' '${credential({ token: management.server.operatorToken })}'`;
   await compare(management, 'a slow plugin', { user: exec(), files: { 'bin/plugin': plugin } });

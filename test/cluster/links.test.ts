@@ -30,7 +30,7 @@ import { answerJson, failure, faultyProxy, kubeProxy } from '../support/proxy.ts
 import { suite } from '../support/suite.ts';
 import { classWebhook, protectedPod } from '../support/tenant.ts';
 
-const test = suite('a broken link', [...SERVER_PROGRAMS, 'promtool']);
+const test = suite('a broken link', [...SERVER_PROGRAMS, 'promtool', 'soak']);
 const AGENT = 'hcp-karpenter-operator';
 const DOCUMENTS = [nodePool('general')];
 

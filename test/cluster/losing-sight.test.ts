@@ -10,7 +10,7 @@ import { Karpenter } from '../support/karpenter.ts';
 import { answerJson, failure, kubeProxy } from '../support/proxy.ts';
 import { rejects, suite } from '../support/suite.ts';
 
-const test = suite('losing sight', SERVER_PROGRAMS);
+const test = suite('losing sight', [...SERVER_PROGRAMS, 'soak']);
 const unready = ({ agent }) => until('the probe to fail', async () => (await agent.probe('/readyz')) === 503);
 
 test('a token that the guest no longer accepts is replaced, by a running agent and by a new one', async () => {
@@ -42,7 +42,7 @@ test('a token that the guest no longer accepts is replaced, by a running agent a
   await cluster.ready();
 });
 
-test('traffic that is silently dropped makes the pod unready', ['soak'], async () => {
+test('traffic that is silently dropped makes the pod unready', ['stress'], async () => {
   const cluster = await synced();
   const proxy = await kubeProxy(cluster.management);
   await cluster.startAgent({ url: proxy.url });

@@ -10,7 +10,7 @@ import { merged, objectsIn, readTree } from '../support/fleet.ts';
 import { synced } from '../support/hosted.ts';
 import { rejects, suite } from '../support/suite.ts';
 
-const test = suite('the rendered manifests', SERVER_PROGRAMS);
+const test = suite('the rendered manifests', [...SERVER_PROGRAMS, 'soak']);
 
 const MODES = {
   agent: {

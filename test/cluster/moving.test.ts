@@ -9,7 +9,7 @@ import { Hosted, synced } from '../support/hosted.ts';
 import { HASH, Karpenter, VERSION } from '../support/karpenter.ts';
 import { seeded, suite } from '../support/suite.ts';
 
-const test = suite('moving a cluster', SERVER_PROGRAMS);
+const test = suite('moving a cluster', [...SERVER_PROGRAMS, 'soak']);
 const LEASE = ref('Lease', 'kube-system/karpenter-leader-election', 'coordination.k8s.io/v1');
 
 /** A running cluster with twenty claims, of which `general-1` is drifted. */
@@ -86,7 +86,7 @@ test('detached, its old control plane can go; adopted under random kills, only t
   assert.ok(result.secondsWithoutKarpenter >= 600);
 });
 
-test('the control: without adopt, that move drifts all twenty', ['soak'], async () => {
+test('the control: without adopt, that move drifts all twenty', ['stress'], async () => {
   const [{ cluster: old, karpenter: first }, management] = await Promise.all([
     withNodes(),
     anotherServer('management'),
@@ -101,7 +101,7 @@ test('the control: without adopt, that move drifts all twenty', ['soak'], async 
 
 test(
   'a management cluster that is rebuilt from Git, with no status and no Secret, replaces no node',
-  ['soak'],
+  ['stress'],
   async () => {
     const [{ cluster: old, karpenter: first }, management] = await Promise.all([
       withNodes(),

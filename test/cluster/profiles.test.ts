@@ -10,7 +10,7 @@ import { ignition, running, synced } from '../support/hosted.ts';
 import { Karpenter } from '../support/karpenter.ts';
 import { suite } from '../support/suite.ts';
 
-const test = suite('boot profiles', SERVER_PROGRAMS);
+const test = suite('boot profiles', [...SERVER_PROGRAMS, 'soak']);
 const EDITION_2 = { nodes: { edition: 2 } };
 const dense = (maxPods, name = 'dense') => ({ ...nodeClass(name), spec: { kubelet: { maxPods } } });
 

@@ -13,27 +13,31 @@ import { GOOD_RELEASE, releaseTwice, RingedFleet } from '../support/ringed-fleet
 import { rejects, seeded, suite } from '../support/suite.ts';
 
 const test = suite('a rollout', [...SERVER_PROGRAMS, 'git']);
-const ARGO_CD = ['argocd', 'redis-server', 'kustomize', 'isolation', 'soak'];
+const ARGO_CD = ['argocd', 'redis-server', 'kustomize', 'isolation'];
 
-test('stops a bad release at one node, and takes a good one to the end, through Argo CD', ARGO_CD, async () => {
-  const { subjects } = await releaseTwice(() => {});
-  assert.equal(
-    subjects
-      .slice(1)
-      .filter((subject) => !/soak|passed|has to wait|Ready|trouble/.test(subject))
-      .map((subject) => subject.replace(/clusters\/r\w+-/g, '')),
-    [
-      'Ring canary: probe 1',
-      'Halt the rollout',
-      'Ring canary: probe 1',
-      'Ring canary: change 1',
-      'Ring rest: change 2, 3',
-      'Finish the rollout',
-    ],
-  );
-});
+test(
+  'stops a bad release at one node, and takes a good one to the end, through Argo CD',
+  [...ARGO_CD, 'soak'],
+  async () => {
+    const { subjects } = await releaseTwice(() => {});
+    assert.equal(
+      subjects
+        .slice(1)
+        .filter((subject) => !/soak|passed|has to wait|Ready|trouble/.test(subject))
+        .map((subject) => subject.replace(/clusters\/r\w+-/g, '')),
+      [
+        'Ring canary: probe 1',
+        'Halt the rollout',
+        'Ring canary: probe 1',
+        'Ring canary: change 1',
+        'Ring rest: change 2, 3',
+        'Finish the rollout',
+      ],
+    );
+  },
+);
 
-test('and does the same while it and the agents are killed at random', ARGO_CD, async () => {
+test('and does the same while it and the agents are killed at random', [...ARGO_CD, 'stress'], async () => {
   const { kills, subjects } = await releaseTwice(() => {}, seeded());
   assert.ok(kills >= 6, `${kills} kills`);
   assert.is(subjects.filter((subject) => /probe|change/.test(subject)).length, 4);
@@ -41,11 +45,11 @@ test('and does the same while it and the agents are killed at random', ARGO_CD, 
 
 test(
   'a release that breaks a workload costs one node in the whole fleet, and a good one replaces each node once',
-  ARGO_CD,
+  [...ARGO_CD, 'soak'],
   () => breakAWorkload(() => {}),
 );
 
-test('and that too while the rollout and the agents are killed at random', ARGO_CD, async () => {
+test('and that too while the rollout and the agents are killed at random', [...ARGO_CD, 'stress'], async () => {
   assert.ok((await breakAWorkload(() => {}, seeded())) >= 6);
 });
 

@@ -8,7 +8,7 @@ import { running, synced } from '../support/hosted.ts';
 import { claimInstance, joinNode } from '../support/kubelet.ts';
 import { suite } from '../support/suite.ts';
 
-const test = suite('standing back', SERVER_PROGRAMS);
+const test = suite('standing back', [...SERVER_PROGRAMS, 'soak']);
 const POOL = ref('NodePool', 'general');
 const pause = (cluster, pausedUntil) => cluster.management.patch(cluster.controlPlane, { spec: { pausedUntil } });
 const replicas = async (cluster) =>

@@ -11,7 +11,7 @@ import { VERSION } from '../../core/contract/names.ts';
 import { claimInstance, joinNode } from '../support/kubelet.ts';
 import { suite } from '../support/suite.ts';
 
-const test = suite('status', SERVER_PROGRAMS);
+const test = suite('status', [...SERVER_PROGRAMS, 'soak']);
 
 test('shows a cluster in one row, trusts no dead agent, and follows changes with --watch', async () => {
   const cluster = await running({ cluster: { metadata: { labels: { suite: 'status' } } } });
@@ -66,7 +66,7 @@ test('shows a cluster in one row, trusts no dead agent, and follows changes with
   await until('the changed row', () => /False.*UserDataEmpty/.test(watch.stdout));
 });
 
-test('makes a few list calls for 1,000 clusters', ['soak'], async () => {
+test('makes a few list calls for 1,000 clusters', ['stress'], async () => {
   const { guest } = clusters();
   await inParallel(
     Array.from({ length: 1000 }, (_, i) => `many-${i}`),

@@ -10,7 +10,7 @@ import { nodePool } from '../support/fleet.ts';
 import { running } from '../support/hosted.ts';
 import { suite } from '../support/suite.ts';
 
-const test = suite("others' changes to our objects", SERVER_PROGRAMS);
+const test = suite("others' changes to our objects", [...SERVER_PROGRAMS, 'soak']);
 const POOL = ref('NodePool', 'general');
 
 test('a policy or binding is restored whole, by recreating it where a field is immutable', async () => {

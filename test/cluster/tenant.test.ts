@@ -11,7 +11,7 @@ import { render } from '../support/render.ts';
 import { Standalone } from '../support/standalone.ts';
 import { suite } from '../support/suite.ts';
 
-const test = suite("a tenant's objects", SERVER_PROGRAMS);
+const test = suite("a tenant's objects", [...SERVER_PROGRAMS, 'soak']);
 const POOL = ref('NodePool', 'general');
 const CLASS_CRD = ref('CustomResourceDefinition', 'ec2nodeclasses.karpenter.k8s.aws');
 const weighing = (name, weight) => nodePool(name, { spec: { weight } });

@@ -27,7 +27,7 @@ async function openTofu(module) {
   return tofu;
 }
 
-test('is valid, and makes the roles and queues of a fleet in two regions', ['soak', 'tofu'], async () => {
+test('is valid, and makes the roles and queues of a fleet in two regions', ['stress', 'tofu'], async () => {
   const roleARN = `arn:aws:iam::${ACCOUNT}:role/platform/\${CLUSTER_NAME}-tofu`;
   const west = hostedCluster('west', { spec: { platform: { aws: { region: 'us-west-2' } } } });
   const dir = fleetDir(

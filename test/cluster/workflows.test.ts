@@ -17,7 +17,7 @@ import { render } from '../support/render.ts';
 import { readerKubeconfig } from '../support/ringed-fleet.ts';
 import { rejects, suite } from '../support/suite.ts';
 
-const test = suite("init's workflows", [...SERVER_PROGRAMS, 'git']);
+const test = suite("init's workflows", [...SERVER_PROGRAMS, 'git', 'soak']);
 
 /** A user's repository, whose default branch is not main, with a fleet whose one cluster runs and is published. */
 async function userRepository(ci) {

@@ -16,7 +16,7 @@ import { faultyProxy } from '../support/proxy.ts';
 import { render } from '../support/render.ts';
 import { rejects, suite } from '../support/suite.ts';
 
-const test = suite('Git servers', ['git']);
+const test = suite('Git servers', ['git', 'soak']);
 const [a, b] = [hostedCluster('a'), hostedCluster('b')];
 const isFetch = ({ url, method }) => method === 'POST' && url.endsWith('git-upload-pack');
 const answer = (response, status, headers, body) => !!response.writeHead(status, headers).end(body);

@@ -85,7 +85,7 @@ test('installed from npm pack, the command and the typed library work', async ()
 
 test(
   "installed from a Git URL by npm 12, with the manual's command, they work too",
-  ['git', 'npm12', 'soak'],
+  ['git', 'npm12', 'stress'],
   async () => {
     const dir = copyOfCheckout('lib');
     for (const args of [

@@ -12,7 +12,7 @@ import { answerJson, faultyProxy, serve } from '../support/proxy.ts';
 import { render } from '../support/render.ts';
 import { rejects, suite } from '../support/suite.ts';
 
-const test = suite('publish to a server', ['git']);
+const test = suite('publish to a server', ['git', 'soak']);
 const gitea = once(startGitea);
 const [a, b] = [hostedCluster('a'), hostedCluster('b')];
 const isPush = ({ url, method }) => method === 'POST' && url.endsWith('git-receive-pack');

@@ -18,7 +18,7 @@ import { clusterFile, plainFleet, realisticFleet } from '../support/large-fleets
 import { renderDir } from '../support/render.ts';
 import { suite } from '../support/suite.ts';
 
-const test = suite('shortcuts for large fleets', ['git']);
+const test = suite('shortcuts for large fleets', ['git', 'soak']);
 const WORKER = pathToFileURL(join(ROOT, 'lib/render-worker.js'));
 const C7 = 'clusters/local/clusters/c7';
 
@@ -133,7 +133,7 @@ test('a plan renders only the clusters that the branch does not hold as they are
   );
 });
 
-test('synth, diff and publish count the clusters on a terminal, and only there', ['python3', 'soak'], async () => {
+test('synth, diff and publish count the clusters on a terminal, and only there', ['python3', 'stress'], async () => {
   const [dir, { url }] = [plainFleet(1000), await Repo.local()];
   for (const args of [
     ['synth', dir, '--out', scratch()],

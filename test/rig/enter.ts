@@ -23,7 +23,7 @@ export async function enter() {
     return;
   }
   provideTools();
-  if (process.argv.includes('--soak')) {
+  if (process.argv.includes('--stress')) {
     provideOpenTofu();
     provideNpm12();
   }

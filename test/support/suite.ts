@@ -26,7 +26,7 @@ export function suite(title, needs = []) {
     const body = rest.pop();
     if (!new RegExp(process.env.TEST ?? '').test(name)) return;
     const [tiers, wanted] = partition([...needs, ...rest.flat()], (need) => TIERS.includes(need));
-    if (tiers[0] !== process.env.TEST_TIER) return;
+    if (tiers.at(-1) !== process.env.TEST_TIER) return;
     const missing = wanted.map(lack).find(Boolean);
     if (missing) return record({ name, outcome: 'skipped', ...missing });
     inner(name, async () => {

@@ -71,6 +71,6 @@ const CLAIM =
   'no cluster gets a change that has failed or that an earlier ring has not proved, and each fleet converges or halts with a cause';
 
 test(CLAIM, () => checkHistories(300));
-test(`${CLAIM}, in 2,000 histories`, ['soak'], () => checkHistories(2000));
+test(`${CLAIM}, in 2,000 histories`, ['stress'], () => checkHistories(2000));
 
 test.run();
