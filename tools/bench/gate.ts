@@ -17,7 +17,7 @@ import { git, Repo } from '../../test/support/git.ts';
 import { VERSION } from '../../core/contract/names.ts';
 import { renderDir } from '../../test/support/render.ts';
 import { readerKubeconfig } from '../../test/support/ringed-fleet.ts';
-import { command, mebibytes, median, row, seconds, timed } from './measure.ts';
+import { command, mebibytes, median, NODE, row, seconds, timed } from './measure.ts';
 
 if (!process.env.RIG_CLUSTERS) await startServers();
 
@@ -116,7 +116,7 @@ async function measureGate(size) {
   await command(['publish', dir]);
   const changed = dirWith({ karpenter: { logLevel: 'debug' } });
   const log = management.audit();
-  const job = start(process.execPath, ['--import', REPORT_USAGE, BIN, 'rollout', changed, '--kubeconfig', kubeconfig]);
+  const job = start(NODE, ['--import', REPORT_USAGE, BIN, 'rollout', changed, '--kubeconfig', kubeconfig]);
   await applyBatches(management, repo, () => job.code !== undefined);
   assert.match(job.stdout, 'complete', job.stderr);
   const usage = JSON.parse(/USAGE (.*)/.exec(job.stderr)[1]);
