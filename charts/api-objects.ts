@@ -35,7 +35,7 @@ function resolved(owner: ApiObject, resolvers: readonly IResolver[], root: unkno
   const isFinal = (value: unknown): boolean =>
     typeof value === 'object' ? shareConstants && isConstant(value) : !hasOwnResolvers;
 
-  function replacementOf(value: unknown): ResolutionContext | undefined {
+  function resolveToken(value: unknown): ResolutionContext | undefined {
     if (!hasOwnResolvers && !isToken(value)) return undefined;
     const context = new ResolutionContext(owner, [...path], value);
     for (const resolver of resolvers) {
@@ -55,7 +55,7 @@ function resolved(owner: ApiObject, resolvers: readonly IResolver[], root: unkno
   function copy(value: unknown): unknown {
     if (value === undefined || value === null || isFinal(value)) return value;
     if (value instanceof k8s.Quantity || value instanceof k8s.IntOrString) return copy(value.value);
-    const replacement = replacementOf(value);
+    const replacement = resolveToken(value);
     if (replacement) return copy(replacement.replacedValue);
     if (Array.isArray(value)) return value.map(child);
     return isObject(value) ? mapSorted(value, child) : value;
@@ -135,7 +135,7 @@ export const objectsUnder = (scope: Construct): ApiObject[] =>
   scope.node.findAll().filter((each) => ApiObject.isApiObject(each));
 
 /** The manifests of every object in a scope, in the order in which they were added. */
-export function manifestsOf(scope: Construct): Manifest[] {
+export function collectManifests(scope: Construct): Manifest[] {
   return objectsUnder(scope).map((object) => {
     const { apiVersion, kind, metadata, ...rest } = object.toJson() as Manifest;
     return { apiVersion, kind, metadata, ...rest };

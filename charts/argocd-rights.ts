@@ -1,6 +1,6 @@
 // What Argo CD has to be allowed, by its project and by Kubernetes.
 import { groupBy } from '../core/base/collections.ts';
-import { pluralOf } from '../core/base/manifest.ts';
+import { pluralizeKind } from '../core/base/manifest.ts';
 import { MACHINE_API_NAMESPACE, NAMES, PRODUCT } from '../core/contract/names.ts';
 import type { Destination } from '../core/contract/tree.ts';
 import { allow, READ, type PolicyRule } from '../core/karpenter/rbac.ts';
@@ -48,7 +48,7 @@ export const clusterScopedKinds = (destinations: readonly Destination[]): GroupK
   destinations.some(({ type }) => type === 'standalone') ? OF_STANDALONE : [];
 
 /** A pattern keeps the project as it is when a cluster joins. */
-export const namespacesOf = ({ namespace, type }: Destination): string[] => [
+export const listNamespaces = ({ namespace, type }: Destination): string[] => [
   namespace,
   type === 'hosted' ? `${namespace}-*` : MACHINE_API_NAMESPACE,
 ];
@@ -90,7 +90,7 @@ export function addControllerRights(
 ): void {
   const usual = `${namespace === OPENSHIFT_GITOPS ? `${OPENSHIFT_GITOPS}-` : ''}argocd-application-controller`;
   const applied = [...NAMESPACED, ...clusterScopedKinds(destinations)].map(({ group, kind }) =>
-    allow(group, [pluralOf(kind)], [...READ, ...WRITE]),
+    allow(group, [pluralizeKind(kind)], [...READ, ...WRITE]),
   );
   const rules = [
     ...mergeRules([...applied, ...grantedRules(destinations)]).filter(

@@ -5,7 +5,7 @@ import { fitName, PRODUCT } from '../core/contract/names.ts';
 import { INDEX_FILE, type Destination } from '../core/contract/tree.ts';
 import type { ArgoCdSettings, GitOps } from '../inventory/cluster.ts';
 import { MANAGED, Verbatim } from './api-objects.ts';
-import { addControllerRights, clusterScopedKinds, namespacesOf, PROJECT_KINDS } from './argocd-rights.ts';
+import { addControllerRights, clusterScopedKinds, listNamespaces, PROJECT_KINDS } from './argocd-rights.ts';
 import { ManifestFile } from './manifest-file.ts';
 
 const apiVersion = 'argoproj.io/v1alpha1';
@@ -17,9 +17,9 @@ export interface ArgoCdChartProps {
   readonly destinations: readonly Destination[];
 }
 
-const nameOf = ({ managementCluster }: ArgoCdChartProps): string => fitName(`${PRODUCT}-${managementCluster}`);
+const nameProject = ({ managementCluster }: ArgoCdChartProps): string => fitName(`${PRODUCT}-${managementCluster}`);
 
-function serverOf({ argocd: { destination }, managementCluster }: ArgoCdChartProps): JsonObject {
+function chooseServer({ argocd: { destination }, managementCluster }: ArgoCdChartProps): JsonObject {
   if (!destination) return { server: 'https://kubernetes.default.svc' };
   return mapSorted(destination, (text) =>
     (text as string | undefined)?.replaceAll('${MANAGEMENT_CLUSTER}', managementCluster),
@@ -35,9 +35,9 @@ function projectSpec(props: ArgoCdChartProps): JsonObject {
   return {
     description: `Karpenter for the clusters of ${managementCluster}`,
     sourceRepos: [gitops.repoURL],
-    destinations: [...new Set(destinations.flatMap(namespacesOf))]
+    destinations: [...new Set(destinations.flatMap(listNamespaces))]
       .sort()
-      .map((namespace) => ({ ...serverOf(props), namespace })),
+      .map((namespace) => ({ ...chooseServer(props), namespace })),
     namespaceResourceWhitelist: PROJECT_KINDS,
     clusterResourceWhitelist: clusterScopedKinds(destinations),
   };
@@ -45,7 +45,7 @@ function projectSpec(props: ArgoCdChartProps): JsonObject {
 
 function applicationTemplate(props: ArgoCdChartProps): JsonObject {
   const { repoURL, branch } = props.gitops;
-  const { project = nameOf(props), labels, annotations, autoSync = true, retrySeconds = 600 } = props.argocd;
+  const { project = nameProject(props), labels, annotations, autoSync = true, retrySeconds = 600 } = props.argocd;
   return {
     metadata: {
       name: '{{ .cluster.application }}',
@@ -63,7 +63,7 @@ function applicationTemplate(props: ArgoCdChartProps): JsonObject {
         // manifests in Redis for each name, for a day.
         name: autoSync ? `attempt-{{ mod (div (now | unixEpoch | atoi) ${retrySeconds}) 2 }}` : undefined,
       },
-      destination: { ...serverOf(props), namespace: '{{ .cluster.namespace }}' },
+      destination: { ...chooseServer(props), namespace: '{{ .cluster.namespace }}' },
       syncPolicy: {
         automated: autoSync ? { prune: true, selfHeal: true } : undefined,
         syncOptions: ['ServerSideApply=true'],
@@ -79,7 +79,7 @@ export class ArgoCdChart extends Chart {
   constructor(scope: Construct, id: string, props: ArgoCdChartProps) {
     super(scope, id, { labels: MANAGED });
     const { gitops, argocd, managementCluster, destinations } = props;
-    const metadata = { name: nameOf(props), namespace: argocd.namespace };
+    const metadata = { name: nameProject(props), namespace: argocd.namespace };
     // On a hub, Argo CD reaches the management cluster with an identity that was set up there.
     if (!argocd.destination) addControllerRights(new ManifestFile(this, 'access'), argocd, destinations);
     if (!argocd.project)

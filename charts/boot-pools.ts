@@ -20,7 +20,7 @@ import { grant } from './rbac.ts';
 const INSTANCE_TYPES = { amd64: 'm5.large', arm64: 'm6g.large' };
 
 /** The default profile has no suffix. Another is named after its first class, with a hash that keeps `a` and `a-arm64` apart. */
-function baseNameOf({ name }: Cluster, profile?: BootProfile): { base: string; suffix: string } {
+function nameBootPool({ name }: Cluster, profile?: BootProfile): { base: string; suffix: string } {
   const [firstClass] = profile?.classes ?? [];
   if (!firstClass) return { base: name, suffix: '-karpenter' };
   return {
@@ -29,8 +29,8 @@ function baseNameOf({ name }: Cluster, profile?: BootProfile): { base: string; s
   };
 }
 
-function bootPoolsOf(cluster: Cluster, profile?: BootProfile): BootPool[] {
-  const { base, suffix } = baseNameOf(cluster, profile);
+function listBootPools(cluster: Cluster, profile?: BootProfile): BootPool[] {
+  const { base, suffix } = nameBootPool(cluster, profile);
   return cluster.settings.nodes.architectures.map((architecture) => ({
     architecture,
     name: fitName(base, architecture === 'amd64' ? suffix : `${suffix}-${architecture}`),
@@ -38,14 +38,14 @@ function bootPoolsOf(cluster: Cluster, profile?: BootProfile): BootPool[] {
 }
 
 /** What the agent is told of the boot profiles. */
-export function bootConfigOf(cluster: Cluster): Pick<HostedConfig, 'nodePools' | 'kubelet' | 'profiles'> {
+export function buildBootConfig(cluster: Cluster): Pick<HostedConfig, 'nodePools' | 'kubelet' | 'profiles'> {
   const profiles = cluster.bootProfiles?.map((profile) => ({
     classes: [...profile.classes],
-    nodePools: bootPoolsOf(cluster, profile),
+    nodePools: listBootPools(cluster, profile),
     kubelet: schedulingKubelet(profile.kubelet),
   }));
   return {
-    nodePools: bootPoolsOf(cluster),
+    nodePools: listBootPools(cluster),
     kubelet: schedulingKubelet(cluster.settings.nodes.kubelet),
     profiles: profiles?.length ? profiles : undefined,
   };
@@ -92,7 +92,7 @@ function addBootConfigs(file: ManifestFile, cluster: Cluster): void {
 function addProfile(file: ManifestFile, cluster: Cluster, hosted: HostedPlatform, profile?: BootProfile): BootPool[] {
   const { namespace, infraID } = cluster;
   const boot: BootSettings = profile ?? cluster.settings.nodes;
-  const { base, suffix } = baseNameOf(cluster, profile);
+  const { base, suffix } = nameBootPool(cluster, profile);
   const taint = fitName(base, `${suffix}-taint`, 253);
   const config = kubeletConfig(boot.kubelet);
   new PlainConfigMap(file, profile ? taint : 'taint', { metadata: { name: taint, namespace }, data: { config } });
@@ -102,7 +102,7 @@ function addProfile(file: ManifestFile, cluster: Cluster, hosted: HostedPlatform
   // A change to the ConfigMap alone would leave the NodePool's generation as it is, and its conditions could then not show
   // whether HyperShift has seen it. These labels change with it. They reach no node, and are no part of the userData.
   const nodeLabels = boot.kubelet && { [LABELS.kubelet]: `k-${shortHash(config)}` };
-  const pools = bootPoolsOf(cluster, profile);
+  const pools = listBootPools(cluster, profile);
   const image = boot.release ?? hosted.nodeRelease;
   // During an upgrade the release is known only by its digest, which tells neither `diff` nor the agent its version.
   const version = image === hosted.nodeRelease && !versionInTag(image) ? hosted.nodeVersion : undefined;

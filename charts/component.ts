@@ -71,7 +71,7 @@ function mainContainer({ container, identity, env }: ComponentProps, egress: Egr
 }
 
 /** They are on the pods, because OpenShift writes a ServiceAccount's list too, and a GitOps engine would fight it. */
-function pullSecretsOf(
+function listPullSecrets(
   { settings: { imagePullSecrets = [] } }: Cluster,
   { pullSecret }: Layout,
 ): k8s.LocalObjectReference[] | undefined {
@@ -80,7 +80,7 @@ function pullSecretsOf(
 }
 
 /** Only a preference, so that a management cluster with one node or zone still runs every pod. */
-const spreadOf = (labelSelector: k8s.LabelSelector): k8s.TopologySpreadConstraint[] =>
+const spreadPods = (labelSelector: k8s.LabelSelector): k8s.TopologySpreadConstraint[] =>
   ['kubernetes.io/hostname', 'topology.kubernetes.io/zone'].map((topologyKey) => ({
     topologyKey,
     labelSelector,
@@ -132,8 +132,8 @@ export function addComponent(file: ManifestFile, cluster: Cluster, layout: Layou
         },
         spec: {
           ...conventions.scheduling,
-          topologySpreadConstraints: props.spread ? spreadOf(selector) : undefined,
-          imagePullSecrets: pullSecretsOf(cluster, layout),
+          topologySpreadConstraints: props.spread ? spreadPods(selector) : undefined,
+          imagePullSecrets: listPullSecrets(cluster, layout),
           serviceAccountName: name,
           automountServiceAccountToken: identity.inCluster,
           securityContext: {

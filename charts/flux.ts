@@ -17,7 +17,7 @@ function asUrl(repoURL: string): string {
 }
 
 /** The GitRepository from which a cluster's Kustomization reads. */
-function sourceOf({ sources = 1 }: Flux, { id }: ClusterEntry): string {
+function chooseSource({ sources = 1 }: Flux, { id }: ClusterEntry): string {
   return sources > 1 ? `${PRODUCT}-${(parseInt(shortHash(id), 16) % sources) + 1}` : PRODUCT;
 }
 
@@ -50,7 +50,7 @@ export function addGitRepositories(
       },
     });
   add(PRODUCT, withoutOthers);
-  const shares = [...groupBy(clusters, (cluster) => sourceOf(flux, cluster))].filter(([name]) => name !== PRODUCT);
+  const shares = [...groupBy(clusters, (cluster) => chooseSource(flux, cluster))].filter(([name]) => name !== PRODUCT);
   for (const [name, share] of shares.sort(([a], [b]) => byText(a, b))) {
     const kept = share.map((cluster) => `!${root}/${clusterDir(cluster)}/`).sort();
     add(name, [`${root}/bootstrap/`, `${root}/clusters/*/*/*`, ...kept]);
@@ -64,7 +64,7 @@ export function addKustomization(file: ManifestFile, { path }: GitOps, flux: Flu
     kind: 'Kustomization',
     metadata: { name: cluster.application, namespace, labels: MANAGED },
     spec: {
-      sourceRef: { kind: 'GitRepository', name: sourceOf(flux, cluster) },
+      sourceRef: { kind: 'GitRepository', name: chooseSource(flux, cluster) },
       path: ['.', path, clusterDir(cluster)].filter(Boolean).join('/'),
       prune: true,
       interval,

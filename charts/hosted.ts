@@ -9,7 +9,7 @@ import {
 } from '../core/contract/names.ts';
 import { allow, READ, type PolicyRule } from '../core/karpenter/rbac.ts';
 import type { Cluster, HostedPlatform } from '../inventory/cluster.ts';
-import { addBootPools, bootConfigOf } from './boot-pools.ts';
+import { addBootPools, buildBootConfig } from './boot-pools.ts';
 import { resources } from './component.ts';
 import { hostedConventions } from './hosted-conventions.ts';
 import type { Layout, PodIdentity } from './layout.ts';
@@ -95,7 +95,7 @@ export function hostedLayout(cluster: Cluster, hosted: HostedPlatform): Layout {
   const { admissionPolicies = true } = cluster.settings;
   const { credentials, version, featureGates, settings } = cluster.settings.karpenter;
   return {
-    config: { type: 'hosted', hostedControlPlane: cluster.name, credentials, ...bootConfigOf(cluster) },
+    config: { type: 'hosted', hostedControlPlane: cluster.name, credentials, ...buildBootConfig(cluster) },
     endpoint: ENDPOINT,
     leaseNamespace: GUEST_ACCOUNT.namespace,
     pullSecret: 'pull-secret',

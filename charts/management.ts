@@ -9,7 +9,7 @@ import { ANNOTATIONS, LABELS, NAMES, NO_BACKUP } from '../core/contract/names.ts
 import type { Cluster } from '../inventory/cluster.ts';
 import { addAgent } from './agent.ts';
 import { addAlerts } from './alerts.ts';
-import { addUserMetadata, MANAGED, manifestsOf, NO_SUBSTITUTION } from './api-objects.ts';
+import { addUserMetadata, MANAGED, collectManifests, NO_SUBSTITUTION } from './api-objects.ts';
 import type { GuestChart } from './guest.ts';
 import { addKarpenter } from './karpenter.ts';
 import { chooseLayout } from './layout-of.ts';
@@ -26,7 +26,7 @@ export interface ManagementChartProps {
   readonly guest?: GuestChart;
 }
 
-export const labelsOf = (cluster: Cluster): StringMap => ({
+export const buildLabels = (cluster: Cluster): StringMap => ({
   ...MANAGED,
   [LABELS.infraID]: cluster.infraID,
   ...(cluster.platform.type === 'hosted' && NO_BACKUP),
@@ -42,7 +42,7 @@ export class ManagementChart extends Chart {
   readonly bundle?: ConfigMap;
 
   constructor(scope: Construct, id: string, { cluster, guest }: ManagementChartProps) {
-    super(scope, id, { labels: labelsOf(cluster) });
+    super(scope, id, { labels: buildLabels(cluster) });
     const layout = chooseLayout(cluster);
     layout.addToManagement(this);
     this.agent = addAgent(new ManifestFile(this, 'operator'), cluster, layout);
@@ -57,7 +57,7 @@ export class ManagementChart extends Chart {
   }
 
   #addBundle(cluster: Cluster, guest: GuestChart): ConfigMap {
-    const text = (): string => toYaml(manifestsOf(guest));
+    const text = (): string => toYaml(collectManifests(guest));
     const seal = (): string => computeSeal([{ name: BUNDLE_FILE, digest: fileDigest(text()) }]);
     const annotations = { ...NO_SUBSTITUTION, [ANNOTATIONS.files]: Lazy.any({ produce: seal }) as string };
     return new ConfigMap(this, 'bundle', {

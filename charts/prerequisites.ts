@@ -7,7 +7,7 @@ import { AUTO_NODE_USER } from '../core/contract/auto-node.ts';
 import { GATED_KINDS } from '../core/contract/gated-kinds.ts';
 import { accountUser, NAMES } from '../core/contract/names.ts';
 import { OWNED_FIELDS } from '../core/contract/node-class.ts';
-import { schemaOf } from '../core/karpenter/crds.ts';
+import { findSchema } from '../core/karpenter/crds.ts';
 import { clusterRules, namespaceRules } from '../core/karpenter/rbac.ts';
 import type { Cluster } from '../inventory/cluster.ts';
 import { Verbatim, withoutSerializer } from './api-objects.ts';
@@ -85,4 +85,4 @@ export function addAdmissionPolicy(file: ManifestFile, agentUser: string, karpen
 
 /** The kinds besides pools and classes that the cluster has CRDs and gates for. */
 export const listGatedKinds = ({ crds, settings }: Cluster): (typeof GATED_KINDS)[number][] =>
-  GATED_KINDS.filter(({ kind }) => settings.karpenter.featureGates[kind] && schemaOf(crds, kind));
+  GATED_KINDS.filter(({ kind }) => settings.karpenter.featureGates[kind] && findSchema(crds, kind));

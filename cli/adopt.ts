@@ -1,4 +1,4 @@
-import { Failure, messageOf } from '../core/base/errors.ts';
+import { Failure, describeError } from '../core/base/errors.ts';
 import { valueAt } from '../core/base/json.ts';
 import { inParallel } from '../core/base/parallel.ts';
 import { count, listSome } from '../core/base/text.ts';
@@ -74,7 +74,7 @@ async function findAdoptees(directory: string, options: Options): Promise<Adopte
   return inParallel(picked, 4, async ({ hosted, client, managementCluster }) => ({
     managementCluster,
     live: await readAutoNode(hosted, client, targetKubeconfig).catch((error: unknown) => {
-      throw new Failure(`Cannot adopt ${hosted.id}, so nothing is written. ${messageOf(error)}`, { cause: error });
+      throw new Failure(`Cannot adopt ${hosted.id}, so nothing is written. ${describeError(error)}`, { cause: error });
     }),
   }));
 }

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { destination, pino, stdTimeFunctions } from 'pino';
-import { Failure, messageOf } from '../core/base/errors.ts';
+import { Failure, describeError } from '../core/base/errors.ts';
 import { VERSION } from '../core/contract/names.ts';
 import { KubeClient } from '../clients/kube/client.ts';
 import { fromEnvironment } from '../clients/kube/kubeconfig.ts';
@@ -47,7 +47,7 @@ export async function run(options: AgentOptions & { metricsAddr: string; healthA
     agent
       .stop()
       .catch((error: unknown) =>
-        log.warn({ detail: messageOf(error) }, 'cannot tell whether the finalizer is still needed'),
+        log.warn({ detail: describeError(error) }, 'cannot tell whether the finalizer is still needed'),
       ),
     delay(SHUTDOWN_MS),
   ]);

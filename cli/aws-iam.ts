@@ -52,7 +52,11 @@ function volumeKeys({ nodeClasses }: Cluster, given: readonly string[]): string[
   return [...new Set([...devices.flatMap(({ ebs }) => ebs?.kmsKeyID ?? []), ...given])].sort();
 }
 
-function roleOf(cluster: Cluster, name: string, { nodeRole = [], kmsKey = [], permissionsBoundary }: Options): Role {
+function describeRole(
+  cluster: Cluster,
+  name: string,
+  { nodeRole = [], kmsKey = [], permissionsBoundary }: Options,
+): Role {
   const { roleARN, issuerURL, region, infraID, podNamespace, platform } = cluster;
   const { version, featureGates, interruptionQueue: queue } = cluster.settings.karpenter;
   const [, partition = '', , , account = ''] = roleARN.split(':');
@@ -102,7 +106,7 @@ export function run(directory: string, options: Options): number {
   const fleet = openFleet(directory);
   const names = namesOfFleet(fleet);
   const roles = pickClusters(fleet, options).map((cluster) =>
-    roleOf(cluster, names.of(toSelectable(cluster)), options),
+    describeRole(cluster, names.of(toSelectable(cluster)), options),
   );
   const [role] = roles;
   printJson(options.cluster && role ? FORMATS[options.format](role) : terraformModule(roles));

@@ -1,5 +1,5 @@
 import { groupBy } from '../core/base/collections.ts';
-import { Failure, messageOf } from '../core/base/errors.ts';
+import { Failure, describeError } from '../core/base/errors.ts';
 import { inParallel } from '../core/base/parallel.ts';
 import { expandName, resolveName } from '../core/contract/cluster-names.ts';
 import { parseConfig } from '../core/contract/config.ts';
@@ -18,7 +18,7 @@ import type { Fleet } from '../inventory/resolved-fleet.ts';
 import { namesOfFleet, openFleet, pickClusters } from './fleet.ts';
 import { note, print, printJson, progress, table } from './output.ts';
 
-const rowsOf = ({ result, link, detail, remedy }: Finding): string[][] => [
+const toRows = ({ result, link, detail, remedy }: Finding): string[][] => [
   [result, link, detail],
   ...(remedy ? [['', '', `Remedy: ${remedy}`]] : []),
 ];
@@ -33,7 +33,7 @@ interface Options extends ContextOptions {
 const unanswered = (error: unknown): Finding[] => [
   {
     link: 'management-cluster',
-    ...fail(messageOf(error), 'Check its context in gitops.contexts, and that you can reach it.'),
+    ...fail(describeError(error), 'Check its context in gitops.contexts, and that you can reach it.'),
   },
 ];
 
@@ -69,13 +69,13 @@ async function examineFleet(fleet: Fleet, options: Options): Promise<Examined[]>
   const clusters = pickClusters(fleet, options);
   requireOneGuest(options, clusters);
   const names = namesOfFleet(fleet);
-  const clientOf = managementClients(fleet.gitops?.contexts, options);
+  const getClient = managementClients(fleet.gitops?.contexts, options);
   const several = !!contextsFor(fleet.gitops?.contexts, options);
   const counter = progress('Examining', clusters.length);
   async function examineAll(name: string, own: readonly Cluster[]): Promise<Examined[]> {
-    const snapshotOf = (cluster: Cluster): ClusterSnapshot =>
-      new ClusterSnapshot(cluster, clientOf(name), options.targetKubeconfig);
-    const snapshots = own.slice(0, 1).map(snapshotOf);
+    const takeSnapshot = (cluster: Cluster): ClusterSnapshot =>
+      new ClusterSnapshot(cluster, getClient(name), options.targetKubeconfig);
+    const snapshots = own.slice(0, 1).map(takeSnapshot);
     // Without the management cluster there is nothing to report but that.
     const failure = await snapshots[0]?.deployment(NAMES.agent).then(
       () => undefined,
@@ -85,7 +85,7 @@ async function examineFleet(fleet: Fleet, options: Options): Promise<Examined[]>
       },
     );
     return inParallel(own, 4, async (cluster) => {
-      const links = failure ?? (await examine(snapshotOf(cluster), renderExpected(cluster)));
+      const links = failure ?? (await examine(takeSnapshot(cluster), renderExpected(cluster)));
       counter.tick();
       return { id: names.of(toSelectable(cluster)), links };
     });
@@ -110,6 +110,6 @@ export async function run(directory: string | undefined, options: Options): Prom
   const reports = await (fleet ? examineFleet(fleet, options) : examineRunning(options));
   if (options.json) printJson({ clusters: reports });
   else
-    print(reports.map(({ id, links }) => `${id}\n${table(links.flatMap(rowsOf)).replace(/^/gm, '  ')}`).join('\n\n'));
+    print(reports.map(({ id, links }) => `${id}\n${table(links.flatMap(toRows)).replace(/^/gm, '  ')}`).join('\n\n'));
   return reports.some(({ links }) => links.some(({ result }) => result === 'fail')) ? 1 : 0;
 }

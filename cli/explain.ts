@@ -2,10 +2,16 @@ import { explainCluster, type ExplainedItem, type Explanation } from '../invento
 import { resolveFleet } from '../inventory/resolve.ts';
 import { print, printJson, table } from './output.ts';
 
-const placeOf = ({ file, line }: { file?: string; line?: number }): string => (file ? `${file}:${line}` : 'built in');
+const formatPlace = ({ file, line }: { file?: string; line?: number }): string =>
+  file ? `${file}:${line}` : 'built in';
 
 function itemTable(title: string, items: readonly ExplainedItem[]): string[] {
-  const rows = items.map((each) => [`${each.kind} ${each.name}`, each.reaches ? 'yes' : 'no', placeOf(each), each.why]);
+  const rows = items.map((each) => [
+    `${each.kind} ${each.name}`,
+    each.reaches ? 'yes' : 'no',
+    formatPlace(each),
+    each.why,
+  ]);
   return items.length ? [table([[title, 'REACHES', 'FROM', 'WHY'], ...rows])] : [];
 }
 
@@ -14,7 +20,7 @@ function format({ cluster, file, skipped, releases, launches = {}, settings, obj
   const rows = settings.map((each) => [
     each.setting,
     typeof each.value === 'string' ? each.value : JSON.stringify(each.value),
-    placeOf(each),
+    formatPlace(each),
   ]);
   return [
     skipped ? `${cluster}, from ${file}, is skipped: ${skipped}.` : `${cluster}, from ${file}`,
@@ -29,10 +35,10 @@ function format({ cluster, file, skipped, releases, launches = {}, settings, obj
 export async function run(directory: string, cluster: string, options: { json?: boolean }): Promise<number> {
   const resolved = resolveFleet(directory);
   // Only patches need the charts, which take longer to load than all the rest takes to run.
-  const targetsOf = resolved.fleet.patches?.length
+  const findTargets = resolved.fleet.patches?.length
     ? (await import('../delivery/render/fleet.ts')).patchTargets
     : () => new Map<string, string[]>();
-  const explanation = explainCluster(resolved, cluster, targetsOf);
+  const explanation = explainCluster(resolved, cluster, findTargets);
   if (options.json) printJson(explanation);
   else print(format(explanation));
   return 0;

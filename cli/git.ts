@@ -1,6 +1,6 @@
 // The options that diff, publish and rollout share.
 import { readFileSync } from 'node:fs';
-import { Failure, messageOf } from '../core/base/errors.ts';
+import { Failure, describeError } from '../core/base/errors.ts';
 import type { ForgeName } from '../clients/git/forge.ts';
 import type { CommitOptions } from '../clients/git/repository.ts';
 import { toSelectable } from '../inventory/cluster.ts';
@@ -31,7 +31,7 @@ export function readOption(flag: string, file: string): string {
   try {
     return readFileSync(file, 'utf8');
   } catch (error) {
-    throw new Failure(`Cannot read the file of ${flag}: ${messageOf(error).split(',')[0]}.`);
+    throw new Failure(`Cannot read the file of ${flag}: ${describeError(error).split(',')[0]}.`);
   }
 }
 

@@ -1,6 +1,6 @@
 // `hold` and `resume`. They need only a management cluster's kubeconfig.
 import { isoTime, SECOND_MS } from '../core/base/clock.ts';
-import { Failure, messageOf } from '../core/base/errors.ts';
+import { Failure, describeError } from '../core/base/errors.ts';
 import { valueAt } from '../core/base/json.ts';
 import { inParallel } from '../core/base/parallel.ts';
 import { count } from '../core/base/text.ts';
@@ -45,7 +45,7 @@ async function switchClusters(
   if (!rows.length)
     throw new Failure(`No cluster of this management cluster matches ${selector}. Check it, and the context.`);
   const clusters = await inParallel(rows, PARALLEL_WRITES, async ({ id, namespace, agentAlive }) => {
-    const error = await write(within(namespace, CONFIG_MAPS)).then(() => undefined, messageOf);
+    const error = await write(within(namespace, CONFIG_MAPS)).then(() => undefined, describeError);
     return { id, agentAlive, error };
   });
   for (const { id, agentAlive, error } of clusters) {

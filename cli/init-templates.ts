@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { prettyJson, type StringMap } from '../core/base/json.ts';
-import { crdsFor, schemaOf } from '../core/karpenter/crds.ts';
+import { crdsFor, findSchema } from '../core/karpenter/crds.ts';
 import { DEFAULT_VERSION, SUPPORTED_VERSIONS } from '../core/karpenter/releases.ts';
 import { PLACEHOLDER_IMAGE } from '../inventory/fields.ts';
 import { fleetSchema, NEWEST_EDITION } from '../inventory/settings.ts';
@@ -19,7 +19,7 @@ const withoutExtensions = (key: string, value: unknown): unknown =>
 /** For the files that hold pools and classes. A class inherits from the default one, so none of its fields is required. */
 function objectsSchemaFile(): string {
   const cases = ['NodePool', 'EC2NodeClass'].map((kind) => {
-    const spec = schemaOf(crdsFor(DEFAULT_VERSION), kind)?.properties?.spec;
+    const spec = findSchema(crdsFor(DEFAULT_VERSION), kind)?.properties?.spec;
     const then = { properties: { spec: kind === 'NodePool' ? spec : { ...spec, required: undefined } } };
     return {
       if: { properties: { kind: { const: kind }, apiVersion: { pattern: '^karpenter' } }, required: ['kind'] },

@@ -38,7 +38,7 @@ const INPUTS = {
   'allow-node-removal': 'A selector of the clusters whose nodes this rollout may remove, or * for all',
 };
 
-const variableOf = (input: string): string => `ROLLOUT_${input.toUpperCase().replaceAll('-', '_')}`;
+const toVariableName = (input: string): string => `ROLLOUT_${input.toUpperCase().replaceAll('-', '_')}`;
 const eachInput = (line: (name: string, description: string) => string): string =>
   Object.entries(INPUTS)
     .map(([name, description]) => line(name, description))
@@ -191,7 +191,7 @@ jobs:
         env:
           GIT_TOKEN: \${{ secrets.RENDERED_TOKEN || github.token }}
           ${indented(
-            eachInput((name) => `${variableOf(name)}: \${{ inputs.${name} }}`),
+            eachInput((name) => `${toVariableName(name)}: \${{ inputs.${name} }}`),
             10,
           )}
         run: |
@@ -252,7 +252,7 @@ spec:
 ---
 variables:
   ${indented(
-    eachInput((name) => `${variableOf(name)}: { value: '$[[ inputs.${name} ]]', expand: false }`),
+    eachInput((name) => `${toVariableName(name)}: { value: '$[[ inputs.${name} ]]', expand: false }`),
     2,
   )}
 

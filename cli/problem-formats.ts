@@ -8,9 +8,9 @@ import { type Problem } from '../inventory/problems.ts';
 const REASONS: StringMap = { ...ERROR_CHECKS, ...WARNING_CHECKS };
 
 /** From the working directory, which in CI is the root of the repository. */
-const pathOf = (directory: string, { file }: Problem): string[] => relative('.', join(directory, file)).split(sep);
+const splitPath = (directory: string, { file }: Problem): string[] => relative('.', join(directory, file)).split(sep);
 
-const textOf = ({ field, message }: Problem): string => (field ? `${field}: ${message}` : message);
+const formatMessage = ({ field, message }: Problem): string => (field ? `${field}: ${message}` : message);
 
 export function toSarif(directory: string, problems: readonly Problem[]): object {
   const rules = [...new Set(problems.map(({ check }) => check))].map((id) => ({
@@ -20,11 +20,11 @@ export function toSarif(directory: string, problems: readonly Problem[]): object
   const results = problems.map((problem) => ({
     ruleId: problem.check,
     level: problem.severity,
-    message: { text: textOf(problem) },
+    message: { text: formatMessage(problem) },
     locations: [
       {
         physicalLocation: {
-          artifactLocation: { uri: pathOf(directory, problem).map(encodeURIComponent).join('/') },
+          artifactLocation: { uri: splitPath(directory, problem).map(encodeURIComponent).join('/') },
           region: { startLine: problem.line ?? 1 },
         },
       },
@@ -42,6 +42,6 @@ const escapeMessage = (text: string): string => text.replace(/[%\r\n]/g, encodeU
 const escapeProperty = (text: string): string => escapeMessage(text).replace(/[:,]/g, encodeURIComponent);
 
 export function toWorkflowCommand(directory: string, problem: Problem): string {
-  const file = escapeProperty(pathOf(directory, problem).join('/'));
-  return `::${problem.severity} file=${file},line=${problem.line ?? 1},title=${problem.check}::${escapeMessage(textOf(problem))}`;
+  const file = escapeProperty(splitPath(directory, problem).join('/'));
+  return `::${problem.severity} file=${file},line=${problem.line ?? 1},title=${problem.check}::${escapeMessage(formatMessage(problem))}`;
 }

@@ -1,7 +1,7 @@
 // What the full command and the agent's image share: the frame, the exit codes, and the agent's flags.
 import { Command, CommanderError, InvalidArgumentError } from 'commander';
 import { durationSeconds } from '../core/base/duration.ts';
-import { codeOf, Failure, messageOf } from '../core/base/errors.ts';
+import { getErrorCode, Failure, describeError } from '../core/base/errors.ts';
 import { PRODUCT, VERSION } from '../core/contract/names.ts';
 import { note, printJson } from './output.ts';
 
@@ -54,14 +54,14 @@ export function addAgentCommand(program: Command, load: () => Promise<Runner>): 
 
 function reportFailure(error: unknown, asData: boolean): void {
   const problems = error instanceof Failure && 'problems' in error ? error.problems : undefined;
-  if (asData) printJson({ error: messageOf(error), problems });
-  note(problems ? messageOf(error) : `error: ${messageOf(error)}`);
+  if (asData) printJson({ error: describeError(error), problems });
+  note(problems ? describeError(error) : `error: ${describeError(error)}`);
   if (process.env.HCP_KARPENTER_DEBUG) console.error(error);
 }
 
 export async function runProgram(program: Command): Promise<void> {
   if (process.env.HCP_KARPENTER_DEBUG) process.setSourceMapsEnabled(true);
-  process.stdout.on('error', (error) => process.exit(codeOf(error) === 'EPIPE' ? undefined : 2));
+  process.stdout.on('error', (error) => process.exit(getErrorCode(error) === 'EPIPE' ? undefined : 2));
   // Notes and progress are not the result, so losing them changes nothing.
   process.stderr.on('error', () => undefined);
   let asData = false;

@@ -1,5 +1,5 @@
 import { writeFileSync } from 'node:fs';
-import { Failure, messageOf } from '../core/base/errors.ts';
+import { Failure, describeError } from '../core/base/errors.ts';
 import { Repository } from '../clients/git/repository.ts';
 import { readHistory } from '../inspect/history/history.ts';
 import { formatReportHtml } from '../inspect/report/html.ts';
@@ -27,7 +27,7 @@ export async function run(
   try {
     if (toFile) writeFileSync(options.out ?? '', page);
   } catch (error) {
-    throw new Failure(`Cannot write ${options.out}: ${messageOf(error).split(',')[0]}.`);
+    throw new Failure(`Cannot write ${options.out}: ${describeError(error).split(',')[0]}.`);
   }
   if (options.json) printJson(summary);
   else if (toFile) note(`${summary.headline} Wrote ${options.out}.`);

@@ -1,5 +1,5 @@
 // `rollout --plan` and `rollback --plan`.
-import { messageOf } from '../core/base/errors.ts';
+import { describeError } from '../core/base/errors.ts';
 import { count, listSome } from '../core/base/text.ts';
 import { Repository } from '../clients/git/repository.ts';
 import { FleetObserver } from '../delivery/observe/observer.ts';
@@ -103,7 +103,7 @@ export async function printPlan(
   const branch = await loadState(repository, job, job.counter.tick).finally(job.counter.done);
   if (request.onlyBack) return printRollbackPlan(repository, job, branch, options);
   const { clusters } = branch.survey;
-  const unconnected = await followClusters(observer, branch).catch(messageOf);
+  const unconnected = await followClusters(observer, branch).catch(describeError);
   const unanswered = unconnected ? undefined : clusters.map(({ entry }) => observer.observe(entry).error).find(Boolean);
   const isLive = !unconnected && !unanswered;
   if (!isLive)

@@ -1,5 +1,5 @@
 // `status --fleet`. It is a file of its own so that a plain `status` does not load the renderer.
-import { Failure, messageOf } from '../core/base/errors.ts';
+import { Failure, describeError } from '../core/base/errors.ts';
 import { count } from '../core/base/text.ts';
 import { qualifiedName } from '../core/contract/cluster-names.ts';
 import { Repository } from '../clients/git/repository.ts';
@@ -37,7 +37,7 @@ async function readBranch(fleet: Fleet, options: GitOptions): Promise<{ job: Job
     const branch = await Repository.use(job.remote, (repository) => loadState(repository, job));
     return branch.tip.commit ? { job, branch } : undefined;
   } catch (error) {
-    note(`warning: the rollout is left out, since the rendered branch cannot be read. ${messageOf(error)}`);
+    note(`warning: the rollout is left out, since the rendered branch cannot be read. ${describeError(error)}`);
     return undefined;
   }
 }
@@ -78,7 +78,7 @@ function listParts(fleet: Fleet, options: ContextOptions, branch?: BranchState):
         revision: own?.revision ?? cluster.render().revision,
       };
     });
-  const clientOf = managementClients(fleet.gitops?.contexts, options);
+  const getClient = managementClients(fleet.gitops?.contexts, options);
   const contexts = contextsFor(fleet.gitops?.contexts, options);
   if (contexts) {
     const names = new Set(
@@ -86,7 +86,7 @@ function listParts(fleet: Fleet, options: ContextOptions, branch?: BranchState):
         ? [managementCluster]
         : [...contexts.keys(), ...clusters.map(({ entry }) => entry.managementCluster)],
     );
-    return [...names].map((name) => ({ name, client: clientOf(name), expected: (rows) => expected(rows, name) }));
+    return [...names].map((name) => ({ name, client: getClient(name), expected: (rows) => expected(rows, name) }));
   }
   const expectedOnTheOne = (rows: readonly ClusterStatus[]): Rendered[] => {
     const here = expected(rows, managementCluster);
@@ -94,5 +94,5 @@ function listParts(fleet: Fleet, options: ContextOptions, branch?: BranchState):
       note(`left out ${count(clusters.length - here.length, 'cluster')} of other management clusters`);
     return here;
   };
-  return [{ client: clientOf(''), expected: expectedOnTheOne }];
+  return [{ client: getClient(''), expected: expectedOnTheOne }];
 }

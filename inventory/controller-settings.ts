@@ -54,7 +54,7 @@ const FORMS = {
   count: numberWhere((value) => Number.isInteger(value) && value >= 0, 'Write a whole number.'),
 };
 
-const formOf = ({ form, description }: ControllerSetting): z.ZodType<string | number | boolean> =>
+const toSchema = ({ form, description }: ControllerSetting): z.ZodType<string | number | boolean> =>
   (typeof form === 'string' ? FORMS[form] : z.enum(form)).describe(description);
 
 export const controllerSettingsSchema = z
@@ -62,6 +62,6 @@ export const controllerSettingsSchema = z
     ...Object.fromEntries(
       Object.entries(REFUSED_SETTINGS).map(([name, remedy]) => [name, z.never(remedy).describe(remedy)]),
     ),
-    ...Object.fromEntries(Object.entries(CONTROLLER_SETTINGS).map(([name, setting]) => [name, formOf(setting)])),
+    ...Object.fromEntries(Object.entries(CONTROLLER_SETTINGS).map(([name, setting]) => [name, toSchema(setting)])),
   })
   .partial();

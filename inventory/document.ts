@@ -111,7 +111,7 @@ export class Origin {
     if (severity === 'error') this.hasErrors = true;
     if (isWaived(fault, this.waived) || isWaived(fault, problems.waived)) return;
     if (problems.isNew([this.key, path, message]))
-      problems.add({ severity, check, ...this.placeOf(path), value: show(value), message });
+      problems.add({ severity, check, ...this.findPlace(path), value: show(value), message });
   }
 
   /** The value in the shape of the schema; or undefined, with every fault reported. */
@@ -135,7 +135,7 @@ export class Origin {
     return result.data;
   }
 
-  placeOf(field: Path): FilePlace {
+  findPlace(field: Path): FilePlace {
     const { root, file, problems } = this.source;
     const path = join(root, file);
     if (Origin.#last?.path !== path || Origin.#last.problems !== problems) {

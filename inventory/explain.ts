@@ -52,10 +52,10 @@ function listLeaves(value: unknown, at: Path): Path[] {
     .flatMap((key) => listLeaves(value[key], [...at, key]));
 }
 
-function settingsOf({ placed, layers, role }: Outcome): ExplainedSetting[] {
+function explainSettings({ placed, layers, role }: Outcome): ExplainedSetting[] {
   const infraID = typeof placed.source.infraID === 'string' ? placed.source.infraID : field.CLUSTER_NAME;
   const explained = listLeaves(layers.merged, []).map((path) => {
-    const { file, line } = layers.placeOf(path) ?? {};
+    const { file, line } = layers.findPlace(path) ?? {};
     return {
       setting: formatPath(path),
       value: field.withClusterName(valueAt(layers.merged, path), infraID),
@@ -64,15 +64,15 @@ function settingsOf({ placed, layers, role }: Outcome): ExplainedSetting[] {
     };
   });
   if (!role) return explained;
-  const { file, line } = role.origin.placeOf(role.path);
+  const { file, line } = role.origin.findPlace(role.path);
   return [...explained, { setting: 'karpenter.roleARN', value: role.value, file, line }].sort((a, b) =>
     byText(a.setting, b.setting),
   );
 }
 
-function objectsOf({ placed, skipped }: Outcome, { classes, pools, gated }: GuestDocuments): ExplainedItem[] {
+function explainObjects({ placed, skipped }: Outcome, { classes, pools, gated }: GuestDocuments): ExplainedItem[] {
   const items = [...classes, ...pools, ...gated].map((document): ExplainedItem => {
-    const { file, line } = document.origin.placeOf(['metadata', 'name']);
+    const { file, line } = document.origin.findPlace(['metadata', 'name']);
     const picks = document.targets(placed);
     const selector = document.selectorText;
     const why = selector
@@ -95,8 +95,8 @@ function objectsOf({ placed, skipped }: Outcome, { classes, pools, gated }: Gues
 /** By the key of each of a cluster's patches: the titles of the objects that it applies to. Only the renderer knows all of them. */
 export type PatchTargets = (cluster: Cluster) => ReadonlyMap<string, string[]>;
 
-function patchesOf({ cluster }: Outcome, declared: readonly Patch[], targetsOf: PatchTargets): ExplainedItem[] {
-  const targets = cluster && targetsOf(cluster);
+function explainPatches({ cluster }: Outcome, declared: readonly Patch[], findTargets: PatchTargets): ExplainedItem[] {
+  const targets = cluster && findTargets(cluster);
   const ownKeys = new Set(cluster?.patches?.map(keyOfPatch));
   return declared.map((patch) => {
     const { target, place } = patch;
@@ -120,9 +120,9 @@ function patchesOf({ cluster }: Outcome, declared: readonly Patch[], targetsOf: 
 
 function listReleases({ platform, settings, nodeClasses, bootProfiles = [] }: Cluster): StringMap | undefined {
   if (platform.type !== 'hosted') return undefined;
-  const releaseOf = (name: string): string =>
+  const getRelease = (name: string): string =>
     (bootProfiles.find(({ classes }) => classes.includes(name)) ?? settings.nodes).release ?? platform.nodeRelease;
-  return Object.fromEntries(nodeClasses.map(({ metadata: { name } }) => [name, releaseOf(name)]));
+  return Object.fromEntries(nodeClasses.map(({ metadata: { name } }) => [name, getRelease(name)]));
 }
 
 function describePools({ nodePools, nodeClasses, settings }: Cluster): StringMap {
@@ -142,7 +142,7 @@ function describePools({ nodePools, nodeClasses, settings }: Cluster): StringMap
 export function explainCluster(
   { fleet, outcomes, documents }: ReturnType<typeof resolveFleet>,
   given: string,
-  targetsOf: PatchTargets,
+  findTargets: PatchTargets,
 ): Explanation {
   const name = expandName(
     given,
@@ -161,8 +161,8 @@ export function explainCluster(
     skipped: outcome.skipped,
     releases: outcome.cluster && listReleases(outcome.cluster),
     launches: outcome.cluster && describePools(outcome.cluster),
-    settings: settingsOf(outcome),
-    objects: objectsOf(outcome, documents),
-    patches: patchesOf(outcome, fleet.patches ?? [], targetsOf),
+    settings: explainSettings(outcome),
+    objects: explainObjects(outcome, documents),
+    patches: explainPatches(outcome, fleet.patches ?? [], findTargets),
   };
 }

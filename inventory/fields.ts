@@ -1,7 +1,7 @@
 // The forms of single values. Much of this text ends up in paths, ARNs and the AWS config file, so each is strict.
 import * as z from 'zod';
 import { durationSeconds } from '../core/base/duration.ts';
-import { messageOf } from '../core/base/errors.ts';
+import { describeError } from '../core/base/errors.ts';
 import { parseSelector } from '../core/contract/selector.ts';
 import { DNS_NAME, LABEL_TEXT, QUANTITY } from '../core/karpenter/schema.ts';
 
@@ -64,7 +64,7 @@ export const selector = z.string().superRefine((text, context) => {
   try {
     parseSelector(text);
   } catch (error) {
-    context.addIssue({ code: 'custom', message: messageOf(error) });
+    context.addIssue({ code: 'custom', message: describeError(error) });
   }
 });
 
@@ -141,7 +141,7 @@ export const resourceTags = z
 
 export const serviceEndpoints = z.array(z.object({ name: z.string(), url: httpsURL })).default([]);
 
-export function partitionOf(regionName: string): string {
+export function getPartition(regionName: string): string {
   if (regionName.startsWith('cn-')) return 'aws-cn';
   return regionName.startsWith('us-gov-') ? 'aws-us-gov' : 'aws';
 }

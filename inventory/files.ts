@@ -1,7 +1,7 @@
 import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync, type Dirent } from 'node:fs';
 import { join } from 'node:path';
-import { Failure, messageOf } from '../core/base/errors.ts';
+import { Failure, describeError } from '../core/base/errors.ts';
 import { byText } from '../core/base/text.ts';
 import { INDEX_FILE } from '../core/contract/tree.ts';
 import type { Problems } from './problems.ts';
@@ -46,7 +46,7 @@ export function listFiles(root: string, problems: Problems): string[] {
           severity: 'error',
           check: 'unreadable-file',
           file,
-          message: `Cannot read it (${messageOf(error)}). Mend or remove it.`,
+          message: `Cannot read it (${describeError(error)}). Mend or remove it.`,
         });
       }
     }

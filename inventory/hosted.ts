@@ -113,11 +113,11 @@ function ownerNamespace(
 
 /** The settings that a cluster's annotations give. */
 function annotatedSettings(origin: Origin, annotations: StringMap): Pick<Source, 'under' | 'over' | 'recordedOn'> {
-  const pathOf = (key: string): Path => ['metadata', 'annotations', key];
+  const toAnnotationPath = (key: string): Path => ['metadata', 'annotations', key];
   const read = (key: string, form: z.ZodString): string | undefined =>
-    origin.read(form.optional(), annotations[key], pathOf(key));
+    origin.read(form.optional(), annotations[key], toAnnotationPath(key));
   const layer = (key: string, settings: Layer): PlacedLayer[] =>
-    annotations[key] ? [{ settings, origin, pathOf: () => pathOf(key) }] : [];
+    annotations[key] ? [{ settings, origin, locateSetting: () => toAnnotationPath(key) }] : [];
   const imageKey = hypershift('control-plane-operator-image');
   const recordedOn = read(ANNOTATIONS.managementCluster, field.dnsLabel);
   return {
@@ -263,7 +263,7 @@ const factsReader =
   () =>
     readFacts(kept, identity);
 
-function placementOf(cluster: Source, plane: Source): Pick<Source, 'recordedOn' | 'over'> {
+function choosePlacement(cluster: Source, plane: Source): Pick<Source, 'recordedOn' | 'over'> {
   const { recordedOn, over } = cluster.recordedOn ? cluster : plane;
   return { recordedOn, over };
 }
@@ -282,7 +282,7 @@ export function joinSources(a: Source, b: Source): Source {
   return {
     ...(cluster.infraID ? cluster : plane),
     kind: 'both',
-    ...placementOf(cluster, plane),
+    ...choosePlacement(cluster, plane),
     labels: { ...plane.labels, ...cluster.labels },
     roleAnnotation: cluster.roleAnnotation ?? plane.roleAnnotation,
     autoNodeRole: cluster.autoNodeRole ?? plane.autoNodeRole,
@@ -297,6 +297,6 @@ export function lentProfile({ value, origin }: Document): { id: string; pool: st
   const name = String(valueAt(value, ['spec', 'clusterName']));
   const path = ['spec', 'platform', 'aws', 'instanceProfile'];
   const instanceProfile = field.iamName.safeParse(valueAt(value, path)).data;
-  const layer = { settings: { nodes: { instanceProfile } }, origin, pathOf: () => path };
+  const layer = { settings: { nodes: { instanceProfile } }, origin, locateSetting: () => path };
   return instanceProfile && pool ? { id: `${namespace}/${name}`, pool, layer } : undefined;
 }

@@ -12,14 +12,15 @@ export interface PlacedLayer {
   /** Where the settings are in their document. */
   readonly path?: Path;
   /** Instead of `path`, for a document that spells a setting in a way of its own. */
-  readonly pathOf?: (setting: Path) => Path;
+  readonly locateSetting?: (setting: Path) => Path;
 }
 
-const pathIn = ({ path = [], pathOf }: PlacedLayer, setting: Path): Path => pathOf?.(setting) ?? [...path, ...setting];
+const pathIn = ({ path = [], locateSetting }: PlacedLayer, setting: Path): Path =>
+  locateSetting?.(setting) ?? [...path, ...setting];
 
 /** The patches of a list in the Fleet, each with its place. */
 export const placePatches = (patches: Layer['patches'] = [], origin: Origin, at: Path): Patch[] =>
-  patches.map((patch, i) => ({ ...patch, place: origin.placeOf([...at, 'patches', i]) }));
+  patches.map((patch, i) => ({ ...patch, place: origin.findPlace([...at, 'patches', i]) }));
 
 /** The settings of one cluster, lowest first, with the place that each came from. */
 export class Layers {
@@ -49,9 +50,9 @@ export class Layers {
   }
 
   /** Where a setting was decided; undefined for a built-in default. */
-  placeOf(setting: Path): FilePlace | undefined {
+  findPlace(setting: Path): FilePlace | undefined {
     const layer = this.#deciding(setting);
-    return layer?.origin?.placeOf(pathIn(layer, setting));
+    return layer?.origin?.findPlace(pathIn(layer, setting));
   }
 
   /** Whether a setting has its built-in default. */

@@ -24,18 +24,18 @@ export const matchSchema = z
   .partial()
   .refine((match) => Object.keys(match).length, 'Give a name, names, labels or a selector.');
 
-export const namesOf = ({ name, names }: Match): readonly string[] | undefined =>
+export const listNames = ({ name, names }: Match): readonly string[] | undefined =>
   name === undefined ? names : [name, ...(names ?? [])];
 
 export function matches(match: Match, cluster: Selectable): boolean {
   const { labels = {}, selector } = match;
-  const named = namesOf(match)?.some((name) => isNamed(cluster, name) || cluster.id.endsWith(`/${name}`)) ?? true;
+  const named = listNames(match)?.some((name) => isNamed(cluster, name) || cluster.id.endsWith(`/${name}`)) ?? true;
   const labelled = Object.entries(labels).every(([key, value]) => valueAt(cluster.labels, [key]) === value);
   return named && labelled && parseSelector(selector)(cluster);
 }
 
 export function matchConditions(match: Match): Conditions {
-  const names = namesOf(match);
+  const names = listNames(match);
   return [
     ...(names ? [names.map(nameTrait)] : []),
     ...Object.entries(match.labels ?? {}).map(([key, value]) => [labelTrait(key, value)]),

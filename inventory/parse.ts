@@ -37,7 +37,7 @@ export class SyntaxFailure extends Failure {
 
 const lineAt = (text: string, offset: number): number => text.slice(0, offset).split('\n').length;
 
-function anchorOf(text: string, event: yaml.Event): string {
+function readAnchor(text: string, event: yaml.Event): string {
   return 'anchorStart' in event && event.anchorStart >= 0 ? text.slice(event.anchorStart, event.anchorEnd) : '';
 }
 
@@ -50,7 +50,7 @@ function checkAliases(text: string, events: yaml.Event[]): void {
   let values = 0;
   let valuesFromAliases = 0;
   for (const event of events) {
-    const anchor = anchorOf(text, event);
+    const anchor = readAnchor(text, event);
     if (event.type === yaml.EVENT_ID.ALIAS) {
       const size = sizes.get(anchor) ?? 0;
       values += size;
@@ -84,10 +84,10 @@ function explain(text: string, error: yaml.YAMLException): SyntaxFailure {
   }
   const line = error.mark && error.mark.line + 1;
   const source = text.split('\n')[(line ?? 0) - 1] ?? '';
-  return new SyntaxFailure(causeOf(error.reason, text, source), line);
+  return new SyntaxFailure(explainCause(error.reason, text, source), line);
 }
 
-function causeOf(reason: string, text: string, faultyLine: string): string {
+function explainCause(reason: string, text: string, faultyLine: string): string {
   if (text.includes('\0'))
     return 'The file holds zero bytes, as UTF-16 without a byte order mark does. Save it as UTF-8.';
   if (/^ *\t/.test(faultyLine)) return 'The line is indented with a tab. Use spaces.';
@@ -107,7 +107,7 @@ const MAX_REINDENTS = 200;
  * kubectl lets the later lines of a [ ] or { } stand at any depth, most often its closing bracket, where YAML wants them
  * further in than their key. Such a line is indented, which changes neither a value nor a line number.
  */
-function eventsOf(source: string): { text: string; events: yaml.Event[] } {
+function readEvents(source: string): { text: string; events: yaml.Event[] } {
   let text = source;
   let firstError: unknown;
   for (let i = 0; i <= MAX_REINDENTS; i++) {
@@ -138,7 +138,7 @@ const isUnknownTag = (error: unknown): boolean =>
 /** Whether a document is, or is a list of, Kubernetes objects. */
 function hasKind(place: Place | undefined): boolean {
   if (!place) return false;
-  return place.isMap ? !!childOf(place, 'kind') : place.children.some(hasKind);
+  return place.isMap ? !!findChild(place, 'kind') : place.children.some(hasKind);
 }
 
 /** A document that is no Kubernetes object may have tags of another tool's, such as CloudFormation's `!Sub`. It counts as empty. */
@@ -169,7 +169,7 @@ function requireFewValues(text: string): void {
 export function parseDocuments(source: string): unknown[] {
   requireFewValues(source);
   try {
-    const { text, events } = eventsOf(source);
+    const { text, events } = readEvents(source);
     if (text.includes('&')) checkAliases(text, events);
     return construct(text, events);
   } catch (error) {
@@ -206,7 +206,7 @@ function places(text: string, events: readonly yaml.Event[]): Place[] {
 }
 
 /** Where a field or item is written, and its value. The children of a mapping are its keys and values in turn. */
-function childOf({ isMap, children }: Place, key: Path[number]): { offset: number; value?: Place } | undefined {
+function findChild({ isMap, children }: Place, key: Path[number]): { offset: number; value?: Place } | undefined {
   const at = isMap ? children.findIndex((child, i) => i % 2 === 0 && child.text === key) : Number(key);
   const written = children[at];
   return written && { offset: written.offset, value: isMap ? children[at + 1] : written };
@@ -214,14 +214,14 @@ function childOf({ isMap, children }: Place, key: Path[number]): { offset: numbe
 
 /** Finds the line of a field, or of its nearest parent that is written down. */
 export function lineFinder(source: string): (document: number, path: Path) => number {
-  const { text, events } = eventsOf(source);
+  const { text, events } = readEvents(source);
   const documents = places(text, events);
   const lineEnds = [...text.matchAll(/\n/g)].map((match) => match.index);
   return (document, path) => {
     let place = documents[document]?.children[0];
     let offset = place?.offset ?? 0;
     for (const key of path) {
-      const child = place && childOf(place, key);
+      const child = place && findChild(place, key);
       if (!child) break;
       offset = Math.max(offset, child.offset);
       place = child.value;

@@ -10,7 +10,7 @@ import type { FleetDocuments } from './classify.ts';
 import type { Match } from './cluster.ts';
 import type { Origin } from './document.ts';
 import type { PlacedLayer } from './layers.ts';
-import { matchConditions, matches, namesOf } from './match.ts';
+import { matchConditions, matches, listNames } from './match.ts';
 import { SelectorIndex } from './selector-index.ts';
 import { BUILT_IN, type FleetSpec } from './settings.ts';
 import type { Source } from './source.ts';
@@ -57,7 +57,7 @@ export function placeSource(source: Source, { documents, origin, spec }: FleetCo
     ...lifecycles.map((each) => ({
       settings: each.content,
       origin: each.origin,
-      pathOf: (setting: Path) => ['spec', ...setting.slice(1)],
+      locateSetting: (setting: Path) => ['spec', ...setting.slice(1)],
     })),
   );
   const overrides: number[] = [];
@@ -103,9 +103,9 @@ export function checkShortNames(all: readonly PlacedSource[], { documents, origi
     return name && `The name ${name} fits ${listSome(fitting)}. Write each cluster that you mean in full.`;
   }
   for (const { match, path } of matchesIn(spec)) {
-    const written = namesOf(match) ?? [];
+    const written = listNames(match) ?? [];
     const ambiguity =
-      bareAmbiguity(written) ?? names.ambiguityOf([...written, ...namesInSelector(match.selector ?? '')]);
+      bareAmbiguity(written) ?? names.describeAmbiguity([...written, ...namesInSelector(match.selector ?? '')]);
     if (ambiguity) origin?.error('ambiguous-name', path, undefined, ambiguity);
   }
   for (const each of [

@@ -1,6 +1,6 @@
 // One file of a fleet directory to the Kubernetes objects in it.
 import { join } from 'node:path';
-import { Failure, messageOf } from '../core/base/errors.ts';
+import { Failure, describeError } from '../core/base/errors.ts';
 import { isObject, sameJson, valueAt, type JsonObject, type Path } from '../core/base/json.ts';
 import { type WarningId } from './checks/ids.ts';
 import { Origin, type Document } from './document.ts';
@@ -105,7 +105,7 @@ export function readDocuments(root: string, file: string, problems: Problems): D
       check: 'unreadable-file',
       file,
       line: error instanceof SyntaxFailure ? error.line : undefined,
-      message: messageOf(error),
+      message: describeError(error),
     });
     return [];
   }

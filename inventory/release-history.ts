@@ -3,7 +3,7 @@ import { releaseIdentity } from '../core/contract/release.ts';
 import * as field from './fields.ts';
 import { valueAt, type JsonObject } from '../core/base/json.ts';
 
-function historyOf(object: JsonObject): unknown[] {
+function getHistory(object: JsonObject): unknown[] {
   const history =
     valueAt(object, ['status', 'version', 'history']) ?? valueAt(object, ['status', 'versionStatus', 'history']);
   return Array.isArray(history) ? history : [];
@@ -15,7 +15,7 @@ function historyOf(object: JsonObject): unknown[] {
  */
 export function releaseBeforeUpgrade(object: JsonObject): string | undefined {
   const desired = String(valueAt(object, ['spec', 'release', 'image']) ?? valueAt(object, ['spec', 'releaseImage']));
-  const entry = historyOf(object).find((each) => valueAt(each, ['state']) === 'Completed');
+  const entry = getHistory(object).find((each) => valueAt(each, ['state']) === 'Completed');
   const image = field.image.safeParse(valueAt(entry, ['image'])).data;
   return image === desired || valueAt(entry, ['version']) === releaseIdentity(desired) ? undefined : image;
 }
@@ -23,7 +23,7 @@ export function releaseBeforeUpgrade(object: JsonObject): string | undefined {
 /** The versions that the cluster's status records, by release image. */
 export function recordedVersions(object: JsonObject): Map<unknown, string> {
   const versions = new Map<unknown, string>();
-  for (const entry of historyOf(object)) {
+  for (const entry of getHistory(object)) {
     const version = valueAt(entry, ['version']);
     if (typeof version === 'string' && version) versions.set(valueAt(entry, ['image']), version);
   }

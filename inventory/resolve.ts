@@ -1,6 +1,6 @@
 // A fleet directory's documents to resolved clusters.
 import { groupBy } from '../core/base/collections.ts';
-import { messageOf } from '../core/base/errors.ts';
+import { describeError } from '../core/base/errors.ts';
 import { formatPath } from '../core/base/json.ts';
 import { byText } from '../core/base/text.ts';
 import { ClusterNames } from '../core/contract/cluster-names.ts';
@@ -52,7 +52,7 @@ interface Context extends FleetContext {
   readonly crdDirs: Map<string, readonly Crd[]>;
 }
 
-function crdsOf({ karpenter }: Settings, layers: Layers, { root, problems, crdDirs }: Context): readonly Crd[] {
+function resolveCrds({ karpenter }: Settings, layers: Layers, { root, problems, crdDirs }: Context): readonly Crd[] {
   const { version, crdDir, featureGates } = karpenter;
   if (!crdDir && hasBuiltInCrds(version)) return crdsFor(version, featureGates);
   if (!crdDir) {
@@ -67,13 +67,13 @@ function crdsOf({ karpenter }: Settings, layers: Layers, { root, problems, crdDi
     if (!crdDirs.has(crdDir)) crdDirs.set(crdDir, readCrdDir(root, crdDir, problems));
   } catch (error) {
     crdDirs.set(crdDir, []);
-    layers.error('unreadable-file', ['karpenter', 'crdDir'], messageOf(error));
+    layers.error('unreadable-file', ['karpenter', 'crdDir'], describeError(error));
   }
   return crdDirs.get(crdDir) ?? [];
 }
 
 /** The role that the cluster's own object names. It counts only if no setting names one. */
-function ownRoleOf(source: Source, layers: Layers): Located | undefined {
+function findOwnRole(source: Source, layers: Layers): Located | undefined {
   return layers.merged.karpenter?.roleARN ? undefined : (source.roleAnnotation ?? source.autoNodeRole);
 }
 
@@ -82,12 +82,12 @@ function skipReason({ source, hasLifecycleObject }: PlacedSource, layers: Layers
   if (source.unfit) return source.unfit;
   if (layers.merged.enabled === false) return 'its settings have enabled: false';
   if (source.needsLifecycleObject && !hasLifecycleObject) return 'no Karpenter object picks it';
-  if (layers.merged.karpenter?.roleARN || ownRoleOf(source, layers)) return undefined;
+  if (layers.merged.karpenter?.roleARN || findOwnRole(source, layers)) return undefined;
   return `it has no role ARN: set karpenter.roleARN or the annotation ${ANNOTATIONS.roleARN}`;
 }
 
 function checkPartition(role: string, region: string, own: Located | undefined, layers: Layers): void {
-  const partition = field.partitionOf(region);
+  const partition = field.getPartition(region);
   if (role.startsWith(`arn:${partition}:`)) return;
   const message = `Region ${region} is in the partition ${partition}. Use a role whose ARN starts arn:${partition}:`;
   if (own) own.origin.error('conflicting-settings', own.path, role, message);
@@ -103,7 +103,7 @@ function withVersions({ images, karpenter }: Settings): Settings['images'] {
   };
 }
 
-function settingsOf(facts: ClusterFacts, layers: Layers): Settings {
+function resolveSettings(facts: ClusterFacts, layers: Layers): Settings {
   const written = field.withClusterName(layers.merged, facts.infraID) as Settings;
   const merged = { ...written, images: withVersions(written) };
   checkSettings(facts, merged, layers);
@@ -113,7 +113,7 @@ function settingsOf(facts: ClusterFacts, layers: Layers): Settings {
   return { ...merged, nodes };
 }
 
-function ringOf({ rollout }: FleetSpec, cluster: Selectable): string | undefined {
+function resolveRing({ rollout }: FleetSpec, cluster: Selectable): string | undefined {
   return rollout?.rings?.length ? findRing(rollout, cluster) : cluster.labels.ring;
 }
 
@@ -128,20 +128,20 @@ function resolveCluster(placed: PlacedSource, layers: Layers, context: Context):
       `On the live object this starts HyperShift's built-in Karpenter, and ours stands down. Leave it unset there, and use the annotation ${ANNOTATIONS.roleARN}. To take its nodes over, run adopt.`,
     );
   }
-  const own = ownRoleOf(source, layers);
+  const own = findOwnRole(source, layers);
   const role = own ? own.origin.read(field.roleARN, own.value, own.path) : layers.merged.karpenter?.roleARN;
   const facts = source.facts();
   if (!facts) return undefined;
   if (role) checkPartition(role, facts.region, own, layers);
-  const settings = settingsOf(facts, layers);
+  const settings = resolveSettings(facts, layers);
   const cluster = {
     ...facts,
-    ring: ringOf(context.spec, placed),
+    ring: resolveRing(context.spec, placed),
     issuerURL: facts.issuerURL ?? settings.issuerURL,
     roleARN: field.withClusterName(role ?? '', facts.infraID),
     settings,
     defaulted: (['nodes.edition', 'karpenter.version'] as const).filter((each) => layers.isDefaulted(each.split('.'))),
-    crds: crdsOf(settings, layers, context),
+    crds: resolveCrds(settings, layers, context),
     patches: field.withClusterName(layers.patchesAmong(context.patches), facts.infraID),
   };
   const whole = withGuestObjects(cluster, context.documents, context.problems);
@@ -153,7 +153,7 @@ function resolveSource(placed: PlacedSource, context: Context): Outcome {
   const layers = new Layers(placed.layers, context.origin);
   const skipped = skipReason(placed, layers);
   const waived = [...layers.waived, ...placed.source.origin.waived];
-  const outcome = { placed, layers, skipped, waived, role: ownRoleOf(placed.source, layers) };
+  const outcome = { placed, layers, skipped, waived, role: findOwnRole(placed.source, layers) };
   if (skipped) return outcome;
   return { ...outcome, cluster: context.problems.waiving(waived, () => resolveCluster(placed, layers, context)) };
 }

@@ -11,7 +11,7 @@ import { parseDocuments } from './parse.ts';
 import { Problems } from './problems.ts';
 
 /** A node for a value, quoted wherever our own YAML would be. */
-function nodeOf(document: YamlDocument, value: unknown): unknown {
+function toYamlNode(document: YamlDocument, value: unknown): unknown {
   const node = document.createNode(value);
   visit(node, {
     Scalar(_, scalar) {
@@ -21,7 +21,7 @@ function nodeOf(document: YamlDocument, value: unknown): unknown {
   return node;
 }
 
-const commentsOf = (node: unknown): object =>
+const getComments = (node: unknown): object =>
   isScalar(node) || isCollection(node) ? { comment: node.comment, commentBefore: node.commentBefore } : {};
 
 /** Whether a list has only been changed or added to, so that its items can keep their comments. */
@@ -32,7 +32,7 @@ const isExtension = (held: unknown, wanted: unknown): wanted is unknown[] =>
 function replaceNode(document: YamlDocument, path: Path, wanted: unknown): void {
   const node = document.getIn(path, true);
   if (isScalar(node) && node.anchor) node.value = wanted;
-  else document.setIn(path, Object.assign(nodeOf(document, wanted) as object, commentsOf(node)));
+  else document.setIn(path, Object.assign(toYamlNode(document, wanted) as object, getComments(node)));
 }
 
 function update(document: YamlDocument, path: Path, held: unknown, wanted: unknown): void {

@@ -3,7 +3,7 @@ import { groupBy } from '../core/base/collections.ts';
 import { qualifiedName } from '../core/contract/cluster-names.ts';
 import { openShiftMinor } from '../core/contract/release.ts';
 import { OPENSHIFT_KUBELET } from '../core/karpenter/kubelet.ts';
-import { capabilitiesOf, releaseThatChanged, SUPPORTED_VERSIONS } from '../core/karpenter/releases.ts';
+import { getCapabilities, releaseThatChanged, SUPPORTED_VERSIONS } from '../core/karpenter/releases.ts';
 import { under } from './checks/fault.ts';
 import { addressFaults, kubeletConfigFaults } from './checks/kubelet.ts';
 import { idleSettingFaults, releaseFaults } from './checks/releases.ts';
@@ -31,7 +31,7 @@ function checkHosted(
       "A cluster before OpenShift 4.17 has no admission policies. So a tenant can change a class's boot data until the agent restores it, and a drain uses a webhook. Set this to false for such clusters.",
     );
   }
-  const { oldestOpenShift: oldest, newestOpenShift: newest } = capabilitiesOf(karpenter.version);
+  const { oldestOpenShift: oldest, newestOpenShift: newest } = getCapabilities(karpenter.version);
   if (minor > newest) {
     layers.warn(
       'openshift-version',
@@ -64,8 +64,8 @@ function checkAmis({ amis, architectures }: Settings['nodes'], layers: Layers): 
 
 function checkStandalone({ karpenter, nodes }: Settings, layers: Layers): void {
   checkAmis(nodes, layers);
-  if (capabilitiesOf(karpenter.version).needsUnregisteredTaint) {
-    const usable = SUPPORTED_VERSIONS.find((version) => !capabilitiesOf(version).needsUnregisteredTaint);
+  if (getCapabilities(karpenter.version).needsUnregisteredTaint) {
+    const usable = SUPPORTED_VERSIONS.find((version) => !getCapabilities(version).needsUnregisteredTaint);
     layers.error(
       'conflicting-settings',
       ['karpenter', 'version'],
@@ -78,7 +78,7 @@ function checkStandalone({ karpenter, nodes }: Settings, layers: Layers): void {
 }
 
 function checkEndpoints({ serviceEndpoints }: ClusterFacts, { karpenter }: Settings, layers: Layers): void {
-  if (!serviceEndpoints?.length || capabilitiesOf(karpenter.version).takesServiceEndpoints) return;
+  if (!serviceEndpoints?.length || getCapabilities(karpenter.version).takesServiceEndpoints) return;
   const message = `This release ignores a cluster's serviceEndpoints, and uses AWS's public ones. Use ${releaseThatChanged('takesServiceEndpoints')} or later.`;
   layers.warn('no-effect', ['karpenter', 'version'], message);
 }
@@ -123,14 +123,14 @@ interface Resolved {
 }
 
 /** Each cluster that has the same key as an earlier one, with that earlier one. An empty key clashes with nothing. */
-function clashes(all: readonly Resolved[], keyOf: (cluster: Cluster) => string): (Resolved & { other: Resolved })[] {
-  const groups = groupBy(all, ({ cluster }) => keyOf(cluster) || qualifiedName(toSelectable(cluster)));
+function clashes(all: readonly Resolved[], getKey: (cluster: Cluster) => string): (Resolved & { other: Resolved })[] {
+  const groups = groupBy(all, ({ cluster }) => getKey(cluster) || qualifiedName(toSelectable(cluster)));
   return [...groups.values()].flatMap(([other, ...rest]) => rest.map((each) => ({ ...each, other })));
 }
 
-const placeOf = ({ cluster, source }: Resolved): string => `${cluster.id} in ${source.origin.file}`;
+const describePlace = ({ cluster, source }: Resolved): string => `${cluster.id} in ${source.origin.file}`;
 
-function queueOf({ settings: { karpenter }, region, roleARN }: Cluster): string {
+function toQueueKey({ settings: { karpenter }, region, roleARN }: Cluster): string {
   const account = roleARN.split(':')[4];
   return karpenter.interruptionQueue ? [account, region, karpenter.interruptionQueue].join() : '';
 }
@@ -141,16 +141,17 @@ export function checkDistinct(all: readonly Resolved[]): void {
       'duplicate',
       source.infraIDPath,
       cluster.infraID,
-      `${placeOf(other)} has the same infraID, and each Karpenter would terminate the other's instances. Correct one.`,
+      `${describePlace(other)} has the same infraID, and each Karpenter would terminate the other's instances. Correct one.`,
     );
   }
-  const namespaceOf = ({ settings, podNamespace }: Cluster): string => `${settings.managementCluster} ${podNamespace}`;
-  for (const { cluster, source, other } of clashes(all, namespaceOf)) {
+  const toNamespaceKey = ({ settings, podNamespace }: Cluster): string =>
+    `${settings.managementCluster} ${podNamespace}`;
+  for (const { cluster, source, other } of clashes(all, toNamespaceKey)) {
     source.origin.error(
       'duplicate',
       ['metadata', 'name'],
       cluster.name,
-      `${placeOf(other)} has the same control plane namespace, ${cluster.podNamespace}. Rename one, or set its managementCluster.`,
+      `${describePlace(other)} has the same control plane namespace, ${cluster.podNamespace}. Rename one, or set its managementCluster.`,
     );
   }
   for (const { cluster, source, other, waived } of clashes(all, ({ roleARN }) => roleARN)) {
@@ -159,10 +160,10 @@ export function checkDistinct(all: readonly Resolved[]): void {
       'shared-role',
       [],
       undefined,
-      `It shares the role ${cluster.roleARN} with ${placeOf(other)}. The documents of aws iam are for one cluster, and a role that covers both lets each terminate the other's instances. Put \${CLUSTER_NAME} in the role's name.`,
+      `It shares the role ${cluster.roleARN} with ${describePlace(other)}. The documents of aws iam are for one cluster, and a role that covers both lets each terminate the other's instances. Put \${CLUSTER_NAME} in the role's name.`,
     );
   }
-  for (const { cluster, source, other, waived } of clashes(all, queueOf)) {
+  for (const { cluster, source, other, waived } of clashes(all, toQueueKey)) {
     if (waived.includes('shared-queue')) continue;
     source.origin.warn(
       'shared-queue',

@@ -10,7 +10,7 @@ export type Conditions = readonly (readonly string[])[];
 export const nameTrait = (name: string): string => `name ${name.slice(name.lastIndexOf('/') + 1)}`;
 export const labelTrait = (key: string, value?: string): string => (value === undefined ? key : `${key}=${value}`);
 
-const traitsOf = ({ id, labels }: Selectable): string[] => [
+const listTraits = ({ id, labels }: Selectable): string[] => [
   nameTrait(id),
   ...Object.entries(labels).flatMap(([key, value]) => [labelTrait(key), labelTrait(key, value)]),
 ];
@@ -30,15 +30,15 @@ export class SelectorIndex {
   constructor(all: readonly Conditions[]) {
     const uses = groupBy(all.flat(2), (trait) => trait);
     // Each is filed under the condition that the fewest others share.
-    const rarestOf = (conditions: Conditions): readonly string[] =>
+    const findRarest = (conditions: Conditions): readonly string[] =>
       minBy(conditions, (traits) => sumBy(traits, (trait) => uses.get(trait)?.length ?? 0)) ?? [ANY];
-    const filed = all.flatMap((conditions, position) => rarestOf(conditions).map((trait) => ({ trait, position })));
+    const filed = all.flatMap((conditions, position) => findRarest(conditions).map((trait) => ({ trait, position })));
     this.#positions = groupBy(filed, ({ trait }) => trait);
   }
 
   /** The positions in the list, rising. Each of those items has still to be tried. */
   candidatesFor(cluster: Selectable): number[] {
-    const filed = [ANY, ...traitsOf(cluster)].flatMap((trait) => this.#positions.get(trait) ?? []);
+    const filed = [ANY, ...listTraits(cluster)].flatMap((trait) => this.#positions.get(trait) ?? []);
     const positions = new Set(filed.map(({ position }) => position));
     return [...positions].sort((a, b) => a - b);
   }

@@ -38,7 +38,7 @@ export function standaloneSource({ origin, kind, value }: Document): Source | un
     infraIDPath: ['status', 'infrastructureName'],
     infraID: name,
     // The fleet's default management cluster is for hosted clusters: only an override moves this one.
-    over: [{ settings: { managementCluster: name }, origin, pathOf: () => ['status', 'infrastructureName'] }],
+    over: [{ settings: { managementCluster: name }, origin, locateSetting: () => ['status', 'infrastructureName'] }],
     facts() {
       const read = origin.read(status, value.status, ['status']);
       if (!read) return undefined;

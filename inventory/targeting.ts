@@ -1,7 +1,7 @@
 // The documents that choose their clusters by annotation: those for guests, and the lifecycle object.
 import * as z from 'zod';
 import { groupBy } from '../core/base/collections.ts';
-import { messageOf } from '../core/base/errors.ts';
+import { describeError } from '../core/base/errors.ts';
 import { valueAt } from '../core/base/json.ts';
 import { oncePerObject } from '../core/base/once.ts';
 import type { ClusterNames } from '../core/contract/cluster-names.ts';
@@ -33,7 +33,7 @@ export class Targeted<T> {
     try {
       this.#selector = parseSelector(this.#selectorText === undefined ? undefined : this.selectorText);
     } catch (error) {
-      origin.error('invalid-field', SELECTOR, this.#selectorText, messageOf(error));
+      origin.error('invalid-field', SELECTOR, this.#selectorText, describeError(error));
     }
   }
 
@@ -50,7 +50,7 @@ export class Targeted<T> {
   }
 
   checkNames(names: ClusterNames): void {
-    const ambiguity = names.ambiguityOf(namesInSelector(this.selectorText));
+    const ambiguity = names.describeAmbiguity(namesInSelector(this.selectorText));
     if (ambiguity) this.origin.error('ambiguous-name', SELECTOR, this.selectorText, ambiguity);
   }
 

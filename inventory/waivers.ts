@@ -7,13 +7,13 @@ import { ANNOTATIONS } from '../core/contract/names.ts';
 import { ERROR_CHECKS, WARNING_CHECKS } from './checks/ids.ts';
 import { Origin } from './document.ts';
 
-function refusalOf(id: unknown): string {
+function describeRefusal(id: unknown): string {
   if (typeof id !== 'string') return "Write a check's id, which its message shows in brackets.";
   if (Object.hasOwn(ERROR_CHECKS, id)) return `The check ${id} gives errors, and only a warning can be waived.`;
   return `No check has the id ${id}. Did you mean ${closest(id, Object.keys(WARNING_CHECKS))}?`;
 }
 
-const warningId = z.enum(Object.keys(WARNING_CHECKS), { error: ({ input }) => refusalOf(input) });
+const warningId = z.enum(Object.keys(WARNING_CHECKS), { error: ({ input }) => describeRefusal(input) });
 
 export const waiversSchema = z.array(warningId);
 

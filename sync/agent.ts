@@ -5,7 +5,7 @@ import type { AgentConfig } from '../core/contract/config.ts';
 import { CONFIG_KEY, NAMES, VERSION } from '../core/contract/names.ts';
 import type { KubeClient } from '../clients/kube/client.ts';
 import { Informers, type Informer } from '../clients/kube/informer.ts';
-import { CONFIG_MAPS, pathOf } from '../clients/kube/resources.ts';
+import { CONFIG_MAPS, toApiPath } from '../clients/kube/resources.ts';
 import { toConfigObject } from './config-map.ts';
 import { ConnectionCheck } from './connection-check.ts';
 import type { SessionBase } from './context.ts';
@@ -66,7 +66,7 @@ export class Agent {
       new ConnectionCheck({
         name: 'management-probe',
         client,
-        path: pathOf(this.#base.configMap.resource, NAMES.agent),
+        path: toApiPath(this.#base.configMap.resource, NAMES.agent),
         informers: () => this.#managementInformers(),
         clock,
         intervalMs: this.#base.checkIntervalMs,

@@ -1,6 +1,6 @@
 // Keeps looking for what blocks the nodes that a reconciler waits for.
 import { Schedule } from '../core/base/clock.ts';
-import { messageOf } from '../core/base/errors.ts';
+import { describeError } from '../core/base/errors.ts';
 import { listSome } from '../core/base/text.ts';
 import { findNodeBlocker } from './blockers.ts';
 import type { Context } from './context.ts';
@@ -27,7 +27,7 @@ export class BlockerSearch {
         .slice(0, MAX_NODES)
         .map((node) =>
           findNodeBlocker(guest, node).catch((error: unknown) => {
-            log.warn({ node, detail: messageOf(error) }, 'cannot tell what blocks a node');
+            log.warn({ node, detail: describeError(error) }, 'cannot tell what blocks a node');
             return undefined;
           }),
         ),

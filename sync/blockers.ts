@@ -27,7 +27,7 @@ export interface DisruptionBudget extends KubeObject {
   status?: { disruptionsAllowed?: number };
 }
 
-const titleOf = ({ metadata }: KubeObject): string => `${metadata.namespace}/${metadata.name}`;
+const formatTitle = ({ metadata }: KubeObject): string => `${metadata.namespace}/${metadata.name}`;
 
 /** Karpenter evicts neither a DaemonSet's pod, nor a static one, nor one that has ended. */
 export const isEvicted = ({ metadata, status }: Pod): boolean =>
@@ -37,12 +37,13 @@ export const isEvicted = ({ metadata, status }: Pod): boolean =>
 /** Why a pod cannot be evicted, if it cannot. `budgets` are those of its namespace. */
 export function podBlocker(pod: Pod, budgets: readonly DisruptionBudget[]): string | undefined {
   if (!isEvicted(pod)) return undefined;
-  if (pod.metadata.annotations?.[DO_NOT_DISRUPT]) return `the pod ${titleOf(pod)} has the annotation ${DO_NOT_DISRUPT}`;
+  if (pod.metadata.annotations?.[DO_NOT_DISRUPT])
+    return `the pod ${formatTitle(pod)} has the annotation ${DO_NOT_DISRUPT}`;
   const spent = budgets.find(
     ({ spec, status }) =>
       spec?.selector && !status?.disruptionsAllowed && matchesLabels(spec.selector, pod.metadata.labels),
   );
-  return spent && `the PodDisruptionBudget ${titleOf(spent)} allows no eviction of the pod ${titleOf(pod)}`;
+  return spent && `the PodDisruptionBudget ${formatTitle(spent)} allows no eviction of the pod ${formatTitle(pod)}`;
 }
 
 /** Gives a function that says why a pod cannot be evicted. It asks for each namespace's budgets once. */

@@ -1,5 +1,5 @@
 import { Schedule, type Clock } from '../core/base/clock.ts';
-import { messageOf } from '../core/base/errors.ts';
+import { describeError } from '../core/base/errors.ts';
 import { unlessMissing, type KubeClient } from '../clients/kube/client.ts';
 import type { Informer } from '../clients/kube/informer.ts';
 import type { Outcome, Reconciler } from './loop.ts';
@@ -52,7 +52,7 @@ export class ConnectionCheck implements Reconciler {
     } catch (error) {
       this.#failingSince ??= began;
       if (clock.now() - this.#failingSince >= TOLERANCE_MS)
-        for (const informer of trusted) informer.distrust(messageOf(error));
+        for (const informer of trusted) informer.distrust(describeError(error));
     }
     this.#schedule.markDone();
   }

@@ -1,8 +1,8 @@
 // The cluster's two Deployments, cut down to what the agent reads.
 import { NAMES, PRODUCT } from '../core/contract/names.ts';
-import { revisionOf } from '../core/contract/revision.ts';
+import { getRevision } from '../core/contract/revision.ts';
 import { Informers, type Informer } from '../clients/kube/informer.ts';
-import { conditionOf, DEPLOYMENTS, type Deployment, type KubeObject } from '../clients/kube/resources.ts';
+import { findCondition, DEPLOYMENTS, type Deployment, type KubeObject } from '../clients/kube/resources.ts';
 
 /** The field manager that scales Karpenter to zero. It tells a later agent that it may scale Karpenter up again. */
 export const STOPPER = `${PRODUCT}-stand-down`;
@@ -40,13 +40,13 @@ const isPodless = ({ metadata, spec, status }: Deployment): boolean =>
   spec?.replicas === 0 && status?.observedGeneration === metadata.generation && !status?.replicas;
 
 function stalledMessage({ status }: Deployment): string | undefined {
-  const progressing = conditionOf(status?.conditions, 'Progressing');
+  const progressing = findCondition(status?.conditions, 'Progressing');
   return progressing?.status === 'False' ? (progressing.message ?? 'It makes no progress.') : undefined;
 }
 
 /** The message is the only place in which a Deployment names its ReplicaSet. */
 function finishedReplicaSet({ status }: Deployment): string | undefined {
-  const { reason, message = '' } = conditionOf(status?.conditions, 'Progressing') ?? {};
+  const { reason, message = '' } = findCondition(status?.conditions, 'Progressing') ?? {};
   return reason === 'NewReplicaSetAvailable' ? /ReplicaSet "([^"]+)"/.exec(message)?.[1] : undefined;
 }
 
@@ -58,7 +58,7 @@ function toDeploymentState(deployment: Deployment): DeploymentState {
   } = deployment;
   return {
     metadata: { name, namespace, resourceVersion },
-    revision: revisionOf(deployment),
+    revision: getRevision(deployment),
     generation: deployment.metadata.generation,
     replicas: spec.replicas,
     stoppedByAgent: spec.replicas === 0 && managedFields.some(({ manager }) => manager === STOPPER),

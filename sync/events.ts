@@ -1,9 +1,9 @@
 import type { Logger } from 'pino';
 import { isoTime, type Clock } from '../core/base/clock.ts';
-import { messageOf } from '../core/base/errors.ts';
+import { describeError } from '../core/base/errors.ts';
 import { NAMES, PRODUCT } from '../core/contract/names.ts';
 import type { KubeClient } from '../clients/kube/client.ts';
-import { EVENTS, pathOf, within, type KubeObject } from '../clients/kube/resources.ts';
+import { EVENTS, toApiPath, within, type KubeObject } from '../clients/kube/resources.ts';
 import { GuestCache } from './guest-cache.ts';
 
 type EventType = 'Normal' | 'Warning';
@@ -39,8 +39,8 @@ export class EventSink {
       ...eventFields(type, reason, message, this.clock.now()),
     };
     await this.client
-      .request({ method: 'POST', path: pathOf(within(namespace, EVENTS)), body })
-      .catch((error: unknown) => this.log.warn({ reason, error: messageOf(error) }, 'cannot record an event'));
+      .request({ method: 'POST', path: toApiPath(within(namespace, EVENTS)), body })
+      .catch((error: unknown) => this.log.warn({ reason, error: describeError(error) }, 'cannot record an event'));
   }
 }
 
@@ -62,6 +62,8 @@ export async function tellTenant(
     ...eventFields(type, reason, message, clock.now()),
   };
   await guest.informers.client
-    .request({ method: 'POST', path: pathOf(within(namespace ?? 'default', EVENTS)), body })
-    .catch((error: unknown) => log.warn({ reason, error: messageOf(error) }, 'cannot record an event in the guest'));
+    .request({ method: 'POST', path: toApiPath(within(namespace ?? 'default', EVENTS)), body })
+    .catch((error: unknown) =>
+      log.warn({ reason, error: describeError(error) }, 'cannot record an event in the guest'),
+    );
 }

@@ -1,6 +1,6 @@
 import { backoffDelay, type BackoffPolicy } from '../core/base/backoff.ts';
 import { HOUR_MS, type Clock } from '../core/base/clock.ts';
-import { messageOf } from '../core/base/errors.ts';
+import { describeError } from '../core/base/errors.ts';
 import type { ConditionType } from '../core/contract/status.ts';
 import { hasStatus } from '../clients/kube/client.ts';
 import { bad, unknown, type Verdict } from './verdict.ts';
@@ -42,7 +42,7 @@ function judgeError(error: unknown): Verdict {
   const remedy = hasStatus(error, 401, 403)
     ? 'Check that the rendered RBAC is synced, and that no admission rule is in the way.'
     : 'The agent keeps trying. If this lasts, run hcp-karpenter doctor.';
-  return bad('RequestFailed', messageOf(error), remedy);
+  return bad('RequestFailed', describeError(error), remedy);
 }
 
 /** Runs one reconciler whenever it is triggered or due, apart from all others. */

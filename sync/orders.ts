@@ -25,7 +25,7 @@ export class RolloutOrders {
   }
 
   /** Whether this revision is a rollback or urgent. */
-  priorityOf(revision?: string): 'rollback' | 'urgent' | undefined {
+  getPriority(revision?: string): 'rollback' | 'urgent' | undefined {
     return (['rollback', 'urgent'] as const).find((key) => revision && this.get()[key] === revision);
   }
 }

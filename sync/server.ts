@@ -1,5 +1,5 @@
 import { createServer } from 'node:http';
-import { Failure, messageOf } from '../core/base/errors.ts';
+import { Failure, describeError } from '../core/base/errors.ts';
 import { registry } from './metrics.ts';
 
 type Route = () => Promise<[status: number, body: string, type?: string]>;
@@ -17,7 +17,7 @@ async function listen(flag: string, address: string, routes: Record<string, Rout
     );
   });
   await new Promise<void>((resolve, reject) => {
-    server.on('error', (error) => reject(new Failure(`Cannot listen on ${flag} ${address}: ${messageOf(error)}.`)));
+    server.on('error', (error) => reject(new Failure(`Cannot listen on ${flag} ${address}: ${describeError(error)}.`)));
     server.listen(Number(port), host || undefined, resolve).unref();
   });
 }

@@ -1,6 +1,6 @@
 // The reconcilers and watches for one config. A change to the cluster's identity or platform starts a new session.
 import { Ec2 } from '../clients/aws/ec2.ts';
-import { messageOf } from '../core/base/errors.ts';
+import { describeError } from '../core/base/errors.ts';
 import type { AgentConfig } from '../core/contract/config.ts';
 import { Informers, type Informer } from '../clients/kube/informer.ts';
 import { HandOverReconciler } from './adoption/reconciler.ts';
@@ -114,12 +114,12 @@ export class Session {
     // The config of an active cluster may have been deleted by mistake, and its token would die with its boot pools.
     if (this.#modeWatcher.state() !== 'active') await this.adapter.removeBootPools();
     await liftAllMarks(this.#guest.nodes).catch((error: unknown) =>
-      this.#log.warn({ detail: messageOf(error) }, 'cannot lift the holds on nodes'),
+      this.#log.warn({ detail: describeError(error) }, 'cannot lift the holds on nodes'),
     );
     // Another Karpenter, here or on another management cluster, uses the same finalizer on its classes.
     if (this.#modeWatcher.isGuestAnothers()) return;
     await releaseClasses(this.adapter.guestInformers.client).catch((error: unknown) =>
-      this.#log.warn({ detail: messageOf(error) }, "cannot take Karpenter's finalizer off the classes"),
+      this.#log.warn({ detail: describeError(error) }, "cannot take Karpenter's finalizer off the classes"),
     );
   }
 

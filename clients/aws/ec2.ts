@@ -16,7 +16,7 @@ import {
   type Tag,
 } from '@aws-sdk/client-ec2';
 import { fromWebToken } from '@aws-sdk/credential-provider-web-identity';
-import { Failure, messageOf } from '../../core/base/errors.ts';
+import { Failure, describeError } from '../../core/base/errors.ts';
 import { proxyAgentFor } from '../../core/base/http.ts';
 import type { StringMap } from '../../core/base/json.ts';
 import { clusterTag, PRODUCT } from '../../core/contract/names.ts';
@@ -62,7 +62,7 @@ export class AwsFailure extends Failure {
       other: 'Check the network and the region.',
     }[kind];
     // Cut off the parts that differ in each request, so that a lasting failure does not rewrite the status every time.
-    const text = messageOf(cause)
+    const text = describeError(cause)
       .split(/\n| Encoded authorization/)[0]
       ?.replace(/\.$/, '');
     super(
@@ -90,7 +90,7 @@ async function attempt<T>(action: string, call: () => Promise<T>): Promise<T> {
 const present = (values: (string | undefined)[]): string[] => [
   ...new Set(values.filter((value): value is string => !!value)),
 ];
-const tagsOf = (tags: Tag[] = []): StringMap =>
+const toTagMap = (tags: Tag[] = []): StringMap =>
   Object.fromEntries(tags.map(({ Key = '', Value = '' }) => [Key, Value]));
 
 function toInstance(found: SdkInstance): Instance {
@@ -100,7 +100,7 @@ function toInstance(found: SdkInstance): Instance {
   return {
     id: found.InstanceId ?? '',
     vpc: found.VpcId,
-    tags: tagsOf(found.Tags),
+    tags: toTagMap(found.Tags),
     state: found.State?.Name ?? '',
     privateDnsName: found.PrivateDnsName,
     dnsNames: present([found.PrivateDnsName, found.PublicDnsName, ...secondary.map((each) => each.PrivateDnsName)]),
@@ -192,7 +192,7 @@ export class Ec2 {
   }
 
   /** The domains that a VPC's DHCP options give its instances. A kubelet takes its node's name from those. */
-  async domainsOf(vpc: string): Promise<string[]> {
+  async listDomains(vpc: string): Promise<string[]> {
     const ids = await this.#describe('DescribeVpcs', { 'vpc-id': [vpc] }, async (input) => {
       const { Vpcs = [], NextToken } = await this.#client.send(new DescribeVpcsCommand(input));
       return [Vpcs.flatMap(({ DhcpOptionsId }) => DhcpOptionsId ?? []), NextToken];
@@ -215,7 +215,7 @@ export class Ec2 {
         new DescribeSubnetsCommand({ ...input, MaxResults: 1000 }),
       );
       return [
-        Subnets.map(({ SubnetId = '', VpcId, Tags }) => ({ id: SubnetId, vpc: VpcId, tags: tagsOf(Tags) })),
+        Subnets.map(({ SubnetId = '', VpcId, Tags }) => ({ id: SubnetId, vpc: VpcId, tags: toTagMap(Tags) })),
         NextToken,
       ];
     });
@@ -227,7 +227,7 @@ export class Ec2 {
         new DescribeSecurityGroupsCommand({ ...input, MaxResults: 1000 }),
       );
       return [
-        SecurityGroups.map(({ GroupId = '', VpcId, Tags }) => ({ id: GroupId, vpc: VpcId, tags: tagsOf(Tags) })),
+        SecurityGroups.map(({ GroupId = '', VpcId, Tags }) => ({ id: GroupId, vpc: VpcId, tags: toTagMap(Tags) })),
         NextToken,
       ];
     });

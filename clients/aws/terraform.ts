@@ -14,11 +14,11 @@ const literal = (text: string): string => text.replace(/([$%])\{/g, '$1$1{');
 const document = (policy: object): string => literal(JSON.stringify(policy));
 
 /** A name for the cluster's resources that stays the same when other clusters come and go. */
-const nameOf = ({ scope }: Role): string => `karpenter_${scope.clusterName.replaceAll('.', '_')}`;
-const providerOf = ({ scope }: Role): string => `account_${scope.account}_${scope.region}`;
+const nameResource = ({ scope }: Role): string => `karpenter_${scope.clusterName.replaceAll('.', '_')}`;
+const nameProvider = ({ scope }: Role): string => `account_${scope.account}_${scope.region}`;
 
 function roleResources(role: Role): Resources {
-  const name = nameOf(role);
+  const name = nameResource(role);
   const { path, roleName } = partsOfRole(role.arn);
   return {
     aws_iam_role: {
@@ -42,7 +42,7 @@ function roleResources(role: Role): Resources {
 function queueResources(role: Role): Resources {
   const { scope } = role;
   if (!scope.queue) return {};
-  const name = nameOf(role);
+  const name = nameResource(role);
   const rule = fitName(`karpenter-${scope.clusterName}`, '-interruptions');
   const senders = [`arn:${scope.partition}:events:${scope.region}:${scope.account}:rule/${rule}`];
   return {
@@ -63,8 +63,8 @@ function queueResources(role: Role): Resources {
 
 /** A role and a queue are each held to one cluster, so two clusters cannot share one. */
 function requireDistinct(roles: readonly Role[]): void {
-  const arnsOf = ({ arn, scope }: Role): string[] => (scope.queue ? [arn, queueArn(scope)] : [arn]);
-  const uses = roles.flatMap((role) => arnsOf(role).map((arn) => ({ arn, cluster: role.cluster })));
+  const listArns = ({ arn, scope }: Role): string[] => (scope.queue ? [arn, queueArn(scope)] : [arn]);
+  const uses = roles.flatMap((role) => listArns(role).map((arn) => ({ arn, cluster: role.cluster })));
   for (const [arn, [first, second]] of groupBy(uses, (use) => use.arn)) {
     if (second)
       throw new Failure(
@@ -75,7 +75,7 @@ function requireDistinct(roles: readonly Role[]): void {
 
 /** A provider for each account and region, which refuses credentials of another account. */
 function providerBlocks(roles: readonly Role[]): object {
-  const aws = [...groupBy(roles, providerOf)].map(([alias, [{ scope }]]) => ({
+  const aws = [...groupBy(roles, nameProvider)].map(([alias, [{ scope }]]) => ({
     alias,
     region: scope.region,
     allowed_account_ids: [scope.account],
@@ -89,16 +89,16 @@ function providerBlocks(roles: readonly Role[]): object {
 /** For one account and region the module has no provider block, and takes its caller's. */
 export function terraformModule(roles: readonly Role[]): object {
   requireDistinct(roles);
-  const several = new Set(roles.map(providerOf)).size > 1;
+  const several = new Set(roles.map(nameProvider)).size > 1;
   const resource: Resources = {};
   for (const role of roles) {
-    const provider = several ? `aws.${providerOf(role)}` : undefined;
+    const provider = several ? `aws.${nameProvider(role)}` : undefined;
     for (const [type, named] of Object.entries({ ...roleResources(role), ...queueResources(role) })) {
       const all = (resource[type] ??= {});
       for (const [name, body] of Object.entries(named)) all[name] = { provider, ...body };
     }
   }
-  const arns = roles.map((role) => [role.cluster, `\${aws_iam_role.${nameOf(role)}.arn}`]);
+  const arns = roles.map((role) => [role.cluster, `\${aws_iam_role.${nameResource(role)}.arn}`]);
   return {
     terraform: { required_providers: { aws: { source: 'hashicorp/aws', version: '>= 5.0' } } },
     ...(several && providerBlocks(roles)),

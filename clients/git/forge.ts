@@ -1,6 +1,6 @@
 // Pull requests on GitHub, GitLab and Gitea.
 import { rideOut } from '../../core/base/backoff.ts';
-import { Failure, messageOf } from '../../core/base/errors.ts';
+import { Failure, describeError } from '../../core/base/errors.ts';
 import { isBusyStatus, retryAfterMs, send, type HttpRequest, type HttpResponse } from '../../core/base/http.ts';
 import { parseJson, valueAt, type JsonObject } from '../../core/base/json.ts';
 import { Interrupted, isInterrupted } from './failures.ts';
@@ -181,7 +181,7 @@ export class Forge {
       (error: unknown) => {
         throw error instanceof RateLimited
           ? new Failure(`${method} ${url} failed: ${error.message}. Run this again then.`)
-          : failure(messageOf(error));
+          : failure(describeError(error));
       },
     );
     const json = parseJson(response.body.toString());

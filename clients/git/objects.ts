@@ -46,7 +46,7 @@ export function packEntry(type: ObjectType, bytes: Buffer): Buffer {
   return Buffer.concat([Buffer.from([...head, byte]), deflateSync(bytes)]);
 }
 
-export function packOf(entries: readonly Buffer[]): Buffer {
+export function buildPack(entries: readonly Buffer[]): Buffer {
   const head = Buffer.from('PACK\0\0\0\x02\0\0\0\0', 'latin1');
   head.writeUInt32BE(entries.length, 8);
   const body = Buffer.concat([head, ...entries]);

@@ -1,5 +1,5 @@
 // Git's smart HTTP transport.
-import { Failure, messageOf } from '../../core/base/errors.ts';
+import { Failure, describeError } from '../../core/base/errors.ts';
 import {
   isBusyStatus,
   isNetworkFault,
@@ -25,7 +25,9 @@ function checkStatus(name: string, { status, headers }: HttpResponse, hasToken: 
 }
 
 export const failureOnTheWay = (error: unknown): Unreachable =>
-  isNetworkFault(error) ? new Interrupted(messageOf(error)) : new Unreachable(messageOf(error), { cause: error });
+  isNetworkFault(error)
+    ? new Interrupted(describeError(error))
+    : new Unreachable(describeError(error), { cause: error });
 
 function overHttp(name: string, transport: Transport, username: string, token?: string): Call {
   // As Git does, later requests go to where the list of refs was redirected. GitLab adds `.git` in that way.

@@ -2,7 +2,7 @@
 import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
 import { text } from 'node:stream/consumers';
 import { SECOND_MS } from '../../core/base/clock.ts';
-import { Failure, messageOf } from '../../core/base/errors.ts';
+import { Failure, describeError } from '../../core/base/errors.ts';
 import type { SshAddress } from '../../core/base/ssh-address.ts';
 import { writeInPieces } from '../../core/base/streams.ts';
 import { Interrupted, Unreachable } from './failures.ts';
@@ -27,7 +27,7 @@ function startSsh({ user, host, port, path }: SshAddress, service: string): Chil
   return line ? spawn('sh', ['-c', `${line} "$@"`, line, ...args]) : spawn(program || 'ssh', args);
 }
 
-function failureOf(host: string, code: number | null, said: string): Error {
+function toFailure(host: string, code: number | null, said: string): Error {
   const cause = said.trim().replace(/\s+/g, ' ') || `ssh ended with ${code}`;
   if (code !== SSH_FAILED)
     return new Failure(`${host} does not serve this repository: ${cause} Check its path, and that the key may use it.`);
@@ -61,12 +61,12 @@ export const overSsh =
           writeInPieces(child.stdin, request ?? Buffer.from(FLUSH), () => silence.refresh());
       });
       child.on('error', (error) =>
-        reject(new Failure(`Cannot start ssh: ${messageOf(error)}. Install OpenSSH's client.`)),
+        reject(new Failure(`Cannot start ssh: ${describeError(error)}. Install OpenSSH's client.`)),
       );
       child.on('close', (code) => {
         clearTimeout(silence);
         const output = Buffer.concat(chunks);
         if (refsLength !== undefined && code !== SSH_FAILED) resolve(request ? output.subarray(refsLength) : output);
-        else said.then((words) => reject(failureOf(address.host, code, words)), reject);
+        else said.then((words) => reject(toFailure(address.host, code, words)), reject);
       });
     });

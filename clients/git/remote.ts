@@ -5,7 +5,7 @@ import { resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { SECOND_MS } from '../../core/base/clock.ts';
-import { codeOf, Failure } from '../../core/base/errors.ts';
+import { getErrorCode, Failure } from '../../core/base/errors.ts';
 import { parseSshAddress } from '../../core/base/ssh-address.ts';
 import type { Call, Remote, RemoteOptions } from './connection.ts';
 import { Declined } from './failures.ts';
@@ -24,7 +24,9 @@ const overPipes =
       child
         .on('close', done)
         .on('error', (error) =>
-          fail(codeOf(error) === 'ENOENT' ? new Failure('A local repository needs git on PATH. Install it.') : error),
+          fail(
+            getErrorCode(error) === 'ENOENT' ? new Failure('A local repository needs git on PATH. Install it.') : error,
+          ),
         ),
     );
     const [code, output, errors] = await Promise.all([exit, buffer(child.stdout), buffer(child.stderr)]);

@@ -1,4 +1,4 @@
-import { Failure, messageOf } from '../../core/base/errors.ts';
+import { Failure, describeError } from '../../core/base/errors.ts';
 import { Declined, Unreachable } from './failures.ts';
 import type { Remote } from './connection.ts';
 import { Snapshot } from './snapshot.ts';
@@ -32,8 +32,8 @@ const SEARCH_DEPTH = 50;
 /** Says what went wrong with a server. Any other error stays as it is. */
 function explain(remote: Remote, error: unknown): unknown {
   if (!(error instanceof Unreachable)) return error;
-  const cause = messageOf(error).split('\n')[0]?.replace(/\.$/, '');
-  const remedy = /certificate/i.test(messageOf(error))
+  const cause = describeError(error).split('\n')[0]?.replace(/\.$/, '');
+  const remedy = /certificate/i.test(describeError(error))
     ? 'Pass its CA with --ca-file.'
     : 'Check the address and the network, and run this again.';
   return new Failure(`Cannot use ${remote.name}: ${cause}. ${remedy}`, { cause: error });
@@ -68,7 +68,7 @@ export class Repository {
     if (!commit) return { tree: new Snapshot(this.#store) };
     this.#store.capabilities = capabilities;
     await this.#store.fetchCommit(commit, this.#filters(depth));
-    return { commit, tree: await this.#treeOf(commit) };
+    return { commit, tree: await this.#readCommitTree(commit) };
   }
 
   /** The tree of a commit in the history of `tip`. */
@@ -80,7 +80,7 @@ export class Repository {
       // Over SSH a server gives only the tips of its branches, unless it is set up otherwise.
       await this.#store.fetchCommit(tip, [], SEARCH_DEPTH);
     }
-    return this.#treeOf(commit);
+    return this.#readCommitTree(commit);
   }
 
   /** The commits that have a trailer, with its value, from `tip` back through recent history. */
@@ -107,14 +107,14 @@ export class Repository {
       commits.push(past);
       oid = parent;
     }
-    return { commits, before: oid ? await this.#treeOf(oid) : new Snapshot(this.#store) };
+    return { commits, before: oid ? await this.#readCommitTree(oid) : new Snapshot(this.#store) };
   }
 
   async #readPast(oid: string): Promise<{ past: PastCommit; parent?: string }> {
     const { message = '', parent = [], committer } = (await this.#store.readCommit(oid)) ?? {};
     // A pull request's merge commit has neither trailers nor a quote. The commit that it merged has both.
     const merged = parent[1] ? await this.#store.readCommit(parent[1]) : undefined;
-    const tree = await this.#treeOf(oid);
+    const tree = await this.#readCommitTree(oid);
     return {
       past: { oid, message: merged?.message ?? message, time: committer?.timestamp ?? 0, tree },
       parent: parent[0],
@@ -125,7 +125,7 @@ export class Repository {
     return this.#store.capabilities.includes('filter') ? [`tree:${depth}`, 'blob:none'] : [];
   }
 
-  async #treeOf(commit: string): Promise<Snapshot> {
+  async #readCommitTree(commit: string): Promise<Snapshot> {
     const found = await this.#store.readCommit(commit);
     if (!found) throw new Failure(`${this.remote.name} no longer has the commit ${commit} in its recent history.`);
     return new Snapshot(this.#store, found.tree, commit);

@@ -1,9 +1,9 @@
 // An object database in memory, which fetches what it lacks, and remembers what it has to push.
 import git, { type CommitObject, type TreeEntry } from 'isomorphic-git';
-import { codeOf } from '../../core/base/errors.ts';
+import { getErrorCode } from '../../core/base/errors.ts';
 import { Declined } from './failures.ts';
 import { memoryFs } from './memory-fs.ts';
-import { objectId, packEntry, packOf, treeBytes, type ObjectType } from './objects.ts';
+import { objectId, packEntry, buildPack, treeBytes, type ObjectType } from './objects.ts';
 import type { Remote } from './connection.ts';
 import { fetchPack, isOptional, type Extent } from './wire.ts';
 
@@ -38,7 +38,7 @@ export class Store {
     return git.readCommit({ ...this.#at, oid }).then(
       ({ commit }) => commit,
       (error: unknown) => {
-        if (codeOf(error) !== 'NotFoundError') throw error;
+        if (getErrorCode(error) !== 'NotFoundError') throw error;
         return undefined;
       },
     );
@@ -69,7 +69,7 @@ export class Store {
 
   /** A pack of all that has been written since the last one. */
   takePack(): Buffer {
-    const pack = packOf([...this.#outgoing.values()]);
+    const pack = buildPack([...this.#outgoing.values()]);
     this.#outgoing.clear();
     return pack;
   }
@@ -83,7 +83,7 @@ export class Store {
     try {
       return await read();
     } catch (error) {
-      if (codeOf(error) !== 'NotFoundError') throw error;
+      if (getErrorCode(error) !== 'NotFoundError') throw error;
     }
     if (++this.#singles > MAX_SINGLE_FETCHES || !(await this.#fetch(oid, {}))) await this.#fetch(commit, { depth: 1 });
     return read();

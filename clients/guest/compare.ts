@@ -3,7 +3,7 @@ import type { Manifest } from '../../core/base/manifest.ts';
 import { ANNOTATIONS, LABELS, PRODUCT } from '../../core/contract/names.ts';
 import { isOwnedField } from '../../core/contract/node-class.ts';
 import { NODE_CLASSES, type KubeObject } from '../kube/resources.ts';
-import { managersOf, titleOf, type ForeignField, type Tracked } from './ownership.ts';
+import { listManagers, formatTitle, type ForeignField, type Tracked } from './ownership.ts';
 
 /**
  * The manifest with the agent's label and annotations. A live object that has every wanted field may still have one
@@ -14,7 +14,7 @@ export function marked(manifest: Manifest, created: boolean): Manifest {
   const annotations = {
     ...metadata.annotations,
     [ANNOTATIONS.applied]: digest(manifest),
-    ...(created && { [ANNOTATIONS.created]: titleOf(kind, metadata) }),
+    ...(created && { [ANNOTATIONS.created]: formatTitle(kind, metadata) }),
   };
   return {
     ...manifest,
@@ -28,7 +28,7 @@ export function contains(live: unknown, wanted: unknown): boolean {
   return Object.entries(wanted).every(([key, value]) => contains(valueAt(live, [key]), value));
 }
 
-export const bodyOf = (manifest: Manifest): JsonObject =>
+export const dropTypeFields = (manifest: Manifest): JsonObject =>
   omit(manifest, (key) => key === 'apiVersion' || key === 'kind');
 
 /** The fields of a live object that others have set, and that the manifest does not have. */
@@ -40,7 +40,7 @@ export function addedFields(live: Tracked, manifest: Manifest): ForeignField[] {
 
 /** The managers of the fields in which a live object differs from the manifest. */
 export const findRivals = (live: Tracked, manifest: Manifest): string[] =>
-  managersOf(live.foreignFields.filter(({ path }) => !sameJson(valueAt(live, path), valueAt(manifest, path))));
+  listManagers(live.foreignFields.filter(({ path }) => !sameJson(valueAt(live, path), valueAt(manifest, path))));
 
 /**
  * A digest of the live values of the fields that a manifest sets. An API server may normalize a value, so that it never
@@ -51,7 +51,7 @@ export function liveDigest(live: KubeObject, wanted: Manifest): string {
     isObject(shape)
       ? Object.fromEntries(Object.entries(shape).map(([key, inner]) => [key, project(valueAt(from, [key]), inner)]))
       : from;
-  return digest([live.metadata.uid, wanted.metadata.annotations, project(live, bodyOf(wanted))]);
+  return digest([live.metadata.uid, wanted.metadata.annotations, project(live, dropTypeFields(wanted))]);
 }
 
 /** A rendered class never has the boot fields. One that was edited by hand might, and would then overwrite the live ones. */

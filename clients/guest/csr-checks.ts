@@ -4,7 +4,7 @@ import { HOUR_MS, SECOND_MS } from '../../core/base/clock.ts';
 import { accountUser, clusterTag } from '../../core/contract/names.ts';
 import type { KubeObject, ObjectCondition } from '../kube/resources.ts';
 import type { Claim } from './objects.ts';
-import { hostOf, nameFault, nodeNamesOf, type NamedInstance } from './domains.ts';
+import { dropDomain, nameFault, listNodeNames, type NamedInstance } from './domains.ts';
 import type { ParsedRequest } from './csr-request.ts';
 
 const NODE_PREFIX = 'system:node:';
@@ -110,7 +110,7 @@ function servingFault({ node, altNames }: Applicant, claim: Claim, instance: Nam
   const addresses = instance.addresses.map(normalAddress);
   const allOwn = altNames.every(({ type, value }) =>
     type === 'dns'
-      ? [...instance.dnsNames, ...nodeNamesOf(instance)].includes(value)
+      ? [...instance.dnsNames, ...listNodeNames(instance)].includes(value)
       : addresses.includes(normalAddress(value)),
   );
   return allOwn ? undefined : "an alternative name is not the instance's";
@@ -147,7 +147,7 @@ export function matchToClaim(
     const instance = instances.get(claim.instance ?? '');
     const isNamed =
       applicant.type === 'client'
-        ? hostOf(instance?.privateDnsName) === hostOf(applicant.node)
+        ? dropDomain(instance?.privateDnsName) === dropDomain(applicant.node)
         : claim.node === applicant.node;
     return instance && isNamed ? [{ claim, refusal: checkAgainstInstance(applicant, claim, instance, cluster) }] : [];
   });

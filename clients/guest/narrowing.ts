@@ -5,7 +5,7 @@ import type { Crd } from '../../core/karpenter/crds.ts';
 import { fieldSchema, type Schema } from '../../core/karpenter/schema.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { KubeObject } from '../kube/resources.ts';
-import { titleOf } from './ownership.ts';
+import { formatTitle } from './ownership.ts';
 
 /** The paths of the values that this schema would drop, or no longer allow. */
 function lostPaths(schema: Schema, value: unknown, path: Path): Path[] {
@@ -26,7 +26,7 @@ export async function fieldsAtRisk(client: KubeClient, { spec }: Crd, leaving: r
   const atRisk: string[] = [];
   for await (const { items } of client.pages<KubeObject & { spec?: unknown }>(resource)) {
     for (const object of items) {
-      const title = titleOf(names.kind, object.metadata);
+      const title = formatTitle(names.kind, object.metadata);
       if (!leaving.includes(title))
         atRisk.push(...lostPaths(schema, object.spec, ['spec']).map((path) => `${formatPath(path)} of ${title}`));
     }

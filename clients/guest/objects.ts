@@ -6,7 +6,7 @@ import { ANNOTATIONS, LABELS } from '../../core/contract/names.ts';
 import { ARCHITECTURES, isOwnedField, OWNED_FIELDS, type Architecture } from '../../core/contract/node-class.ts';
 import { HASH, HASH_VERSION, NODE_POOL_LABEL, TERMINATION } from '../../core/karpenter/names.ts';
 import { ARCHITECTURE_LABEL, CAPACITY_TYPE_LABEL, poolRequirements } from '../../core/karpenter/requirements.ts';
-import { conditionOf, NODE_CLASSES, NODE_POOLS, type KubeObject, type ObjectCondition } from '../kube/resources.ts';
+import { findCondition, NODE_CLASSES, NODE_POOLS, type KubeObject, type ObjectCondition } from '../kube/resources.ts';
 import { BOOT_MANAGER, isProbeObject, isTenantsPool, classifyOwnership, tracked, type Tracked } from './ownership.ts';
 
 const MAX_QUOTE_LENGTH = 400;
@@ -77,7 +77,7 @@ export interface Claim extends KubeObject {
 
 /** Ready often only lists the conditions that it depends on, so this adds what the first failing one of those says. */
 function assessReadiness(conditions: readonly ObjectCondition[] = []): ObjectCondition | undefined {
-  const ready = conditionOf(conditions, 'Ready');
+  const ready = findCondition(conditions, 'Ready');
   if (!ready) return undefined;
   const { type, status, observedGeneration } = ready;
   const cause = conditions.find(
@@ -158,13 +158,13 @@ export function toPool(raw: RawPool): Pool {
 }
 
 /** When EC2 refuses a launch, Karpenter leaves Launched as Unknown, and only the reason tells it from a new claim. */
-function launchOf({ metadata, status }: RawClaim): Pick<Claim, 'since' | 'launchError'> {
+function readLaunch({ metadata, status }: RawClaim): Pick<Claim, 'since' | 'launchError'> {
   const {
     status: launched,
     reason,
     message = '',
     lastTransitionTime,
-  } = conditionOf(status?.conditions, 'Launched') ?? {};
+  } = findCondition(status?.conditions, 'Launched') ?? {};
   const createdAt = Date.parse(metadata.creationTimestamp ?? '');
   if (launched === 'True') return { since: Date.parse(lastTransitionTime ?? '') || createdAt };
   return {
@@ -173,10 +173,11 @@ function launchOf({ metadata, status }: RawClaim): Pick<Claim, 'since' | 'launch
   };
 }
 
-const instanceOf = (providerID = ''): string | undefined => /^aws:\/\/.*\/(i-[0-9a-f]{8,17})$/.exec(providerID)?.[1];
+const parseInstanceId = (providerID = ''): string | undefined =>
+  /^aws:\/\/.*\/(i-[0-9a-f]{8,17})$/.exec(providerID)?.[1];
 
 /** A quantity that is absurd counts as none. */
-function cpusOf(quantity: string | number = 0): number {
+function parseCpus(quantity: string | number = 0): number {
   const cpus = parseQuantity(quantity);
   return cpus > 0 && cpus < 1e6 ? cpus : 0;
 }
@@ -198,14 +199,14 @@ export function toClaim(raw: RawClaim): Claim {
     ofProbe: isProbeObject(raw),
     nodeClass: spec?.nodeClassRef?.name,
     pool: metadata.labels?.[NODE_POOL_LABEL],
-    drifted: conditionOf(status.conditions, 'Drifted')?.status === 'True',
-    ...launchOf(raw),
+    drifted: findCondition(status.conditions, 'Drifted')?.status === 'True',
+    ...readLaunch(raw),
     hash: annotations[HASH],
     version: annotations[HASH_VERSION],
     terminatesAt: Date.parse(annotations[TERMINATION] ?? '') || undefined,
-    instance: instanceOf(status.providerID),
+    instance: parseInstanceId(status.providerID),
     node: status.nodeName || undefined,
-    cpus: cpusOf(status.capacity?.cpu),
+    cpus: parseCpus(status.capacity?.cpu),
     architecture: findArchitecture(raw),
     ...readTypes(raw),
   };

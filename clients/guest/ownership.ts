@@ -37,7 +37,7 @@ export function tracked<T extends KubeObject>(raw: T): T & Tracked {
   return { ...raw, metadata, foreignFields, fromBundle: managedFields.some(({ manager }) => manager === PRODUCT) };
 }
 
-export const titleOf = (kind: string, { name, namespace }: { name: string; namespace?: string }): string =>
+export const formatTitle = (kind: string, { name, namespace }: { name: string; namespace?: string }): string =>
   [kind, namespace, name].filter(Boolean).join('/');
 
 /**
@@ -53,14 +53,14 @@ export const isTenantKind = (kind: string): boolean =>
   [NODE_POOLS, NODE_CLASSES, ...GATED_KINDS].some((each) => each.kind === kind);
 
 export function classifyOwnership(kind: string, { metadata, fromBundle }: Tracked): Ownership {
-  if (metadata.annotations?.[ANNOTATIONS.created] === titleOf(kind, metadata)) return 'created';
+  if (metadata.annotations?.[ANNOTATIONS.created] === formatTitle(kind, metadata)) return 'created';
   // No release has ever applied a class that it did not create.
   if (fromBundle) return kind === NODE_CLASSES.kind ? 'created' : 'managed';
   // Tenants copy pools and classes, labels and all, so on those the label proves nothing.
   return !isTenantKind(kind) && metadata.labels?.[LABELS.managedBy] === PRODUCT ? 'managed' : 'foreign';
 }
 
-export const managersOf = (fields: readonly ForeignField[]): string[] =>
+export const listManagers = (fields: readonly ForeignField[]): string[] =>
   [...new Set(fields.map(({ manager }) => manager))].sort();
 
 export const isTenantsClass = (nodeClass: Tracked): boolean =>

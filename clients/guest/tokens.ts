@@ -1,7 +1,7 @@
 import { parseJson, valueAt } from '../../core/base/json.ts';
 import { GUEST_ACCOUNT } from '../../core/contract/names.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { pathOf, SERVICE_ACCOUNTS, within } from '../kube/resources.ts';
+import { toApiPath, SERVICE_ACCOUNTS, within } from '../kube/resources.ts';
 
 /** Renewed at half of this, so Karpenter rides out two hours without an agent. */
 const LIFETIME_SECONDS = 4 * 3600;
@@ -13,7 +13,7 @@ export async function mintToken(
   account: { namespace: string; name: string } = GUEST_ACCOUNT,
   expirationSeconds = LIFETIME_SECONDS,
 ): Promise<string> {
-  const path = pathOf(within(account.namespace, SERVICE_ACCOUNTS), account.name, 'token');
+  const path = toApiPath(within(account.namespace, SERVICE_ACCOUNTS), account.name, 'token');
   const body = {
     apiVersion: 'authentication.k8s.io/v1',
     kind: 'TokenRequest',
@@ -23,7 +23,7 @@ export async function mintToken(
 }
 
 /** Times in milliseconds; 0 for a token that cannot be read. */
-export function claimsOf(token = ''): { renewAt: number; expiresAt: number; accountUid: unknown } {
+export function readTokenClaims(token = ''): { renewAt: number; expiresAt: number; accountUid: unknown } {
   const claims = parseJson(Buffer.from(token.split('.')[1] ?? '', 'base64url').toString());
   const [issued = 0, expires = 0] = ['iat', 'exp'].map((key) => Number(valueAt(claims, [key])) * 1000 || 0);
   return {

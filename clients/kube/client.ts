@@ -2,13 +2,13 @@
 import http from 'node:http';
 import https from 'node:https';
 import { rideOut } from '../../core/base/backoff.ts';
-import { codeOf, Failure, messageOf } from '../../core/base/errors.ts';
+import { getErrorCode, Failure, describeError } from '../../core/base/errors.ts';
 import { retryAfterMs } from '../../core/base/http.ts';
 import { canonical, parseJson, type StringMap } from '../../core/base/json.ts';
 import { oneLine } from '../../core/base/text.ts';
 import { PRODUCT, VERSION } from '../../core/contract/names.ts';
 import type { Connection, Connector } from './connection.ts';
-import { pathOf, type KubeObject, type Metadata, type Resource } from './resources.ts';
+import { toApiPath, type KubeObject, type Metadata, type Resource } from './resources.ts';
 
 const REQUEST_TIMEOUT_MS = 15_000;
 const THROTTLE_PATIENCE_MS = 30_000;
@@ -132,7 +132,7 @@ export class KubeClient {
     }).catch((error: unknown) => {
       // Close the idle connections too. If the server has gone silent, each would cost another request its deadline.
       for (const socket of agent ? Object.values(agent.freeSockets).flat() : []) socket?.destroy();
-      const cause = codeOf(error) === 'ABORT_ERR' ? 'no answer in time' : messageOf(error);
+      const cause = getErrorCode(error) === 'ABORT_ERR' ? 'no answer in time' : describeError(error);
       throw new Failure(`Cannot reach ${server}: ${cause}.`, { cause: error });
     });
   }
@@ -164,7 +164,7 @@ export class KubeClient {
   }
 
   async get<T = KubeObject>(resource: Resource, name: string): Promise<T | undefined> {
-    return unlessMissing(this.request<T>({ path: pathOf(resource, name) }));
+    return unlessMissing(this.request<T>({ path: toApiPath(resource, name) }));
   }
 
   async *pages<T>(resource: Resource, query: Call['query'] = {}, headers?: StringMap): AsyncGenerator<Page<T>> {
@@ -174,7 +174,7 @@ export class KubeClient {
       const paging = { limit: String(size), ...query, continue: token };
       const maxBytes = size > 1 && paging.limit ? MAX_PAGE_BYTES : undefined;
       const page = await this.request<Omit<Page<T>, 'items'> & { items: T[] | null }>({
-        path: pathOf(resource),
+        path: toApiPath(resource),
         query: paging,
         headers,
         maxBytes,
@@ -230,7 +230,7 @@ export class KubeClient {
   replace<T = KubeObject>(resource: Resource, object: KubeObject): Promise<T> {
     return this.request({
       method: 'PUT',
-      path: pathOf(resource, object.metadata.name),
+      path: toApiPath(resource, object.metadata.name),
       query: { fieldManager: PRODUCT },
       body: object,
     });
@@ -252,7 +252,7 @@ export class KubeClient {
     await unlessMissing(
       this.request({
         method: 'DELETE',
-        path: pathOf(resource, name),
+        path: toApiPath(resource, name),
         body: { preconditions: { uid }, propagationPolicy: 'Background' },
       }),
     );
@@ -268,7 +268,7 @@ export class KubeClient {
     const contentType = type === 'apply' ? 'application/apply-patch+yaml' : 'application/merge-patch+json';
     return this.request({
       method: 'PATCH',
-      path: pathOf(resource, name, subresource),
+      path: toApiPath(resource, name, subresource),
       query: {
         fieldManager: manager,
         force: type === 'apply' ? 'true' : undefined,

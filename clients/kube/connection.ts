@@ -23,7 +23,7 @@ export interface Endpoint {
 }
 
 /** kubectl takes an address without a scheme for plain HTTP, whatever the entry says of TLS. */
-function serverOf({ cluster }: Endpoint): string {
+function readServerUrl({ cluster }: Endpoint): string {
   const server = String(cluster.server).replace(/\/+$/, '');
   return server.includes('://') ? server : `http://${server}`;
 }
@@ -72,7 +72,7 @@ export function connectorFor(
   endpoint: Endpoint,
   proxyFor: (server: string) => string | undefined = () => undefined,
 ): Connector {
-  const server = serverOf(endpoint);
+  const server = readServerUrl(endpoint);
   const secure = server.startsWith('https:');
   // Like kubectl, send no credential in the clear.
   const user = secure ? endpoint.user : omit(endpoint.user, (key) => !key.startsWith('as'));

@@ -2,7 +2,7 @@
 // and runs it again for every request unless it names an expiry.
 import { spawn } from 'node:child_process';
 import { text } from 'node:stream/consumers';
-import { Failure, messageOf } from '../../core/base/errors.ts';
+import { Failure, describeError } from '../../core/base/errors.ts';
 import { isObject, parseJson, valueAt, type JsonObject } from '../../core/base/json.ts';
 
 export interface ExecConfig {
@@ -42,7 +42,7 @@ async function runPlugin(exec: ExecConfig, cluster: JsonObject): Promise<ExecCre
     child
       .on('close', resolve)
       .on('error', (error) =>
-        reject(new Failure(`Cannot start the kubeconfig's plugin ${command}: ${messageOf(error)}. ${installHint}`)),
+        reject(new Failure(`Cannot start the kubeconfig's plugin ${command}: ${describeError(error)}. ${installHint}`)),
       ),
   );
   const [code, output] = await Promise.all([exit, text(child.stdout)]);

@@ -1,9 +1,9 @@
 // A cache of one kind, kept by list-then-watch.
 import type { IncomingMessage } from 'node:http';
 import { backoffDelay, type BackoffPolicy } from '../../core/base/backoff.ts';
-import { messageOf } from '../../core/base/errors.ts';
+import { describeError } from '../../core/base/errors.ts';
 import { ApiError, hasStatus, unlessMissing, UNPAGED, type KubeClient } from './client.ts';
-import { pathOf, within, type KubeObject, type Resource } from './resources.ts';
+import { toApiPath, within, type KubeObject, type Resource } from './resources.ts';
 
 /** A server sends a bookmark about once a minute. */
 const MAX_SILENCE_SECONDS = 90;
@@ -43,7 +43,7 @@ interface Listing<T> {
 }
 
 const version = (object?: KubeObject): number => Number(object?.metadata.resourceVersion ?? 0);
-const keyOf = ({ metadata }: KubeObject): string =>
+const toCacheKey = ({ metadata }: KubeObject): string =>
   metadata.namespace ? `${metadata.namespace}/${metadata.name}` : metadata.name;
 const content = (object?: KubeObject): string =>
   JSON.stringify(object && { ...object, metadata: { ...object.metadata, resourceVersion: '' } });
@@ -151,7 +151,7 @@ export class Informer<T extends KubeObject = KubeObject> {
     } catch (error) {
       this.#position = '';
       // 404 means that the kind has gone, and 410 that the watch's position is too old. The next list settles both.
-      if (!hasStatus(error, 404, 410)) this.#setError(messageOf(error));
+      if (!hasStatus(error, 404, 410)) this.#setError(describeError(error));
     }
   }
 
@@ -203,7 +203,7 @@ export class Informer<T extends KubeObject = KubeObject> {
     );
     for await (const page of pages) {
       position = page.metadata.resourceVersion ?? '';
-      for (const item of page.items.flatMap((raw) => this.#trim(raw) ?? [])) items.set(keyOf(item), item);
+      for (const item of page.items.flatMap((raw) => this.#trim(raw) ?? [])) items.set(toCacheKey(item), item);
     }
     return { resource, items, position };
   }
@@ -243,7 +243,7 @@ export class Informer<T extends KubeObject = KubeObject> {
     let opened = false;
     try {
       const response = await this.client.openStream({
-        path: pathOf(this.resource),
+        path: toApiPath(this.resource),
         query,
         headers: this.#accept('PartialObjectMetadata'),
         signal: abort.signal,
@@ -280,7 +280,7 @@ export class Informer<T extends KubeObject = KubeObject> {
   }
 
   #store(raw: KubeObject, deleted = false): void {
-    const key = keyOf(raw);
+    const key = toCacheKey(raw);
     const before = this.#items.get(key);
     if (version(before) > version(raw) || (!deleted && version(before) === version(raw))) return;
     const item = deleted ? undefined : this.#trim(raw);

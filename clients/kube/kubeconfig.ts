@@ -62,7 +62,7 @@ function entryNamed(
   return undefined;
 }
 
-function endpointOf(parts: readonly Part[], chosen?: string): Endpoint {
+function findEndpoint(parts: readonly Part[], chosen?: string): Endpoint {
   const name = chosen ?? parts.map(({ content }) => valueAt(content, ['current-context'])).find(Boolean);
   if (!name) throw new Failure('The kubeconfig has no current context. Choose one with --context.');
   const context = entryNamed(parts, 'context', name);
@@ -99,7 +99,7 @@ function connectUntrusted(source: string, text: string): Connector {
       `${source} holds a kubeconfig with ${unsafe.join(', ')}, which would run a program or read a file here. Only embedded credentials are accepted.`,
     );
   }
-  return connectorFor(endpointOf([{ content, dir: '/' }]), proxyFromEnvironment);
+  return connectorFor(findEndpoint([{ content, dir: '/' }]), proxyFromEnvironment);
 }
 
 /** A kubeconfig from a Secret. Whoever can write that Secret must not gain a way to run programs or read files here. */
@@ -144,7 +144,7 @@ export function fromFiles(candidates: readonly string[], context?: string): Conn
       .join();
     if (loaded?.stamp !== stamp) {
       const parts = files.map((file) => ({ content: parse(file, readFileSync(file, 'utf8')), dir: dirname(file) }));
-      loaded = { stamp, connect: connectorFor(endpointOf(parts, context), proxyFromEnvironment) };
+      loaded = { stamp, connect: connectorFor(findEndpoint(parts, context), proxyFromEnvironment) };
     }
     return loaded.connect();
   };

@@ -56,7 +56,7 @@ export interface ObjectCondition {
   lastTransitionTime?: string;
 }
 
-export const conditionOf = (
+export const findCondition = (
   conditions: readonly ObjectCondition[] | undefined,
   type: string,
 ): ObjectCondition | undefined => conditions?.find((each) => each.type === type);
@@ -105,7 +105,7 @@ export const MACHINE_TEMPLATES = capi('infrastructure.cluster.x-k8s.io', 'AWSMac
 
 export const within = (namespace: string | undefined, resource: Resource): Resource => ({ ...resource, namespace });
 
-export function pathOf({ apiVersion, plural, namespace }: Resource, name?: string, subresource?: string): string {
+export function toApiPath({ apiVersion, plural, namespace }: Resource, name?: string, subresource?: string): string {
   const parts = [...(namespace ? ['namespaces', namespace] : []), plural, name, subresource].filter(
     (part) => part !== undefined,
   );

@@ -5,7 +5,7 @@ import { checkServerIdentity, rootCertificates } from 'node:tls';
 import { HttpProxyAgent } from 'http-proxy-agent';
 import { HttpsProxyAgent } from 'https-proxy-agent';
 import { getProxyForUrl } from 'proxy-from-env';
-import { codeOf } from './errors.ts';
+import { getErrorCode } from './errors.ts';
 import { writeInPieces } from './streams.ts';
 
 export interface Transport {
@@ -90,6 +90,6 @@ export function retryAfterMs({ 'retry-after': text = '' }: http.IncomingHttpHead
 
 /** Whether a request failed on the way, for a cause that is not in the user's address or settings. */
 export const isNetworkFault = (error: unknown): boolean =>
-  /^(ECONN(RESET|REFUSED|ABORTED)|EPIPE|ETIMEDOUT|EAI_AGAIN|E(HOST|NET)UNREACH)$/.test(String(codeOf(error)));
+  /^(ECONN(RESET|REFUSED|ABORTED)|EPIPE|ETIMEDOUT|EAI_AGAIN|E(HOST|NET)UNREACH)$/.test(String(getErrorCode(error)));
 
 export const isBusyStatus = (status: number): boolean => [429, 500, 502, 503, 504].includes(status);

@@ -14,4 +14,4 @@ export function isManifest(value: unknown): value is Manifest {
 }
 
 /** The resource of a kind whose plural is regular. */
-export const pluralOf = (kind: string): string => `${kind.toLowerCase()}s`.replace(/ys$/, 'ies');
+export const pluralizeKind = (kind: string): string => `${kind.toLowerCase()}s`.replace(/ys$/, 'ies');

@@ -32,24 +32,24 @@ export class ClusterNames {
   }
 
   /** What to tell a user who has written one of these names, if it could mean several clusters. */
-  ambiguityOf(names: readonly string[]): string | undefined {
+  describeAmbiguity(names: readonly string[]): string | undefined {
     const name = names.find((each) => this.#shared.has(each));
     return name && `Several management clusters have a ${name}. Write ${this.#shared.get(name)?.join(' or ')}.`;
   }
 
   requireUnambiguous(names: readonly string[]): void {
-    const ambiguity = this.ambiguityOf(names);
+    const ambiguity = this.describeAmbiguity(names);
     if (ambiguity) throw new Failure(ambiguity);
   }
 }
 
-const shortNameOf = ({ id }: Placed): string => id.slice(id.indexOf('/') + 1);
+const toShortName = ({ id }: Placed): string => id.slice(id.indexOf('/') + 1);
 
 /** The one cluster that a name means, with or without its namespace. `owner` begins the message if there is none. */
 export function resolveName<T extends Placed>(name: string, clusters: readonly T[], owner: string): T {
   const names = new ClusterNames(clusters);
   const list = (some: readonly T[]): string[] => some.map((each) => names.of(each));
-  const [found, ...others] = clusters.filter((each) => isNamed(each, name) || shortNameOf(each) === name);
+  const [found, ...others] = clusters.filter((each) => isNamed(each, name) || toShortName(each) === name);
   if (!found) throw new Failure(`${owner} has no cluster ${name}. It has: ${listSome(list(clusters)) || 'none'}.`);
   if (others.length)
     throw new Failure(`Several clusters are called ${name}. Write ${list([found, ...others]).join(' or ')}.`);
@@ -59,7 +59,7 @@ export function resolveName<T extends Placed>(name: string, clusters: readonly T
 /** A selector that is only a cluster's name without its namespace, written out. A label of that name comes first. */
 export function expandName(selector: string, clusters: readonly (Placed & { readonly labels: object })[]): string {
   const isName =
-    clusters.some((each) => shortNameOf(each) === selector) &&
+    clusters.some((each) => toShortName(each) === selector) &&
     !clusters.some(({ labels }) => Object.hasOwn(labels, selector));
   return isName ? new ClusterNames(clusters).of(resolveName(selector, clusters, 'The fleet')) : selector;
 }

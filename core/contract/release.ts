@@ -12,6 +12,6 @@ export function openShiftMinor(version: string): number {
 }
 
 export function isNewerRelease(version: string, other: string): boolean {
-  const patchOf = (text: string): number => parseInt(text.split('.')[2] ?? '');
-  return (openShiftMinor(version) - openShiftMinor(other) || patchOf(version) - patchOf(other)) > 0;
+  const parsePatchNumber = (text: string): number => parseInt(text.split('.')[2] ?? '');
+  return (openShiftMinor(version) - openShiftMinor(other) || parsePatchNumber(version) - parsePatchNumber(other)) > 0;
 }

@@ -41,11 +41,11 @@ function parseTerm(term: string, whole: string): Term {
   return { key, negated, values };
 }
 
-const termsOf = (text: string): string[] => text.split(/,(?![^()]*\))/).map((term) => term.trim());
+const splitTerms = (text: string): string[] => text.split(/,(?![^()]*\))/).map((term) => term.trim());
 
 /** The terms of a selector that may be names of clusters. */
 export const namesInSelector = (text: string): string[] =>
-  termsOf(text).flatMap((term) => EXISTS.exec(term)?.[2] ?? []);
+  splitTerms(text).flatMap((term) => EXISTS.exec(term)?.[2] ?? []);
 
 export const EVERY: Selector = () => true;
 
@@ -54,7 +54,7 @@ export function parseTerms(text: string | undefined): Term[] {
   if (text === undefined) return [];
   if (!text.trim())
     throw new Failure('The selector is empty. Write one, such as ring=canary, or leave it out to pick all.');
-  return termsOf(text).map((term) => parseTerm(term, text));
+  return splitTerms(text).map((term) => parseTerm(term, text));
 }
 
 /** A Kubernetes label selector, in which a cluster's bare name also picks it. No selector picks all. */

@@ -104,7 +104,7 @@ export function* renderEach(fleet: RenderedFleet, clusters: readonly RenderedClu
 
 export const clusterDir = (entry: Pick<ClusterEntry, 'id' | 'managementCluster'>): string =>
   `clusters/${entry.managementCluster}/${entry.id}`;
-export const destinationOf = ({ id, type }: ClusterEntry): Destination => ({
+export const toDestination = ({ id, type }: ClusterEntry): Destination => ({
   namespace: id.slice(0, id.indexOf('/')),
   type,
 });
@@ -151,5 +151,5 @@ export const earlierDestinations = (
   entries: readonly ClusterEntry[],
 ): Destination[] => [
   ...(index?.formerDestinations ?? []),
-  ...entries.filter((entry) => entry.managementCluster === managementCluster).map(destinationOf),
+  ...entries.filter((entry) => entry.managementCluster === managementCluster).map(toDestination),
 ];

@@ -35,20 +35,20 @@ const DAY_MS = 24 * HOUR_MS;
 const HORIZON_MS = 366 * DAY_MS;
 
 /** The first moment from `time` on at which the window is open. */
-function openingOf({ days, start, duration, timeZone }: Window, time: number): number {
+function findOpening({ days, start, duration, timeZone }: Window, time: number): number {
   const [hour, minute] = start.split(':').map(Number);
   const starts = new Cron(`${minute} ${hour} * * ${days.join(',')}`, { timezone: timeZone });
   return Math.max(starts.nextRun(new Date(time - duration * SECOND_MS))?.getTime() ?? Infinity, time);
 }
 
-const midnightOf = (day: string, timezone: string): number =>
+const findMidnight = (day: string, timezone: string): number =>
   new Cron(`${day}T00:00:00`, { timezone }).nextRun(new Date(0))?.getTime() ?? NaN;
 
 const dayAfter = (day: string): string => new Date(Date.parse(day) + DAY_MS).toISOString().slice(0, 10);
-const endOf = ({ until, timeZone }: Freeze): number => midnightOf(dayAfter(until), timeZone);
+const findFreezeEnd = ({ until, timeZone }: Freeze): number => findMidnight(dayAfter(until), timeZone);
 
 export const findFreeze = ({ freezes = [] }: Partial<Replacement> = {}, time: number): Freeze | undefined =>
-  freezes.find((freeze) => midnightOf(freeze.from, freeze.timeZone) <= time && time < endOf(freeze));
+  freezes.find((freeze) => findMidnight(freeze.from, freeze.timeZone) <= time && time < findFreezeEnd(freeze));
 
 /** The first moment from `now` on at which nodes may be replaced, or Infinity if a year has none. */
 export function nextOpening(replacement: Partial<Replacement> = {}, now: number): number {
@@ -56,10 +56,10 @@ export function nextOpening(replacement: Partial<Replacement> = {}, now: number)
   let time = now;
   while (time < now + HORIZON_MS) {
     const from = time;
-    const opening = windows.length ? Math.min(...windows.map((window) => openingOf(window, from))) : time;
+    const opening = windows.length ? Math.min(...windows.map((window) => findOpening(window, from))) : time;
     const freeze = findFreeze(replacement, opening);
     if (!freeze) return opening;
-    time = endOf(freeze);
+    time = findFreezeEnd(freeze);
   }
   return Infinity;
 }

@@ -1,4 +1,4 @@
-import { capabilitiesOf } from './releases.ts';
+import { getCapabilities } from './releases.ts';
 
 export const defaultImage = (version: string): string => `public.ecr.aws/karpenter/controller:${version}`;
 
@@ -14,8 +14,8 @@ export interface ControllerOptions {
 }
 
 export function controllerEnv(options: ControllerOptions): Record<string, string | undefined> {
-  const { leaseNamespaceVariable, hasWebhook, providerGates } = capabilitiesOf(options.version);
-  const listOf = (gates: [string, boolean][]): string | undefined =>
+  const { leaseNamespaceVariable, hasWebhook, providerGates } = getCapabilities(options.version);
+  const joinGates = (gates: [string, boolean][]): string | undefined =>
     gates
       .map(([gate, on]) => `${gate}=${on}`)
       .sort()
@@ -31,8 +31,8 @@ export function controllerEnv(options: ControllerOptions): Record<string, string
     METRICS_PORT: '8080',
     HEALTH_PROBE_PORT: '8081',
     INTERRUPTION_QUEUE: options.interruptionQueue,
-    FEATURE_GATES: listOf(gates.filter(([gate]) => !providerGates.includes(gate))),
-    AWS_FEATURE_GATES: listOf(gates.filter(([gate]) => providerGates.includes(gate))),
+    FEATURE_GATES: joinGates(gates.filter(([gate]) => !providerGates.includes(gate))),
+    AWS_FEATURE_GATES: joinGates(gates.filter(([gate]) => providerGates.includes(gate))),
     [leaseNamespaceVariable]: options.leaseNamespace,
     DISABLE_WEBHOOK: hasWebhook ? 'true' : undefined,
   };

@@ -2,7 +2,7 @@ import { described } from './descriptions.ts';
 import { capacityBuffer, nodeOverlay } from './gated.ts';
 import { nodeClass } from './node-class.ts';
 import { nodeClaim, nodePool } from './node-pool.ts';
-import { capabilitiesOf, type Capabilities } from './releases.ts';
+import { getCapabilities, type Capabilities } from './releases.ts';
 import { object, text, type Api, type Schema } from './schema.ts';
 
 export interface CrdVersion {
@@ -65,7 +65,7 @@ const built = new Map<string, readonly Crd[]>();
 
 /** A release's CRDs: three, and one more for each feature gate that needs one. Equal arguments give the same array. */
 export function crdsFor(version: string, gates: Record<string, boolean> = {}): readonly Crd[] {
-  const release = capabilitiesOf(version);
+  const release = getCapabilities(version);
   const enabled = release.gatesWithCrds.filter((gate) => gates[gate]);
   const key = [version, ...enabled].join();
   const apis = [nodeClass, nodeClaim, nodePool, ...enabled.flatMap((gate) => GATED_APIS[gate] ?? [])];
@@ -74,7 +74,7 @@ export function crdsFor(version: string, gates: Record<string, boolean> = {}): r
   return crds;
 }
 
-export const schemaOf = (crds: readonly Crd[], kind: string): Schema | undefined =>
+export const findSchema = (crds: readonly Crd[], kind: string): Schema | undefined =>
   crds.find((crd) => crd.spec.names.kind === kind)?.spec.versions[0]?.schema.openAPIV3Schema;
 
 /** Fits an upstream CRD for a guest: its stored version alone, no conversion webhook, and AMI terms optional. */

@@ -18,7 +18,7 @@ const FIELDS: Field[] = [
   { title: 'day of the week', low: 0, high: 6, names: 'sun mon tue wed thu fri sat'.split(' ') },
 ];
 
-function numberOf(text: string, { low, names = [] }: Field): number {
+function parseNumber(text: string, { low, names = [] }: Field): number {
   if (names.includes(text.toLowerCase())) return low + names.indexOf(text.toLowerCase());
   return /^\d+$/.test(text) ? Number(text) : NaN;
 }
@@ -27,8 +27,8 @@ function isValidRange(text: string, field: Field): boolean {
   const [, first, last = first, step = '1'] = /^(?:[*?]|(\w+)(?:-(\w+))?)(?:\/(\d+))?$/.exec(text) ?? [];
   if (!Number(step)) return false;
   if (!first || !last) return /^[*?](\/\d+)?$/.test(text);
-  const start = numberOf(first, field);
-  const end = numberOf(last, field);
+  const start = parseNumber(first, field);
+  const end = parseNumber(last, field);
   return field.low <= start && start <= end && end <= field.high;
 }
 

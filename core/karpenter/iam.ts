@@ -1,6 +1,6 @@
 // What Karpenter and the agent need in AWS, held to one cluster, one region, its node roles and its queue.
 import { NODE_POOL_LABEL } from './names.ts';
-import { capabilitiesOf } from './releases.ts';
+import { getCapabilities } from './releases.ts';
 
 export interface Statement {
   Sid: string;
@@ -40,7 +40,7 @@ function tagged(clusterName: string, where: ('Resource' | 'Request')[], key: str
 }
 
 function compute({ version, partition, region, clusterName, reboots }: IamScope): Statement[] {
-  const { ec2Reads, launchResources } = capabilitiesOf(version);
+  const { ec2Reads, launchResources } = getCapabilities(version);
   // The ARNs allow any account, because a shared VPC's subnets belong to another one. The ARNs of images and snapshots
   // have no account at all.
   const arns = (...types: string[]): string[] =>
@@ -126,7 +126,7 @@ function identity({ version, partition, account, clusterName, nodeRoles }: IamSc
     // Karpenter cannot finish deleting a class without GetInstanceProfile and, in the releases that call it,
     // ListInstanceProfiles. That holds even for a class that names an existing profile.
     allow('ReadProfiles', actions('iam', ['GetInstanceProfile']), profiles),
-    ...(capabilitiesOf(version).listsInstanceProfiles
+    ...(getCapabilities(version).listsInstanceProfiles
       ? [allow('ListProfiles', actions('iam', ['ListInstanceProfiles']), ['*'])]
       : []),
   ];

@@ -1,5 +1,5 @@
 import { LEADER_LEASE } from './names.ts';
-import { capabilitiesOf, KNOWN_GATES, KNOWN_RELEASES } from './releases.ts';
+import { getCapabilities, KNOWN_GATES, KNOWN_RELEASES } from './releases.ts';
 
 export interface PolicyRule {
   apiGroups: string[];
@@ -23,12 +23,12 @@ interface Controller {
 
 /** Whether it schedules pods by their dynamic resource claims. */
 export const usesResourceClaims = ({ version, settings }: Controller): boolean =>
-  capabilitiesOf(version).readsResourceClaims && settings?.ignoreDRARequests === false;
+  getCapabilities(version).readsResourceClaims && settings?.ignoreDRARequests === false;
 
 /** What the controller needs across the cluster. */
 export function clusterRules(controller: Controller): PolicyRule[] {
   const { version, featureGates: gates } = controller;
-  const release = capabilitiesOf(version);
+  const release = getCapabilities(version);
   const rules = [
     allow('karpenter.sh', ['nodepools', 'nodepools/status', 'nodeclaims', 'nodeclaims/status'], [...READ, ...EDIT]),
     allow('karpenter.sh', ['nodeclaims'], ['create', 'delete']),
@@ -72,7 +72,7 @@ export function namespaceRules(version: string, leaseNamespace: string): Record<
     allow('coordination.k8s.io', ['leases'], verbs, names);
   return {
     [leaseNamespace]: [leases(['get', 'watch', 'create']), leases(EDIT, [LEADER_LEASE])],
-    ...(capabilitiesOf(version).collectsNodeLeases && { 'kube-node-lease': [leases([...READ, 'delete'])] }),
+    ...(getCapabilities(version).collectsNodeLeases && { 'kube-node-lease': [leases([...READ, 'delete'])] }),
   };
 }
 

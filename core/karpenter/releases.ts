@@ -202,17 +202,17 @@ const CHANGES: Record<string, Partial<Capabilities>> = {
 };
 
 /** A number that orders 1.x versions. A missing patch counts as 0. */
-function rankOf(version: string): number {
+function rankVersion(version: string): number {
   const [, minor = 0, patch = 0] = version.split('.').map(Number);
   return minor * 10_000 + patch;
 }
 
-export const isOlderRelease = (version: string, other: string): boolean => rankOf(version) < rankOf(other);
+export const isOlderRelease = (version: string, other: string): boolean => rankVersion(version) < rankVersion(other);
 
 const known = new Map<string, Capabilities>();
 
 /** The capabilities of any 1.x release. One that is newer than the table counts as the table's last. */
-export function capabilitiesOf(version: string): Capabilities {
+export function getCapabilities(version: string): Capabilities {
   const cached = known.get(version);
   if (cached) return cached;
   let capabilities = FIRST_RELEASE;
@@ -239,7 +239,7 @@ export const releaseThatChanged = (capability: keyof Capabilities): string | und
 export const KNOWN_RELEASES = Object.keys(CHANGES);
 
 export function listGates(version: string): string[] {
-  const { gates, providerGates } = capabilitiesOf(version);
+  const { gates, providerGates } = getCapabilities(version);
   return [...gates, ...providerGates];
 }
 

@@ -61,12 +61,18 @@ export class Allowed {
 
   constructor(requirements: readonly Requirement[], key: string) {
     this.#all = requirements.filter((each) => each.key === key);
-    const valuesOf = (operator: string): string[] =>
+    const collectValues = (operator: string): string[] =>
       this.#all.flatMap((each) => (each.operator === operator ? (each.values ?? []) : []));
-    this.#excluded = valuesOf('NotIn');
-    this.#lowest = Math.max(...valuesOf('Gt').map((bound) => Number(bound) + 1), ...valuesOf('Gte').map(Number));
-    this.#highest = Math.min(...valuesOf('Lt').map((bound) => Number(bound) - 1), ...valuesOf('Lte').map(Number));
-    if (this.#uses('In')) this.listed = [...new Set(valuesOf('In'))].filter((value) => this.has(value));
+    this.#excluded = collectValues('NotIn');
+    this.#lowest = Math.max(
+      ...collectValues('Gt').map((bound) => Number(bound) + 1),
+      ...collectValues('Gte').map(Number),
+    );
+    this.#highest = Math.min(
+      ...collectValues('Lt').map((bound) => Number(bound) - 1),
+      ...collectValues('Lte').map(Number),
+    );
+    if (this.#uses('In')) this.listed = [...new Set(collectValues('In'))].filter((value) => this.has(value));
   }
 
   /** Whether any requirement names the label. */

@@ -1,6 +1,6 @@
 // Asks the management cluster whether clusters are really drained or detached, before they are removed.
 import { groupBy } from '../../core/base/collections.ts';
-import { Failure, messageOf } from '../../core/base/errors.ts';
+import { Failure, describeError } from '../../core/base/errors.ts';
 import { listSome } from '../../core/base/text.ts';
 import type { ClusterEntry } from '../../core/contract/tree.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
@@ -23,15 +23,15 @@ export function checkStateReached(state: ClusterEntry['state'], row: ClusterStat
 const WITHOUT_PROOF = 'To remove without that proof, which may strand instances, pass --no-require-drained.';
 
 export async function requireDrained(
-  clientOf: (managementCluster: string) => KubeClient,
+  getClient: (managementCluster: string) => KubeClient,
   clusters: readonly ClusterEntry[],
 ): Promise<void> {
   const doubts: string[] = [];
   for (const [name, own] of groupBy(clusters, (entry) => entry.managementCluster)) {
-    const sources = await listSources(clientOf(name)).catch((error: unknown) => {
+    const sources = await listSources(getClient(name)).catch((error: unknown) => {
       const ids = listSome(own.map(({ id }) => id));
       throw new Failure(
-        `Refusing to remove ${ids}, since the management cluster cannot be asked whether the drain has finished. ${messageOf(error)} ${WITHOUT_PROOF}`,
+        `Refusing to remove ${ids}, since the management cluster cannot be asked whether the drain has finished. ${describeError(error)} ${WITHOUT_PROOF}`,
         { cause: error },
       );
     });

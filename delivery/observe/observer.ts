@@ -1,6 +1,6 @@
 // The statuses of the clusters, from a few lists and watches on each management cluster, however large the fleet.
 import { groupBy } from '../../core/base/collections.ts';
-import { Failure, messageOf } from '../../core/base/errors.ts';
+import { Failure, describeError } from '../../core/base/errors.ts';
 import { inParallel } from '../../core/base/parallel.ts';
 import { listSome } from '../../core/base/text.ts';
 import { PRODUCT } from '../../core/contract/names.ts';
@@ -52,7 +52,7 @@ class ManagementView {
     await this.client.connect();
     const error = await this.list(watch);
     if (hasStatus(error, 401, 403))
-      throw new Failure(`${messageOf(error)}. Bind the bootstrap's ClusterRole ${PRODUCT}-reader to this user.`);
+      throw new Failure(`${describeError(error)}. Bind the bootstrap's ClusterRole ${PRODUCT}-reader to this user.`);
   }
 
   /** Gives the error, if there is one. */
@@ -70,7 +70,7 @@ class ManagementView {
         });
       return undefined;
     } catch (error) {
-      this.#error = messageOf(error);
+      this.#error = describeError(error);
       return error;
     }
   }
@@ -112,22 +112,22 @@ export class FleetObserver {
   readonly #views = new Map<KubeClient, ManagementView>();
 
   constructor(
-    private readonly clientOf: (managementCluster: string) => KubeClient,
+    private readonly getClient: (managementCluster: string) => KubeClient,
     private readonly watch: boolean,
   ) {}
 
   readonly observe: Observe = ({ id, managementCluster }) =>
-    this.#views.get(this.clientOf(managementCluster))?.observe(id) ?? { error: 'It has not been asked yet.' };
+    this.#views.get(this.getClient(managementCluster))?.observe(id) ?? { error: 'It has not been asked yet.' };
 
   /** Starts to follow the management clusters of these clusters. Others are never asked. */
   async follow(clusters: readonly Pick<ClusterEntry, 'id' | 'managementCluster'>[]): Promise<void> {
     const byName = groupBy(clusters, ({ managementCluster }) => managementCluster);
-    if (new Set([...byName.keys()].map(this.clientOf)).size < byName.size)
+    if (new Set([...byName.keys()].map(this.getClient)).size < byName.size)
       throw new Failure(
         `This fleet has the management clusters ${listSome([...byName.keys()])}. Name the context of each in gitops.contexts, and leave out --context.`,
       );
     await inParallel([...byName], byName.size, async ([name, own]) => {
-      const client = this.clientOf(name);
+      const client = this.getClient(name);
       const known = this.#views.get(client);
       const view = known ?? new ManagementView(client);
       this.#views.set(client, view);

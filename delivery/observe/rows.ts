@@ -5,7 +5,7 @@ import { byText } from '../../core/base/text.ts';
 import { parseConfig, type AgentConfig } from '../../core/contract/config.ts';
 import { describeLeaks } from '../../core/contract/leaks.ts';
 import { CONFIG_KEY, NAMES, STATUS_KEY } from '../../core/contract/names.ts';
-import { revisionOf } from '../../core/contract/revision.ts';
+import { getRevision } from '../../core/contract/revision.ts';
 import { parseStatus, type AgentStatus } from '../../core/contract/status.ts';
 import type { Replacement } from '../../core/contract/windows.ts';
 import type { DataObject, Deployment, KubeObject } from '../../clients/kube/resources.ts';
@@ -109,7 +109,7 @@ export function observe(
 ): Observed {
   return {
     config: configMap && readConfig(configMap),
-    syncedRevision: revisionOf(configMap),
+    syncedRevision: getRevision(configMap),
     status: statusMap && readStatus(statusMap),
     agentAlive: !!agent?.status?.availableReplicas,
   };

@@ -25,7 +25,7 @@ function planCluster(change: UnitChange, sides?: Sides): ClusterPlan {
   const rejections = findRejections(sides);
   const causes = findCauses(sides).filter(({ object }) => !rejections.some((each) => each.object === object));
   const pools = [...sides.old.pools.keys()].map((name) =>
-    planPool({ name, nodeClass: sides.old.classOf(name) }, causes, sides),
+    planPool({ name, nodeClass: sides.old.getClassName(name) }, causes, sides),
   );
   return { change, sides, causes, pools, rejections };
 }

@@ -15,26 +15,26 @@ import { readVariables } from './causes/karpenter.ts';
 import { NodeSetup, type Sides } from './node-setup.ts';
 import { type Notice } from './report.ts';
 
-const surroundingsOf = (setup: NodeSetup, pool: string): Surroundings => ({
+const getSurroundings = (setup: NodeSetup, pool: string): Surroundings => ({
   architectures: setup.architectures,
-  kubelet: setup.classes.get(setup.classOf(pool) ?? '')?.spec?.kubelet,
+  kubelet: setup.classes.get(setup.getClassName(pool) ?? '')?.spec?.kubelet,
   overhead: readVariables(setup)[CONTROLLER_SETTINGS.vmMemoryOverheadPercent.variable],
 });
 
 const launchableIn = (setup: NodeSetup, pool: string): Launchable =>
-  findLaunchable(setup.pools.get(pool)?.spec, surroundingsOf(setup, pool));
+  findLaunchable(setup.pools.get(pool)?.spec, getSurroundings(setup, pool));
 
 /** All that decides a pool's types. Most changes leave it as it was, and then no instance type is looked at. */
-const inputsOf = (setup: NodeSetup, pool: string): unknown => [
+const collectInputs = (setup: NodeSetup, pool: string): unknown => [
   poolRequirements(setup.pools.get(pool)?.spec),
-  surroundingsOf(setup, pool),
+  getSurroundings(setup, pool),
 ];
 
-const namesOf = ({ types, newer }: Launchable): string[] => [...types.map(({ name }) => name), ...newer];
+const listTypeNames = ({ types, newer }: Launchable): string[] => [...types.map(({ name }) => name), ...newer];
 
 function typeNotices(pool: string, before: Launchable, after: Launchable): Notice[] {
-  const gained = difference(namesOf(after), namesOf(before));
-  const lost = difference(namesOf(before), namesOf(after));
+  const gained = difference(listTypeNames(after), listTypeNames(before));
+  const lost = difference(listTypeNames(before), listTypeNames(after));
   const changes = [
     ...(gained.length ? [`widens by ${count(gained.length, 'instance type')} (${listSome(gained, 3)})`] : []),
     ...(lost.length ? [`narrows by ${count(lost.length, 'instance type')} (${listSome(lost, 3)})`] : []),
@@ -71,7 +71,7 @@ export function findCostNotices(sides: Sides): Notice[] {
   const { old, now } = sides;
   return [...now.pools.keys()].flatMap((pool) => {
     if (!old.pools.has(pool)) return newPoolNotices(pool, now);
-    const isSame = sameJson(inputsOf(old, pool), inputsOf(now, pool));
+    const isSame = sameJson(collectInputs(old, pool), collectInputs(now, pool));
     const ofTypes = isSame ? [] : typeNotices(pool, launchableIn(old, pool), launchableIn(now, pool));
     return [...ofTypes, ...limitNotices(pool, sides)];
   });

@@ -23,7 +23,7 @@ import { isCluster, type UnitChange } from './unit-change.ts';
 
 type Item = { text: string; manifest?: Manifest };
 
-function patchOf(before: string, after: string): string[] {
+function diffLines(before: string, after: string): string[] {
   const hunks = structuredPatch('', '', before, after, '', '', { context: 2, maxEditLength: 2000 })?.hunks;
   return hunks
     ? hunks.flatMap(({ lines }) => ['@@', ...lines]).slice(1)
@@ -31,7 +31,7 @@ function patchOf(before: string, after: string): string[] {
 }
 
 /** A file's objects by title; or the file as one item, if it holds anything else. */
-function itemsOf(name: string, text?: string): Map<string, Item> {
+function parseItems(name: string, text?: string): Map<string, Item> {
   if (text === undefined) return new Map();
   // A file that was broken by hand on the branch is compared as text.
   const documents = readYaml(text) ?? [];
@@ -47,8 +47,8 @@ function itemsOf(name: string, text?: string): Map<string, Item> {
   );
 }
 
-function changeOf(object: string, oldText?: string, newText?: string): ObjectChange {
-  const patch = patchOf(oldText ?? '', newText ?? '');
+function compareObject(object: string, oldText?: string, newText?: string): ObjectChange {
+  const patch = diffLines(oldText ?? '', newText ?? '');
   if (newText === undefined) return { object, action: 'removed', patch };
   return { object, action: oldText === undefined ? 'added' : 'changed', patch };
 }
@@ -80,17 +80,17 @@ function summarizeCrd(object: string, old: Partial<Item>, now: Partial<Item>): O
 }
 
 function compareFile(name: string, oldText?: string, newText?: string): ObjectChange[] {
-  const before = itemsOf(name, oldText);
-  const after = itemsOf(name, newText);
+  const before = parseItems(name, oldText);
+  const after = parseItems(name, newText);
   const changes: ObjectChange[] = [];
   for (const object of new Set([...after.keys(), ...before.keys()])) {
     const old: Partial<Item> = before.get(object) ?? {};
     const now: Partial<Item> = after.get(object) ?? {};
     if (old.text === now.text || (old.manifest && sameJson(old.manifest, now.manifest))) continue;
-    changes.push(object.includes(CRD) ? summarizeCrd(object, old, now) : changeOf(object, old.text, now.text));
+    changes.push(object.includes(CRD) ? summarizeCrd(object, old, now) : compareObject(object, old.text, now.text));
   }
   // If the objects are equal, only comments or layout differ.
-  return changes.length ? changes : [changeOf(name, oldText, newText)];
+  return changes.length ? changes : [compareObject(name, oldText, newText)];
 }
 
 /** A file's name as the report shows it: with `guest/` or `management/`, and without the cluster's directory. */

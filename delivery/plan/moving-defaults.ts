@@ -21,7 +21,7 @@ function editionIn({ classes }: NodeSetup): number {
   return reserved === '0' ? 2 : 1;
 }
 
-function valuesOf(setting: MovingDefault, { before, after, stored }: Rerendered): Record<'from' | 'to', unknown> {
+function findOldAndNew(setting: MovingDefault, { before, after, stored }: Rerendered): Record<'from' | 'to', unknown> {
   if (setting === 'nodes.edition') return { from: before.edition ?? editionIn(stored()), to: after.edition };
   return { from: before.karpenterVersion ?? stored().config?.karpenterVersion, to: after.karpenterVersion };
 }
@@ -29,7 +29,9 @@ function valuesOf(setting: MovingDefault, { before, after, stored }: Rerendered)
 /** A message for each default that would move clusters, with the line that keeps them. */
 export function refuseMovingDefaults(clusters: readonly Rerendered[]): string[] {
   const moves = clusters
-    .flatMap((cluster) => cluster.defaulted.map((setting) => ({ cluster, setting, ...valuesOf(setting, cluster) })))
+    .flatMap((cluster) =>
+      cluster.defaulted.map((setting) => ({ cluster, setting, ...findOldAndNew(setting, cluster) })),
+    )
     .filter(({ from, to }) => from !== undefined && from !== to);
   return [...groupBy(moves, ({ setting, from }) => `${setting} ${String(from)}`).values()].map((same) => {
     const { setting, from, to } = same[0];

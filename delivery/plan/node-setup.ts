@@ -87,12 +87,12 @@ export class NodeSetup {
   }
 
   /** The name of the class that a pool launches from. */
-  classOf(pool: string): string | undefined {
+  getClassName(pool: string): string | undefined {
     return valueAt(this.pools.get(pool), ['spec', 'template', 'spec', 'nodeClassRef', 'name']) as string | undefined;
   }
 
   /** The boot pools of a class's profile, one for each architecture. A standalone cluster has none. */
-  bootPoolsOf(nodeClass: string): { architecture: Architecture; manifest: Manifest }[] {
+  findBootPools(nodeClass: string): { architecture: Architecture; manifest: Manifest }[] {
     const platform = this.config?.platform;
     if (platform?.type !== 'hosted') return [];
     const { nodePools } = platform.profiles?.find(({ classes }) => classes.includes(nodeClass)) ?? platform;
@@ -102,8 +102,8 @@ export class NodeSetup {
     });
   }
 
-  bootOf(nodeClass: string): BootInputs | undefined {
-    const pool = this.bootPoolsOf(nodeClass)[0]?.manifest;
+  getBootInputs(nodeClass: string): BootInputs | undefined {
+    const pool = this.findBootPools(nodeClass)[0]?.manifest;
     if (!pool) return undefined;
     const [kubeletName = '', ...others] = configNames(pool, 'config').concat(configNames(pool, 'tuningConfig'));
     const delivered = new Map([...this.#configMaps].filter(([name]) => others.includes(name)));
@@ -111,13 +111,13 @@ export class NodeSetup {
   }
 
   /** The main container of the agent's or of Karpenter's Deployment. */
-  containerOf(deployment: string): JsonObject {
+  getContainer(deployment: string): JsonObject {
     return (valueAt(this.#deployments.get(deployment), ['spec', 'template', 'spec', 'containers', 0]) ??
       {}) as JsonObject;
   }
 
-  imageOf(deployment: string): string | undefined {
-    return this.containerOf(deployment).image as string | undefined;
+  getImage(deployment: string): string | undefined {
+    return this.getContainer(deployment).image as string | undefined;
   }
 
   /** The version of a hosted cluster's control plane, which Karpenter's pod names as HyperShift's own pods do. */

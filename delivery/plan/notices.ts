@@ -4,7 +4,7 @@ import { listSome } from '../../core/base/text.ts';
 import { DEFAULT_CLASS } from '../../core/contract/node-class.ts';
 import { isNewerRelease, openShiftMinor } from '../../core/contract/release.ts';
 import { isAlwaysClosed } from '../../core/karpenter/budgets.ts';
-import { capabilitiesOf, DEFAULT_VERSION } from '../../core/karpenter/releases.ts';
+import { getCapabilities, DEFAULT_VERSION } from '../../core/karpenter/releases.ts';
 import { RELEASE_FIELD } from './causes/boot.ts';
 import { parseGates, readVariables } from './causes/karpenter.ts';
 import type { ClusterPlan, LivePools } from './cluster-plan.ts';
@@ -21,8 +21,8 @@ const reboots = (setup: NodeSetup): boolean =>
   parseGates(readVariables(setup).AWS_FEATURE_GATES).RebootForRepair === 'true';
 
 const needsNewPolicy: Check = ({ sides: { old, now } }) => {
-  const rightsOf = (setup: NodeSetup): unknown => {
-    const { ec2Reads, launchResources, listsInstanceProfiles } = capabilitiesOf(versionIn(setup));
+  const listNeededRights = (setup: NodeSetup): unknown => {
+    const { ec2Reads, launchResources, listsInstanceProfiles } = getCapabilities(versionIn(setup));
     return [ec2Reads, launchResources, listsInstanceProfiles];
   };
   const queue = readVariables(now).INTERRUPTION_QUEUE;
@@ -30,7 +30,7 @@ const needsNewPolicy: Check = ({ sides: { old, now } }) => {
     ['role', 'instanceProfile'].some((field) => before.spec?.[field] !== after.spec?.[field]),
   );
   const reasons = [
-    !sameJson(rightsOf(old), rightsOf(now)) && `Karpenter ${versionIn(now)}`,
+    !sameJson(listNeededRights(old), listNeededRights(now)) && `Karpenter ${versionIn(now)}`,
     !!queue && queue !== readVariables(old).INTERRUPTION_QUEUE && 'The interruption queue',
     reboots(now) && !reboots(old) && 'The feature gate RebootForRepair',
     passesOtherRole && "The nodes' new role or instance profile",
@@ -42,8 +42,8 @@ const needsNewPolicy: Check = ({ sides: { old, now } }) => {
 
 const gatesTurnOn: Check = ({ sides: { old, now } }) => {
   const set = parseGates(readVariables(now).FEATURE_GATES);
-  const before = capabilitiesOf(versionIn(old)).gatesOnByDefault;
-  return capabilitiesOf(versionIn(now))
+  const before = getCapabilities(versionIn(old)).gatesOnByDefault;
+  return getCapabilities(versionIn(now))
     .gatesOnByDefault.filter((gate) => !before.includes(gate) && !set[gate])
     .map(
       (gate) =>
@@ -64,7 +64,7 @@ const releaseGoesBack: Check = ({ causes }) =>
 const nodesStayBehind: Check = ({ sides: { old, now } }) => {
   const controlPlane = now.controlPlaneRelease;
   if (!controlPlane || controlPlane === old.controlPlaneRelease) return [];
-  const releases = [...now.classes.keys()].flatMap((name) => now.bootOf(name)?.pool ?? []).map(bootPoolRelease);
+  const releases = [...now.classes.keys()].flatMap((name) => now.getBootInputs(name)?.pool ?? []).map(bootPoolRelease);
   const behind = [...new Set(releases)].filter((release) => isNewerRelease(controlPlane, release));
   if (!behind.length) return [];
   return [

@@ -117,10 +117,10 @@ export class PartFinder {
 
 /** A change on top of one that has not passed yet. Where both set a field, the later value stands. */
 export function combineChanges(earlier: Change, later: Change): Change {
-  const placeOf = (part: string): string => part.slice(0, part.indexOf('.'));
-  const places = new Set(later.parts.map(placeOf));
+  const getPlace = (part: string): string => part.slice(0, part.indexOf('.'));
+  const places = new Set(later.parts.map(getPlace));
   return {
-    parts: [...earlier.parts.filter((part) => !places.has(placeOf(part))), ...later.parts],
+    parts: [...earlier.parts.filter((part) => !places.has(getPlace(part))), ...later.parts],
     lines: [...new Set([...earlier.lines, ...later.lines])].slice(-2 * MAX_LINES),
     replacesNodes: earlier.replacesNodes || later.replacesNodes,
   };

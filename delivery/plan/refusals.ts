@@ -22,8 +22,8 @@ interface Rule {
 }
 
 function keepsImage({ old, now }: Sides, deployment: string): boolean {
-  const before = old.imageOf(deployment);
-  return !!before && isSameImage(before, now.imageOf(deployment) ?? '');
+  const before = old.getImage(deployment);
+  return !!before && isSameImage(before, now.getImage(deployment) ?? '');
 }
 
 const SECOND_TREE: Rule = {
@@ -48,14 +48,14 @@ const SAME_AGENT: Rule = {
   isBroken: (cluster) =>
     cluster.before.packageVersion !== cluster.after.packageVersion && keepsImage(cluster, NAMES.agent),
   message: (names, { now }) =>
-    `Another version of hcp-karpenter rendered ${names}, and images.agent is still ${now.imageOf(NAMES.agent)}. An agent works only with the files of its own version. ` +
+    `Another version of hcp-karpenter rendered ${names}, and images.agent is still ${now.getImage(NAMES.agent)}. An agent works only with the files of its own version. ` +
     `Give the image the tag \${VERSION}, which the command migrate does, and build it from hcp-karpenter ${VERSION}.`,
 };
 
 const SAME_KARPENTER: Rule = {
   isBroken(cluster) {
     const { old, now } = cluster;
-    const running = karpenterVersionInTag(old.imageOf(NAMES.karpenter) ?? '') ?? old.config?.karpenterVersion;
+    const running = karpenterVersionInTag(old.getImage(NAMES.karpenter) ?? '') ?? old.config?.karpenterVersion;
     return running !== now.config?.karpenterVersion && keepsImage(cluster, NAMES.karpenter);
   },
   message: (names, { now }) =>

@@ -1,5 +1,5 @@
 // The changes that a guest's API server will not make.
-import { capabilitiesOf, DEFAULT_VERSION } from '../../core/karpenter/releases.ts';
+import { getCapabilities, DEFAULT_VERSION } from '../../core/karpenter/releases.ts';
 import { classTitle, poolTitle } from './causes/all.ts';
 import { isStatic } from './causes/pools.ts';
 import { pairByName, type Sides } from './node-setup.ts';
@@ -15,7 +15,7 @@ export function findRejections({ old, now }: Sides): Rejection[] {
   const version = now.config?.karpenterVersion ?? DEFAULT_VERSION;
   const ofClasses = pairByName(old.classes, now.classes)
     .filter(
-      ({ before, after }) => !capabilitiesOf(version).schema.mutableRole && before.spec?.role !== after.spec?.role,
+      ({ before, after }) => !getCapabilities(version).schema.mutableRole && before.spec?.role !== after.spec?.role,
     )
     .map(({ name }) => ({
       object: classTitle(name),

@@ -28,7 +28,7 @@ function summarizeRing(name: string, plans: readonly ClusterPlan[], readLive?: R
   };
 }
 
-/** `rings` gives the order, and `ringOf` each cluster's ring. */
+/** `rings.names` gives the order, and `rings.of` each cluster's ring. */
 export function summarizeRings(
   plans: readonly ClusterPlan[],
   rings: { readonly names: readonly string[]; readonly of: (plan: ClusterPlan) => string },

@@ -1,7 +1,7 @@
 // Compares a rendered fleet with a directory, and writes it there. Only the files that differ are touched.
 import * as fs from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { codeOf, Failure, messageOf } from '../../core/base/errors.ts';
+import { getErrorCode, Failure, describeError } from '../../core/base/errors.ts';
 import type { Steps } from '../../core/base/steps.ts';
 import type { RenderedFleet } from '../../core/contract/tree.ts';
 import type { ChangeAction } from '../plan/report.ts';
@@ -88,11 +88,11 @@ function removeEmptyParents(out: string, path: string): void {
  * it, and added after.
  */
 function commit(changes: readonly FileChange[], out: string, staging: string): void {
-  const pathsOf = (action: FileChange['action']): string[] =>
+  const listPaths = (action: FileChange['action']): string[] =>
     changes.filter((each) => each.action === action).map(({ path }) => path);
   const isIndex = (path: string): boolean => UNIT_INDEX.test(path);
-  const moves = movesUnder('', out, staging, new Set(pathsOf('changed')));
-  const removed = pathsOf('removed').sort((a, b) => Number(isIndex(a)) - Number(isIndex(b)));
+  const moves = movesUnder('', out, staging, new Set(listPaths('changed')));
+  const removed = listPaths('removed').sort((a, b) => Number(isIndex(a)) - Number(isIndex(b)));
   // Indexes and whole directories, which bring their own index, go before single manifests.
   const isManifest = (path: string): boolean => path.endsWith('.yaml');
   for (const path of removed) fs.rmSync(join(out, path), { force: true });
@@ -116,8 +116,8 @@ export function* writeDirectory(fleet: RenderedFleet, directory: string): Steps<
     commit(changes, out, staging);
     return changes;
   } catch (error) {
-    if (error instanceof Failure || !codeOf(error)) throw error;
-    throw new Failure(`Cannot write ${directory}: ${messageOf(error)}.`, { cause: error });
+    if (error instanceof Failure || !getErrorCode(error)) throw error;
+    throw new Failure(`Cannot write ${directory}: ${describeError(error)}.`, { cause: error });
   } finally {
     if (staging) clearStaging(staging);
   }

@@ -20,21 +20,21 @@ const INSTALLED = ['cdk8s', 'cdk8s-plus-28', 'constructs'];
 /** A smaller fleet renders in a moment, and leaves no file in the user's cache. */
 const MIN_CLUSTERS = 100;
 
-const digestOf = (value: unknown): string => hash('sha256', JSON.stringify(value), 'base64url');
+const digestJson = (value: unknown): string => hash('sha256', JSON.stringify(value), 'base64url');
 
 /** Where a patch is written reaches only messages, and changes with every line above it. */
 const withoutPlaces = (patches: readonly Patch[] = []): object[] =>
   patches.map((patch) => ({ ...patch, place: undefined }));
 
 /** Gives the digest of all that a cluster's files are made from. The order of keys counts, since it can reach a file. */
-function inputsOf({ gitops }: Fleet): (cluster: Cluster) => string {
+function digestInputs({ gitops }: Fleet): (cluster: Cluster) => string {
   const require = createRequire(import.meta.url);
   const versions = INSTALLED.map((name) => (require(`${name}/package.json`) as { version: string }).version);
-  const common = digestOf([BUILD, versions, { ...gitops, patches: withoutPlaces(gitops?.patches) }]);
-  const digestOfCrds = oncePerObject(digestOf);
+  const common = digestJson([BUILD, versions, { ...gitops, patches: withoutPlaces(gitops?.patches) }]);
+  const digestOfCrds = oncePerObject(digestJson);
   return oncePerObject((cluster) => {
     const { crds, patches } = cluster;
-    return digestOf([
+    return digestJson([
       common,
       { ...cluster, crds: digestOfCrds(crds), patches: withoutPlaces(patches), patchedEarly: undefined },
     ]);
@@ -53,14 +53,14 @@ export function renderWithShortcuts(fleet: Fleet): RenderedFleet {
   const plain = renderFleet(fleet);
   if (!BUILD || fleet.clusters.length < MIN_CLUSTERS) return plain;
   const memo = openMemo();
-  const inputs = inputsOf(fleet);
+  const inputs = digestInputs(fleet);
   const sources = new Map(plain.clusters.map(({ entry }, i) => [clusterDir(entry), fleet.clusters[i] as Cluster]));
-  const sourceOf = ({ entry }: RenderedCluster): Cluster => sources.get(clusterDir(entry)) as Cluster;
+  const getSource = ({ entry }: RenderedCluster): Cluster => sources.get(clusterDir(entry)) as Cluster;
   return {
     ...plain,
-    recall: (cluster) => memo?.get(inputs(sourceOf(cluster))),
+    recall: (cluster) => memo?.get(inputs(getSource(cluster))),
     *renderAll(clusters) {
-      const tasks = clusters.map((each) => ({ ...each, cluster: sourceOf(each) }));
+      const tasks = clusters.map((each) => ({ ...each, cluster: getSource(each) }));
       const script = new URL('../render-worker.js', import.meta.url);
       for (const unit of renderOnThreads(tasks, { script, workers: workersFor(tasks.length), gitops: fleet.gitops })) {
         memo?.set(inputs(sources.get(unit.dir) as Cluster), computeFingerprint(unit));

@@ -1,13 +1,13 @@
 // The directory in which new files are written before they move into the output.
 import * as fs from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { codeOf } from '../../core/base/errors.ts';
+import { getErrorCode } from '../../core/base/errors.ts';
 
 function isRunning(pid: number): boolean {
   try {
     return pid !== process.pid && process.kill(pid, 0);
   } catch (error) {
-    return codeOf(error) === 'EPERM';
+    return getErrorCode(error) === 'EPERM';
   }
 }
 

@@ -8,7 +8,7 @@ import { GuestChart } from '../../charts/guest.ts';
 import { ManagementChart } from '../../charts/management.ts';
 import { KNOWN_CONTENT, ManifestFile } from '../../charts/manifest-file.ts';
 import { addReaderRole } from '../../charts/reader-role.ts';
-import { destinationOf, type ClusterEntry, type Destination } from '../../core/contract/tree.ts';
+import { toDestination, type ClusterEntry, type Destination } from '../../core/contract/tree.ts';
 import type { Cluster, GitOps } from '../../inventory/cluster.ts';
 
 export interface ClusterCharts {
@@ -55,7 +55,7 @@ function addMonitoring(app: App, monitored: readonly ClusterEntry[]): void {
 /** What a management cluster needs once, whatever the number of its clusters. */
 export function bootstrapCharts({ managementCluster, clusters, former }: Bootstrap, gitops?: GitOps): Chart[] {
   const app = new App();
-  const destinations = [...clusters.map(destinationOf), ...former];
+  const destinations = [...clusters.map(toDestination), ...former];
   if (gitops?.argocd)
     new ArgoCdChart(app, 'argocd', { gitops, argocd: gitops.argocd, managementCluster, destinations });
   if (gitops?.flux) addGitRepositories(newFile(app, 'flux', 'git-repository'), gitops, gitops.flux, clusters);

@@ -2,7 +2,7 @@
 import { Failure } from '../../core/base/errors.ts';
 import { formatPath } from '../../core/base/json.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
-import { manifestsOf, objectsUnder } from '../../charts/api-objects.ts';
+import { collectManifests, objectsUnder } from '../../charts/api-objects.ts';
 import type { GuestChart } from '../../charts/guest.ts';
 import type { ManagementChart } from '../../charts/management.ts';
 import { isOwnedField } from '../../core/contract/node-class.ts';
@@ -11,7 +11,7 @@ import { hostedPlacement } from '../../inventory/guest/class-specs.ts';
 import { forbiddenChange } from '../../inventory/patches/protected.ts';
 import { mergeNodeSpec } from '../../inventory/settings.ts';
 import { validate } from '../../inventory/validate.ts';
-import { schemaOf } from '../../core/karpenter/crds.ts';
+import { findSchema } from '../../core/karpenter/crds.ts';
 import type { Schema } from '../../core/karpenter/schema.ts';
 
 export interface ClusterChartSet {
@@ -35,7 +35,7 @@ function specFault({ kind, spec = {} }: Manifest, schema: Schema): string | unde
 /** Why the agent could not apply this object of a guest chart, if it could not. `kinds` are those that the chart had. */
 function guestFault(manifest: Manifest, kinds: ReadonlySet<string>, { crds }: Cluster): string | undefined {
   const title = `${manifest.kind} ${manifest.metadata.name}`;
-  const schema = manifest.kind === 'NodeClaim' ? undefined : schemaOf(crds, manifest.kind)?.properties?.spec;
+  const schema = manifest.kind === 'NodeClaim' ? undefined : findSchema(crds, manifest.kind)?.properties?.spec;
   if (!schema)
     return kinds.has(manifest.kind) ? undefined : `adds ${title} to the guest, where the agent applies no such kind.`;
   const fault = specFault(manifest, schema);
@@ -55,7 +55,7 @@ export function customizeCharts(charts: ClusterChartSet, customize: Customizer):
     ...before.map(({ object, manifest }) =>
       forbiddenChange(manifest, remaining.has(object) ? object.toJson() : undefined),
     ),
-    ...manifestsOf(guest).map((manifest) => guestFault(manifest, kinds, cluster)),
+    ...collectManifests(guest).map((manifest) => guestFault(manifest, kinds, cluster)),
   ].find(Boolean);
   if (fault) throw new Failure(`In ${cluster.id}, customize ${fault}`);
 }

@@ -8,7 +8,7 @@ import { fitName, shortHash, VERSION } from '../../core/contract/names.ts';
 import {
   bootstrapDir,
   clusterDir,
-  destinationOf,
+  toDestination,
   fluxFile,
   withIndex,
   type ClusterEntry,
@@ -32,7 +32,7 @@ import {
   type FileOf,
 } from './manifests.ts';
 import { findTargets, patchCluster, patchFiles, unmatched } from './patches.ts';
-import { textFiles, textOf } from './text.ts';
+import { textFiles, renderText } from './text.ts';
 import { validateCluster } from './validate.ts';
 
 type Renderable = Pick<Fleet, 'clusters' | 'gitops' | 'patches' | 'rollout'>;
@@ -69,7 +69,7 @@ export function renderCluster(cluster: Cluster, gitops?: GitOps, customize?: Cus
   const dir = clusterDir(entry);
   const { file: kustomization, revision } = buildKustomization(cluster, manifests);
   const files = textFiles(dir, [kustomization, ...manifests.management, ...manifests.guest]);
-  if (manifests.flux) files.set(fluxFile(entry), textOf(manifests.flux));
+  if (manifests.flux) files.set(fluxFile(entry), renderText(manifests.flux));
   return withIndex(dir, files, { cluster: entry, revision });
 }
 
@@ -78,10 +78,10 @@ const bootstrapFiles = (bootstrap: Bootstrap, gitops?: GitOps): FileOf[] =>
 
 /** Argo CD deletes nothing in a namespace that its project no longer allows, so the project keeps these. */
 function formerDestinations(clusters: readonly ClusterEntry[], earlier: readonly Destination[]): Destination[] {
-  const keyOf = ({ namespace, type }: Destination): string => `${namespace} ${type}`;
-  const former = new Map(earlier.map((each) => [keyOf(each), each]));
-  for (const cluster of clusters) former.delete(keyOf(destinationOf(cluster)));
-  return [...former.values()].sort((a, b) => byText(keyOf(a), keyOf(b)));
+  const toDestinationKey = ({ namespace, type }: Destination): string => `${namespace} ${type}`;
+  const former = new Map(earlier.map((each) => [toDestinationKey(each), each]));
+  for (const cluster of clusters) former.delete(toDestinationKey(toDestination(cluster)));
+  return [...former.values()].sort((a, b) => byText(toDestinationKey(a), toDestinationKey(b)));
 }
 
 function renderBootstrap(
@@ -172,6 +172,6 @@ export function renderExpected(cluster: Cluster): { manifests: Manifest[]; bundl
   return {
     revision: buildKustomization(cluster, patched).revision,
     manifests: documentsIn(management),
-    bundle: Object.fromEntries(guest.map(({ path, documents }) => [path.replace('guest/', ''), textOf(documents)])),
+    bundle: Object.fromEntries(guest.map(({ path, documents }) => [path.replace('guest/', ''), renderText(documents)])),
   };
 }

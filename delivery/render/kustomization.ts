@@ -3,17 +3,19 @@ import { basename } from 'node:path/posix';
 import { canonical } from '../../core/base/json.ts';
 import { toYaml } from '../../core/base/yaml.ts';
 import { NO_SUBSTITUTION } from '../../charts/api-objects.ts';
-import { labelsOf } from '../../charts/management.ts';
+import { buildLabels } from '../../charts/management.ts';
 import { fileDigest, computeSeal } from '../../core/contract/bundle.ts';
 import { ANNOTATIONS, NAMES } from '../../core/contract/names.ts';
 import type { Cluster } from '../../inventory/cluster.ts';
 import type { ClusterManifests, FileOf } from './manifests.ts';
-import { digestOf } from './text.ts';
+import { digestDocuments } from './text.ts';
 
 /** Lists the management files as resources, and packs the guest's files into the ConfigMap that the agent reads. */
 function withoutRevision(cluster: Cluster, { management, guest }: ClusterManifests): object {
-  const seal = computeSeal(guest.map(({ path, documents }) => ({ name: basename(path), digest: digestOf(documents) })));
-  const labels = { ...canonical(cluster.settings.labels), ...labelsOf(cluster) };
+  const seal = computeSeal(
+    guest.map(({ path, documents }) => ({ name: basename(path), digest: digestDocuments(documents) })),
+  );
+  const labels = { ...canonical(cluster.settings.labels), ...buildLabels(cluster) };
   const annotations = { ...canonical(cluster.settings.annotations), ...NO_SUBSTITUTION, [ANNOTATIONS.files]: seal };
   return {
     apiVersion: 'kustomize.config.k8s.io/v1beta1',
@@ -51,7 +53,7 @@ export function buildKustomization(
   manifests: ClusterManifests,
 ): { file: FileOf<object>; revision: string } {
   const kustomization = withoutRevision(cluster, manifests);
-  const managementDigests = manifests.management.map(({ documents }) => digestOf(documents));
+  const managementDigests = manifests.management.map(({ documents }) => digestDocuments(documents));
   // The prefix keeps any YAML parser from reading the digest as a number.
   const revision = `r-${fileDigest(JSON.stringify([kustomization, managementDigests]))}`;
   const documents = [{ ...kustomization, transformers: [revisionTransformer(revision)] }];

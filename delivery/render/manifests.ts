@@ -1,7 +1,7 @@
 // The second stage: charts to plain objects, grouped by the file that they go into.
 import type { Chart } from 'cdk8s';
 import type { Manifest } from '../../core/base/manifest.ts';
-import { manifestsOf } from '../../charts/api-objects.ts';
+import { collectManifests } from '../../charts/api-objects.ts';
 import { ManifestFile } from '../../charts/manifest-file.ts';
 import type { ClusterCharts } from './charts.ts';
 
@@ -27,24 +27,24 @@ export function knownContent(): Pick<Set<unknown>, 'has'> {
   return shared;
 }
 
-function documentsOf(file: ManifestFile, customized: boolean): readonly Manifest[] {
-  if (file.contentKey === undefined || customized) return manifestsOf(file);
-  const documents = shared.get(file.contentKey) ?? manifestsOf(file);
+function getDocuments(file: ManifestFile, customized: boolean): readonly Manifest[] {
+  if (file.contentKey === undefined || customized) return collectManifests(file);
+  const documents = shared.get(file.contentKey) ?? collectManifests(file);
   shared.set(file.contentKey, documents);
   return documents;
 }
 
 /** If a user's code has had the chart, none of its files is like another cluster's, and it may have objects of its own. */
 export function collectManifestFiles(chart: Chart, customized = false): FileOf[] {
-  const fileOf = (name: string, documents: readonly Manifest[]): FileOf => ({
+  const makeFile = (name: string, documents: readonly Manifest[]): FileOf => ({
     path: `${chart.node.id}/${name}.yaml`,
     documents,
   });
   const files = chart.node.children.filter((child) => child instanceof ManifestFile);
-  const added = chart.node.children.filter((child) => !(child instanceof ManifestFile)).flatMap(manifestsOf);
+  const added = chart.node.children.filter((child) => !(child instanceof ManifestFile)).flatMap(collectManifests);
   return [
-    ...files.map((file) => fileOf(file.node.id, documentsOf(file, customized))),
-    ...(added.length ? [fileOf('custom', added)] : []),
+    ...files.map((file) => makeFile(file.node.id, getDocuments(file, customized))),
+    ...(added.length ? [makeFile('custom', added)] : []),
   ];
 }
 
@@ -52,6 +52,6 @@ export function clusterManifests({ management, guest, flux }: ClusterCharts, cus
   return {
     management: collectManifestFiles(management, customized),
     guest: collectManifestFiles(guest, customized),
-    flux: flux && manifestsOf(flux),
+    flux: flux && collectManifests(flux),
   };
 }

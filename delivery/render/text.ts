@@ -5,10 +5,10 @@ import { fileDigest } from '../../core/contract/bundle.ts';
 import type { FileOf } from './manifests.ts';
 
 /** Documents that many clusters share, such as the CRDs, are one array, and so are serialized once. */
-export const textOf = oncePerObject((documents: readonly object[]) => toYaml(documents));
+export const renderText = oncePerObject((documents: readonly object[]) => toYaml(documents));
 
-export const digestOf = oncePerObject((documents: readonly object[]) => fileDigest(textOf(documents)));
+export const digestDocuments = oncePerObject((documents: readonly object[]) => fileDigest(renderText(documents)));
 
 /** The text of each file, by its path from the root of the rendered tree. */
 export const textFiles = (dir: string, files: readonly FileOf<object>[]): Map<string, string> =>
-  new Map(files.map(({ path, documents }) => [`${dir}/${path}`, textOf(documents)]));
+  new Map(files.map(({ path, documents }) => [`${dir}/${path}`, renderText(documents)]));

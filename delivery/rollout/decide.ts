@@ -84,14 +84,14 @@ interface Review {
 
 /** The earliest ring that has clusters to change goes next, once its own gates and those before it have passed. */
 function advance(draft: Draft, standings: readonly Standing[], { gates, probe }: Review): Commit | undefined {
-  const indexOf = ({ ring }: FleetCluster): number => draft.ring(ring).index;
+  const getRingIndex = ({ ring }: FleetCluster): number => draft.ring(ring).index;
   const eligible = standings.filter(({ state }) => state === 'ready' || state === 'unready');
-  const earliest = eligible.reduce((least, { cluster }) => Math.min(least, indexOf(cluster)), Infinity);
-  const [first, ...others] = eligible.filter(({ cluster }) => indexOf(cluster) === earliest);
+  const earliest = eligible.reduce((least, { cluster }) => Math.min(least, getRingIndex(cluster)), Infinity);
+  const [first, ...others] = eligible.filter(({ cluster }) => getRingIndex(cluster) === earliest);
   if (!first) return undefined;
   const batch = chooseBatch(draft, [first, ...others]);
   const isInTheWay = (cluster: FleetCluster): boolean =>
-    indexOf(cluster) <= earliest && draft.isPicked(cluster) && !batch.some((each) => each.cluster === cluster);
+    getRingIndex(cluster) <= earliest && draft.isPicked(cluster) && !batch.some((each) => each.cluster === cluster);
   if (gates.open.some(({ clusters }) => clusters.some(isInTheWay))) return undefined;
   for (const { cluster, state } of batch) {
     // An unready cluster gets a change that others have proved. If the user has asked for it, it is probed all the same.

@@ -2,7 +2,7 @@
 import { SECOND_MS } from '../../core/base/clock.ts';
 import { groupBy } from '../../core/base/collections.ts';
 import { count } from '../../core/base/text.ts';
-import { conditionOf } from '../../clients/kube/resources.ts';
+import { findCondition } from '../../clients/kube/resources.ts';
 import { listNames, type Draft } from './draft.ts';
 import { describeEach } from './health.ts';
 import { waitFor, type FleetCluster, type Wait } from './state.ts';
@@ -25,7 +25,8 @@ export interface Gates {
 }
 
 const clustersIn = (watched: readonly Watched[]): FleetCluster[] => watched.map(({ cluster }) => cluster);
-const readyMarkOf = ({ row }: Watched): string | undefined => conditionOf(row?.conditions, 'Ready')?.lastTransitionTime;
+const getReadyMark = ({ row }: Watched): string | undefined =>
+  findCondition(row?.conditions, 'Ready')?.lastTransitionTime;
 
 /** Of the clusters that were Ready and are not now, those that `maxUnhealthy` lets a ring go on without. */
 export function findTolerated(draft: Draft, watched: readonly Watched[]): Set<Watched> {
@@ -63,7 +64,7 @@ function pass(draft: Draft, batch: readonly Watched[]): void {
   draft.note(`${listNames(clustersIn(batch), 2)} passed`);
 }
 
-function soakSecondsOf(draft: Draft, { cluster, tried }: Watched): number {
+function chooseSoakSeconds(draft: Draft, { cluster, tried }: Watched): number {
   const { soakSeconds, waitForNodes } = draft.ring(tried.ring);
   if (tried.urgent || (draft.state.request.urgent && draft.isPicked(cluster))) return 0;
   return waitForNodes && draft.triedChange(cluster).replacesNodes
@@ -73,11 +74,11 @@ function soakSecondsOf(draft: Draft, { cluster, tried }: Watched): number {
 
 /** The soak begins anew after any break in a cluster's readiness, also one that no run was there to see. */
 function soak(draft: Draft, batch: readonly [Watched, ...Watched[]]): Wait | 'passed' | 'stalled' {
-  const soakMs = soakSecondsOf(draft, batch[0]) * SECOND_MS;
+  const soakMs = chooseSoakSeconds(draft, batch[0]) * SECOND_MS;
   const { ring } = batch[0].tried;
   const entries = batch.map(({ cluster }) => draft.entry(cluster));
   const isUnbroken = batch.every(
-    (each, i) => entries[i]?.phase === 'soaking' && entries[i].readyMark === readyMarkOf(each),
+    (each, i) => entries[i]?.phase === 'soaking' && entries[i].readyMark === getReadyMark(each),
   );
   const soakedMs = isUnbroken ? Math.min(...entries.map(({ soakingSince }) => draft.elapsedMs(soakingSince))) : 0;
   if (soakedMs >= soakMs) return 'passed';
@@ -86,7 +87,7 @@ function soak(draft: Draft, batch: readonly [Watched, ...Watched[]]): Wait | 'pa
       return 'stalled';
     for (const each of batch) {
       const { phase, since } = draft.entry(each.cluster);
-      const fields = { readyMark: readyMarkOf(each), soakingSince: draft.nowText };
+      const fields = { readyMark: getReadyMark(each), soakingSince: draft.nowText };
       draft.setPhase(each.cluster, 'soaking', phase === 'soaking' ? { ...fields, since } : fields);
     }
     draft.note(`Ring ${ring}: soak ${listNames(clustersIn(batch), 2)}`);

@@ -1,6 +1,6 @@
 // How a cluster is doing with the revision that a rollout gave it.
 import type { LedgerEntry } from '../../core/contract/ledger.ts';
-import { conditionOf } from '../../clients/kube/resources.ts';
+import { findCondition } from '../../clients/kube/resources.ts';
 import { checkStateReached } from '../observe/drained.ts';
 import type { Observation } from '../observe/observer.ts';
 import type { ClusterStatus } from '../observe/rows.ts';
@@ -42,7 +42,7 @@ export const isStopped = (row: ClusterStatus): boolean =>
   row.agentAlive && (!!row.hold || STOPPED.includes(row.reason));
 
 function judgeUnready(row: ClusterStatus): ClusterHealth['state'] {
-  const ready = conditionOf(row.conditions, 'Ready');
+  const ready = findCondition(row.conditions, 'Ready');
   const isReported = row.agentAlive && ready?.status === 'False' && ready.reason === row.reason;
   return isReported && !FOREIGN_FAULTS.includes(row.reason) ? 'failing' : 'silent';
 }

@@ -22,12 +22,12 @@ function hostedCandidate(
   cluster: string,
   id: string,
 ): { manifests: Manifest[]; nodePools: BootPool[] } {
-  const { kubelet, delivered = new Map<string, Manifest>() } = setup.bootOf(nodeClass) ?? {};
+  const { kubelet, delivered = new Map<string, Manifest>() } = setup.getBootInputs(nodeClass) ?? {};
   // The cluster may have some of these ConfigMaps already, and one directory cannot hold an object twice.
   const copyName = (name: string): string => (delivered.has(name) ? fitName(name, '-probe') : name);
   const references = (names: readonly string[]): { name: string }[] => names.map((name) => ({ name: copyName(name) }));
   const kubeletName = fitName(cluster, '-karpenter-probe-taint', 253);
-  const pools = setup.bootPoolsOf(nodeClass).map(({ architecture, manifest }) => {
+  const pools = setup.findBootPools(nodeClass).map(({ architecture, manifest }) => {
     const name = probePoolName(cluster, architecture);
     const tuning = configNames(manifest, 'tuningConfig');
     const own = {

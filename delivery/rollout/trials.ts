@@ -49,7 +49,7 @@ function findChangedPools({ old, now }: Sides, causes: readonly Cause[]): Manife
 
 /** For each architecture, one pool of the class will do. A tenant's pools are unknown, and mostly use the default class. */
 function subjectsOfClass({ now }: Sides, nodeClass: string): Subject[] {
-  const pools = [...now.pools.values()].filter(({ metadata }) => now.classOf(metadata.name) === nodeClass);
+  const pools = [...now.pools.values()].filter(({ metadata }) => now.getClassName(metadata.name) === nodeClass);
   return now.architectures.flatMap((architecture) => {
     const pool = pools.find((each) => allowsArchitecture(each, architecture));
     return pool || !pools.length || nodeClass === DEFAULT_CLASS ? [{ nodeClass, pool, architecture }] : [];
@@ -61,7 +61,7 @@ function findSubjects(sides: Sides, causes: readonly Cause[]): Subject[] {
   const ofPools = findChangedPools(sides, causes).flatMap((pool) =>
     now.architectures
       .filter((architecture) => allowsArchitecture(pool, architecture))
-      .map((architecture) => ({ nodeClass: String(now.classOf(pool.metadata.name)), pool, architecture })),
+      .map((architecture) => ({ nodeClass: String(now.getClassName(pool.metadata.name)), pool, architecture })),
   );
   const isCovered = ({ nodeClass, architecture }: Subject): boolean =>
     ofPools.some((each) => each.nodeClass === nodeClass && each.architecture === architecture);
@@ -110,7 +110,7 @@ export function probeCandidates(plan: ClusterPlan): ProbeCandidate[] {
   const { now } = sides;
   const byProfile = groupBy(
     findSubjects(sides, causes),
-    ({ nodeClass }) => now.bootOf(nodeClass)?.pool.metadata.name ?? '',
+    ({ nodeClass }) => now.getBootInputs(nodeClass)?.pool.metadata.name ?? '',
   );
   return [...byProfile.values()].map((own) => ({
     setup: now,

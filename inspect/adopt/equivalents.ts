@@ -13,24 +13,24 @@ import { NODE_CLASSES, NODE_POOLS, type Resource } from '../../clients/kube/reso
 import type { AutoNodeClass, AutoNodeCluster } from './auto-node.ts';
 
 /** AutoNode gives a class one AMI for each architecture of the release, with amd64 first. */
-function architecturesOf({ classes, claims }: AutoNodeCluster): Architecture[] {
+function listArchitectures({ classes, claims }: AutoNodeCluster): Architecture[] {
   const inUse = claims.map(({ metadata }) => metadata.labels?.[ARCHITECTURE_LABEL]);
   const hasBoth = classes.some(({ generated }) => valueAt(generated, ['spec', 'amiSelectorTerms', 1]));
   const found = ARCHITECTURES.filter((each) => hasBoth || inUse.includes(each));
   return found.length ? found : ['amd64'];
 }
 
-const defaultOf = ({ classes }: AutoNodeCluster): AutoNodeClass | undefined =>
+const findDefaultClass = ({ classes }: AutoNodeCluster): AutoNodeClass | undefined =>
   classes.find(({ own }) => own.metadata.name === DEFAULT_CLASS);
 
 /** `roleARN` is the user's, for a cluster whose `spec.autoNode` has gone already. */
 export function adoptionSettings(cluster: AutoNodeCluster, roleARN?: string): JsonObject {
   const role = roleARN ?? valueAt(cluster.hosted.object, AUTO_NODE_ROLE);
-  const { instanceProfile, role: nodeRole } = defaultOf(cluster)?.generated.spec ?? {};
+  const { instanceProfile, role: nodeRole } = findDefaultClass(cluster)?.generated.spec ?? {};
   return canonical({
     adopt: true,
     karpenter: role ? { roleARN: role } : undefined,
-    nodes: { architectures: architecturesOf(cluster), instanceProfile, role: nodeRole },
+    nodes: { architectures: listArchitectures(cluster), instanceProfile, role: nodeRole },
   });
 }
 
@@ -60,7 +60,7 @@ function buildBootAnnotations(nodeClass: AutoNodeClass, first?: AutoNodeClass): 
   };
 }
 
-function documentOf(
+function toDocument(
   { apiVersion, kind }: Resource,
   { metadata }: Manifest,
   annotations: JsonObject,
@@ -96,16 +96,16 @@ export function adoptionDocuments(cluster: AutoNodeCluster, name: string, withPo
   const classes = cluster.classes.map((each) => {
     // The annotation gives the class its `kubelet`.
     const spec = omit(lastingSpec(each, cluster), (field) => field === 'kubelet');
-    return documentOf(
+    return toDocument(
       NODE_CLASSES,
       each.generated,
-      { ...picked, ...buildBootAnnotations(each, defaultOf(cluster)) },
+      { ...picked, ...buildBootAnnotations(each, findDefaultClass(cluster)) },
       spec,
     );
   });
   const pools = withPools ? cluster.pools : [];
   return [
     ...classes,
-    ...pools.map((pool) => documentOf(NODE_POOLS, pool, { ...picked, [ANNOTATIONS.adopt]: 'true' }, pool.spec)),
+    ...pools.map((pool) => toDocument(NODE_POOLS, pool, { ...picked, [ANNOTATIONS.adopt]: 'true' }, pool.spec)),
   ];
 }

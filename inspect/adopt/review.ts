@@ -10,7 +10,7 @@ import type { Cluster } from '../../inventory/cluster.ts';
 import { NODE_POOL_LABEL } from '../../core/karpenter/names.ts';
 import { unlessMissing, type KubeClient } from '../../clients/kube/client.ts';
 import {
-  conditionOf,
+  findCondition,
   MACHINE_DEPLOYMENTS,
   MACHINE_TEMPLATES,
   within,
@@ -41,10 +41,10 @@ interface Threat {
   readonly claims: readonly LiveClaim[];
 }
 
-const isDrifted = ({ status }: LiveClaim): boolean => conditionOf(status?.conditions, 'Drifted')?.status === 'True';
+const isDrifted = ({ status }: LiveClaim): boolean => findCondition(status?.conditions, 'Drifted')?.status === 'True';
 
 /** The AMI that HyperShift names for one of our boot pools; undefined until that has been published. */
-async function amiOf(client: KubeClient, namespace: string, pool: string): Promise<unknown> {
+async function fetchAmi(client: KubeClient, namespace: string, pool: string): Promise<unknown> {
   const first = async (versions: readonly Resource[], name: unknown): Promise<unknown> => {
     if (typeof name !== 'string') return undefined;
     const found = await Promise.all(versions.map((each) => client.get(within(namespace, each), name)));
@@ -108,11 +108,11 @@ class Reviewer {
       this.#notes.push(
         `New nodes of the class ${name} get another ${listSome(hashed.map(({ field }) => field))}. Its running nodes stay as they are.`,
       );
-    await this.#reviewAmi(name, this.#releaseOf(nodeClass), claims);
+    await this.#reviewAmi(name, this.#findRelease(nodeClass), claims);
   }
 
   /** The names by which the release of AutoNode's class may be known: its version, and its image's tag or digest. */
-  #releaseOf({ own: { status } }: AutoNodeClass): string[] | undefined {
+  #findRelease({ own: { status } }: AutoNodeClass): string[] | undefined {
     if (!status?.releaseImage) return undefined;
     const version = status.version ?? recordedVersions(this.live.hosted.object).get(status.releaseImage);
     return [...(version ? [version] : []), releaseIdentity(status.releaseImage)];
@@ -120,7 +120,7 @@ class Reviewer {
 
   /** Until our boot pools exist, only the releases can be compared. */
   async #reviewAmi(name: string, theirs: string[] | undefined, claims: readonly LiveClaim[]): Promise<void> {
-    const pools = this.#setup.bootPoolsOf(name).map(({ manifest }) => manifest);
+    const pools = this.#setup.findBootPools(name).map(({ manifest }) => manifest);
     const ours = pools[0] && bootPoolRelease(pools[0]);
     if (theirs && !theirs.includes(ours ?? '')) {
       this.#threats.push({
@@ -130,7 +130,7 @@ class Reviewer {
       return;
     }
     const amis = await Promise.all(
-      pools.map(({ metadata }) => amiOf(this.live.management, this.cluster.podNamespace, metadata.name)),
+      pools.map(({ metadata }) => fetchAmi(this.live.management, this.cluster.podNamespace, metadata.name)),
     );
     if (amis.includes(undefined)) return;
     const others = claims.filter(({ status }) => status?.imageID && !amis.includes(status.imageID));

@@ -41,7 +41,7 @@ export const amiExists: Link = async (snapshot) => {
 };
 
 /** The EC2 filters for a selector term. They may match too much, because EC2 cannot require several tag keys at once. */
-function filtersOf({ id, name, tags = {} }: Term, idFilter: string): Filters {
+function toFilters({ id, name, tags = {} }: Term, idFilter: string): Filters {
   if (id) return { [idFilter]: [id] };
   if (name) return { 'group-name': [name] };
   const exact = Object.entries(tags).filter(([, value]) => value !== '*');
@@ -65,7 +65,7 @@ export function selectorsMatch(field: string, what: 'subnets' | 'securityGroups'
     const unmatched: string[] = [];
     for (const { metadata, spec } of classes) {
       const terms = (spec?.[field] ?? []) as Term[];
-      if (!(await anyTermMatches(terms, (term) => ec2[what](filtersOf(term, idFilter))))) unmatched.push(metadata.name);
+      if (!(await anyTermMatches(terms, (term) => ec2[what](toFilters(term, idFilter))))) unmatched.push(metadata.name);
     }
     return unmatched.length
       ? fail(

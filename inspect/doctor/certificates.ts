@@ -3,7 +3,7 @@ import { inParallel } from '../../core/base/parallel.ts';
 import { count, listSome } from '../../core/base/text.ts';
 import { CSRS, NODES } from '../../clients/kube/resources.ts';
 import { checkRequest, claimedNode, matchToClaim, pendingType, type Csr } from '../../clients/guest/csr-checks.ts';
-import { hostOf, withDomains, type NamedInstance } from '../../clients/guest/domains.ts';
+import { dropDomain, withDomains, type NamedInstance } from '../../clients/guest/domains.ts';
 import { parseRequest } from '../../clients/guest/csr-request.ts';
 import type { Claim } from '../../clients/guest/objects.ts';
 import type { ClusterSnapshot } from './cluster-snapshot.ts';
@@ -37,9 +37,9 @@ export const certificates: Link = async (snapshot) => {
   const names = new Set(
     [...claims.map(({ node }) => node), ...instances.map(({ privateDnsName }) => privateDnsName)]
       .filter(Boolean)
-      .map(hostOf),
+      .map(dropDomain),
   );
-  const ours = pending.filter((csr) => names.has(hostOf(claimedNode(csr))));
+  const ours = pending.filter((csr) => names.has(dropDomain(claimedNode(csr))));
   if (!ours.length) return pass(`${count(pending.length, 'pending request')}, none from Karpenter's nodes.`);
   const byId = await withDomains(
     await snapshot.ec2(),

@@ -3,7 +3,7 @@ import { Failure } from '../../core/base/errors.ts';
 import { count, listSome } from '../../core/base/text.ts';
 import { BUILT_IN_DEPLOYMENTS, NAMES } from '../../core/contract/names.ts';
 import type { ConditionType } from '../../core/contract/status.ts';
-import { conditionOf, CRDS, type ObjectCondition } from '../../clients/kube/resources.ts';
+import { findCondition, CRDS, type ObjectCondition } from '../../clients/kube/resources.ts';
 import { amiExists, instancesClaimed, roleAssumable, selectorsMatch } from './aws-links.ts';
 import { certificates } from './certificates.ts';
 import { noLeaks, upgradesGated } from './hosted-links.ts';
@@ -43,7 +43,7 @@ const crdsEstablished: Link = async (snapshot) => {
   const missing: string[] = [];
   for (const { metadata } of snapshot.cluster.crds) {
     const crd = await client.get<{ status?: { conditions?: ObjectCondition[] } }>(CRDS, metadata.name);
-    if (conditionOf(crd?.status?.conditions, 'Established')?.status !== 'True') missing.push(metadata.name);
+    if (findCondition(crd?.status?.conditions, 'Established')?.status !== 'True') missing.push(metadata.name);
   }
   return missing.length
     ? fail(`Not established: ${listSome(missing)}.`, 'See the link bundle.')

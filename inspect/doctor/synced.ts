@@ -1,6 +1,6 @@
 // Whether the management cluster has what the fleet directory renders.
 import { sameJson, valueAt, type JsonObject } from '../../core/base/json.ts';
-import { pluralOf, type Manifest } from '../../core/base/manifest.ts';
+import { pluralizeKind, type Manifest } from '../../core/base/manifest.ts';
 import { listSome } from '../../core/base/text.ts';
 import { NAMES } from '../../core/contract/names.ts';
 import type { KubeObject, Resource } from '../../clients/kube/resources.ts';
@@ -9,7 +9,7 @@ import type { Observed } from '../../delivery/observe/rows.ts';
 import { fail, pass, type Link } from './link.ts';
 import { strayBootPools } from './stray-boot-pools.ts';
 
-function containersOf(deployment: unknown): unknown {
+function readContainers(deployment: unknown): unknown {
   const containers = valueAt(deployment, ['spec', 'template', 'spec', 'containers']) as JsonObject[];
   return containers.map(({ image, env, args }) => ({
     image,
@@ -20,13 +20,13 @@ function containersOf(deployment: unknown): unknown {
 
 /** Compares the parts that a release changes. The API server adds defaults to the rest. */
 function isUpToDate(live: KubeObject, wanted: Manifest): boolean {
-  if (wanted.kind === 'Deployment') return sameJson(containersOf(live), containersOf(wanted));
+  if (wanted.kind === 'Deployment') return sameJson(readContainers(live), readContainers(wanted));
   if (wanted.kind === 'NodePool') return contains(live, { spec: wanted.spec });
   return !wanted.data || sameJson(valueAt(live, ['data']), wanted.data);
 }
 
-function resourceOf({ apiVersion, kind, metadata }: Manifest): Resource {
-  return { apiVersion, kind, namespace: metadata.namespace, plural: pluralOf(kind) };
+function toResource({ apiVersion, kind, metadata }: Manifest): Resource {
+  return { apiVersion, kind, namespace: metadata.namespace, plural: pluralizeKind(kind) };
 }
 
 /** Whether the cluster has all of another revision, as one does that a rollout has not reached. */
@@ -40,7 +40,7 @@ export const synced: Link = async (snapshot, expected) => {
   const metadata = { name: NAMES.bundle, namespace: cluster.podNamespace };
   const stale: string[] = [];
   for (const wanted of [...manifests, { apiVersion: 'v1', kind: 'ConfigMap', metadata, data: bundle }]) {
-    const live = await management.get(resourceOf(wanted), wanted.metadata.name);
+    const live = await management.get(toResource(wanted), wanted.metadata.name);
     const title = `${wanted.kind} ${wanted.metadata.name}`;
     if (!live) stale.push(`${title} is missing`);
     else if (!isUpToDate(live, wanted)) stale.push(`${title} differs`);

@@ -27,7 +27,7 @@ export interface HistoryEvent {
   outcome: 'published' | 'rollback' | 'under way' | 'passed' | 'failed' | 'rolled back' | 'superseded';
 }
 
-const keyOf = (dir: string): string => dir.slice('clusters/'.length);
+const toLedgerKey = (dir: string): string => dir.slice('clusters/'.length);
 
 function describeFates({ pools, causes }: ClusterPlan): string {
   const affected = pools.filter(({ fate }) => fate !== 'kept').map(({ name, fate }) => `${name} ${fate}`);
@@ -75,13 +75,16 @@ class Reader {
     const now = new RenderedBranch(after, this.path);
     const changes = [];
     for (const dir of new Set([...(await now.dirs('clusters', 3)), ...(await old.dirs('clusters', 3))])) {
-      if (!this.picks(keyOf(dir)) || (await before.entry(old.at(dir)))?.oid === (await after.entry(now.at(dir)))?.oid)
+      if (
+        !this.picks(toLedgerKey(dir)) ||
+        (await before.entry(old.at(dir)))?.oid === (await after.entry(now.at(dir)))?.oid
+      )
         continue;
       const unit = await now.read(dir);
       changes.push(
         ...(unit ? await old.write(unit) : await old.remove(dir)).map((change) => ({
           ...change,
-          subject: keyOf(dir),
+          subject: toLedgerKey(dir),
           pruned: [],
         })),
       );
@@ -124,7 +127,7 @@ export async function readHistory(
   const { commits, before } = await repository.log(branch, limit);
   const keys = new Set<string>();
   for (const { tree } of choose ? commits : [])
-    for (const dir of await new RenderedBranch(tree, path).dirs('clusters', 3)) keys.add(keyOf(dir));
+    for (const dir of await new RenderedBranch(tree, path).dirs('clusters', 3)) keys.add(toLedgerKey(dir));
   const chosen = choose?.([...keys]);
   const reader = new Reader(path, (key) => chosen?.includes(key) ?? true);
   let previous = before;

@@ -1,4 +1,4 @@
-import { messageOf } from '../../core/base/errors.ts';
+import { describeError } from '../../core/base/errors.ts';
 import type { StringMap } from '../../core/base/json.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
 import { contextsFor, managementClients, type ContextOptions } from '../../delivery/observe/management-clusters.ts';
@@ -16,16 +16,16 @@ export function askAll(
   contexts: StringMap | undefined,
   options: ContextOptions & { namespace?: string },
 ): Promise<Answer[]> {
-  const clientOf = managementClients(contexts, options);
+  const getClient = managementClients(contexts, options);
   const ask = async (name?: string): Promise<Answer> => ({
     name,
-    client: clientOf(name ?? ''),
-    live: await liveClusters(clientOf(name ?? ''), options.namespace),
+    client: getClient(name ?? ''),
+    live: await liveClusters(getClient(name ?? ''), options.namespace),
   });
   const names = options.managementCluster ? undefined : contextsFor(contexts, options)?.keys();
   if (names)
     return Promise.all(
-      [...names].map((name) => ask(name).catch((error: unknown) => ({ name, error: messageOf(error) }))),
+      [...names].map((name) => ask(name).catch((error: unknown) => ({ name, error: describeError(error) }))),
     );
   const ofContext = Object.entries(contexts ?? {}).find(([, context]) => context === options.context)?.[0];
   return Promise.all([ask(options.managementCluster ?? ofContext)]);

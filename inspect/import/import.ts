@@ -37,7 +37,7 @@ export interface ImportOptions {
 
 type Result = Pick<Imported, 'file' | 'action'>;
 
-const infraIdOf = ({ object }: LiveCluster): unknown => valueAt(object, ['spec', 'infraID']);
+const getInfraId = ({ object }: LiveCluster): unknown => valueAt(object, ['spec', 'infraID']);
 
 /** The stored cluster that a live one is, or that has its place. */
 function findCounterpart(
@@ -45,7 +45,7 @@ function findCounterpart(
   namesakes: readonly StoredCluster[],
   name?: string,
 ): StoredCluster | undefined {
-  const same = namesakes.find(({ infraID }) => infraID === infraIdOf(live));
+  const same = namesakes.find(({ infraID }) => infraID === getInfraId(live));
   return (
     same ??
     namesakes.find(
@@ -88,7 +88,7 @@ function update(root: string, live: LiveCluster, stored: StoredCluster, name?: s
 /** The stored clusters that should be on a management cluster. Without its name, that is told by those which are on it. */
 function expectedOn({ name, live }: Listing, stored: readonly StoredCluster[]): StoredCluster[] {
   if (name) return stored.filter(({ managementCluster }) => managementCluster === name);
-  const infraIDs = new Set(live.map(infraIdOf));
+  const infraIDs = new Set(live.map(getInfraId));
   const names = new Set(
     stored.filter(({ infraID }) => infraIDs.has(infraID)).map(({ managementCluster }) => managementCluster),
   );
@@ -114,7 +114,7 @@ export function importClusters(
     if (!before) return [{ ...placed, ...add(root, live, name) }];
     const conflict =
       before.infraID &&
-      before.infraID !== infraIdOf(live) &&
+      before.infraID !== getInfraId(live) &&
       !options.replaceInfraId.some((each) => isNamed(placed, each));
     return [
       { ...placed, ...(conflict ? { file: before.file, action: 'conflict' } : update(root, live, before, name)) },

@@ -18,7 +18,7 @@ export function withRecord(text: string, live: StringMap): string {
 /** A label that is as the last import left it follows the live cluster. One that Git has added, changed or removed stays so. */
 export function mergeLabels(live: StringMap, stored: StringMap, recorded: StringMap): StringMap {
   const keys = new Set([live, stored].flatMap((labels) => Object.keys(labels)));
-  const valueOf = (key: string): unknown =>
+  const chooseValue = (key: string): unknown =>
     valueAt(valueAt(stored, [key]) === valueAt(recorded, [key]) ? live : stored, [key]);
-  return canonical(Object.fromEntries([...keys].map((key) => [key, valueOf(key)]))) as StringMap;
+  return canonical(Object.fromEntries([...keys].map((key) => [key, chooseValue(key)]))) as StringMap;
 }

@@ -19,7 +19,7 @@ interface WorkerPool extends KubeObject {
 }
 
 /** Of several NodePools, the first by name. For one that names no profile, HyperShift uses `<infraID>-worker-profile`. */
-function profileOf(pools: readonly WorkerPool[], infraID: string): string | undefined {
+function findInstanceProfile(pools: readonly WorkerPool[], infraID: string): string | undefined {
   const aws = pools.toSorted((a, b) => byText(a.metadata.name, b.metadata.name))[0]?.spec?.platform?.aws;
   const profile = aws && (aws.instanceProfile ?? `${infraID}-worker-profile`);
   return profile === `${infraID}-worker` ? undefined : profile;
@@ -46,7 +46,7 @@ export async function liveClusters(client: KubeClient, namespace?: string): Prom
   );
   return objects.map((object) => {
     const id = `${object.metadata.namespace}/${object.metadata.name}`;
-    const instanceProfile = profileOf(pools.get(id) ?? [], String(valueAt(object, ['spec', 'infraID'])));
+    const instanceProfile = findInstanceProfile(pools.get(id) ?? [], String(valueAt(object, ['spec', 'infraID'])));
     return { id, object, labels: object.metadata.labels ?? {}, instanceProfile };
   });
 }

@@ -59,7 +59,7 @@ for (const heading of table.tHead.rows[0].cells)
     const isAscending = heading.ariaSort !== 'ascending';
     for (const other of heading.parentNode.cells) other.ariaSort = null;
     heading.ariaSort = isAscending ? 'ascending' : 'descending';
-    const valueOf = (row) => row.cells[heading.cellIndex].textContent;
-    table.tBodies[0].append(...rows.sort((a, b) => order.compare(valueOf(a), valueOf(b)) * (isAscending ? 1 : -1)));
+    const getCellText = (row) => row.cells[heading.cellIndex].textContent;
+    table.tBodies[0].append(...rows.sort((a, b) => order.compare(getCellText(a), getCellText(b)) * (isAscending ? 1 : -1)));
   });
 `;

@@ -47,7 +47,7 @@ const panel = (title: string, head: readonly string[], rows: Panel['rows'], empt
 });
 
 export const shortTime = (time: string): string => `${time.slice(0, 16).replace('T', ' ')} UTC`;
-const ringOf = ({ ring = 'all' }: ClusterStatus): string => ring;
+const getRing = ({ ring = 'all' }: ClusterStatus): string => ring;
 
 function listAttention(rows: readonly ClusterStatus[]): Panel {
   const unready = rows.filter(({ ready }) => !ready).map(({ id, reason, message }) => [id, reason, message]);
@@ -73,8 +73,8 @@ function listRings({ rollout }: FleetFacts): Panel {
 }
 
 function countReleases({ rows, rollout }: FleetFacts): Panel {
-  const rings = [...new Set([...(rollout?.rings.map(({ name }) => name) ?? []), ...rows.map(ringOf)])];
-  const shares = rows.flatMap((row) => row.census?.releases.map((share) => ({ ...share, ring: ringOf(row) })) ?? []);
+  const rings = [...new Set([...(rollout?.rings.map(({ name }) => name) ?? []), ...rows.map(getRing)])];
+  const shares = rows.flatMap((row) => row.census?.releases.map((share) => ({ ...share, ring: getRing(row) })) ?? []);
   const sum = (some: typeof shares): number => some.reduce((total, { nodes }) => total + nodes, 0);
   const table = [...groupBy(shares, ({ name }) => name)]
     .sort(([a], [b]) => a.localeCompare(b, 'en', { numeric: true }))

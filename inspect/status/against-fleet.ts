@@ -28,7 +28,9 @@ export function expectedHere<T extends Rendered>(
     name ? [name] : fleet.filter(({ entry }) => running.has(entry.id)).map(({ entry }) => entry.managementCluster),
   );
   const here = fleet.filter(({ entry }) => !names.size || names.has(entry.managementCluster));
-  const ambiguity = new ClusterNames(here.map(({ entry }) => entry)).ambiguityOf(here.map(({ entry }) => entry.id));
+  const ambiguity = new ClusterNames(here.map(({ entry }) => entry)).describeAmbiguity(
+    here.map(({ entry }) => entry.id),
+  );
   if (ambiguity)
     throw new Failure(
       'Two management clusters of the fleet have a cluster of one name. Say which this is with --management-cluster, or set gitops.contexts.',

@@ -1,5 +1,5 @@
 // The rows of `status`, from one management cluster or several.
-import { messageOf } from '../../core/base/errors.ts';
+import { describeError } from '../../core/base/errors.ts';
 import { byText } from '../../core/base/text.ts';
 import { ClusterNames } from '../../core/contract/cluster-names.ts';
 import { EVERY, type Selector } from '../../core/contract/selector.ts';
@@ -32,7 +32,7 @@ class PartView {
       this.error = undefined;
     } catch (error) {
       if (!this.part.name) throw error;
-      this.error = messageOf(error);
+      this.error = describeError(error);
     }
   }
 

@@ -29,7 +29,7 @@ const MOMENTS = WEEKS.flatMap((start) =>
 const USE_WINDOWS = 'To replace nodes only at certain times, use the setting replacement.windows.';
 
 /** For each of the moments, whether a budget is in force. */
-const timetableOf = memoize(
+const buildTimetable = memoize(
   (budget: Budget): boolean[] => {
     if (!budget.schedule) return MOMENTS.map(() => true);
     const length = durationSeconds(budget.duration) * SECOND_MS;
@@ -47,15 +47,15 @@ interface Timed extends Budget {
   readonly timetable: readonly boolean[];
 }
 
-const amountOf = ({ nodes = '10%' }: Budget): number => parseInt(nodes);
+const parseAmount = ({ nodes = '10%' }: Budget): number => parseInt(nodes);
 const isShare = ({ nodes = '10%' }: Budget): boolean => nodes.endsWith('%');
 
 /** Whether one budget allows fewer nodes than another, in a pool of any size. */
 const isLower = (one: Budget, other: Budget): boolean =>
-  amountOf(one) < amountOf(other) && (amountOf(one) === 0 || isShare(one) === isShare(other));
+  parseAmount(one) < parseAmount(other) && (parseAmount(one) === 0 || isShare(one) === isShare(other));
 
 /** For each of the moments, whether any of these budgets is in force for a reason. */
-function coverageOf(budgets: readonly Timed[], reason: string): boolean[] {
+function findCoverage(budgets: readonly Timed[], reason: string): boolean[] {
   const own = budgets.filter((budget) => isForReason(budget, reason));
   return MOMENTS.map((_, i) => own.some(({ timetable }) => timetable[i]));
 }
@@ -69,7 +69,7 @@ function countOpenHours(coverage: readonly boolean[]): number {
 function unboundedFaults(spec: JsonObject, budgets: readonly Timed[]): Fault[] {
   const harmful = consolidatesUnderused(spec) ? ['Drifted', 'Underutilized'] : ['Drifted'];
   const open = harmful
-    .map((reason) => ({ reason, hours: countOpenHours(coverageOf(budgets, reason)) }))
+    .map((reason) => ({ reason, hours: countOpenHours(findCoverage(budgets, reason)) }))
     .filter(({ hours }) => hours);
   if (!open.length) return [];
   const when = (hours: number): string =>
@@ -77,7 +77,7 @@ function unboundedFaults(spec: JsonObject, budgets: readonly Timed[]): Fault[] {
   const gaps = open.map(({ reason, hours }) => `the reason ${reason} ${when(hours)}`).join(', or ');
   const consequence = `No budget covers ${gaps}, and Karpenter may then disrupt all nodes at once.`;
   const window = budgets.find(
-    (budget) => budget.schedule && amountOf(budget) > 0 && open.some(({ reason }) => isForReason(budget, reason)),
+    (budget) => budget.schedule && parseAmount(budget) > 0 && open.some(({ reason }) => isForReason(budget, reason)),
   );
   if (window) {
     const message = `A schedule says when a limit applies, and not when nodes may go. ${consequence} ${USE_WINDOWS}`;
@@ -91,7 +91,7 @@ function isOverruled(budget: Timed, all: readonly Timed[]): boolean {
   const lower = all.filter((other) => isLower(other, budget));
   if (!lower.length || !budget.timetable.includes(true)) return false;
   return (budget.reasons ?? [...REASONS, 'any other']).every((reason) =>
-    coverageOf(lower, reason).every((isCovered, i) => isCovered || !budget.timetable[i]),
+    findCoverage(lower, reason).every((isCovered, i) => isCovered || !budget.timetable[i]),
   );
 }
 
@@ -121,8 +121,8 @@ function opensInWindow(spec: JsonObject, closed: readonly boolean[], windows: Ch
 
 /** A budget of 0 without a schedule is meant, and so is not reported. */
 function neverOpenFaults(spec: JsonObject, budgets: readonly Timed[], { windows }: CheckContext): Fault[] {
-  const closed = coverageOf(
-    budgets.filter((budget) => amountOf(budget) === 0),
+  const closed = findCoverage(
+    budgets.filter((budget) => parseAmount(budget) === 0),
     'Drifted',
   );
   if (isAlwaysClosed(spec) || !closed.includes(true)) return [];
@@ -142,6 +142,6 @@ export function budgetFaults(spec: JsonObject, context: CheckContext): Fault[] {
   const written = itemsAt<Budget>(spec, BUDGETS);
   const isUnreadable = (budget: Budget): boolean => !!budget.schedule && Number.isNaN(periodStart(budget, FIRST_WEEK));
   if (!valueAt(spec, BUDGETS) || written.some(({ item }) => isUnreadable(item))) return [];
-  const budgets = written.map(({ item, path }) => ({ ...item, path, timetable: timetableOf(item) }));
+  const budgets = written.map(({ item, path }) => ({ ...item, path, timetable: buildTimetable(item) }));
   return [...unboundedFaults(spec, budgets), ...overruledFaults(budgets), ...neverOpenFaults(spec, budgets, context)];
 }

@@ -31,7 +31,7 @@ import {
   type Requirement,
 } from '../../core/karpenter/requirements.ts';
 import { entriesAt, itemsAt, warningAt, type CheckContext, type Fault } from './fault.ts';
-import { hasShapeOf } from './requirements.ts';
+import { fitsLabel } from './requirements.ts';
 import { ROOT_DEVICE } from './volumes.ts';
 
 /** Karpenter replaces one spot node by another only if it has this many cheaper types. */
@@ -82,7 +82,7 @@ function unrealValueFaults({ requirements }: Pool): Fault[] {
     const { key, operator, values = [], path } = requirement;
     // The checks of a value's shape report what is allowed and cannot be a name at all.
     const unreal = values.filter(
-      (value) => isUnreal(requirement, value) && (operator !== 'In' || hasShapeOf(key, value)),
+      (value) => isUnreal(requirement, value) && (operator !== 'In' || fitsLabel(key, value)),
     );
     if (!unreal[0]) return [];
     const nearest = findNearest(unreal[0], [...knownValues(key)]);
@@ -161,7 +161,7 @@ function minValuesFaults({ requirements, context }: Pool, types: readonly Ec2Typ
 
 /** By resource: how much of it a node of a type counts against the pool's limit. */
 function capacities({ surroundings, nodeClass }: Pool): Record<string, (type: Ec2Type) => number> {
-  const gpusOf =
+  const countGpus =
     (maker: string) =>
     ({ labels }: Ec2Type): number =>
       labels[instanceLabel('gpu-manufacturer')] === maker ? Number(labels[instanceLabel('gpu-count')]) : 0;
@@ -173,16 +173,16 @@ function capacities({ surroundings, nodeClass }: Pool): Record<string, (type: Ec
     memory: (type) => memoryCapacity(type, surroundings),
     pods: ({ vcpus }) => Math.min(maxPods, podsPerCore * vcpus),
     'ephemeral-storage': () => parseQuantity(valueAt(root?.item, ['ebs', 'volumeSize'])) || 0,
-    'nvidia.com/gpu': gpusOf('nvidia'),
-    'amd.com/gpu': gpusOf('amd'),
+    'nvidia.com/gpu': countGpus('nvidia'),
+    'amd.com/gpu': countGpus('amd'),
   };
 }
 
 function limitFaults(pool: Pool, types: readonly Ec2Type[]): Fault[] {
-  const capacityOf = new Map(Object.entries(capacities(pool)));
+  const capacityByKey = new Map(Object.entries(capacities(pool)));
   let left = types;
   for (const { key, value, path } of entriesAt(pool.spec, ['limits'])) {
-    const capacity = capacityOf.get(key);
+    const capacity = capacityByKey.get(key);
     const limit = parseQuantity(value);
     // A limit of 0 is the usual way to stop a pool from launching.
     if (!capacity || !limit) continue;

@@ -23,10 +23,10 @@ const KNOWN_LABELS = [
 ];
 
 /** A key's last part, without what people vary in it. */
-const stemOf = (key: string): string => key.replace(/.*\//, '').toLowerCase().replace(/[-_.]/g, '');
+const toStem = (key: string): string => key.replace(/.*\//, '').toLowerCase().replace(/[-_.]/g, '');
 
 const LABELS_BY_STEM = new Map([
-  ...KNOWN_LABELS.map((label) => [stemOf(label), label] as const),
+  ...KNOWN_LABELS.map((label) => [toStem(label), label] as const),
   ['architecture', ARCHITECTURE_LABEL],
   ['availabilityzone', ZONE_LABEL],
   ['lifecycle', CAPACITY_TYPE_LABEL],
@@ -37,7 +37,7 @@ const LOOKS_OFFICIAL = /^[^/]*$|^[^/]*(karpenter|kubernetes|k8s|amazonaws)[^/]*\
 
 function findMeantLabel(key: string): string | undefined {
   if (KNOWN_LABELS.includes(key) || !LOOKS_OFFICIAL.test(key)) return undefined;
-  const stem = stemOf(key);
+  const stem = toStem(key);
   const nearest = closest(stem, [...LABELS_BY_STEM.keys()]);
   return distance(stem, nearest) <= (stem.length > 8 ? 2 : 0) ? LABELS_BY_STEM.get(nearest) : undefined;
 }
@@ -78,7 +78,7 @@ function limitFaults(spec: JsonObject): Fault[] {
 /** With the annotations that it took over from, and the cluster autoscaler's. */
 export const meansDoNotDisrupt = (key: string): boolean =>
   /^karpenter\.sh\/do-not-(evict|consolidate)$|\/scale-down-disabled$/.test(key) ||
-  distance(stemOf(key), stemOf(DO_NOT_DISRUPT)) <= 2;
+  distance(toStem(key), toStem(DO_NOT_DISRUPT)) <= 2;
 
 function annotationFaults(spec: JsonObject): Fault[] {
   return entriesAt(spec, ['template', 'metadata', 'annotations']).flatMap(({ key, value, path }) => {

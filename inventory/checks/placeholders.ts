@@ -8,7 +8,7 @@ const PLACEHOLDER =
 /** Under these, any text works, though hardly as was meant. */
 const isFreeText = ([top, ...rest]: Path): boolean => top === 'tags' || rest.includes('annotations');
 
-function faultOf(text: string, path: Path): Fault[] {
+function checkText(text: string, path: Path): Fault[] {
   const found = PLACEHOLDER.exec(text)?.[0];
   if (!found) return [];
   return [
@@ -22,10 +22,10 @@ function faultOf(text: string, path: Path): Fault[] {
 }
 
 export function placeholderFaults(value: unknown, path: Path = []): Fault[] {
-  if (typeof value === 'string') return faultOf(value, path);
+  if (typeof value === 'string') return checkText(value, path);
   if (Array.isArray(value)) return value.flatMap((item, i) => placeholderFaults(item, [...path, i]));
   return Object.entries(isObject(value) ? value : {}).flatMap(([key, inner]) => [
-    ...faultOf(key, [...path, key]),
+    ...checkText(key, [...path, key]),
     ...placeholderFaults(inner, [...path, key]),
   ]);
 }

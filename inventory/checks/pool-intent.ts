@@ -4,7 +4,7 @@ import { valueAt, type JsonObject } from '../../core/base/json.ts';
 import { parseQuantity } from '../../core/base/quantity.ts';
 import { closingBudgets } from '../../core/karpenter/budgets.ts';
 import { DO_NOT_DISRUPT } from '../../core/karpenter/names.ts';
-import { capabilitiesOf, releaseThatChanged } from '../../core/karpenter/releases.ts';
+import { getCapabilities, releaseThatChanged } from '../../core/karpenter/releases.ts';
 import { Allowed, CAPACITY_TYPE_LABEL, poolRequirements } from '../../core/karpenter/requirements.ts';
 import { budgetFaults } from './budgets.ts';
 import { warningAt, type CheckContext, type Fault } from './fault.ts';
@@ -45,7 +45,7 @@ function nodeLimitFaults(spec: JsonObject, { version, featureGates }: CheckConte
   const limit = parseQuantity(valueAt(spec, path));
   if (!limit) return [];
   if (spec.replicas === undefined) {
-    if (capabilitiesOf(version).limitsNodesOfAnyPool) return [];
+    if (getCapabilities(version).limitsNodesOfAnyPool) return [];
     const message = `In a pool without replicas, Karpenter ${version} does not count nodes while it schedules, so a burst goes past limits.nodes. Limit cpu too, or use ${releaseThatChanged('limitsNodesOfAnyPool')} or later.`;
     return valueAt(spec, ['limits', 'cpu']) === undefined ? [warningAt('no-effect', path, message)] : [];
   }

@@ -4,7 +4,7 @@ import { durationSeconds } from '../../core/base/duration.ts';
 import { karpenterVersionInTag, parseImage } from '../../core/contract/image.ts';
 import { isNewerRelease, openShiftMinor, versionInTag } from '../../core/contract/release.ts';
 import { usesResourceClaims } from '../../core/karpenter/rbac.ts';
-import { capabilitiesOf, KNOWN_GATES, listGates, SUPPORTED_VERSIONS } from '../../core/karpenter/releases.ts';
+import { getCapabilities, KNOWN_GATES, listGates, SUPPORTED_VERSIONS } from '../../core/karpenter/releases.ts';
 import type { ClusterFacts, HostedPlatform, Settings } from '../cluster.ts';
 import { PLACEHOLDER_IMAGE, VERSION_VARIABLE } from '../fields.ts';
 import { errorAt, faultAt, under, warningAt, type Fault } from './fault.ts';
@@ -86,7 +86,7 @@ function gateFaults({ version, featureGates, crdDir }: Settings['karpenter']): F
 }
 
 function settingFaults({ version, settings = {} }: Settings['karpenter']): Fault[] {
-  const known: readonly string[] = capabilitiesOf(version).settings;
+  const known: readonly string[] = getCapabilities(version).settings;
   return Object.keys(settings)
     .filter((name) => !known.includes(name))
     .map((name) =>
@@ -121,8 +121,8 @@ function imageFaults({ images, karpenter: { version } }: Settings): Fault[] {
 }
 
 function endedFaults({ version }: Settings['karpenter']): Fault[] {
-  if (!capabilitiesOf(version).hasEnded) return [];
-  const supported = SUPPORTED_VERSIONS.filter((each) => !capabilitiesOf(each).hasEnded).join(' or ');
+  if (!getCapabilities(version).hasEnded) return [];
+  const supported = SUPPORTED_VERSIONS.filter((each) => !getCapabilities(each).hasEnded).join(' or ');
   return [
     warningAt(
       'ended-release',

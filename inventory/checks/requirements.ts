@@ -40,13 +40,13 @@ const NAME_DOMAINS = new Map([
   [SIZE_LABEL, shapedLike(SIZE_PATTERN, 'Write a size such as large or 2xlarge.')],
 ]);
 
-export const hasShapeOf = (label: string, value: string): boolean => NAME_DOMAINS.get(label)?.takes(value) ?? true;
+export const fitsLabel = (label: string, value: string): boolean => NAME_DOMAINS.get(label)?.takes(value) ?? true;
 
 /** How a region's zone ids begin: `apse2` for `ap-southeast-2`. */
 const zoneIdPrefix = (region: string): string =>
   region.replace(/gov|central|north|south|east|west/g, (word) => word.charAt(0)).replaceAll('-', '');
 
-function domainsOf({ region, architectures }: CheckContext): Map<string, Domain> {
+function buildDomains({ region, architectures }: CheckContext): Map<string, Domain> {
   const prefix = zoneIdPrefix(region);
   return new Map([
     [
@@ -162,7 +162,7 @@ export const requirementFormFaults = (all: readonly PlacedRequirement[]): Fault[
   ]);
 
 export function requirementFaults(all: readonly PlacedRequirement[], context: CheckContext): Fault[] {
-  const domains = domainsOf(context);
+  const domains = buildDomains(context);
   const faults = [
     ...requirementFormFaults(all),
     ...[...groupBy(all, ({ key }) => key)].flatMap(([key, own]) => keyFaults(key, own, domains.get(key))),

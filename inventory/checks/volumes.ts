@@ -44,7 +44,7 @@ const GP3_THROUGHPUT: Range = [125, 2000];
 const GP3_IOPS_PER_MIB = 4;
 
 /** Karpenter rounds a size up to whole GiB. NaN for a volume that takes its snapshot's size. */
-const gibOf = ({ volumeSize }: Volume): number => Math.ceil(parseQuantity(volumeSize) / 2 ** 30);
+const getSizeInGib = ({ volumeSize }: Volume): number => Math.ceil(parseQuantity(volumeSize) / 2 ** 30);
 
 function rangeFaults(volume: Volume, path: Path): Fault[] {
   const { volumeType = '', iops, throughput } = volume;
@@ -54,10 +54,10 @@ function rangeFaults(volume: Volume, path: Path): Fault[] {
     value !== undefined && (value < lowest || value > highest)
       ? [errorAt('volume-refused', [...path, key], `EC2 takes ${lowest} to ${highest} ${unit}. Change it.`)]
       : [];
-  const faults = outside('volumeSize', gibOf(volume), ranges.gib, `GiB for ${volumeType}`);
+  const faults = outside('volumeSize', getSizeInGib(volume), ranges.gib, `GiB for ${volumeType}`);
   if (ranges.iops && ranges.iopsPerGib) {
     const [lowest, highest] = ranges.iops;
-    const forSize = Math.max(lowest, gibOf(volume) * ranges.iopsPerGib) || highest;
+    const forSize = Math.max(lowest, getSizeInGib(volume) * ranges.iopsPerGib) || highest;
     // EC2 raises a lower figure for gp3 to the 3,000 that every such volume has.
     const floor = volumeType === 'gp3' ? 100 : lowest;
     faults.push(...outside('iops', iops, [floor, Math.min(highest, forSize)], `iops for ${volumeType} of this size`));
@@ -79,7 +79,7 @@ function useFaults({ deviceName = '', ebs = {} }: Device, path: Path): Fault[] {
         `An OpenShift node boots from ${ROOT_DEVICE}. This entry leaves the root volume as it was, and adds a disk that nothing mounts. Write ${ROOT_DEVICE}.`,
       ),
     );
-  if (deviceName === ROOT_DEVICE && gibOf(ebs) < IMAGE_GIB)
+  if (deviceName === ROOT_DEVICE && getSizeInGib(ebs) < IMAGE_GIB)
     faults.push(
       warningAt(
         'root-volume',
@@ -126,7 +126,7 @@ function volumeFaults(volume: Volume, path: Path, region: string): Fault[] {
   const faults = VOLUME_RULES.flatMap(([key, isBroken, message]) =>
     isBroken(volume) ? [errorAt('volume-refused', [...path, key], message)] : [],
   );
-  const ownKeys = `arn:${field.partitionOf(region)}:kms:${region}:`;
+  const ownKeys = `arn:${field.getPartition(region)}:kms:${region}:`;
   if (volume.kmsKeyID?.startsWith('arn:') && !volume.kmsKeyID.startsWith(ownKeys))
     faults.push(
       errorAt(

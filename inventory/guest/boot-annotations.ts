@@ -1,6 +1,6 @@
 // The annotations with which a fleet's class chooses its own boot data.
 import type { z } from 'zod';
-import { messageOf } from '../../core/base/errors.ts';
+import { describeError } from '../../core/base/errors.ts';
 import { canonical, type Path, type StringMap } from '../../core/base/json.ts';
 import { namesIn } from '../../core/base/text.ts';
 import type { BootSettings } from '../cluster.ts';
@@ -26,7 +26,7 @@ function readKubelet(origin: Origin, text: string): BootSettings['kubelet'] {
       'invalid-field',
       path,
       undefined,
-      `Write kubelet fields as YAML or JSON, such as {podPidsLimit: 8192}. ${messageOf(error)}`,
+      `Write kubelet fields as YAML or JSON, such as {podPidsLimit: 8192}. ${describeError(error)}`,
     );
     return undefined;
   }

@@ -30,7 +30,7 @@ export class BootConfigMap extends Targeted<Document> {
   }
 
   /** Whether it is in the cluster's namespace, or in none. */
-  isWithinReachOf({ id, namespace }: ClusterSoFar): boolean {
+  isVisibleTo({ id, namespace }: ClusterSoFar): boolean {
     const own = valueAt(this.content.value, ['metadata', 'namespace']) ?? namespace;
     if (own !== namespace) this.#namedFromElsewhere ??= id;
     return own === namespace;
@@ -90,7 +90,7 @@ export function pickBootConfigs(
     for (const name of new Set(boots.flatMap((boot) => boot[setting] ?? []))) {
       const candidates = [name, field.CLUSTER_NAME].flatMap((key) => byName(all).get(key) ?? []);
       const namesakes = candidates.filter(
-        (each) => field.withClusterName(each.name, cluster.infraID) === name && each.isWithinReachOf(cluster),
+        (each) => field.withClusterName(each.name, cluster.infraID) === name && each.isVisibleTo(cluster),
       );
       const [found] = targeting(namesakes, toSelectable(cluster));
       if (found) picked.push([name, found.deliver(setting)]);

@@ -9,20 +9,20 @@ const sortedSet = (names: readonly string[]): string[] | undefined =>
   names.length ? [...new Set(names)].sort() : undefined;
 
 /** What a class's nodes boot with. `base` is the default class's or, for that class itself, the cluster's settings. */
-export function bootOf(object: GuestObject, base: BootSettings, cluster: ClusterSoFar): BootSettings {
+export function resolveBoot(object: GuestObject, base: BootSettings, cluster: ClusterSoFar): BootSettings {
   if (cluster.platform.type !== 'hosted') return {};
   const { nodes } = cluster.settings;
   const own = object.boot ?? {};
   const fromSpec = inherits(cluster, object) ? object.manifest.spec?.kubelet : undefined;
   const kubelet = canonical([fromSpec, own.kubelet].filter(isObject).reduce(mergeJson, base.kubelet ?? {}));
   // The settings' lists are for all classes. A class's own list takes the place of the default class's.
-  const namesOf = (key: 'config' | 'tuningConfig'): string[] | undefined =>
+  const mergeNames = (key: 'config' | 'tuningConfig'): string[] | undefined =>
     sortedSet([...(nodes[key] ?? []), ...(own[key] ?? base[key] ?? [])]);
   return canonical({
     kubelet: Object.keys(kubelet).length ? (kubelet as BootSettings['kubelet']) : undefined,
     release: own.release ?? base.release,
-    config: namesOf('config'),
-    tuningConfig: namesOf('tuningConfig'),
+    config: mergeNames('config'),
+    tuningConfig: mergeNames('tuningConfig'),
   });
 }
 

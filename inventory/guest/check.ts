@@ -2,7 +2,7 @@
 import { canonical, formatPath, sameJson, valueAt, type JsonObject, type Path } from '../../core/base/json.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
 import { ANNOTATIONS } from '../../core/contract/names.ts';
-import { schemaOf } from '../../core/karpenter/crds.ts';
+import { findSchema } from '../../core/karpenter/crds.ts';
 import { requirementsAt } from '../../core/karpenter/requirements.ts';
 import { lostDefaults, type ClassInCluster } from '../checks/defaults.ts';
 import { errorAt, itemsAt, under, warningAt, type CheckContext, type Fault } from '../checks/fault.ts';
@@ -156,7 +156,7 @@ export class GuestChecker {
     },
   }: GuestDocument): boolean {
     const { version, featureGates } = this.cluster.settings.karpenter;
-    if (featureGates[kind] && schemaOf(this.cluster.crds, kind)) return true;
+    if (featureGates[kind] && findSchema(this.cluster.crds, kind)) return true;
     const remedy = featureGates[kind]
       ? `Karpenter ${version} has no CRD for it. Use a newer release`
       : `Set karpenter.featureGates.${kind}: true`;
@@ -174,7 +174,7 @@ export class GuestChecker {
     const { crds, settings } = this.cluster;
     const isInherited = ([key]: Path): boolean =>
       key !== undefined && own[key] === undefined && rendered[key] !== undefined;
-    return validate(schemaOf(crds, kind)?.properties?.spec ?? {}, canonical(rendered))
+    return validate(findSchema(crds, kind)?.properties?.spec ?? {}, canonical(rendered))
       .filter(({ path }) => !isInherited(path))
       .map(({ path, message }) => {
         const noSuchKey = `Karpenter ${settings.karpenter.version} has no such key.`;

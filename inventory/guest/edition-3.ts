@@ -4,7 +4,7 @@ import type { Manifest } from '../../core/base/manifest.ts';
 import { ANNOTATIONS } from '../../core/contract/names.ts';
 import { openShiftMinor, versionInTag } from '../../core/contract/release.ts';
 import { OPENSHIFT_KUBELET } from '../../core/karpenter/kubelet.ts';
-import { capabilitiesOf } from '../../core/karpenter/releases.ts';
+import { getCapabilities } from '../../core/karpenter/releases.ts';
 import { poolRequirements } from '../../core/karpenter/requirements.ts';
 import type { BootSettings } from '../cluster.ts';
 import type { ClusterSoFar } from './class-specs.ts';
@@ -33,7 +33,7 @@ export function withEncryptedVolumes(nodeClass: Manifest, cluster: ClusterSoFar)
  * too. A pool that was adopted with its nodes goes without, since the label would replace them.
  */
 export function withWorkerLabel(pool: Manifest, cluster: ClusterSoFar): Manifest {
-  const isAllowed = capabilitiesOf(cluster.settings.karpenter.version).schema.openKubernetesLabels;
+  const isAllowed = getCapabilities(cluster.settings.karpenter.version).schema.openKubernetesLabels;
   const isAdopted = !!pool.metadata.annotations?.[ANNOTATIONS.adopt];
   if (!applies(cluster) || !isAllowed || isAdopted || !isObject(valueAt(pool, ['spec', 'template']))) return pool;
   if (poolRequirements(pool.spec).some(({ key }) => key === WORKER_LABEL)) return pool;

@@ -87,7 +87,7 @@ const specSchema = z.strictObject({
 });
 
 /** AutoNode looks a version up in the update service. Rendering is offline, and so needs the image. */
-function releaseOf({ origin, value }: Document, version: string | undefined): string | undefined {
+function resolveRelease({ origin, value }: Document, version: string | undefined): string | undefined {
   if (!version) return undefined;
   const image = field.image.safeParse(valueAt(value, ['status', 'releaseImage'])).data;
   // A status that names another version has not caught up with the spec.
@@ -117,7 +117,7 @@ export function readOpenshiftClass(document: Document): GuestDocument | undefine
     kubelet: schedulingKubelet(kubelet),
   };
   const annotated = readBootAnnotations(document.origin, parts.annotations);
-  const release = annotated.release ?? releaseOf(document, version);
+  const release = annotated.release ?? resolveRelease(document, version);
   const boot = canonical(mergeJson({ kubelet, release }, { ...annotated })) as BootSettings;
   return new Targeted(document, parts.metadata.name, {
     manifest: classManifest(parts.metadata, spec),

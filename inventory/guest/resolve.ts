@@ -11,7 +11,7 @@ import { findErasedLists } from '../patches/erased-lists.ts';
 import type { Problems } from '../problems.ts';
 import { targeting } from '../targeting.ts';
 import { BootConfigMap, pickBootConfigs } from './boot-configs.ts';
-import { bootOf, otherProfiles, withPatchedKubelet } from './boot-profiles.ts';
+import { resolveBoot, otherProfiles, withPatchedKubelet } from './boot-profiles.ts';
 import { GuestChecker } from './check.ts';
 import { builtInSpec, classSpec, inherits, type ClusterSoFar } from './class-specs.ts';
 import { classManifest, type GuestDocument, type GuestObject } from './documents.ts';
@@ -109,7 +109,7 @@ class GuestResolver {
     const { cluster } = this;
     const object = document ? withClusterName(document.content, cluster.infraID) : UNWRITTEN_DEFAULT;
     const { metadata, spec: written = {} } = object.manifest;
-    const unpatchedBoot = bootOf(object, base.boot, cluster);
+    const unpatchedBoot = resolveBoot(object, base.boot, cluster);
     const spec = classSpec(object, base.spec, unpatchedBoot, cluster);
     const subject = this.#patch(document, classManifest(metadata, spec));
     const manifest = withEncryptedVolumes(subject.patched.manifest, cluster);

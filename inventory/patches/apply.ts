@@ -2,7 +2,7 @@
 import jsonPatch, { type Operation } from 'fast-json-patch';
 import { z } from 'zod';
 import { groupBy } from '../../core/base/collections.ts';
-import { Failure, messageOf } from '../../core/base/errors.ts';
+import { Failure, describeError } from '../../core/base/errors.ts';
 import { canonical, formatPath, valueAt, type Path } from '../../core/base/json.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
 import { LABELS, PRODUCT } from '../../core/contract/names.ts';
@@ -26,11 +26,12 @@ export interface Patched {
   readonly steps: readonly PatchStep[];
 }
 
-const groupOf = ({ apiVersion }: Manifest): string => (apiVersion.includes('/') ? apiVersion.replace(/\/.*/, '') : '');
+const getApiGroup = ({ apiVersion }: Manifest): string =>
+  apiVersion.includes('/') ? apiVersion.replace(/\/.*/, '') : '';
 
 export function isTarget({ target }: Patch, manifest: Manifest): boolean {
-  const { kind, name = manifest.metadata.name, group = groupOf(manifest), labelSelector } = target;
-  if (kind !== manifest.kind || name !== manifest.metadata.name || group !== groupOf(manifest)) return false;
+  const { kind, name = manifest.metadata.name, group = getApiGroup(manifest), labelSelector } = target;
+  if (kind !== manifest.kind || name !== manifest.metadata.name || group !== getApiGroup(manifest)) return false;
   // Every object gets this label, though a pool or class only later.
   return parseSelector(labelSelector)({ id: '', labels: { ...manifest.metadata.labels, [LABELS.managedBy]: PRODUCT } });
 }
@@ -57,7 +58,7 @@ function patchedCopy(manifest: Manifest, { merge, json }: Patch): unknown {
     const where =
       error instanceof jsonPatch.JsonPatchError ? ` (${JSON.stringify(valueAt(error, ['operation', 'path']))})` : '';
     throw new Failure(
-      `This patch fails on ${manifest.kind} ${manifest.metadata.name}: ${messageOf(error).split('\n')[0]}${where}`,
+      `This patch fails on ${manifest.kind} ${manifest.metadata.name}: ${describeError(error).split('\n')[0]}${where}`,
     );
   }
 }
@@ -101,7 +102,7 @@ export function applyPatches(
       steps.push({ patch, before: manifest, after });
       manifest = after;
     } catch (error) {
-      report(patchProblem(patch, errorAt('patch-fails', [], messageOf(error))));
+      report(patchProblem(patch, errorAt('patch-fails', [], describeError(error))));
     }
   }
   return { manifest, steps };
@@ -109,7 +110,7 @@ export function applyPatches(
 
 /** Whether the patches of this object are applied while the fleet is read, since its checks have to see the result. */
 export const isPatchedEarly = (manifest: Manifest): boolean =>
-  /^(karpenter\.sh|karpenter\.k8s\.aws|autoscaling\.x-k8s\.io)$/.test(groupOf(manifest));
+  /^(karpenter\.sh|karpenter\.k8s\.aws|autoscaling\.x-k8s\.io)$/.test(getApiGroup(manifest));
 
 /** Tells a patch from every other of the fleet. */
 export const keyOfPatch = ({ place }: Patch): string => place.field ?? '';

@@ -14,7 +14,7 @@ const MERGE_KEYS = new Map([
 ]);
 
 const DIRECTIVE = '$patch';
-const directiveOf = (value: unknown): unknown => valueAt(value, [DIRECTIVE]);
+const getDirective = (value: unknown): unknown => valueAt(value, [DIRECTIVE]);
 
 function mergeList(list: readonly unknown[], patch: readonly unknown[], name: string, key: string): unknown[] {
   const items = patch.filter((item) => !sameJson(item, { [DIRECTIVE]: 'replace' }));
@@ -29,7 +29,7 @@ function mergeList(list: readonly unknown[], patch: readonly unknown[], name: st
 }
 
 function mergeMapping(value: unknown, patch: JsonObject): JsonObject {
-  const merged = new Map(Object.entries(isObject(value) && directiveOf(patch) !== 'replace' ? value : {}));
+  const merged = new Map(Object.entries(isObject(value) && getDirective(patch) !== 'replace' ? value : {}));
   for (const [key, inner] of Object.entries(patch)) {
     if (key === DIRECTIVE) continue;
     const result = strategicMerge(merged.get(key), inner, key);
@@ -41,7 +41,7 @@ function mergeMapping(value: unknown, patch: JsonObject): JsonObject {
 
 /** The patched copy of a value that is held under `name`; undefined if the patch removes it. */
 export function strategicMerge(value: unknown, patch: unknown, name = ''): unknown {
-  const directive = directiveOf(patch);
+  const directive = getDirective(patch);
   if (patch === null || directive === 'delete') return undefined;
   if (directive !== undefined && directive !== 'replace') throw new Failure('$patch takes delete or replace.');
   if (isObject(patch)) return mergeMapping(value, patch);

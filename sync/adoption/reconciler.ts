@@ -1,7 +1,7 @@
 // Takes running nodes over from AutoNode, or from our own Karpenter on another management cluster.
 import { isoTime, SECOND_MS } from '../../core/base/clock.ts';
 import { groupBy } from '../../core/base/collections.ts';
-import { messageOf } from '../../core/base/errors.ts';
+import { describeError } from '../../core/base/errors.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
 import { inParallel } from '../../core/base/parallel.ts';
 import { listSome } from '../../core/base/text.ts';
@@ -64,7 +64,7 @@ export class HandOverReconciler implements Reconciler {
     if (!config().adopt) return {};
     const work = may('handOver') ? this.#carry(adoption) : this.#begin(adoption);
     const awaited = await work.catch((error: unknown) =>
-      hasStatus(error, 409) ? this.awaited : `a request that fails: ${messageOf(error)}`,
+      hasStatus(error, 409) ? this.awaited : `a request that fails: ${describeError(error)}`,
     );
     if (awaited !== this.awaited) management.hooks.onChange();
     this.awaited = awaited;

@@ -10,7 +10,7 @@ import {
 import { LABELS, PRODUCT } from '../../core/contract/names.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
 import {
-  conditionOf,
+  findCondition,
   POLICIES,
   POLICY_BINDINGS,
   type KubeObject,
@@ -46,7 +46,7 @@ interface OpenshiftClass extends KubeObject {
 /** A person who edits one sees the warning. A tool that applies one sees that it is not Ready. */
 async function supersede(client: KubeClient, resource: Resource, object: OpenshiftClass, now: number): Promise<void> {
   let { metadata: own } = object;
-  if (conditionOf(object.status?.conditions, 'Ready')?.reason !== REASON) {
+  if (findCondition(object.status?.conditions, 'Ready')?.reason !== REASON) {
     const conditions = [
       { type: 'Ready', status: 'False', reason: REASON, message: MESSAGE, lastTransitionTime: isoTime(now) },
     ];

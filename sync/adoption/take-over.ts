@@ -13,7 +13,7 @@ import {
   type Metadata,
   type Resource,
 } from '../../clients/kube/resources.ts';
-import { BOOT_MANAGER, isTenantsPool, titleOf, tracked } from '../../clients/guest/ownership.ts';
+import { BOOT_MANAGER, isTenantsPool, formatTitle, tracked } from '../../clients/guest/ownership.ts';
 import { supersedeOpenshiftClasses } from './superseded.ts';
 
 /** Not the bundle's field manager, which would make every object that it touches look like one of the fleet's. */
@@ -43,7 +43,7 @@ function withSpecOurs({ managedFields = [] }: Metadata, apiVersion: string): obj
 }
 
 const asOurs = ({ kind, apiVersion }: Resource, metadata: Metadata): object => ({
-  annotations: { [ANNOTATIONS.created]: titleOf(kind, metadata) },
+  annotations: { [ANNOTATIONS.created]: formatTitle(kind, metadata) },
   managedFields: withSpecOurs(metadata, apiVersion),
 });
 

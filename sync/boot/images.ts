@@ -1,6 +1,6 @@
 import { imageFault, type Ec2 } from '../../clients/aws/ec2.ts';
 import type { Clock } from '../../core/base/clock.ts';
-import { messageOf } from '../../core/base/errors.ts';
+import { describeError } from '../../core/base/errors.ts';
 import { sameJson } from '../../core/base/json.ts';
 import { bad, CHECKING, good, type Verdict } from '../verdict.ts';
 import type { Amis } from './source.ts';
@@ -69,7 +69,9 @@ export class ImageCheck {
       );
     } catch (error) {
       // An earlier no stands until EC2 says yes.
-      return last?.status === 'False' ? last : good('AMIUnverified', `The AMI is used unchecked. ${messageOf(error)}`);
+      return last?.status === 'False'
+        ? last
+        : good('AMIUnverified', `The AMI is used unchecked. ${describeError(error)}`);
     }
   }
 }

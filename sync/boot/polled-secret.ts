@@ -1,5 +1,5 @@
 import { Schedule } from '../../core/base/clock.ts';
-import { messageOf } from '../../core/base/errors.ts';
+import { describeError } from '../../core/base/errors.ts';
 import { sameJson } from '../../core/base/json.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
 import { SECRETS, within, type DataObject } from '../../clients/kube/resources.ts';
@@ -52,7 +52,7 @@ export class PolledSecret {
       this.#store({ name, sequence, secret });
       return before?.name === name && sameJson(before.secret, secret);
     } catch (error) {
-      this.#store({ name, sequence, error: messageOf(error) });
+      this.#store({ name, sequence, error: describeError(error) });
       throw error;
     }
   }

@@ -3,7 +3,7 @@ import type { Clock } from '../../core/base/clock.ts';
 import { sameJson } from '../../core/base/json.ts';
 import type { AgentConfig } from '../../core/contract/config.ts';
 import { ANNOTATIONS } from '../../core/contract/names.ts';
-import { revisionOf } from '../../core/contract/revision.ts';
+import { getRevision } from '../../core/contract/revision.ts';
 import { Ec2 } from '../../clients/aws/ec2.ts';
 import type { NodeClass } from '../../clients/guest/objects.ts';
 import { isTenantsClass } from '../../clients/guest/ownership.ts';
@@ -70,7 +70,7 @@ export class LiveProfile {
    */
   #isInStep(): boolean {
     const { configMap, config } = this.context;
-    const revision = revisionOf(configMap.get());
+    const revision = getRevision(configMap.get());
     return config() === configMap.get()?.config && !(revision && this.definition.source.isBehind(revision));
   }
 }

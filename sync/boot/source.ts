@@ -66,7 +66,7 @@ export const toBootSecret =
     return { metadata, text: secretText(secret, key), writtenAt: writes.sort().at(-1) ?? metadata.creationTimestamp };
   };
 
-export function userDataOf(name: string, secret: BootSecret | undefined, remedy: string): BootReading {
+export function readUserData(name: string, secret: BootSecret | undefined, remedy: string): BootReading {
   if (!secret) return { problem: bad('UserDataMissing', `The userData Secret ${name} does not exist.`, remedy) };
   if (!secret.text?.trim())
     return { problem: bad('UserDataEmpty', `The userData in the Secret ${name} is empty.`, remedy) };

@@ -17,10 +17,10 @@ import {
 import type { Context } from '../context.ts';
 import { tellTenant, type TenantEvent } from '../events.ts';
 import { metrics } from '../metrics.ts';
-import { classifyOwnership, titleOf, tracked, type Tracked } from '../../clients/guest/ownership.ts';
+import { classifyOwnership, formatTitle, tracked, type Tracked } from '../../clients/guest/ownership.ts';
 import type { Verdict } from '../verdict.ts';
 import type { BootAddition, ClassBoot } from './class-boot.ts';
-import { addedFields, bodyOf, contains, liveDigest, marked, findRivals } from '../../clients/guest/compare.ts';
+import { addedFields, dropTypeFields, contains, liveDigest, marked, findRivals } from '../../clients/guest/compare.ts';
 import { fieldsAtRisk } from '../../clients/guest/narrowing.ts';
 import { holdIfDrifting } from './drifting.ts';
 import type { Deliverable, Leftover } from './plan.ts';
@@ -75,7 +75,9 @@ export class Applier {
   #matches(live: Tracked, { title, manifest }: Item): boolean {
     const wanted = markedFor(manifest, live);
     const widened = isRestoredWhole(manifest.kind) && addedFields(live, manifest).length > 0;
-    return (!widened && contains(live, bodyOf(wanted))) || this.#answers.get(title) === fingerprint(live, wanted);
+    return (
+      (!widened && contains(live, dropTypeFields(wanted))) || this.#answers.get(title) === fingerprint(live, wanted)
+    );
   }
 
   /** `leaving` has the titles of the objects that are pruned once all is applied. */
@@ -139,7 +141,7 @@ export class Applier {
   /** Applies a pool that has left Git in its retiring form. */
   async retire(manifest: Manifest): Promise<void> {
     const { pools } = this.context.guest;
-    const title = titleOf(manifest.kind, manifest.metadata);
+    const title = formatTitle(manifest.kind, manifest.metadata);
     const contest = { subject: title, content: manifest.spec };
     await holdIfDrifting(this.context, pools.resource, manifest);
     pools.remember(await this.context.writeGuard.write(contest, () => pools.client.apply(pools.resource, manifest)));

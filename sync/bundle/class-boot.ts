@@ -4,7 +4,7 @@ import { digest, omit, type JsonObject } from '../../core/base/json.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
 import { ANNOTATIONS } from '../../core/contract/names.ts';
 import { isOwnedField } from '../../core/contract/node-class.ts';
-import { revisionOf } from '../../core/contract/revision.ts';
+import { getRevision } from '../../core/contract/revision.ts';
 import { NODE_CLASSES } from '../../clients/kube/resources.ts';
 import { realChange } from '../classes/decide.ts';
 import type { Context } from '../context.ts';
@@ -50,7 +50,7 @@ export class ClassBoot {
   async additionTo(manifest: Manifest): Promise<BootAddition | 'behind' | undefined> {
     const live = this.#bootedClass(manifest);
     if (!live) return undefined;
-    const change = isApplied(live, manifest) ? undefined : await this.#changeOf(live);
+    const change = isApplied(live, manifest) ? undefined : await this.#findChange(live);
     if (change === 'behind') return change;
     // After such a write only the bundle's field manager has the boot fields, so an apply without them would remove them.
     if (!change && live.bootOwned) return undefined;
@@ -58,7 +58,7 @@ export class ClassBoot {
     return { spec: { ...held, ...change }, resourceVersion: live.metadata.resourceVersion };
   }
 
-  async #changeOf(nodeClass: NodeClass): Promise<JsonObject | 'behind' | undefined> {
+  async #findChange(nodeClass: NodeClass): Promise<JsonObject | 'behind' | undefined> {
     const profile = this.context.profiles.of(nodeClass);
     const state = await profile.assess([nodeClass]);
     if (!state.amis || !(await profile.confirm(state))) return 'behind';
@@ -72,6 +72,6 @@ export class ClassBoot {
   }
 
   #matchesConfig({ revision }: Bundle): boolean {
-    return revision === revisionOf(this.context.configMap.get());
+    return revision === getRevision(this.context.configMap.get());
   }
 }

@@ -1,6 +1,6 @@
 // What becomes of the objects that have left the bundle.
 import type { Manifest } from '../../core/base/manifest.ts';
-import { revisionOf } from '../../core/contract/revision.ts';
+import { getRevision } from '../../core/contract/revision.ts';
 import { nextOpening } from '../../core/contract/windows.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
 import type { Context } from '../context.ts';
@@ -23,7 +23,7 @@ export interface Disposal {
 
 function isOutsideWindow({ guard, orders, configMap, clock }: Context): boolean {
   const now = clock.now();
-  return !orders.priorityOf(revisionOf(configMap.get())) && nextOpening(guard.settings, now) > now;
+  return !orders.getPriority(getRevision(configMap.get())) && nextOpening(guard.settings, now) > now;
 }
 
 export function planDisposal(leftovers: readonly Left[], context: Context): Disposal {

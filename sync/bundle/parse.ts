@@ -1,11 +1,11 @@
 import { loadAll } from 'js-yaml';
-import { Failure, messageOf } from '../../core/base/errors.ts';
+import { Failure, describeError } from '../../core/base/errors.ts';
 import type { StringMap } from '../../core/base/json.ts';
 import { isManifest, type Manifest } from '../../core/base/manifest.ts';
 import { sealFault } from '../../core/contract/bundle.ts';
 import { ANNOTATIONS } from '../../core/contract/names.ts';
 import { DEFAULT_CLASS } from '../../core/contract/node-class.ts';
-import { revisionOf } from '../../core/contract/revision.ts';
+import { getRevision } from '../../core/contract/revision.ts';
 import type { DataObject, KubeObject, Resource } from '../../clients/kube/resources.ts';
 import { withoutOwnedFields } from '../../clients/guest/compare.ts';
 
@@ -18,7 +18,7 @@ function parseBundle(files: StringMap, kinds: readonly Resource[]): Manifest[] {
     try {
       documents = loadAll(text).filter((each) => each !== null && each !== undefined);
     } catch (error) {
-      throw new Failure(`${file} does not parse: ${messageOf(error).split('\n')[0]}`);
+      throw new Failure(`${file} does not parse: ${describeError(error).split('\n')[0]}`);
     }
     if (!documents.length) throw new Failure(`${file} is empty.`);
     if (!documents.every(isManifest))
@@ -52,10 +52,10 @@ export function toBundle(configMap: DataObject, kinds: readonly Resource[]): Bun
     return {
       metadata,
       manifests,
-      revision: revisionOf(configMap),
+      revision: getRevision(configMap),
       error: seal ? sealFault(seal, data) : 'It has no list of its files, and so may have lost one.',
     };
   } catch (error) {
-    return { metadata, manifests: [], error: messageOf(error) };
+    return { metadata, manifests: [], error: describeError(error) };
   }
 }

@@ -4,7 +4,7 @@ import type { Manifest } from '../../core/base/manifest.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
 import { CRDS, POLICY_KINDS, SERVICE_ACCOUNTS } from '../../clients/kube/resources.ts';
 import type { ClusterAdapter } from '../context.ts';
-import { classifyOwnership, titleOf, type Tracked } from '../../clients/guest/ownership.ts';
+import { classifyOwnership, formatTitle, type Tracked } from '../../clients/guest/ownership.ts';
 
 /** What a plan reads of one kind in the guest. */
 export type KindCache = Pick<Informer<Tracked>, 'resource' | 'served' | 'get' | 'all'>;
@@ -56,14 +56,14 @@ function findLeftovers<Cache extends KindCache>(
   manifests: readonly Manifest[],
   caches: readonly Cache[],
 ): Leftover<Cache>[] {
-  const wanted = new Set(manifests.map(({ kind, metadata }) => titleOf(kind, metadata)));
+  const wanted = new Set(manifests.map(({ kind, metadata }) => formatTitle(kind, metadata)));
   return caches.toReversed().flatMap((cache) => {
     const { kind } = cache.resource;
     if (kind === CRDS.kind) return [];
     return cache
       .all()
       .filter((live) => classifyOwnership(kind, live) === 'created' && !live.metadata.deletionTimestamp)
-      .map((live) => ({ cache, live, title: titleOf(kind, live.metadata) }))
+      .map((live) => ({ cache, live, title: formatTitle(kind, live.metadata) }))
       .filter(({ title }) => !wanted.has(title));
   });
 }
@@ -84,7 +84,7 @@ export function planBundle<Cache extends KindCache>(
   };
   for (const cache of caches) {
     for (const source of manifests.filter(({ kind }) => kind === cache.resource.kind)) {
-      const title = titleOf(source.kind, source.metadata);
+      const title = formatTitle(source.kind, source.metadata);
       const obstacle = obstacleTo(source, cache);
       const manifest = complete(source);
       if (obstacle || !manifest) plan[obstacle ?? 'waiting'].push(title);
@@ -103,7 +103,7 @@ export function findStuckDeletions(manifests: readonly Manifest[], caches: reado
     const { deletionTimestamp, finalizers = [] } = live?.metadata ?? {};
     const isStuck =
       deletionTimestamp && (kind === CRDS.kind || now - Date.parse(deletionTimestamp) > DELETION_GRACE_MS);
-    return isStuck ? [{ title: titleOf(kind, metadata), finalizers }] : [];
+    return isStuck ? [{ title: formatTitle(kind, metadata), finalizers }] : [];
   });
 }
 

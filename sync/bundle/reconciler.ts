@@ -16,7 +16,7 @@ import {
 import { reasonToSkip, type Context } from '../context.ts';
 import type { NodeClass } from '../../clients/guest/objects.ts';
 import { CACHE_BEHIND, type Outcome, type Reconciler } from '../loop.ts';
-import { isTenantKind, classifyOwnership, titleOf, tracked, type Tracked } from '../../clients/guest/ownership.ts';
+import { isTenantKind, classifyOwnership, formatTitle, tracked, type Tracked } from '../../clients/guest/ownership.ts';
 import { bad, unknown, type Verdict } from '../verdict.ts';
 import { Applier } from './applier.ts';
 import { ClassBoot } from './class-boot.ts';
@@ -124,7 +124,7 @@ export class BundleReconciler implements Reconciler {
     const bundle = this.#source.get();
     if (!bundle) return !this.#source.listed && !this.#source.error;
     // The token in older userData dies soon, so boot data does not wait for what fails.
-    if (bundle.error || this.#applier.failures.get(titleOf(NODE_CLASSES.kind, nodeClass.metadata))) return false;
+    if (bundle.error || this.#applier.failures.get(formatTitle(NODE_CLASSES.kind, nodeClass.metadata))) return false;
     return this.#classBoot.holdsBootData(nodeClass, bundle);
   }
 

@@ -1,5 +1,5 @@
 // The condition BundleApplied.
-import { messageOf } from '../../core/base/errors.ts';
+import { describeError } from '../../core/base/errors.ts';
 import { formatPath } from '../../core/base/json.ts';
 import { count, listSome } from '../../core/base/text.ts';
 import { ANNOTATIONS, NAMES } from '../../core/contract/names.ts';
@@ -55,7 +55,7 @@ export function applyFailed(title: string, error: unknown): Verdict {
   if (error instanceof Contested) return bad('FieldContested', error.message, CONTESTED_REMEDY);
   return bad(
     'ApplyFailed',
-    `Cannot apply ${title}: ${messageOf(error)}`,
+    `Cannot apply ${title}: ${describeError(error)}`,
     'Correct the object in the fleet directory, or what refuses it in the guest.',
   );
 }

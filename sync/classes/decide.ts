@@ -74,7 +74,7 @@ const fingerprint = (spec: JsonObject = {}): string => digest(omit(spec, (field)
 export const fingerprintWithoutToken = (spec: JsonObject = {}): string =>
   fingerprint({ ...spec, userData: withoutToken(spec.userData) ?? spec.userData }).slice(0, 16);
 
-function recordOf({ metadata }: NodeClass): { hashes: string[]; fingerprint: unknown } {
+function readRecord({ metadata }: NodeClass): { hashes: string[]; fingerprint: unknown } {
   const record = parseJson(metadata.annotations?.[ANNOTATIONS.rotation]);
   const hashes = valueAt(record, ['hashes']);
   return {
@@ -84,7 +84,7 @@ function recordOf({ metadata }: NodeClass): { hashes: string[]; fingerprint: unk
 }
 
 /** The hashes in the class's record, whether or not it was edited since. */
-export const recordedHashes = (nodeClass: NodeClass): string[] => recordOf(nodeClass).hashes;
+export const recordedHashes = (nodeClass: NodeClass): string[] => readRecord(nodeClass).hashes;
 
 /** The record that has claims with these hashes carried over to the hash of this spec. */
 export const rotationRecord = (hashes: readonly string[], spec: JsonObject): string | null =>
@@ -92,7 +92,7 @@ export const rotationRecord = (hashes: readonly string[], spec: JsonObject): str
 
 /** The class's earlier hashes that differ from the present one only by a token. None, if the class was edited since. */
 function superseded(nodeClass: NodeClass): string[] {
-  const record = recordOf(nodeClass);
+  const record = readRecord(nodeClass);
   return record.hashes.length && record.fingerprint === fingerprint(nodeClass.spec) ? record.hashes : [];
 }
 

@@ -4,7 +4,7 @@ import { MINUTE_MS } from '../../core/base/clock.ts';
 import { groupBy } from '../../core/base/collections.ts';
 import { inParallel } from '../../core/base/parallel.ts';
 import { DEFAULT_CLASS } from '../../core/contract/node-class.ts';
-import { capabilitiesOf } from '../../core/karpenter/releases.ts';
+import { getCapabilities } from '../../core/karpenter/releases.ts';
 import { hasStatus } from '../../clients/kube/client.ts';
 import { NODE_CLASSES } from '../../clients/kube/resources.ts';
 import { IMAGE_RECHECK_MS } from '../boot/images.ts';
@@ -59,7 +59,7 @@ export class ClassReconciler implements Reconciler {
     this.#reportBootData(states.map(({ verdict }) => verdict));
     // The guest or the mode may have changed during the wait for EC2.
     if (!guest.served || !may('token')) return CACHE_BEHIND;
-    this.#deadlines = new Map(states.flatMap((state) => this.#deadlinesOf(state)));
+    this.#deadlines = new Map(states.flatMap((state) => this.#listDeadlines(state)));
     const work = this.#plan(states);
     const writes = work.filter(({ step }) => step.type !== 'wait' && step.type !== 'done');
     this.#retries.retain(writes.map(({ nodeClass }) => nodeClass.metadata.name));
@@ -86,7 +86,7 @@ export class ClassReconciler implements Reconciler {
   }
 
   /** The deadline of each class that has a rotation under way. */
-  #deadlinesOf({ classes, boot: { userData, issuedAt } }: Assessed): [string, number][] {
+  #listDeadlines({ classes, boot: { userData, issuedAt } }: Assessed): [string, number][] {
     const { config, clock } = this.context;
     // Keep the deadlines while the userData cannot be read, so that a blip does not start them again.
     const deadline = userData ? rotationDeadline(issuedAt, config().rotation.maxWaitSeconds, clock.now()) : Infinity;
@@ -104,7 +104,7 @@ export class ClassReconciler implements Reconciler {
     const { rotation, karpenterVersion } = this.context.config();
     const claims = groupBy(this.context.guest.claims.all(), (claim) => claim.nodeClass ?? '');
     const common = {
-      rechecksHash: !capabilitiesOf(karpenterVersion).writesObservedGeneration,
+      rechecksHash: !getCapabilities(karpenterVersion).writesObservedGeneration,
       preserveNodes: rotation.preserveNodes,
     };
     const workFor = (nodeClass: NodeClass, state: ProfileState): Work => {

@@ -4,7 +4,7 @@ import { listSome } from '../../core/base/text.ts';
 import { ANNOTATIONS, fitName, shortHash } from '../../core/contract/names.ts';
 import { kubeletDisagreements } from '../../core/karpenter/kubelet.ts';
 import { hasStatus } from '../../clients/kube/client.ts';
-import { EVENTS, NODE_CLASSES, pathOf, within } from '../../clients/kube/resources.ts';
+import { EVENTS, NODE_CLASSES, toApiPath, within } from '../../clients/kube/resources.ts';
 import { reasonToSkip, type Context } from '../context.ts';
 import { eventFields } from '../events.ts';
 import type { NodeClass } from '../../clients/guest/objects.ts';
@@ -22,7 +22,7 @@ interface Notice {
 }
 
 /** The same notice always has the same name, so that neither a restart nor a second agent repeats it. */
-const nameOf = ({ nodeClass: { metadata }, message }: Notice): string =>
+const nameEvent = ({ nodeClass: { metadata }, message }: Notice): string =>
   fitName(metadata.name, `.${shortHash(`${metadata.uid} ${message}`)}`, 253);
 
 export class TenantClassEvents implements Reconciler {
@@ -37,28 +37,28 @@ export class TenantClassEvents implements Reconciler {
     const notices = guest.classes
       .all()
       .filter((each) => isTenantsClass(each) && !isProbeObject(each))
-      .flatMap((each) => this.#noticesOf(each));
-    this.#told = new Set(notices.map(nameOf).filter((name) => this.#told.has(name)));
-    const due = notices.filter((notice) => !this.#told.has(nameOf(notice)));
+      .flatMap((each) => this.#listNotices(each));
+    this.#told = new Set(notices.map(nameEvent).filter((name) => this.#told.has(name)));
+    const due = notices.filter((notice) => !this.#told.has(nameEvent(notice)));
     for (const notice of due.slice(0, BATCH)) {
       const { name, uid } = notice.nodeClass.metadata;
       const involvedObject = { apiVersion: NODE_CLASSES.apiVersion, kind: NODE_CLASSES.kind, name, uid };
       const body = {
-        metadata: { name: nameOf(notice) },
+        metadata: { name: nameEvent(notice) },
         involvedObject,
         ...eventFields('Warning', notice.reason, notice.message, clock.now()),
       };
       await guest.informers.client
-        .request({ method: 'POST', path: pathOf(within(EVENT_NAMESPACE, EVENTS)), body })
+        .request({ method: 'POST', path: toApiPath(within(EVENT_NAMESPACE, EVENTS)), body })
         .catch((error: unknown) => {
           if (!hasStatus(error, 409)) throw error;
         });
-      this.#told.add(nameOf(notice));
+      this.#told.add(nameEvent(notice));
     }
     return due.length > BATCH ? { retryInMs: SECOND_MS } : {};
   }
 
-  #noticesOf(nodeClass: NodeClass): Notice[] {
+  #listNotices(nodeClass: NodeClass): Notice[] {
     const { profiles, guest } = this.context;
     const notices: Notice[] = [];
     const named = nodeClass.metadata.annotations?.[ANNOTATIONS.boot];

@@ -1,6 +1,6 @@
 // The conditions TokenCurrent and NodeClassesCurrent.
 import { HOUR_MS } from '../../core/base/clock.ts';
-import { messageOf } from '../../core/base/errors.ts';
+import { describeError } from '../../core/base/errors.ts';
 import { count, listSome } from '../../core/base/text.ts';
 import { bad, good, unknown, type Verdict } from '../verdict.ts';
 import { Contested, CONTESTED_REMEDY } from '../write-guard.ts';
@@ -35,7 +35,7 @@ export function patchFailed(classes: readonly string[], error: unknown): Verdict
   if (error instanceof Contested) return bad('FieldContested', error.message, CONTESTED_REMEDY);
   return bad(
     'PatchFailed',
-    `Cannot patch ${listSome(classes.toSorted())}: ${messageOf(error)}`,
+    `Cannot patch ${listSome(classes.toSorted())}: ${describeError(error)}`,
     'Correct the class, or the admission rule that refuses the write.',
   );
 }

@@ -8,7 +8,7 @@ import type { Context } from '../context.ts';
 import type { NodeClass } from '../../clients/guest/objects.ts';
 import { tellTenant } from '../events.ts';
 import { metrics } from '../metrics.ts';
-import { BOOT_MANAGER, managersOf, titleOf } from '../../clients/guest/ownership.ts';
+import { BOOT_MANAGER, listManagers, formatTitle } from '../../clients/guest/ownership.ts';
 import type { Contest } from '../write-guard.ts';
 import type { Step } from './decide.ts';
 
@@ -19,8 +19,8 @@ type StepOf<Type> = Extract<Step, { type: Type }>;
 const writeOptions = ({ adapter }: Context): WriteOptions => ({ manager: BOOT_MANAGER, headers: adapter.bootHeaders });
 
 function findContest({ metadata, foreignFields }: NodeClass, content: unknown): Contest {
-  const rivals = managersOf(foreignFields.filter(({ path }) => isOwnedField(path[1] ?? '')));
-  return { subject: `the boot data of ${titleOf(NODE_CLASSES.kind, metadata)}`, content, rivals };
+  const rivals = listManagers(foreignFields.filter(({ path }) => isOwnedField(path[1] ?? '')));
+  return { subject: `the boot data of ${formatTitle(NODE_CLASSES.kind, metadata)}`, content, rivals };
 }
 
 const OVERWRITTEN = {

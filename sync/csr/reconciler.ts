@@ -6,7 +6,7 @@ import { inParallel } from '../../core/base/parallel.ts';
 import { count, listSome } from '../../core/base/text.ts';
 import { unlessMissing } from '../../clients/kube/client.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
-import { CSRS, pathOf } from '../../clients/kube/resources.ts';
+import { CSRS, toApiPath } from '../../clients/kube/resources.ts';
 import { reasonToSkip, type Context } from '../context.ts';
 import type { Claim } from '../../clients/guest/objects.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
@@ -21,7 +21,7 @@ import {
   type Csr,
   type CsrType,
 } from '../../clients/guest/csr-checks.ts';
-import { hostOf, withDomains, type NamedInstance } from '../../clients/guest/domains.ts';
+import { dropDomain, withDomains, type NamedInstance } from '../../clients/guest/domains.ts';
 import { InstanceNames } from './instance-names.ts';
 
 const RECHECK: BackoffPolicy = { firstMs: 1000, maxMs: 60_000 };
@@ -50,7 +50,7 @@ export interface CertificateState {
   readonly refusals: readonly Refusal[];
 }
 
-const nameOf = ({ applicant }: Case): string => applicant.csr.metadata.name;
+const getRequestName = ({ applicant }: Case): string => applicant.csr.metadata.name;
 
 const FLOODED = good(
   'TooManyPending',
@@ -91,7 +91,7 @@ export class CsrReconciler implements Reconciler {
     const candidates = flooded ? await this.#namingClaims(pending) : pending;
     const unchecked = await this.#checkNewRequests(candidates);
     const cases = this.#cases(candidates);
-    this.#retries.retain(cases.map(nameOf));
+    this.#retries.retain(cases.map(getRequestName));
     metrics.csrsWaiting.set(cases.length);
     const due = cases.filter((each) => this.#isDue(each));
     if (due.length) await this.#checkAgainstEc2(due);
@@ -109,13 +109,14 @@ export class CsrReconciler implements Reconciler {
   async #namingClaims(pending: readonly PendingRequest[]): Promise<PendingRequest[]> {
     const claims = this.context.guest.claims.all();
     await this.#instanceNames.learn(claims.filter((claim) => !claim.node));
-    const names = new Set(claims.flatMap((claim) => claim.node ?? this.#instanceNames.of(claim) ?? []).map(hostOf));
-    return pending.filter((request) => request.claimedNode && names.has(hostOf(request.claimedNode)));
+    const names = new Set(claims.flatMap((claim) => claim.node ?? this.#instanceNames.of(claim) ?? []).map(dropDomain));
+    return pending.filter((request) => request.claimedNode && names.has(dropDomain(request.claimedNode)));
   }
 
   #isDue(each: Case): boolean {
     return (
-      this.#retries.get(nameOf(each))?.detail.circumstances !== each.circumstances || this.#retries.isDue(nameOf(each))
+      this.#retries.get(getRequestName(each))?.detail.circumstances !== each.circumstances ||
+      this.#retries.isDue(getRequestName(each))
     );
   }
 
@@ -171,7 +172,8 @@ export class CsrReconciler implements Reconciler {
       const applicant = this.#checked.get(csr);
       if (typeof applicant !== 'object') return [];
       const { type, node } = applicant;
-      const mayHaveName = (claim: Claim): boolean => hostOf(this.#instanceNames.of(claim) ?? node) === hostOf(node);
+      const mayHaveName = (claim: Claim): boolean =>
+        dropDomain(this.#instanceNames.of(claim) ?? node) === dropDomain(node);
       const claims = type === 'serving' ? (byNode.get(node) ?? []) : withoutNode.filter(mayHaveName);
       const circumstances = JSON.stringify([claims.map((claim) => claim.instance), !!guest.nodes.get(node)]);
       return claims.length ? [{ applicant, claims, circumstances }] : [];
@@ -219,7 +221,7 @@ export class CsrReconciler implements Reconciler {
       status: { conditions: [approvalCondition(claim)] },
     };
     const approved = await unlessMissing(
-      this.#requests.client.request<Csr>({ method: 'PUT', path: pathOf(CSRS, metadata.name, 'approval'), body }),
+      this.#requests.client.request<Csr>({ method: 'PUT', path: toApiPath(CSRS, metadata.name, 'approval'), body }),
     );
     if (!approved) return this.#requests.relist();
     this.#requests.remember(approved);

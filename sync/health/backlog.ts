@@ -1,6 +1,6 @@
 // The condition NothingStuck: pods that get no node, and nodes that do not go. All of it is a warning, since it is mostly the tenant's to mend.
 import { HOUR_MS, MINUTE_MS, Schedule } from '../../core/base/clock.ts';
-import { messageOf } from '../../core/base/errors.ts';
+import { describeError } from '../../core/base/errors.ts';
 import { count, byText, oneLine } from '../../core/base/text.ts';
 import { describeDrift, type Backlog, type Drift, type Troubles } from '../../core/contract/census.ts';
 import { isTenantsClass, isTenantsPool } from '../../clients/guest/ownership.ts';
@@ -97,7 +97,7 @@ export class BacklogReconciler implements Reconciler {
       this.#polls.markDone();
       // This condition only informs, so a request that fails must not take the cluster's readiness.
       this.#backlog = await this.#findBacklog(nodes).catch((error: unknown) => {
-        log.warn({ detail: messageOf(error) }, 'cannot tell what is stuck');
+        log.warn({ detail: describeError(error) }, 'cannot tell what is stuck');
         return this.#backlog;
       });
       findings.note({ backlog: this.#backlog });

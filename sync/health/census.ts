@@ -8,13 +8,13 @@ import type { ClaimedNode } from '../replacement/guard.ts';
 
 const MAX_SHARES = 12;
 
-function countBy(nodes: readonly ClaimedNode[], nameOf: (each: ClaimedNode) => string | undefined): Share[] {
+function countBy(nodes: readonly ClaimedNode[], getName: (each: ClaimedNode) => string | undefined): Share[] {
   const toShare = (name: string, own: readonly ClaimedNode[]): Share => ({
     name,
     nodes: own.length,
     vcpus: own.reduce((sum, { claim }) => sum + claim.cpus, 0),
   });
-  const groups = [...groupBy(nodes, (each) => nameOf(each) ?? UNKNOWN_RELEASE)].sort(
+  const groups = [...groupBy(nodes, (each) => getName(each) ?? UNKNOWN_RELEASE)].sort(
     ([a, first], [b, second]) => second.length - first.length || byText(a, b),
   );
   const others = groups.slice(MAX_SHARES).flatMap(([, own]) => own);

@@ -11,7 +11,7 @@ import { NODE_CLASSES, NODE_POOLS, type ObjectCondition } from '../../clients/ku
 import { reasonNotToAssess, type Context } from '../context.ts';
 import type { NodeClass, Pool } from '../../clients/guest/objects.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
-import { isProbeObject, classifyOwnership, titleOf, type Tracked } from '../../clients/guest/ownership.ts';
+import { isProbeObject, classifyOwnership, formatTitle, type Tracked } from '../../clients/guest/ownership.ts';
 import { bad, good, joinWarnings, unknown, type Verdict } from '../verdict.ts';
 import { tallyPools } from './pool-counts.ts';
 import { ReadinessMemory } from './readiness-memory.ts';
@@ -39,14 +39,14 @@ function readinessTrouble(
 }
 
 /** The architectures that a pool's requirements and labels allow. Undefined if they do not limit it. */
-function architecturesOf({ spec }: Pool): string[] | undefined {
+function listArchitectures({ spec }: Pool): string[] | undefined {
   const allowed = new Allowed(poolRequirements(spec), ARCHITECTURE_LABEL);
   return allowed.limited ? ARCHITECTURES.filter((each) => allowed.has(each)) : undefined;
 }
 
 function poolTrouble(pool: Pool, withAmi: readonly string[]): Trouble | undefined {
-  const title = titleOf(NODE_POOLS.kind, pool.metadata);
-  const wanted = architecturesOf(pool);
+  const title = formatTitle(NODE_POOLS.kind, pool.metadata);
+  const wanted = listArchitectures(pool);
   if (!wanted || wanted.some((each) => withAmi.includes(each)))
     return readinessTrouble(title, pool.ready, 'NodePoolNotReady');
   return {
@@ -82,7 +82,9 @@ function findTroubles({ pools, classes, architectures }: PoolFacts, whose: 'flee
       !object.metadata.deletionTimestamp && (classifyOwnership(kind, object) === 'foreign') === (whose === 'tenant');
   const ofClasses = classes
     .filter(belongs(NODE_CLASSES.kind))
-    .map(({ metadata, ready }) => readinessTrouble(titleOf(NODE_CLASSES.kind, metadata), ready, 'NodeClassNotReady'));
+    .map(({ metadata, ready }) =>
+      readinessTrouble(formatTitle(NODE_CLASSES.kind, metadata), ready, 'NodeClassNotReady'),
+    );
   const ofPools = pools.filter(belongs(NODE_POOLS.kind)).map((pool) => poolTrouble(pool, architectures));
   return [...ofClasses, ...ofPools].filter((each) => each !== undefined);
 }
@@ -106,7 +108,7 @@ function findWarnings(facts: PoolFacts): Verdict[] {
       good('LimitReached', `At its limit: ${listSome(full)}.`, "Raise the pool's limits, if it should grow."),
     );
   const partly = pools.filter((pool) => {
-    const [withAmi, without] = partition(architecturesOf(pool) ?? [], (each) => architectures.includes(each));
+    const [withAmi, without] = partition(listArchitectures(pool) ?? [], (each) => architectures.includes(each));
     return withAmi.length > 0 && without.length > 0;
   });
   if (partly.length) {

@@ -1,7 +1,7 @@
 // Finds out when a revision of the cluster's rendered directory has been applied in full.
 import { isoTime } from '../../core/base/clock.ts';
 import { NAMES } from '../../core/contract/names.ts';
-import { revisionOf } from '../../core/contract/revision.ts';
+import { getRevision } from '../../core/contract/revision.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
 import type { LiveProfiles } from '../boot/profiles.ts';
 import type { BundleReconciler } from '../bundle/reconciler.ts';
@@ -59,7 +59,7 @@ export class RevisionReconciler implements Reconciler {
 
   async reconcile(): Promise<Outcome> {
     const { configMap, findings, profiles } = this.context;
-    const revision = revisionOf(configMap.get());
+    const revision = getRevision(configMap.get());
     if (!revision) {
       findings.note({ revision: undefined, revisionAppliedAt: undefined });
       return { verdict: good('NoRevision', "The cluster's objects carry no revision.") };
@@ -86,7 +86,7 @@ export class RevisionReconciler implements Reconciler {
     const { configMap, deployments, adapter, findings } = this.context;
     const { revision } = findings.facts();
     const seen = [
-      revisionOf(configMap.get()),
+      getRevision(configMap.get()),
       this.bundle.revision,
       deployments.agent.get()?.revision,
       deployments.karpenter.get()?.revision,

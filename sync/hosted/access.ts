@@ -11,7 +11,7 @@ import { reasonToSkip, type Context } from '../context.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
 import { metrics } from '../metrics.ts';
 import { bad, good, unknown } from '../verdict.ts';
-import { claimsOf, mintToken } from '../../clients/guest/tokens.ts';
+import { readTokenClaims, mintToken } from '../../clients/guest/tokens.ts';
 
 /** Tokens are kept at least this long, even if a wrong clock in the guest makes them look old as soon as they arrive. */
 const MIN_TOKEN_AGE_MS = 60_000;
@@ -127,7 +127,7 @@ export class AccessReconciler implements Reconciler {
   /** At half the life of the older token; or at once, if a token belongs to an earlier account of the same name. */
   #renewalTime(held: DataObject | undefined, accountUid: string): number {
     const tokens = [ACCESS_KEYS.guestToken, ACCESS_KEYS.webIdentity].map((key) => secretText(held, key));
-    const times = tokens.map(claimsOf).map((claims) => (claims.accountUid === accountUid ? claims.renewAt : 0));
+    const times = tokens.map(readTokenClaims).map((claims) => (claims.accountUid === accountUid ? claims.renewAt : 0));
     const minted = this.#minted;
     const keepUntil =
       minted?.tokens === tokens.join() && minted.accountUid === accountUid ? minted.at + MIN_TOKEN_AGE_MS : 0;

@@ -37,7 +37,7 @@ import type { RawBootPool } from './boot-pool.ts';
 import { toControlPlane } from './control-plane.ts';
 import { NodeLabeller } from './node-labels.ts';
 import { SubnetReconciler } from './subnets.ts';
-import { claimsOf, mintToken } from '../../clients/guest/tokens.ts';
+import { readTokenClaims, mintToken } from '../../clients/guest/tokens.ts';
 
 /** The guest, by the Secret that HyperShift rotates. A new kubeconfig restarts every watch. */
 function connectGuest({ management, namespace, targetKubeconfig, config }: SessionBase): Informers {
@@ -103,7 +103,7 @@ export function hostedAdapter(base: SessionBase, platform: HostedConfig): Cluste
     // needs EC2 to find leaked instances.
     async webIdentityToken() {
       const held = secretText(access.get(), ACCESS_KEYS.webIdentity);
-      return held && claimsOf(held).expiresAt > clock.now() + MINUTE_MS
+      return held && readTokenClaims(held).expiresAt > clock.now() + MINUTE_MS
         ? held
         : mintToken(guestInformers.client, WEB_IDENTITY_AUDIENCE);
     },

@@ -7,7 +7,7 @@
 import { sameJson } from '../../core/base/json.ts';
 import { bootPoolNames, type HostedConfig } from '../../core/contract/config.ts';
 import { formerPoolsRole } from '../../core/contract/names.ts';
-import { revisionOf } from '../../core/contract/revision.ts';
+import { getRevision } from '../../core/contract/revision.ts';
 import { allow, type PolicyRule } from '../../core/karpenter/rbac.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
 import { BOOT_POOLS, ROLES, within, type KubeObject, type Resource } from '../../clients/kube/resources.ts';
@@ -59,7 +59,7 @@ export class BootPoolKeeper implements Reconciler {
     const recorded = role.rules?.[0]?.resourceNames ?? [];
     let former = recorded.filter((name) => !present.includes(name));
     // Until the revision is applied in full, a class may still have the boot data of a former pool.
-    if (findings.facts().revision === revisionOf(configMap.get())) {
+    if (findings.facts().revision === getRevision(configMap.get())) {
       for (const name of former) {
         if (await this.#deleteIf(name, () => true))
           log.info({ nodePool: name }, 'deleted a boot pool that has left Git');

@@ -2,8 +2,8 @@
 import type { StringMap } from '../../core/base/json.ts';
 import { ANNOTATIONS, LABELS } from '../../core/contract/names.ts';
 import { openShiftMinor, versionInTag } from '../../core/contract/release.ts';
-import { revisionOf } from '../../core/contract/revision.ts';
-import { conditionOf, type KubeObject, type ObjectCondition } from '../../clients/kube/resources.ts';
+import { getRevision } from '../../core/contract/revision.ts';
+import { findCondition, type KubeObject, type ObjectCondition } from '../../clients/kube/resources.ts';
 
 export interface RawBootPool extends KubeObject {
   spec?: { nodeLabels?: StringMap; replicas?: number; release?: { image?: string } };
@@ -45,17 +45,17 @@ function hasLowerMinor({ metadata, spec, status }: RawBootPool, refusal: ObjectC
   return openShiftMinor(wanted) < openShiftMinor(status.version);
 }
 
-const probeIdOf = ({ spec }: RawBootPool): string | undefined => spec?.nodeLabels?.[LABELS.probe];
+const getProbeId = ({ spec }: RawBootPool): string | undefined => spec?.nodeLabels?.[LABELS.probe];
 
 export function toBootPoolState(raw: RawBootPool): BootPoolState {
   const { name, namespace, uid, resourceVersion, generation, deletionTimestamp } = raw.metadata;
   const conditions = raw.status?.conditions ?? [];
   const refusal = conditions.find(isRefusal);
-  const release = conditionOf(conditions, 'ValidReleaseImage');
+  const release = findCondition(conditions, 'ValidReleaseImage');
   const observed = !!release && release.observedGeneration === generation;
   return {
     metadata: { name, namespace, uid, resourceVersion, deletionTimestamp },
-    revision: probeIdOf(raw) ?? revisionOf(raw),
+    revision: getProbeId(raw) ?? getRevision(raw),
     observed,
     outdated: !!release && !observed,
     refusal: refusal && describeRefusal(refusal),

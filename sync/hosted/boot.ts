@@ -19,7 +19,7 @@ import {
   isAmi,
   toBootSecret,
   unreadable,
-  userDataOf,
+  readUserData,
   type Amis,
   type BootReading,
   type BootSecret,
@@ -166,7 +166,7 @@ class HostedBoot implements BootSource {
 
   #userData(pool: WatchedPool, secret?: BootSecret): BootReading {
     const name = pool.deployment.get()?.secret ?? secret?.metadata.name;
-    if (name) return userDataOf(name, secret, remedyFor(pool));
+    if (name) return readUserData(name, secret, remedyFor(pool));
     const message = `HyperShift has not made userData for the NodePool ${pool.name} yet.`;
     return { problem: bad('UserDataMissing', message, remedyFor(pool)) };
   }
@@ -174,7 +174,7 @@ class HostedBoot implements BootSource {
   #amis(secret?: BootSecret): BootReading {
     const amis: Amis = {};
     for (const pool of this.#pools) {
-      const ami = this.#amiOf(pool, secret);
+      const ami = this.#findAmi(pool, secret);
       if (!isAmi(ami)) {
         const message = `HyperShift names no ${pool.architecture} AMI for the NodePool ${pool.name}.`;
         return { problem: bad('AMIMissing', message, remedyFor(pool)) };
@@ -211,7 +211,7 @@ class HostedBoot implements BootSource {
     return newest && toBootSecret('value')(newest);
   }
 
-  #amiOf(pool: WatchedPool, secret?: BootSecret): string | undefined {
+  #findAmi(pool: WatchedPool, secret?: BootSecret): string | undefined {
     const machines = pool.deployment.get();
     if (machines?.secret) return this.templates.get(machines.template)?.ami;
     const labels = secret?.metadata.labels ?? {};

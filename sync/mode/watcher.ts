@@ -1,5 +1,5 @@
 import { BUILT_IN_DEPLOYMENTS } from '../../core/contract/names.ts';
-import { revisionOf } from '../../core/contract/revision.ts';
+import { getRevision } from '../../core/contract/revision.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
 import { DEPLOYMENTS } from '../../clients/kube/resources.ts';
 import { handOverState } from '../adoption/decide.ts';
@@ -52,8 +52,8 @@ export class ModeWatcher {
   #isHeld(): boolean {
     const { hold, orders, configMap, findings } = this.base;
     if (!hold.active()) return false;
-    const revision = revisionOf(configMap.get());
-    return orders.priorityOf(revision) !== 'rollback' || findings.facts().revision === revision;
+    const revision = getRevision(configMap.get());
+    return orders.getPriority(revision) !== 'rollback' || findings.facts().revision === revision;
   }
 
   /** The state in the config, unless a rollout is draining the cluster. */

@@ -14,7 +14,7 @@ import { trialName } from '../../clients/guest/ownership.ts';
  */
 const LEAST_MEMORY = '2Gi';
 
-const metadataOf = ({ id, trial }: ProbeProgress, labels?: StringMap): Manifest['metadata'] => ({
+const buildMetadata = ({ id, trial }: ProbeProgress, labels?: StringMap): Manifest['metadata'] => ({
   name: trialName(id, trial),
   labels: { ...labels, [LABELS.probe]: id },
 });
@@ -26,13 +26,13 @@ export const trialClass = (
 ): Manifest => ({
   apiVersion: NODE_CLASSES.apiVersion,
   kind: NODE_CLASSES.kind,
-  metadata: metadataOf(progress),
+  metadata: buildMetadata(progress),
   spec: { ...classSpec, userData, amiFamily: 'Custom', amiSelectorTerms: Object.values(amis).map((id) => ({ id })) },
 });
 
 /** It has no pool and no owner, so it counts toward no limit. Karpenter removes it when it expires, with or without an agent. */
 export function trialClaim(progress: ProbeProgress, trial: Trial, now: number): Manifest {
-  const metadata = metadataOf(progress, trial.labels);
+  const metadata = buildMetadata(progress, trial.labels);
   const seconds = Math.max(Math.floor((Date.parse(progress.expiresAt ?? progress.deadline) - now) / SECOND_MS), 1);
   return {
     apiVersion: NODE_CLAIMS.apiVersion,

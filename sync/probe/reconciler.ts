@@ -1,5 +1,5 @@
 // Carries out a probe: launches a node for each trial in turn, reports how far it came, and removes it.
-import { messageOf } from '../../core/base/errors.ts';
+import { describeError } from '../../core/base/errors.ts';
 import { sameJson } from '../../core/base/json.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
 import { NAMES } from '../../core/contract/names.ts';
@@ -7,11 +7,11 @@ import { parseProbe, PROBE_KEY, type Probe, type ProbeProgress } from '../../cor
 import { hasStatus } from '../../clients/kube/client.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
 import {
-  conditionOf,
+  findCondition,
   CONFIG_MAPS,
   NODE_CLAIMS,
   NODES,
-  pathOf,
+  toApiPath,
   type DataObject,
   type KubeObject,
   type ObjectCondition,
@@ -88,7 +88,7 @@ export class ProbeReconciler implements Reconciler {
   async #run(probe: Probe, progress: ProbeProgress): Promise<Outcome> {
     const { findings, clock, log } = this.context;
     const name = trialName(progress.id, progress.trial);
-    const facts = await this.#factsOf(probe, name);
+    const facts = await this.#gatherFacts(probe, name);
     const next = advanceProbe(probe, progress, facts, clock.now());
     if (!sameJson(next, progress)) {
       if (next.step !== progress.step || next.result) log.info({ probe: next }, 'probe advanced');
@@ -98,7 +98,7 @@ export class ProbeReconciler implements Reconciler {
     return this.#poll;
   }
 
-  async #factsOf(probe: Probe, name: string): Promise<TrialFacts> {
+  async #gatherFacts(probe: Probe, name: string): Promise<TrialFacts> {
     const { guest, management } = this.context;
     this.#boot ??= new CandidateBoot(probe, management.subgroup(), this.context);
     const boot = await this.#boot.assess();
@@ -111,7 +111,7 @@ export class ProbeReconciler implements Reconciler {
       boot,
       claim,
       nodeClass: guest.classes.get(name),
-      nodeReady: conditionOf(node?.status?.conditions, 'Ready'),
+      nodeReady: findCondition(node?.status?.conditions, 'Ready'),
       certificates: {
         approvals: approvals.filter((each) => each.claim === name),
         refusals: refusals.filter((each) => each.claim === name),
@@ -135,12 +135,12 @@ export class ProbeReconciler implements Reconciler {
     // Strict, because a field that the present CRD lacks would be dropped, and the probe would pass without it.
     const query = { fieldManager: PROBE_MANAGER, fieldValidation: 'Strict' };
     try {
-      cache.remember(await cache.client.request({ method: 'POST', path: pathOf(cache.resource), query, body }));
+      cache.remember(await cache.client.request({ method: 'POST', path: toApiPath(cache.resource), query, body }));
       if (body.kind === NODE_CLAIMS.kind) findings.note({ probe: { ...progress, claimed: true } });
     } catch (error) {
       if (!hasStatus(error, 400, 403, 422)) throw error;
       findings.note({
-        probe: failedProbe(progress, { step: progress.step, message: `The guest refuses it. ${messageOf(error)}` }),
+        probe: failedProbe(progress, { step: progress.step, message: `The guest refuses it. ${describeError(error)}` }),
       });
     }
   }

@@ -4,7 +4,7 @@ import { isoTime, type Clock } from '../../core/base/clock.ts';
 import type { JsonObject } from '../../core/base/json.ts';
 import type { AgentConfig } from '../../core/contract/config.ts';
 import type { ReplacementProgress } from '../../core/contract/replacement.ts';
-import { revisionOf } from '../../core/contract/revision.ts';
+import { getRevision } from '../../core/contract/revision.ts';
 import { DEFAULT_REPLACEMENT, type Replacement } from '../../core/contract/windows.ts';
 import { HASH } from '../../core/karpenter/names.ts';
 import type { GuestNode, Mark } from '../../clients/guest/nodes.ts';
@@ -107,10 +107,10 @@ export class NodeGuard {
   beginChange(goesBack = false): ReplacementProgress {
     const { findings, configMap, clock, orders } = this.context;
     const { replacement: earlier, release, revision: applied } = findings.facts();
-    const revision = revisionOf(configMap.get());
+    const revision = getRevision(configMap.get());
     const isUntouched = earlier && earlier.revision === revision && earlier.state !== 'Finished' && !earlier.hasBegun;
     if (isUntouched && !goesBack) return earlier;
-    const priority = goesBack ? 'rollback' : orders.priorityOf(revision);
+    const priority = goesBack ? 'rollback' : orders.getPriority(revision);
     const replacement = newProgress(isoTime(clock.now()), {
       revision,
       priority,

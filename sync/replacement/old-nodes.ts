@@ -4,7 +4,7 @@ import { inParallel } from '../../core/base/parallel.ts';
 import { memoize } from 'es-toolkit';
 import type { ReplacementProgress } from '../../core/contract/replacement.ts';
 import { HASH, HASH_VERSION } from '../../core/karpenter/names.ts';
-import { capabilitiesOf } from '../../core/karpenter/releases.ts';
+import { getCapabilities } from '../../core/karpenter/releases.ts';
 import { isTenantsClass, isTenantsPool } from '../../clients/guest/ownership.ts';
 import { unlessMissing } from '../../clients/kube/client.ts';
 import { currentStamp, fingerprintWithoutToken } from '../classes/decide.ts';
@@ -26,12 +26,12 @@ export class OldNodes {
     private readonly isKarpenterAtWork: () => boolean,
   ) {}
 
-  #stampOf(name = ''): { hash: string; version: string } | undefined {
+  #getStamp(name = ''): { hash: string; version: string } | undefined {
     const { guest, config } = this.context;
     const nodeClass = guest.classes.get(name);
     return (
       nodeClass &&
-      currentStamp({ nodeClass, rechecksHash: !capabilitiesOf(config().karpenterVersion).writesObservedGeneration })
+      currentStamp({ nodeClass, rechecksHash: !getCapabilities(config().karpenterVersion).writesObservedGeneration })
     );
   }
 
@@ -56,10 +56,10 @@ export class OldNodes {
   /** A class that is back at what a node was launched from has another token by now, and so another hash. The claim gets that hash. */
   async restampReturned(held: readonly ClaimedNode[]): Promise<void> {
     const { guest, config } = this.context;
-    const specOf = memoize((name: string) => fingerprintWithoutToken(guest.classes.get(name)?.spec));
+    const fingerprintClass = memoize((name: string) => fingerprintWithoutToken(guest.classes.get(name)?.spec));
     const due = held.flatMap(({ claim, node }) => {
-      const stamp = this.#stampOf(claim.nodeClass);
-      return stamp && claim.hash !== stamp.hash && node.mark?.spec === specOf(claim.nodeClass ?? '')
+      const stamp = this.#getStamp(claim.nodeClass);
+      return stamp && claim.hash !== stamp.hash && node.mark?.spec === fingerprintClass(claim.nodeClass ?? '')
         ? [{ claim, stamp }]
         : [];
     });
@@ -79,7 +79,7 @@ export class OldNodes {
   }
 
   #looksCurrent({ claim }: ClaimedNode): boolean {
-    const stamp = this.#stampOf(claim.nodeClass);
+    const stamp = this.#getStamp(claim.nodeClass);
     return !claim.drifted && this.#hasSeenPool(claim.pool) && !!stamp && (claim.hash ?? stamp.hash) === stamp.hash;
   }
 

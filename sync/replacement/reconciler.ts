@@ -3,7 +3,7 @@
 import type { Mark } from '../../clients/guest/nodes.ts';
 import { isoTime } from '../../core/base/clock.ts';
 import type { ReplacementProgress } from '../../core/contract/replacement.ts';
-import { revisionOf } from '../../core/contract/revision.ts';
+import { getRevision } from '../../core/contract/revision.ts';
 import { findFreeze, nextOpening } from '../../core/contract/windows.ts';
 import { retiringSince } from '../bundle/retirement.ts';
 import { reasonToSkip, type Context } from '../context.ts';
@@ -38,7 +38,7 @@ function judge({ state, message }: ReplacementProgress): Verdict {
   return state === 'Finished' ? IDLE : good(state, message);
 }
 
-const nameOf = ({ node }: ClaimedNode): string => node.metadata.name;
+const getNodeName = ({ node }: ClaimedNode): string => node.metadata.name;
 
 /** The current nodes that have been launched since the replacement began, the newest first. */
 const findSuccessors = ({ startedAt }: ReplacementProgress, all: readonly ClaimedNode[]): ClaimedNode[] =>
@@ -125,8 +125,8 @@ export class ReplacementReconciler implements Reconciler {
   #loadProgress(old: readonly ClaimedNode[]): ReplacementProgress | undefined {
     const { findings, configMap, orders } = this.context;
     const { replacement: stored, release } = findings.facts();
-    const revision = revisionOf(configMap.get());
-    const ordered = orders.priorityOf(revision);
+    const revision = getRevision(configMap.get());
+    const ordered = orders.getPriority(revision);
     const changedAt = old.reduce(
       (latest, { node }) => (node.mark?.changedAt && node.mark.changedAt > latest ? node.mark.changedAt : latest),
       '',
@@ -161,16 +161,18 @@ export class ReplacementReconciler implements Reconciler {
       await this.#waves.unblockFailed(drifted.filter(({ claim }) => hasUnprovedChange(claim.since, before)));
     const scanned = await this.#scan(before, drifted);
     const successors = findSuccessors(scanned, all);
-    const evidence = await this.#survey.gather(scanned, successors.map(nameOf));
-    const working = successors.filter((each) => !isHeldForChange(each) && evidence.workingNodes.includes(nameOf(each)));
+    const evidence = await this.#survey.gather(scanned, successors.map(getNodeName));
+    const working = successors.filter(
+      (each) => !isHeldForChange(each) && evidence.workingNodes.includes(getNodeName(each)),
+    );
     const isInWave = (progress: ReplacementProgress) => (each: ClaimedNode) =>
-      progress.wave.some(({ node }) => node === nameOf(each));
+      progress.wave.some(({ node }) => node === getNodeName(each));
     // While pods are on the move, their own budgets block other nodes for a while.
     const isCalm = !evidence.starting && !old.some(({ claim }) => claim.metadata.deletionTimestamp);
     const checked = isCalm ? await this.#waves.dropBlocked(scanned, old.filter(isInWave(scanned))) : scanned;
     const { progress, wantsWave } = decidePace(checked, {
       oldNodes: old.length,
-      leaving: old.filter(isInWave(checked)).map(nameOf),
+      leaving: old.filter(isInWave(checked)).map(getNodeName),
       evidence,
       hasWorkingSuccessor: (pool) => working.some((each) => this.#standsIn(each, pool)),
       stop,
@@ -190,13 +192,13 @@ export class ReplacementReconciler implements Reconciler {
   async #scan(progress: ReplacementProgress, drifted: readonly ClaimedNode[]): Promise<ReplacementProgress> {
     const { changedAt } = progress;
     const wasEmpty =
-      this.#empty.changedAt === changedAt ? drifted.filter((each) => this.#empty.names.has(nameOf(each))) : [];
+      this.#empty.changedAt === changedAt ? drifted.filter((each) => this.#empty.names.has(getNodeName(each))) : [];
     const workloads: string[] = [];
     const names = new Set<string>();
     for (const each of new Set([...wasEmpty, ...this.#survey.pickInTurn(drifted)])) {
       const contents = await this.#survey.inspect(each, progress);
       workloads.push(...contents.workloads);
-      if (contents.isEmpty && names.size < MAX_EMPTY) names.add(nameOf(each));
+      if (contents.isEmpty && names.size < MAX_EMPTY) names.add(getNodeName(each));
     }
     this.#empty = { changedAt, names };
     return { ...progress, baseline: addToBaseline(progress, [], workloads) };
@@ -204,11 +206,11 @@ export class ReplacementReconciler implements Reconciler {
 
   async #writeMarks(old: readonly ClaimedNode[], progress?: ReplacementProgress): Promise<void> {
     const { guest, hold } = this.context;
-    const stateOf = this.#chooseStates(progress);
+    const chooseState = this.#chooseStates(progress);
     const marks = new Map(
       old.map(({ node, claim }) => [
-        nameOf({ node, claim }),
-        { ...(guest.nodes.get(node.metadata.name)?.mark as Mark), state: stateOf(node.metadata.name) },
+        getNodeName({ node, claim }),
+        { ...(guest.nodes.get(node.metadata.name)?.mark as Mark), state: chooseState(node.metadata.name) },
       ]),
     );
     const otherwise: Mark | undefined = hold.active() ? { state: 'stopped' } : undefined;

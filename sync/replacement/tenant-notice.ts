@@ -1,6 +1,6 @@
 // Tells a guest's tenant what release its nodes have, what is coming and when, and how to defer it.
 import { HOUR_MS, isoTime } from '../../core/base/clock.ts';
-import { messageOf } from '../../core/base/errors.ts';
+import { describeError } from '../../core/base/errors.ts';
 import { sameJson, type StringMap } from '../../core/base/json.ts';
 import { LABELS, NAMES, PRODUCT } from '../../core/contract/names.ts';
 import type { ReplacementProgress } from '../../core/contract/replacement.ts';
@@ -55,7 +55,7 @@ export class TenantNotice implements Reconciler {
     const notice = { metadata, data };
     await guest.informers.client
       .apply(NOTICES, notice)
-      .catch((error: unknown) => log.warn({ detail: messageOf(error) }, 'cannot tell the tenant'));
+      .catch((error: unknown) => log.warn({ detail: describeError(error) }, 'cannot tell the tenant'));
     const { replacement } = findings.facts();
     if (!replacement || !live || live.data?.state === data.state) return;
     const type = replacement.state === 'Regressed' ? 'Warning' : 'Normal';

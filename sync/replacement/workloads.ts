@@ -2,7 +2,7 @@
 import { SECOND_MS } from '../../core/base/clock.ts';
 import { oneLine } from '../../core/base/text.ts';
 import { shortHash } from '../../core/contract/names.ts';
-import { conditionOf } from '../../clients/kube/resources.ts';
+import { findCondition } from '../../clients/kube/resources.ts';
 import type { Pod } from '../blockers.ts';
 
 /** A container that has restarted this often, the last time within `readySeconds`, keeps restarting. */
@@ -29,7 +29,7 @@ function findCrash({ status }: Pod): Pick<PodFacts, 'crashedAt' | 'reason'> {
   const crashes = containers.filter(({ restartCount = 0 }) => restartCount >= MAX_RESTARTS);
   const reason =
     containers.map(({ state }) => state?.waiting?.reason).find(Boolean) ??
-    conditionOf(status?.conditions, 'PodScheduled')?.message;
+    findCondition(status?.conditions, 'PodScheduled')?.message;
   const times = crashes.map(({ lastState }) => Date.parse(lastState?.terminated?.finishedAt ?? '') || 0);
   return { crashedAt: times.length ? Math.max(...times) : undefined, reason: reason && oneLine(reason, 200) };
 }
@@ -59,7 +59,7 @@ export function toPodFacts(pod: Pod): PodFacts | undefined {
 
 function readTimes({ metadata, status }: Pod): Pick<PodFacts, 'createdAt' | 'unreadySince'> {
   const createdAt = Date.parse(metadata.creationTimestamp ?? '');
-  const ready = conditionOf(status?.conditions, 'Ready');
+  const ready = findCondition(status?.conditions, 'Ready');
   return {
     createdAt,
     unreadySince: ready?.status === 'True' ? undefined : Date.parse(ready?.lastTransitionTime ?? '') || createdAt,
@@ -103,14 +103,14 @@ export function weighEvidence(
 ): Evidence {
   const judged = pods.map((pod) => ({ ...pod, health: judgePod(pod, readySeconds, now) }));
   const troubled = judged.filter(({ workload, health }) => health.state !== 'running' && known(workload));
-  const nodesOf = (some: readonly PodFacts[]): string[] => [...new Set(some.flatMap(({ node }) => node ?? []))];
+  const listNodes = (some: readonly PodFacts[]): string[] => [...new Set(some.flatMap(({ node }) => node ?? []))];
   const [regression] = troubled.flatMap(({ title, health }) =>
     health.state === 'broken' ? `${title} ran on the old nodes, and ${health.how}.` : [],
   );
   return {
     regression,
     starting: troubled[0]?.title,
-    workingNodes: nodesOf(judged.filter(({ isDaemon, health }) => !isDaemon && health.state === 'running')),
-    troubledNodes: nodesOf(troubled),
+    workingNodes: listNodes(judged.filter(({ isDaemon, health }) => !isDaemon && health.state === 'running')),
+    troubledNodes: listNodes(troubled),
   };
 }

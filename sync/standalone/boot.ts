@@ -5,7 +5,7 @@ import { PLACEMENT_FIELDS } from '../../core/contract/node-class.ts';
 import { refreshAll } from '../../clients/kube/informer.ts';
 import { MACHINE_SETS, NODE_CLASSES } from '../../clients/kube/resources.ts';
 import { getBootSecret, PolledSecret } from '../boot/polled-secret.ts';
-import { unreadable, userDataOf, type BootSource } from '../boot/source.ts';
+import { unreadable, readUserData, type BootSource } from '../boot/source.ts';
 import type { Candidate, SessionBase } from '../context.ts';
 import { toMachineSet, workerSettings, type WorkerSettings } from './machine-sets.ts';
 
@@ -30,7 +30,7 @@ export function workerBoot(base: SessionBase, config: StandaloneConfig): Candida
       if ('status' in found) return unreadable(sets) ?? { problem: found };
       const fetched = userData.read(found.secret);
       const remedy = `Check the Secret in ${MACHINE_API_NAMESPACE}.`;
-      return fetched.unreadable ?? { ...userDataOf(found.secret, fetched.secret, remedy), amis: found.amis };
+      return fetched.unreadable ?? { ...readUserData(found.secret, fetched.secret, remedy), amis: found.amis };
     },
     async refresh() {
       const name = settings()?.secret;

@@ -71,7 +71,7 @@ export function toMachineSet({
 }
 
 /** EC2 filters as Karpenter's selector terms: values are alternatives, and filters all have to hold. */
-function termsOf({ id, arn, filters = [] }: Reference = {}): JsonObject[] {
+function toSelectorTerms({ id, arn, filters = [] }: Reference = {}): JsonObject[] {
   if (id ?? arn) return [{ id: id ?? arn?.split('/').at(-1) }];
   const narrow = (term: JsonObject, name: string, value: string): JsonObject => {
     if (name.startsWith('tag:')) return { ...term, tags: { ...(term.tags as StringMap), [name.slice(4)]: value } };
@@ -93,10 +93,10 @@ function distinct(terms: JsonObject[]): JsonObject[] {
     .map((text) => JSON.parse(text) as JsonObject);
 }
 
-const profileOf = ({ iamInstanceProfile: profile }: MachineSet): string | undefined =>
+const getInstanceProfile = ({ iamInstanceProfile: profile }: MachineSet): string | undefined =>
   profile?.id ?? profile?.arn?.split('/').at(-1);
 
-const groupsOf = ({ securityGroups = [] }: MachineSet): string[] =>
+const listSecurityGroups = ({ securityGroups = [] }: MachineSet): string[] =>
   securityGroups.map((group) => JSON.stringify(canonical(group))).sort();
 
 /** The fields in which a MachineSet differs from the chosen one. Its AMI is compared within its own architecture. */
@@ -105,8 +105,8 @@ function differences(set: MachineSet, chosen: MachineSet, workers: readonly Mach
   const agrees = {
     ami: set.ami?.id === peer?.ami?.id,
     userDataSecret: set.userDataSecret?.name === chosen.userDataSecret?.name,
-    iamInstanceProfile: profileOf(set) === profileOf(chosen),
-    securityGroups: sameJson(groupsOf(set), groupsOf(chosen)),
+    iamInstanceProfile: getInstanceProfile(set) === getInstanceProfile(chosen),
+    securityGroups: sameJson(listSecurityGroups(set), listSecurityGroups(chosen)),
   };
   return Object.entries(agrees).flatMap(([field, same]) => (same ? [] : [field]));
 }
@@ -131,14 +131,16 @@ function settingsFrom(
     amis[architecture] = id;
   }
   try {
-    const subnetSelectorTerms = distinct(agreeing.flatMap((set) => termsOf(set.subnet)));
-    const securityGroupSelectorTerms = distinct((chosen.securityGroups ?? []).flatMap((group) => termsOf(group)));
+    const subnetSelectorTerms = distinct(agreeing.flatMap((set) => toSelectorTerms(set.subnet)));
+    const securityGroupSelectorTerms = distinct(
+      (chosen.securityGroups ?? []).flatMap((group) => toSelectorTerms(group)),
+    );
     const secret = chosen.userDataSecret?.name;
     if (!secret) throw new Failure('It names no userDataSecret.');
     return {
       secret,
       amis,
-      placement: { instanceProfile: profileOf(chosen), subnetSelectorTerms, securityGroupSelectorTerms },
+      placement: { instanceProfile: getInstanceProfile(chosen), subnetSelectorTerms, securityGroupSelectorTerms },
     };
   } catch (error) {
     if (!(error instanceof Failure)) throw error;

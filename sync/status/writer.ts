@@ -1,5 +1,5 @@
 // Publishes the findings: in the status ConfigMap, as metrics, and as an Event when the reason of Ready changes.
-import { messageOf } from '../../core/base/errors.ts';
+import { describeError } from '../../core/base/errors.ts';
 import { prettyJson, sameJson } from '../../core/base/json.ts';
 import type { AgentConfig } from '../../core/contract/config.ts';
 import { NAMES, STATUS_KEY, SUMMARY_KEYS } from '../../core/contract/names.ts';
@@ -82,7 +82,7 @@ export class StatusWriter implements Reconciler {
       this.#last = { at: this.options.clock.now(), status };
       this.#setError(undefined);
     } catch (error) {
-      this.#setError(`The agent cannot write its status: ${messageOf(error)}`);
+      this.#setError(`The agent cannot write its status: ${describeError(error)}`);
       throw error;
     }
   }

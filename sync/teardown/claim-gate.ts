@@ -1,6 +1,6 @@
 // Keeps Karpenter from creating claims during a drain, so that the tenant's pools can stay.
 import { MINUTE_MS, Schedule } from '../../core/base/clock.ts';
-import { Failure, messageOf } from '../../core/base/errors.ts';
+import { Failure, describeError } from '../../core/base/errors.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
 import { DRAIN_POLICY, DRAIN_WEBHOOK, DRAIN_WEBHOOK_NAME, drainPolicy } from '../../core/contract/drain-policy.ts';
 import { LABELS, PRODUCT } from '../../core/contract/names.ts';
@@ -9,7 +9,7 @@ import { hasStatus, type KubeClient } from '../../clients/kube/client.ts';
 import {
   NODE_CLAIMS,
   NODE_CLASSES,
-  pathOf,
+  toApiPath,
   POLICY_KINDS,
   WEBHOOK_CONFIGURATIONS,
   type KubeObject,
@@ -72,14 +72,14 @@ export class ClaimGate {
     try {
       await this.#client.request({
         method: 'POST',
-        path: pathOf(NODE_CLAIMS),
+        path: toApiPath(NODE_CLAIMS),
         query: { dryRun: 'All' },
         body: TRIAL_CLAIM,
       });
       return 'open';
     } catch (error) {
-      if (messageOf(error).includes(DRAIN_WEBHOOK_NAME)) return 'webhook';
-      if (messageOf(error).includes(DRAIN_POLICY)) return 'policy';
+      if (describeError(error).includes(DRAIN_WEBHOOK_NAME)) return 'webhook';
+      if (describeError(error).includes(DRAIN_POLICY)) return 'policy';
       throw error;
     }
   }

@@ -1,6 +1,6 @@
 // Records leaked instances where that outlasts the cluster's namespace, with an alert that needs no running agent.
 import { isoTime } from '../../core/base/clock.ts';
-import { messageOf } from '../../core/base/errors.ts';
+import { describeError } from '../../core/base/errors.ts';
 import { prettyJson } from '../../core/base/json.ts';
 import { leakRuleName, type Leak } from '../../core/contract/leaks.ts';
 import { LABELS, NAMES, PRODUCT } from '../../core/contract/names.ts';
@@ -40,7 +40,7 @@ export async function recordLeak(
   ];
   await Promise.all(
     writes.map((write) =>
-      write.catch((error: unknown) => log.error({ detail: messageOf(error) }, 'cannot record a leak')),
+      write.catch((error: unknown) => log.error({ detail: describeError(error) }, 'cannot record a leak')),
     ),
   );
 }

@@ -1,5 +1,5 @@
 // Has Karpenter remove its nodes, and then lets the cluster go. Only at a deletion's deadline does it terminate instances itself.
-import { messageOf } from '../../core/base/errors.ts';
+import { describeError } from '../../core/base/errors.ts';
 import { inParallel } from '../../core/base/parallel.ts';
 import type { TeardownProgress } from '../../core/contract/status.ts';
 import { Informer, refreshAll } from '../../clients/kube/informer.ts';
@@ -59,7 +59,7 @@ export class TeardownReconciler implements Reconciler {
     const progress = await this.#begin();
     if (!progress) return CACHE_BEHIND;
     const blocker = await this.#advance(progress).catch((error: unknown): Blocker => ({
-      what: `a request that fails: ${messageOf(error)}`,
+      what: `a request that fails: ${describeError(error)}`,
     }));
     if (mode() !== began) return CACHE_BEHIND;
     return this.#conclude(progress, blocker);
@@ -150,7 +150,7 @@ export class TeardownReconciler implements Reconciler {
     if (this.#lastAnswer && clock.now() - this.#lastAnswer.at < maxAgeMs) return this.#lastAnswer;
     const answer = await ec2.karpenterInstances(config().infraID).then(
       (instances) => ({ ids: instances.map(({ id }) => id).sort() }),
-      (error: unknown) => ({ error: messageOf(error) }),
+      (error: unknown) => ({ error: describeError(error) }),
     );
     this.#lastAnswer = { at: clock.now(), ...answer };
     return answer;
@@ -168,7 +168,7 @@ export class TeardownReconciler implements Reconciler {
       PARALLEL_TERMINATIONS,
       async (id) => {
         if (!may('terminateInstances')) return;
-        const error = await ec2.terminate(id).catch(messageOf);
+        const error = await ec2.terminate(id).catch(describeError);
         this.#tried.set(id, error ? 'failed' : 'terminated');
         log.warn({ instance: id, detail: error }, error ? 'cannot terminate an instance' : 'terminated an instance');
       },

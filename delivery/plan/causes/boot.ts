@@ -69,13 +69,13 @@ function otherFieldEffects(before: Manifest, after: Manifest): Effect[] {
 
 /** The first pool gives the userData of all architectures. Each pool gives the AMI of its own. */
 export function bootEffects({ old, now }: Sides, nodeClass: string): BootEffect[] {
-  const oldInputs = old.bootOf(nodeClass);
-  const newInputs = now.bootOf(nodeClass);
+  const oldInputs = old.getBootInputs(nodeClass);
+  const newInputs = now.getBootInputs(nodeClass);
   if (!oldInputs || !newInputs) return [];
   const ofUserData = userDataEffects(oldInputs, newInputs);
   const hasNewRelease = ofUserData.some(({ field }) => field === RELEASE_FIELD);
-  const ofEachPool = now.bootPoolsOf(nodeClass).flatMap(({ architecture, manifest }) => {
-    const before = old.bootPoolsOf(nodeClass).find((each) => each.architecture === architecture)?.manifest;
+  const ofEachPool = now.findBootPools(nodeClass).flatMap(({ architecture, manifest }) => {
+    const before = old.findBootPools(nodeClass).find((each) => each.architecture === architecture)?.manifest;
     if (!before) return [];
     return [...(hasNewRelease ? [] : releaseEffects(before, manifest)), ...otherFieldEffects(before, manifest)].map(
       (effect): BootEffect => {

@@ -4,7 +4,7 @@ import { isObject, mapSorted, type JsonObject, type Path } from '../../../core/b
 import type { Manifest } from '../../../core/base/manifest.ts';
 import { parseQuantity } from '../../../core/base/quantity.ts';
 import { byText } from '../../../core/base/text.ts';
-import { crdsFor, schemaOf } from '../../../core/karpenter/crds.ts';
+import { crdsFor, findSchema } from '../../../core/karpenter/crds.ts';
 import { DEFAULT_VERSION } from '../../../core/karpenter/releases.ts';
 import { fieldSchema, type Schema } from '../../../core/karpenter/schema.ts';
 
@@ -34,6 +34,6 @@ function normalized(value: unknown, schema: Schema, path: Path): unknown {
 
 /** The defaults that bear on hashes are the same in every release, so the newest CRDs serve for all. */
 export function asHashed({ kind, spec = {} }: Manifest): JsonObject {
-  const schema = schemaOf(crdsFor(DEFAULT_VERSION), kind)?.properties?.spec ?? {};
+  const schema = findSchema(crdsFor(DEFAULT_VERSION), kind)?.properties?.spec ?? {};
   return { spec: normalized(spec, schema, ['spec']) };
 }

@@ -2,7 +2,7 @@
 import { omit, sameJson, valueAt, type JsonObject } from '../../../core/base/json.ts';
 import { isSameImage, karpenterVersionInTag, parseImage } from '../../../core/contract/image.ts';
 import { NAMES } from '../../../core/contract/names.ts';
-import { capabilitiesOf, DEFAULT_VERSION } from '../../../core/karpenter/releases.ts';
+import { getCapabilities, DEFAULT_VERSION } from '../../../core/karpenter/releases.ts';
 import type { NodeSetup, Sides } from '../node-setup.ts';
 import { changeAt, changedPaths, type Effect, type FieldChange } from './cause.ts';
 
@@ -27,7 +27,7 @@ const mayReplace = (change: FieldChange): Effect[] => [{ ...change, fate: 'may b
 
 /** Karpenter's variables by name. One that comes from a Secret or a ConfigMap has that reference as its value. */
 export function readVariables(setup: NodeSetup): JsonObject {
-  const { env = [] } = setup.containerOf(NAMES.karpenter) as { env?: JsonObject[] };
+  const { env = [] } = setup.getContainer(NAMES.karpenter) as { env?: JsonObject[] };
   return Object.fromEntries(env.map(({ name, value, valueFrom }) => [String(name), value ?? valueFrom]));
 }
 
@@ -49,7 +49,7 @@ function gateEffects({ from, to }: FieldChange): Effect[] {
 function variableEffects({ old, now }: Sides): Effect[] {
   const before = readVariables(old);
   const after = readVariables(now);
-  const { hashesCa } = capabilitiesOf(now.config?.karpenterVersion ?? DEFAULT_VERSION);
+  const { hashesCa } = getCapabilities(now.config?.karpenterVersion ?? DEFAULT_VERSION);
   return changedPaths(before, after, [], 1).flatMap((path): Effect[] => {
     const name = String(path[0]);
     const change = { ...changeAt(before, after, path), field: `the variable ${name}` };
@@ -64,8 +64,8 @@ function variableEffects({ old, now }: Sides): Effect[] {
 
 /** Another build may hash classes otherwise. Only a step between two releases of one repository is known not to. */
 function imageEffects({ old, now }: Sides): Effect[] {
-  const from = old.imageOf(NAMES.karpenter) ?? '';
-  const to = now.imageOf(NAMES.karpenter) ?? '';
+  const from = old.getImage(NAMES.karpenter) ?? '';
+  const to = now.getImage(NAMES.karpenter) ?? '';
   const [before, after] = [old, now].map(({ config }) => config?.karpenterVersion);
   const isUpgrade =
     before !== after &&
@@ -76,8 +76,8 @@ function imageEffects({ old, now }: Sides): Effect[] {
 }
 
 export function karpenterEffects(sides: Sides): Effect[] {
-  const before = sides.old.containerOf(NAMES.karpenter);
-  const after = sides.now.containerOf(NAMES.karpenter);
+  const before = sides.old.getContainer(NAMES.karpenter);
+  const after = sides.now.getContainer(NAMES.karpenter);
   if (!valueAt(before, ['image']) || sameJson(before, after)) return [];
   const unknownPart = (container: JsonObject): JsonObject =>
     omit(container, (field) => [...HARMLESS_FIELDS, 'env', 'image'].includes(field));

@@ -1,7 +1,7 @@
 // Which changes to the agent's config bear on all of a cluster's nodes.
 import { sameJson } from '../../../core/base/json.ts';
 import type { AgentConfig } from '../../../core/contract/config.ts';
-import { capabilitiesOf, releaseThatChanged } from '../../../core/karpenter/releases.ts';
+import { getCapabilities, releaseThatChanged } from '../../../core/karpenter/releases.ts';
 import type { Sides } from '../node-setup.ts';
 import type { Effect } from './cause.ts';
 
@@ -27,7 +27,7 @@ const RULES: readonly Rule[] = [
     fate: 'may be replaced',
     read: ({ karpenterVersion }) => karpenterVersion,
     counts: (old, now) =>
-      capabilitiesOf(old.karpenterVersion).hashesCa !== capabilitiesOf(now.karpenterVersion).hashesCa,
+      getCapabilities(old.karpenterVersion).hashesCa !== getCapabilities(now.karpenterVersion).hashesCa,
   },
   {
     field: 'rotation.preserveNodes, with a stock Karpenter',

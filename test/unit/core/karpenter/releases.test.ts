@@ -1,12 +1,12 @@
 import * as assert from 'uvu/assert';
 import { crdsFor } from '../../../../core/karpenter/crds.ts';
-import { capabilitiesOf } from '../../../../core/karpenter/releases.ts';
+import { getCapabilities } from '../../../../core/karpenter/releases.ts';
 import { suite } from '../../../support/suite.ts';
 
 const test = suite("Karpenter's releases");
 
 test('a capability changes at the release that the table names, and lasts', () => {
-  const across = (capability, ...versions) => versions.map((version) => capabilitiesOf(version)[capability]);
+  const across = (capability, ...versions) => versions.map((version) => getCapabilities(version)[capability]);
   assert.equal(across('needsUnregisteredTaint', '1.0.7', '1.0.13', '1.0.14', '1.1.0'), [true, true, false, false]);
   assert.equal(across('writesObservedGeneration', '1.0.14', '1.1.0', '1.10.0'), [false, true, true]);
   assert.equal(across('hashesCa', '1.2.0', '1.11.3', '1.12.0', '1.99.0'), [false, false, true, true]);
@@ -17,7 +17,7 @@ test('a capability changes at the release that the table names, and lasts', () =
 });
 
 test('two settings came with 1.6.2 and 1.7.0', () => {
-  const has = (setting, ...versions) => versions.map((version) => capabilitiesOf(version).settings.includes(setting));
+  const has = (setting, ...versions) => versions.map((version) => getCapabilities(version).settings.includes(setting));
   assert.equal(has('disableDryRun', '1.6.1', '1.6.2'), [false, true]);
   assert.equal(has('disableClusterStateObservability', '1.6.9', '1.7.0'), [false, true]);
 });
