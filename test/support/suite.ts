@@ -40,7 +40,10 @@ export function suite(title, needs = []) {
         outcome = 'passed';
       } finally {
         clearTimeout(timer);
-        await cleanUp(outcome === 'failed');
+        await cleanUp(outcome === 'failed').catch((error) => {
+          console.log(`The clean-up of "${name}" failed: ${error.stack}`);
+          outcome = 'failed';
+        });
         record({ name: `${title}: ${name}`, outcome });
         if (process.env.TEST) console.log(`${outcome} in ${Date.now() - began} ms: ${name}`);
       }
