@@ -97,6 +97,7 @@ export class Agent {
     for (const loop of this.#loops) loop.stop();
     this.#session?.stop();
     if (this.#session && !(await client.get(resource, NAMES.agent))) await this.#session.release();
+    this.#base.management.stop();
   }
 
   readonly #observe: Observer = ({ name, condition }, result, verdict) => {

@@ -14,8 +14,14 @@ await enter();
 
 const tier = TIERS.find((each) => process.argv.includes(`--${each}`));
 const wanted = process.argv.slice(2).filter((each) => each !== `--${tier}`);
-const namesTier = (file) => readFileSync(join(ROOT, file), 'utf8').includes(`'${tier}'`);
-const filesIn = (dir) => testFiles(dir, wanted).filter((file) => !tier || namesTier(file));
+const SUITE_IN_A_TIER = new RegExp(`suite\\([^;]*'(${TIERS.join('|')})'`);
+
+/** Spares starting the files that have no test to run. */
+function hasTestsOfTier(file) {
+  const source = readFileSync(join(ROOT, file), 'utf8');
+  return tier ? source.includes(`'${tier}'`) : !SUITE_IN_A_TIER.test(source);
+}
+const filesIn = (dir) => testFiles(dir, wanted).filter(hasTestsOfTier);
 
 const NO_AWS = process.env.AWS_ENDPOINT_URL;
 const UNIT_RUNNER = 'test/run-unit.ts';

@@ -5,13 +5,14 @@ import { until } from '../rig/process.ts';
 import { SERVER_PROGRAMS } from '../rig/servers.ts';
 import { ignition, running, synced } from '../support/hosted.ts';
 import { faultyProxy } from '../support/proxy.ts';
+import { reconciled, startReconcilers } from '../support/reconcilers.ts';
 import { suite } from '../support/suite.ts';
 
 const test = suite('boot data', SERVER_PROGRAMS);
 const amisOf = ({ spec }) => spec.amiSelectorTerms.map(({ id }) => id);
 
 test('follows a release, and its rollback to an older Secret', async () => {
-  const cluster = await running();
+  const cluster = await reconciled();
   const first = { secret: cluster.secret, userData: cluster.userData };
   await cluster.release(AMIS.next);
   assert.equal(amisOf(await cluster.follows()), [AMIS.next]);
@@ -31,7 +32,7 @@ test('without a MachineDeployment, takes the newest labelled Secret and its AMI 
   const pool = `${cluster.name}-karpenter`;
   const older = await write('user-data-z', pool, AMIS.amd64);
   cluster.issued.push(older.text);
-  await cluster.startAgent();
+  await startReconcilers(cluster);
   await cluster.condition('BootDataValid', 'UserDataMissing');
   const role = await cluster.management.get(cluster.here('Role', 'hcp-karpenter-operator'));
   await cluster.management.patch(role, {
@@ -50,7 +51,7 @@ test('without a MachineDeployment, takes the newest labelled Secret and its AMI 
 });
 
 test('keeps the last good values while the boot data is bad, and says what is wrong', async () => {
-  const cluster = await running();
+  const cluster = await reconciled();
   const good = await cluster.follows();
   const faults = {
     UserDataEmpty: () => cluster.writeSecret(cluster.secret, ' \n'),
@@ -100,7 +101,7 @@ test("asks EC2 as the cluster's role, and switches the AMI although EC2 is down 
 test('carries an AMI for each architecture, once both NodePools are on one release', async () => {
   const cluster = await synced({ settings: { nodes: { architectures: ['arm64', 'amd64'] } } });
   await cluster.machines(AMIS.next, undefined, '-arm64');
-  await cluster.startAgent();
+  await startReconcilers(cluster);
   assert.match(
     (await cluster.condition('BootDataValid', 'AMIWrongArchitecture')).message,
     `${AMIS.next} is for x86_64, and is named for arm64`,

@@ -4,7 +4,8 @@ import { until } from '../rig/process.ts';
 import { SERVER_PROGRAMS } from '../rig/servers.ts';
 import { defer } from '../support/cleanup.ts';
 import { nodeClass, nodePool } from '../support/fleet.ts';
-import { running, synced } from '../support/hosted.ts';
+import { synced } from '../support/hosted.ts';
+import { reconciled, startReconcilers } from '../support/reconcilers.ts';
 import { suite } from '../support/suite.ts';
 
 const test = suite('the guest bundle', SERVER_PROGRAMS);
@@ -12,7 +13,7 @@ const POOL = ref('NodePool', 'general');
 const names = async (guest, kind) => (await guest.list(ref(kind))).map(({ metadata }) => metadata.name);
 
 test('restores what is deleted or edited, and leaves what others add', async () => {
-  const cluster = await running({ documents: [nodePool('general', { spec: { weight: 5 } })] });
+  const cluster = await reconciled({ documents: [nodePool('general', { spec: { weight: 5 } })] });
   const { guest } = cluster;
   const objects = [
     POOL,
@@ -46,7 +47,7 @@ test('restores what is deleted or edited, and leaves what others add', async () 
 
 test("prunes what left Git, but no CRD, and nothing of a tenant's", async () => {
   const documents = [nodePool('general', { spec: { weight: 5 } }), nodePool('old'), nodeClass('old')];
-  const cluster = await running({ documents, settings: { karpenter: { featureGates: { NodeOverlay: true } } } });
+  const cluster = await reconciled({ documents, settings: { karpenter: { featureGates: { NodeOverlay: true } } } });
   const { guest } = cluster;
   const overlays = ref('CustomResourceDefinition', 'nodeoverlays.karpenter.sh');
   defer(() => guest.remove(overlays));
@@ -69,7 +70,7 @@ test("prunes what left Git, but no CRD, and nothing of a tenant's", async () => 
 });
 
 test('does nothing with a bundle that is missing, broken or cut short', async () => {
-  const cluster = await running();
+  const cluster = await reconciled();
   const bundle = cluster.here('ConfigMap', 'hcp-karpenter-guest');
   const { data } = await cluster.management.get(bundle);
   const log = cluster.guest.audit();
@@ -94,7 +95,7 @@ test('does nothing with a bundle that is missing, broken or cut short', async ()
 });
 
 test('gives only boot data to a class that a tenant made first, until it is handed over', async () => {
-  const cluster = await running();
+  const cluster = await reconciled();
   const theirs = await cluster.guest.create(nodeClass('gpu', { spec: { tags: { owner: 'tenant' } } }));
   await cluster.sync({ documents: [nodeClass('gpu', { spec: { tags: { owner: 'platform' } } })] });
   assert.match((await cluster.condition('BundleApplied', 'NameTaken')).message, 'EC2NodeClass/gpu');
@@ -104,7 +105,7 @@ test('gives only boot data to a class that a tenant made first, until it is hand
 });
 
 test('reports an object that the guest refuses, and goes on with the rest', async () => {
-  const cluster = await running();
+  const cluster = await reconciled();
   const settings = { karpenter: { featureGates: { StaticCapacity: true } } };
   await cluster.sync({ settings, documents: [nodePool('general', { spec: { replicas: 2 } }), nodePool('more')] });
   assert.match(
@@ -126,7 +127,7 @@ test('delivers and prunes overlays and buffers like pools', async () => {
     spec: { replicas: 1, podTemplateRef: { name: 'web' } },
   }));
   const settings = { karpenter: { featureGates: { NodeOverlay: true, CapacityBuffer: true } } };
-  const cluster = await running({ settings, documents: [nodePool('general'), overlay, ...buffers] });
+  const cluster = await reconciled({ settings, documents: [nodePool('general'), overlay, ...buffers] });
   const { guest } = cluster;
   for (const name of ['nodeoverlays.karpenter.sh', 'capacitybuffers.autoscaling.x-k8s.io']) {
     const crd = ref('CustomResourceDefinition', name);
@@ -145,7 +146,7 @@ test('delivers and prunes overlays and buffers like pools', async () => {
 
 test('upgrades the CRDs with Karpenter, and keeps the classes as they are', async () => {
   const cluster = await synced({ settings: { karpenter: { version: '1.0.7' } } });
-  await cluster.startAgent();
+  await startReconcilers(cluster);
   await cluster.ready();
   const before = await cluster.follows();
   for (const [version, field] of [

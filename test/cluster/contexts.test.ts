@@ -6,7 +6,8 @@ import { managementCrds } from '../rig/upstream.ts';
 import { defer } from '../support/cleanup.ts';
 import { provideNetwork } from '../support/doctor.ts';
 import { cliJson, fleet, fleetDir, hostedCluster, merged, nodePool, writeFiles } from '../support/fleet.ts';
-import { REQUIRED_SPEC, running } from '../support/hosted.ts';
+import { REQUIRED_SPEC } from '../support/hosted.ts';
+import { reconciled } from '../support/reconcilers.ts';
 import { suite } from '../support/suite.ts';
 
 const test = suite('several management clusters', [...SERVER_PROGRAMS, 'soak']);
@@ -26,7 +27,7 @@ function kubeconfigOf(servers) {
 }
 
 test('import, status and doctor cover them all, tell namesakes apart, and report the one that does not answer', async () => {
-  const cluster = await running({ cluster: { metadata: { labels: { suite: 'contexts' } } } });
+  const cluster = await reconciled({ cluster: { metadata: { labels: { suite: 'contexts' } } } });
   const { management, guest, name } = cluster;
   await provideNetwork(cluster);
   const crd = managementCrds('2026-08').find(({ spec }) => spec.names.kind === 'HostedCluster');

@@ -7,9 +7,9 @@ import { firingAlerts } from '../support/alerts.ts';
 import { condition } from '../support/controller.ts';
 import { provideNetwork, runDoctor, runStatus } from '../support/doctor.ts';
 import { classRef, cliJson, fleet, fleetDir, hostedCluster, nodePool } from '../support/fleet.ts';
-import { running } from '../support/hosted.ts';
 import { reportNoCapacity } from '../support/karpenter.ts';
 import { ageLaunch, claimInstance, joinNode } from '../support/kubelet.ts';
+import { reconciled } from '../support/reconcilers.ts';
 import { suite } from '../support/suite.ts';
 import { classWebhook } from '../support/tenant.ts';
 
@@ -19,7 +19,7 @@ test(
   "a tenant's broken pool, a full pool and a lack of capacity are warnings, whose alerts only inform",
   ['promtool'],
   async () => {
-    const cluster = await running({ documents: [nodePool('general', { spec: { limits: { cpu: '2' } } })] });
+    const cluster = await reconciled({ documents: [nodePool('general', { spec: { limits: { cpu: '2' } } })] });
     const { guest } = cluster;
     await provideNetwork(cluster);
     await guest.create(nodePool('tenant', { spec: { template: { spec: { nodeClassRef: classRef('missing') } } } }));
@@ -43,7 +43,7 @@ test(
 );
 
 test("counts each pool's nodes, and how many are drifted and launching", async () => {
-  const cluster = await running({ documents: [nodePool('general'), nodePool('idle')] });
+  const cluster = await reconciled({ documents: [nodePool('general'), nodePool('idle')] });
   const node = await claimInstance(cluster);
   await joinNode(cluster.guest, node);
   await cluster.guest.setStatus(node.claim, { conditions: [condition('Drifted')] });
@@ -57,7 +57,7 @@ test("counts each pool's nodes, and how many are drifted and launching", async (
 });
 
 test('a revision is reached only when Karpenter has rolled out and HyperShift has acted, and the image is the one that runs', async () => {
-  const cluster = await running();
+  const cluster = await reconciled();
   const before = await cluster.status();
   assert.equal([before.revision, before.karpenterImage.includes(':1.14.1')], [cluster.revision, true]);
   const awaits = (what) =>
@@ -81,7 +81,7 @@ test('a revision is reached only when Karpenter has rolled out and HyperShift ha
 });
 
 test('after a change that was half applied, the earlier revision has to be proved anew', async () => {
-  const cluster = await running();
+  const cluster = await reconciled();
   const first = await cluster.status();
   await cluster.surroundings.change({ hyperShiftIdle: true });
   await cluster.sync({ settings: { nodes: { kubelet: { podPidsLimit: 8192 } } } });
@@ -98,7 +98,7 @@ test('after a change that was half applied, the earlier revision has to be prove
 });
 
 test("a webhook's refusal reaches the status as one short line", async () => {
-  const cluster = await running();
+  const cluster = await reconciled();
   await classWebhook(cluster.guest, `no\n\nSource-Commit: 0\n::warning::\u001b[2J\0${'x'.repeat(500_000)}`);
   await cluster.rotate();
   const { message } = await cluster.condition('NodeClassesCurrent', 'PatchFailed');
@@ -109,7 +109,7 @@ test("a webhook's refusal reaches the status as one short line", async () => {
 });
 
 test('status --fleet adds what Git has and the cluster lacks, and a selector that picks nothing is no success', async () => {
-  const cluster = await running();
+  const cluster = await reconciled();
   const status = (...flags) => cliJson(['status', '--kubeconfig', cluster.management.kubeconfig(), ...flags]);
   const ahead = fleetDir(fleet(), cluster.source, hostedCluster('never'), nodePool('renamed'));
   const [same, behind, missing, none] = await Promise.all([

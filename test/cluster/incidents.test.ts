@@ -18,9 +18,10 @@ import {
   objectsIn,
 } from '../support/fleet.ts';
 import { defer } from '../support/cleanup.ts';
-import { REQUIRED_SPEC, running } from '../support/hosted.ts';
+import { REQUIRED_SPEC } from '../support/hosted.ts';
 import { Karpenter } from '../support/karpenter.ts';
 import { claimInstance, joinNode } from '../support/kubelet.ts';
+import { reconciled } from '../support/reconcilers.ts';
 import { render } from '../support/render.ts';
 import { GOOD_RELEASE, RingedFleet } from '../support/ringed-fleet.ts';
 import { BAD_RELEASE } from '../support/cloud.ts';
@@ -47,7 +48,7 @@ const report = (guest, involvedObject, reason, message, component = 'karpenter')
   });
 
 test("pods are pending: status NAME gives Karpenter's reason and the pool's limit, and the cluster stays Ready", async () => {
-  const cluster = await running({ documents: [nodePool('general', { spec: { limits: { cpu: '3' } } })] });
+  const cluster = await reconciled({ documents: [nodePool('general', { spec: { limits: { cpu: '3' } } })] });
   const { guest } = cluster;
   await guest.apply(ref('ServiceAccount', 'default/default'));
   await joinNode(guest, await claimInstance(cluster));
@@ -71,7 +72,7 @@ test("pods are pending: status NAME gives Karpenter's reason and the pool's limi
 });
 
 test('a drifted node will not go: status NAME names the budget, and who drifted it', async () => {
-  const cluster = await running({ settings: { replacement: { guard: false } } });
+  const cluster = await reconciled({ settings: { replacement: { guard: false } } });
   await cluster.guest.create(nodePool('tenants', { spec: { template: { spec: { nodeClassRef: classRef() } } } }));
   const node = await claimInstance(cluster, undefined, 'tenants');
   await joinNode(cluster.guest, node);
@@ -86,7 +87,7 @@ test('a drifted node will not go: status NAME names the budget, and who drifted 
 });
 
 test('a node has been draining for too long: status NAME names the budget and the pod, and an alert informs', async () => {
-  const cluster = await running();
+  const cluster = await reconciled();
   const { guest } = cluster;
   const node = await claimInstance(cluster);
   await joinNode(guest, node);
@@ -106,7 +107,7 @@ test('a node has been draining for too long: status NAME names the budget and th
 });
 
 test('nodes are being replaced: status says by whom, and which release each runs, which drifts none', async () => {
-  const cluster = await running({ settings: { replacement: { readySeconds: 60, settleSeconds: 600 } } });
+  const cluster = await reconciled({ settings: { replacement: { readySeconds: 60, settleSeconds: 600 } } });
   cluster.karpenter = await Karpenter.start(cluster);
   const disruption = await Disruption.start(cluster, { web: { replicas: 6 } });
   const releases = async () => (await cluster.status()).census?.releases.map(({ name, nodes }) => `${name} ${nodes}`);
@@ -125,7 +126,7 @@ test('nodes are being replaced: status says by whom, and which release each runs
 });
 
 test("doctor needs no checkout, and the bootstrap's role lets it check all that an admin can", async () => {
-  const cluster = await running();
+  const cluster = await reconciled();
   const { management } = cluster;
   const gitops = { repoURL: 'https://git.example/fleet.git', argocd: {} };
   const role = objectsIn(render(fleetDocument({}, { gitops }), hostedCluster('a')), '/rbac/').one(

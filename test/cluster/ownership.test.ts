@@ -3,14 +3,14 @@ import { ref } from '../rig/api.ts';
 import { until } from '../rig/process.ts';
 import { SERVER_PROGRAMS } from '../rig/servers.ts';
 import { nodeClass } from '../support/fleet.ts';
-import { running } from '../support/hosted.ts';
+import { reconciled } from '../support/reconcilers.ts';
 import { rejects, suite } from '../support/suite.ts';
 
 const test = suite('shared ownership of a class', SERVER_PROGRAMS);
 const CLASS = ref('EC2NodeClass', 'tenant');
 
 async function guarded() {
-  const cluster = await running();
+  const cluster = await reconciled();
   const tryEdit = () => cluster.guest.patch(ref('EC2NodeClass', 'default'), { spec: { userData: 'x' } }, '?dryRun=All');
   await until('the policy to take effect', () =>
     tryEdit().then(

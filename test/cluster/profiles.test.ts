@@ -6,8 +6,9 @@ import { until } from '../rig/process.ts';
 import { SERVER_PROGRAMS } from '../rig/servers.ts';
 import { defer } from '../support/cleanup.ts';
 import { classRef, nodeClass, nodePool, objectsIn } from '../support/fleet.ts';
-import { ignition, running, synced } from '../support/hosted.ts';
+import { ignition, synced } from '../support/hosted.ts';
 import { Karpenter } from '../support/karpenter.ts';
+import { reconciled, startReconcilers } from '../support/reconcilers.ts';
 import { suite } from '../support/suite.ts';
 
 const test = suite('boot profiles', [...SERVER_PROGRAMS, 'soak']);
@@ -31,7 +32,7 @@ const gets = (cluster, name, userData) =>
 async function withProfile(...more) {
   const cluster = await synced({ settings: EDITION_2, documents: [dense(400), ...more] });
   const userData = await issue(cluster, 'dense', 'one', AMIS.next);
-  await cluster.startAgent();
+  await startReconcilers(cluster);
   await cluster.ready();
   return { cluster, userData };
 }
@@ -97,7 +98,7 @@ test('neither a rotation nor a move to another boot pool with the same configura
 });
 
 test('a commit that changes a class and its boot data reaches it in one write, if HyperShift is late', async () => {
-  const cluster = await running({ settings: EDITION_2 });
+  const cluster = await reconciled({ settings: EDITION_2 });
   const specs = await recordSpecs(cluster, 'default');
   await cluster.surroundings.change({ hyperShiftIdle: true });
   await cluster.sync({ settings: { nodes: { kubelet: { maxPods: 400 } } } });

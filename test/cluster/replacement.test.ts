@@ -10,6 +10,7 @@ import { runStatus } from '../support/doctor.ts';
 import { cli, fleet, nodeClass, nodePool, objectsIn } from '../support/fleet.ts';
 import { running } from '../support/hosted.ts';
 import { Karpenter } from '../support/karpenter.ts';
+import { reconciled } from '../support/reconcilers.ts';
 import { render } from '../support/render.ts';
 import { suite } from '../support/suite.ts';
 
@@ -22,8 +23,8 @@ const pool = (spec) =>
 const namesOf = (nodes) => nodes.map(({ metadata }) => metadata.name).sort();
 
 /** A cluster whose app `web` has two pods on each of this many nodes. Its pods crash on a node whose config is in `bad`. */
-async function withNodes(count, { replacement, web, apps } = {}) {
-  const cluster = await running({ settings: { replacement: { ...FAST, ...replacement } }, documents: [pool()] });
+async function withNodes(count, { replacement, web, apps, start = reconciled } = {}) {
+  const cluster = await start({ settings: { replacement: { ...FAST, ...replacement } }, documents: [pool()] });
   cluster.karpenter = await Karpenter.start(cluster);
   const bad = new Set();
   const replicas = 2 * count - Object.keys(apps ?? {}).length;
@@ -86,6 +87,7 @@ test(
   async () => {
     const { cluster, disruption, bad, first, releaseBad, goBack, finished, annotations } = await withNodes(4, {
       web: { maxUnavailable: 2 },
+      start: running,
     });
     await releaseBad();
     const { message } = await cluster.condition('Ready', 'WorkloadRegressed');

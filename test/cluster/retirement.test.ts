@@ -4,9 +4,10 @@ import { until } from '../rig/process.ts';
 import { SERVER_PROGRAMS } from '../rig/servers.ts';
 import { issueBootDataForPools } from '../support/cloud.ts';
 import { classRef, nodeClass, nodePool } from '../support/fleet.ts';
-import { running, synced } from '../support/hosted.ts';
+import { synced } from '../support/hosted.ts';
 import { newClaim } from '../support/karpenter.ts';
 import { claimInstance } from '../support/kubelet.ts';
+import { reconciled, startReconcilers } from '../support/reconcilers.ts';
 import { suite } from '../support/suite.ts';
 
 const test = suite('a pool that leaves Git', SERVER_PROGRAMS);
@@ -21,7 +22,7 @@ test('launches no more, drifts its nodes and keeps its class; is restored if it 
   const cluster = await synced({ settings: { nodes: { edition: 2 } }, documents: [dense, pool], boot: false });
   const { guest } = cluster;
   issueBootDataForPools(cluster);
-  await cluster.startAgent();
+  await startReconcilers(cluster);
   await cluster.ready();
   const { claim } = await claimInstance(cluster, undefined, 'old');
   await until('the claim', async () => (await cluster.status()).nodeClaims);
@@ -65,7 +66,7 @@ test('launches no more, drifts its nodes and keeps its class; is restored if it 
 
 test('shrinks within its budget if it is static, and goes at its deadline', async () => {
   const settings = { karpenter: { featureGates: { StaticCapacity: true } } };
-  const cluster = await running({
+  const cluster = await reconciled({
     settings,
     documents: [
       nodePool('old', { spec: { replicas: 3, disruption: { consolidateAfter: '0s', budgets: [{ nodes: '1' }] } } }),

@@ -7,6 +7,7 @@ import { SERVER_PROGRAMS } from '../rig/servers.ts';
 import { running } from '../support/hosted.ts';
 import { HASH, Karpenter, VERSION } from '../support/karpenter.ts';
 import { answerJson, kubeProxy } from '../support/proxy.ts';
+import { reconciled } from '../support/reconcilers.ts';
 import { seeded, suite } from '../support/suite.ts';
 
 const test = suite('token rotation', SERVER_PROGRAMS);
@@ -168,7 +169,7 @@ test('waits for a launch, but only so long', async () => {
 });
 
 test('patches a class with no claims at once, with no Karpenter to wait for', async () => {
-  const cluster = await running();
+  const cluster = await reconciled();
   await cluster.rotate();
   assert.is((await cluster.follows()).metadata.annotations[HASH], undefined);
 });

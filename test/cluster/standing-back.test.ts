@@ -4,8 +4,9 @@ import { AMIS } from '../rig/moto.ts';
 import { until } from '../rig/process.ts';
 import { SERVER_PROGRAMS } from '../rig/servers.ts';
 import { builtInDeployment } from '../support/cluster.ts';
-import { running, synced } from '../support/hosted.ts';
+import { synced } from '../support/hosted.ts';
 import { claimInstance, joinNode } from '../support/kubelet.ts';
+import { reconciled } from '../support/reconcilers.ts';
 import { suite } from '../support/suite.ts';
 
 const test = suite('standing back', [...SERVER_PROGRAMS, 'soak']);
@@ -15,7 +16,7 @@ const replicas = async (cluster) =>
   (await cluster.management.get(cluster.here('Deployment', 'hcp-karpenter'))).spec.replicas;
 
 test('while paused, renews credentials and tokens, lets launched nodes join, and does nothing else', async () => {
-  const cluster = await running();
+  const cluster = await reconciled();
   const { guest, management } = cluster;
   await pause(cluster, 'true');
   await cluster.condition('Ready', 'Paused');
@@ -37,7 +38,7 @@ test('while paused, renews credentials and tokens, lets launched nodes join, and
 
 for (const name of ['karpenter-operator', 'karpenter'])
   test(`stands down for HyperShift's ${name}, and returns when it has gone`, async () => {
-    const cluster = await running();
+    const cluster = await reconciled();
     const { guest, management } = cluster;
     const theirs = await management.create(builtInDeployment(cluster, name));
     assert.match((await cluster.condition('Ready', 'BuiltInKarpenter')).message, name);
@@ -63,7 +64,7 @@ for (const credentials of ['agent', 'tokenMinter'])
       karpenter: { credentials, replicas: 2 },
       images: { controlPlaneOperator: 'registry.example.com/cpo:1' },
     };
-    const cluster = await running({ settings, kubectl: true });
+    const cluster = await reconciled({ settings, kubectl: true });
     const scaledTo = (count) => until(`${count} replicas`, async () => (await replicas(cluster)) === count);
     await scaledTo(2);
     const theirs = await cluster.management.create(builtInDeployment(cluster, 'karpenter'));

@@ -6,15 +6,15 @@ import { start, until } from '../rig/process.ts';
 import { clusters, SERVER_PROGRAMS } from '../rig/servers.ts';
 import { defer } from '../support/cleanup.ts';
 import { BIN, cli, cliJson, fleet, fleetDir, hostedCluster } from '../support/fleet.ts';
-import { running } from '../support/hosted.ts';
 import { VERSION } from '../../core/contract/names.ts';
 import { claimInstance, joinNode } from '../support/kubelet.ts';
+import { reconciled } from '../support/reconcilers.ts';
 import { suite } from '../support/suite.ts';
 
 const test = suite('status', [...SERVER_PROGRAMS, 'soak']);
 
 test('shows a cluster in one row, trusts no dead agent, and follows changes with --watch', async () => {
-  const cluster = await running({ cluster: { metadata: { labels: { suite: 'status' } } } });
+  const cluster = await reconciled({ cluster: { metadata: { labels: { suite: 'status' } } } });
   const args = ['status', '--kubeconfig', cluster.management.kubeconfig(), '--context', 'rig', '-l', 'suite=status'];
   await cluster.surroundings.change({ pods: { 'hcp-karpenter-operator': 'down' } });
   const dead = await cliJson(args);

@@ -6,6 +6,7 @@ import { newVpc } from '../support/aws.ts';
 import { nodeClass } from '../support/fleet.ts';
 import { running } from '../support/hosted.ts';
 import { faultyProxy } from '../support/proxy.ts';
+import { reconciled } from '../support/reconcilers.ts';
 import { suite } from '../support/suite.ts';
 
 const test = suite("a private cluster's subnets", SERVER_PROGRAMS);
@@ -38,7 +39,7 @@ test("publishes those of every class that EC2 shows in the cluster's VPC, and ke
 });
 
 test('finds the VPC by the default security group, and publishes nothing for a public cluster', async () => {
-  const [vpc, cluster] = [await newVpc(), await running()];
+  const [vpc, cluster] = [await newVpc(), await reconciled()];
   const subnet = await vpc.subnet();
   await vpc.group(`${cluster.infraID}-default-sg`);
   await resolve(cluster, 'default', [subnet]);

@@ -8,13 +8,14 @@ import { defer } from '../support/cleanup.ts';
 import { Controller } from '../support/controller.ts';
 import { nodePool } from '../support/fleet.ts';
 import { running } from '../support/hosted.ts';
+import { reconciled } from '../support/reconcilers.ts';
 import { suite } from '../support/suite.ts';
 
 const test = suite("others' changes to our objects", [...SERVER_PROGRAMS, 'soak']);
 const POOL = ref('NodePool', 'general');
 
 test('a policy or binding is restored whole, by recreating it where a field is immutable', async () => {
-  const { guest } = await running();
+  const { guest } = await reconciled();
   const policyBinding = ref('ValidatingAdmissionPolicyBinding', 'hcp-karpenter-boot-data');
   await guest.patch(policyBinding, { spec: { matchResources: { objectSelector: { matchLabels: { never: 'so' } } } } });
   await until(
@@ -45,7 +46,7 @@ test('a binding that was made anew to another role is recreated', async () => {
 });
 
 test('a field that is added to a pool stays, and is reported with its manager', async () => {
-  const cluster = await running();
+  const cluster = await reconciled();
   const taints = [{ key: 'theirs', effect: 'NoSchedule' }];
   await cluster.guest.patch(POOL, { spec: { template: { spec: { taints } } } }, '?fieldManager=their-tool');
   const { status, message } = await cluster.condition('BundleApplied', 'FieldsAdded');
@@ -60,7 +61,7 @@ const FIGHTS = {
 
 for (const [type, [object, spec]] of Object.entries(FIGHTS))
   test(`against a controller that keeps resetting a field of a ${object.kind}, the agent backs off and names it`, async () => {
-    const cluster = await running({ documents: [nodePool('general', { spec: { weight: 5 } })] });
+    const cluster = await reconciled({ documents: [nodePool('general', { spec: { weight: 5 } })] });
     // Karpenter's account is one that the admission policy lets write boot fields.
     const api = object === POOL ? cluster.guest : await cluster.asKarpenter();
     const log = cluster.guest.audit();

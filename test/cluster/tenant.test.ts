@@ -5,8 +5,9 @@ import { until } from '../rig/process.ts';
 import { SERVER_PROGRAMS } from '../rig/servers.ts';
 import { defer } from '../support/cleanup.ts';
 import { fleet, lifecycle, nodeClass, nodePool, objectsIn } from '../support/fleet.ts';
-import { running, synced } from '../support/hosted.ts';
+import { synced } from '../support/hosted.ts';
 import { kubeProxy } from '../support/proxy.ts';
+import { reconciled, startReconcilers } from '../support/reconcilers.ts';
 import { render } from '../support/render.ts';
 import { Standalone } from '../support/standalone.ts';
 import { suite } from '../support/suite.ts';
@@ -18,7 +19,7 @@ const weighing = (name, weight) => nodePool(name, { spec: { weight } });
 const placed = nodeClass('tenant', { spec: { placementGroupSelector: { name: 'close' } } });
 
 test("a pool keeps its spec when the fleet has one of its name, until the remedy's command hands it over", async () => {
-  const cluster = await running();
+  const cluster = await reconciled();
   const { guest } = cluster;
   const theirs = await guest.create(weighing('batch', 7));
   await cluster.sync({ documents: [weighing('batch', 1)] });
@@ -40,13 +41,13 @@ test("so does RBAC that has one of the fleet's names", async () => {
     rules: [{ apiGroups: [''], resources: ['pods'], verbs: ['get'] }],
   });
   defer(() => cluster.guest.remove(role));
-  await cluster.startAgent();
+  await startReconcilers(cluster);
   assert.match((await cluster.condition('BundleApplied', 'NameTaken')).remedy, '-n kube-system role hcp-karpenter');
   assert.equal(await cluster.guest.get(role), theirs);
 });
 
 test("a tenant's pool that the bundle once overwrote stays managed, and is never deleted", async () => {
-  const cluster = await running();
+  const cluster = await reconciled();
   const { guest } = cluster;
   const theirs = await guest.create(weighing('batch', 7));
   await guest.apply(weighing('batch', 1), 'fieldManager=hcp-karpenter&force=true');
@@ -58,7 +59,7 @@ test("a tenant's pool that the bundle once overwrote stays managed, and is never
 });
 
 test('nothing is pruned from a bundle that has lost a key, nor while a replacement is not in place', async () => {
-  const cluster = await running();
+  const cluster = await reconciled();
   const { guest, management } = cluster;
   const { uid } = (await guest.get(POOL)).metadata;
   await management.patch(cluster.here('ConfigMap', 'hcp-karpenter-guest'), { data: { 'node-pools.yaml': null } });
@@ -80,7 +81,7 @@ test('a pause that comes between two deletes stops the second', async () => {
   const cluster = await synced({ documents: ['a', 'b', 'general'].map((name) => nodePool(name)) });
   const proxy = await kubeProxy(cluster.guest);
   await cluster.writeKubeconfig({ token: cluster.guest.server.operatorToken }, proxy.url);
-  await cluster.startAgent();
+  await startReconcilers(cluster);
   await cluster.ready();
   proxy.intercept = async ({ method, url }) => {
     if (method !== 'DELETE' || !url.includes('/nodepools/')) return;
@@ -93,7 +94,7 @@ test('a pause that comes between two deletes stops the second', async () => {
 });
 
 test('a downgrade waits while a class uses a field that the older CRD lacks, and a rotation loses nothing', async () => {
-  const cluster = await running();
+  const cluster = await reconciled();
   await cluster.guest.create(placed);
   await cluster.sync({ settings: { karpenter: { version: '1.9.2' } } });
   const { message } = await cluster.condition('BundleApplied', 'FieldInUse');

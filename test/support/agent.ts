@@ -7,6 +7,33 @@ import { IMAGE, writeFiles } from './fleet.ts';
 
 const POD_FILES = join(ROOT, 'test/support/pod-files.js');
 
+export const CHECK_SECONDS = 0.5;
+
+/** What a test can learn from an agent's metrics. `metrics` gives their text. */
+export function observeAgent(api, namespace, metrics) {
+  const metric = async (series) => {
+    const line = (await metrics())
+      .split('\n')
+      .find((each) => each.startsWith(`${series} `) || each.startsWith(`hcp_karpenter_${series} `));
+    return Number(line?.split(' ').at(-1) ?? 0);
+  };
+  return {
+    metrics,
+    metric,
+    /** Waits until a reconciler has made two more whole passes, and so has seen all that was there before. */
+    async passes(reconciler) {
+      const series = `reconciles_total{reconciler="${reconciler}",result="success"}`;
+      const before = await metric(series);
+      await until(`passes of ${reconciler}`, async () => {
+        await api.patch(ref('ConfigMap', `${namespace}/hcp-karpenter-operator`), {
+          metadata: { annotations: { nudge: String(Date.now()) } },
+        });
+        return (await metric(series)) >= before + 5;
+      });
+    },
+  };
+}
+
 /** With `inPod` the account's token is found as a pod finds it; else in a kubeconfig. A `shared` agent outlives its test. */
 export async function startAgent(api, namespace, options = {}) {
   const {
@@ -48,7 +75,7 @@ export async function startAgent(api, namespace, options = {}) {
     '--health-addr',
     healthAddr,
     '--check-interval',
-    '0.5',
+    String(CHECK_SECONDS),
     ...args,
   ];
   const webIdentity = declared.AWS_WEB_IDENTITY_TOKEN_FILE && join(mounts, 'web-identity');
@@ -64,31 +91,13 @@ export async function startAgent(api, namespace, options = {}) {
     if (!shared) await job.stop();
   });
   const metrics = async () => (await fetch(`http://${metricsAddr}/metrics`)).text();
-  const metric = async (series) => {
-    const line = (await metrics())
-      .split('\n')
-      .find((each) => each.startsWith(`${series} `) || each.startsWith(`hcp_karpenter_${series} `));
-    return Number(line?.split(' ').at(-1) ?? 0);
-  };
   return Object.assign(job, {
-    metrics,
-    metric,
+    ...observeAgent(api, namespace, metrics),
     probe: async (path) => (await fetch(`http://${healthAddr}${path}`)).status,
     logs: () =>
       job.stderr
         .split('\n')
         .slice(0, -1)
         .map((line) => JSON.parse(line)),
-    /** Waits until a reconciler has made two more whole passes, and so has seen all that was there before. */
-    async passes(reconciler) {
-      const series = `reconciles_total{reconciler="${reconciler}",result="success"}`;
-      const before = await metric(series);
-      await until(`passes of ${reconciler}`, async () => {
-        await api.patch(ref('ConfigMap', `${namespace}/hcp-karpenter-operator`), {
-          metadata: { annotations: { nudge: String(Date.now()) } },
-        });
-        return (await metric(series)) >= before + 5;
-      });
-    },
   });
 }
