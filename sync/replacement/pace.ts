@@ -47,7 +47,7 @@ export function newProgress(changedAt: string, start: Start): ReplacementProgres
 }
 
 /** Timestamps of objects are in whole seconds. */
-export const isSince = (time: number, since?: string): boolean => time > Date.parse(since ?? '') - 1000;
+export const isSince = (time: number, since: string): boolean => time > Date.parse(since) - 1000;
 
 /** Whether a drifted node was launched with a change that failed or never finished. Replacing it costs no proved node. */
 export const hasUnprovedChange = (launchedAt: number, { failedSince, startedAt }: ReplacementProgress): boolean =>
