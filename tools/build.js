@@ -3,26 +3,19 @@
 import { execFileSync } from 'node:child_process';
 import { chmodSync, copyFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
+import { NODE_BUNDLE } from './node-bundle.js';
 import { noticesFor } from './notices.js';
 import { sourceStamp } from './stamp.js';
 import { TRIMMING } from './trimming.js';
 
 const common = {
-  bundle: true,
-  platform: 'node',
-  format: 'esm',
+  ...NODE_BUNDLE,
   target: 'node20.19',
   minifyWhitespace: true,
   minifySyntax: true,
-  mainFields: ['module', 'main'],
-  sourcemap: true,
-  sourcesContent: false,
   metafile: true,
   logLevel: 'warning',
   plugins: TRIMMING,
-  banner: {
-    js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
-  },
 };
 
 async function bundle(options) {

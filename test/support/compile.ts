@@ -2,6 +2,7 @@
 import { build } from 'esbuild';
 import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { NODE_BUNDLE } from '../../tools/node-bundle.js';
 import { onlyUsedEc2Operations } from '../../tools/trimming.js';
 import { ROOT } from '../rig/process.ts';
 
@@ -24,19 +25,11 @@ export async function compileTests(files) {
   process.on('exit', () => rmSync(outdir, { recursive: true, force: true }));
   const nameOf = (file) => file.replaceAll('/', '-');
   await build({
+    ...NODE_BUNDLE,
     absWorkingDir: ROOT,
     entryPoints: Object.fromEntries(files.map((file) => [nameOf(file), `./${file}`])),
     outdir,
-    bundle: true,
     splitting: true,
-    sourcemap: true,
-    sourcesContent: false,
-    platform: 'node',
-    format: 'esm',
-    mainFields: ['module', 'main'],
-    banner: {
-      js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
-    },
     plugins: [otherPackagesOutside, onlyUsedEc2Operations],
   });
   return (file) => join(outdir, `${nameOf(file)}.js`);
