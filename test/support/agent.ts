@@ -9,6 +9,12 @@ const POD_FILES = join(ROOT, 'test/support/pod-files.js');
 
 export const CHECK_SECONDS = 0.5;
 
+/** The agent's container and account, as its Deployment has them. */
+export async function readAgentPod(api, namespace) {
+  const { spec: pod } = (await api.get(ref('Deployment', `${namespace}/hcp-karpenter-operator`))).spec.template;
+  return { container: pod.containers[0], account: `${namespace}/${pod.serviceAccountName}` };
+}
+
 /** What a test can learn from an agent's metrics. `metrics` gives their text. */
 export function observeAgent(api, namespace, metrics) {
   const metric = async (series) => {
@@ -47,9 +53,7 @@ export async function startAgent(api, namespace, options = {}) {
     inPod,
     shared,
   } = options;
-  const { spec: pod } = (await api.get(ref('Deployment', `${namespace}/hcp-karpenter-operator`))).spec.template;
-  const [container] = pod.containers;
-  const account = `${namespace}/${pod.serviceAccountName}`;
+  const { container, account } = await readAgentPod(api, namespace);
   const token = await api.token(account);
   const mounts = writeFiles({
     token,

@@ -5,8 +5,7 @@ import { KubeClient } from '../../clients/kube/client.ts';
 import { fromFiles } from '../../clients/kube/kubeconfig.ts';
 import { Agent } from '../../sync/agent.ts';
 import { registry } from '../../sync/metrics.ts';
-import { ref } from '../rig/api.ts';
-import { CHECK_SECONDS, observeAgent } from './agent.ts';
+import { CHECK_SECONDS, observeAgent, readAgentPod } from './agent.ts';
 import { defer } from './cleanup.ts';
 import { synced } from './hosted.ts';
 
@@ -14,8 +13,8 @@ import { synced } from './hosted.ts';
 export async function startReconcilers(cluster) {
   const { management, namespace } = cluster;
   if (!cluster.surroundings) await cluster.surround();
-  const { spec } = await management.get(ref('Deployment', `${namespace}/hcp-karpenter-operator`));
-  const token = await management.token(`${namespace}/${spec.template.spec.serviceAccountName}`);
+  const { account } = await readAgentPod(management, namespace);
+  const token = await management.token(account);
   const lines = [];
   registry.resetMetrics();
   const agent = new Agent(
