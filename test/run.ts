@@ -14,18 +14,16 @@ await enter();
 
 const tier = TIERS.find((each) => process.argv.includes(`--${each}`));
 const wanted = process.argv.slice(2).filter((each) => each !== `--${tier}`);
-const SUITE_IN_A_TIER = new RegExp(`suite\\([^;]*'(${TIERS.join('|')})'`);
+const namesTier = (file) => readFileSync(join(ROOT, file), 'utf8').includes(`'${tier}'`);
+const filesIn = (dir) => testFiles(dir, wanted).filter((file) => !tier || namesTier(file));
 
-/** Spares starting the files that have no test to run. */
-function hasTestsOfTier(file) {
-  const source = readFileSync(join(ROOT, file), 'utf8');
-  return tier ? source.includes(`'${tier}'`) : !SUITE_IN_A_TIER.test(source);
-}
-const filesIn = (dir) => testFiles(dir, wanted).filter(hasTestsOfTier);
+// The cluster tests of one lane share its guest, so they take turns. The longest go first.
+const SLOW = /rollout|getting-started|replacement|rotation|links|package|publish/;
+const [cluster, local] = ['cluster', 'local'].map((dir) => filesIn(dir).sort((a, b) => SLOW.test(b) - SLOW.test(a)));
 
 const NO_AWS = process.env.AWS_ENDPOINT_URL;
 const UNIT_RUNNER = 'test/run-unit.ts';
-const scriptOf = await compileTests(['cluster', 'local'].flatMap(filesIn));
+const scriptOf = await compileTests([...cluster, ...local]);
 const results = [];
 
 async function runFile(file, env, args = []) {
@@ -47,10 +45,6 @@ async function runFile(file, env, args = []) {
   );
   if (failed || !ended || process.env.TEST) console.log(job.stdout + job.stderr);
 }
-
-// The cluster tests of one lane share its guest, so they take turns. The longest go first.
-const SLOW = /rollout|getting-started|replacement|rotation|links|package|publish/;
-const [cluster, local] = ['cluster', 'local'].map((dir) => filesIn(dir).sort((a, b) => SLOW.test(b) - SLOW.test(a)));
 
 async function clusterLane() {
   const env = SERVER_PROGRAMS.every(find) ? await startServers() : {};
