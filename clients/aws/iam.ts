@@ -25,7 +25,7 @@ export function permissionsPolicy({ scope, cluster }: Role, form: keyof typeof M
   if (size > MAX_SIZES[form]) {
     const remedy =
       size > MAX_SIZES.inline
-        ? 'Use fewer node roles or keys.'
+        ? 'Use fewer node roles, keys or selector terms.'
         : 'Use --format cloudformation or terraform, which write an inline policy.';
     throw new Failure(
       `The policy of ${cluster} takes ${size} characters, and IAM allows ${MAX_SIZES[form]} when it is ${form}. ${remedy}`,

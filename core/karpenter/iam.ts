@@ -1,4 +1,7 @@
-// What Karpenter and the agent need in AWS, held to one cluster, one region, its node roles and its queue.
+// What Karpenter and the agent need in AWS, held to one cluster, one region, its own network, its node roles and its queue.
+import { mapKeys } from 'es-toolkit';
+import { groupBy } from '../base/collections.ts';
+import { SOURCE_TYPES, type LaunchSource, type SourceType } from './launch-sources.ts';
 import { NODE_POOL_LABEL } from './names.ts';
 import { getCapabilities } from './releases.ts';
 
@@ -17,6 +20,8 @@ export interface IamScope {
   readonly region: string;
   readonly clusterName: string;
   readonly nodeRoles: readonly string[];
+  /** What it may launch from, besides what has the cluster's own tag. */
+  readonly sources?: readonly LaunchSource[];
   readonly queue?: string;
   /** The KMS keys of the nodes' volumes. */
   readonly keys?: readonly string[];
@@ -39,16 +44,54 @@ function tagged(clusterName: string, where: ('Resource' | 'Request')[], key: str
   return { StringEquals: each(`kubernetes.io/cluster/${clusterName}`, 'owned'), StringLike: each(key, '*') };
 }
 
-function compute({ version, partition, region, clusterName, reboots }: IamScope): Statement[] {
-  const { ec2Reads, launchResources } = getCapabilities(version);
-  // The ARNs allow any account, because a shared VPC's subnets belong to another one. The ARNs of images and snapshots
-  // have no account at all.
-  const arns = (...types: string[]): string[] =>
-    types.map((type) => `arn:${partition}:ec2:${region}:${/^(image|snapshot)$/.test(type) ? '' : '*'}:${type}/*`);
+const LAUNCH = ['RunInstances', 'CreateFleet'];
+
+/** It allows any account, because a shared VPC's subnets belong to another one. Images and snapshots have no account. */
+const ec2Arn = ({ partition, region }: IamScope, type: string, id = '*'): string =>
+  `arn:${partition}:ec2:${region}:${/^(image|snapshot)$/.test(type) ? '' : '*'}:${type}/${id}`;
+
+/**
+ * A launch is authorized once for each resource that it touches, and only that resource's keys are set. So these
+ * conditions stand in statements of their own, where they bear on nothing that the launch creates.
+ */
+function launchSources(scope: IamScope): Statement[] {
+  const { launchResources } = getCapabilities(scope.version);
+  const isUsed = (type: string): boolean => type !== 'capacity-reservation' || launchResources.includes(type);
+  const ownTag = { [`kubernetes.io/cluster/${scope.clusterName}`]: '*' };
+  const ofCluster = (Object.keys(SOURCE_TYPES) as SourceType[]).map((type) => ({ type, tags: ownTag }));
+  const sources: LaunchSource[] = [...ofCluster, ...(scope.sources ?? [])].filter(({ type }) => isUsed(type));
+  const from = (name: string, arns: string[], condition?: Condition): Statement[] =>
+    arns.length ? [allow(`LaunchFrom${name}`, actions('ec2', LAUNCH), [...new Set(arns)], condition)] : [];
+  const byTags = groupBy(
+    sources.filter((each) => 'tags' in each),
+    ({ tags }) => JSON.stringify(tags),
+  );
+  const notOurs = { StringNotEquals: { 'ec2:Owner': scope.account } };
+  return [
+    ...from('Named', [
+      ...sources.flatMap((each) => ('id' in each ? ec2Arn(scope, each.type, each.id) : [])),
+      ...launchResources.flatMap((type) => (type in SOURCE_TYPES ? [] : ec2Arn(scope, type))),
+    ]),
+    // OpenShift's AMIs, and the snapshots behind them, belong to Red Hat. Any volume of ours could be behind one of our own.
+    ...from('OthersImages', [ec2Arn(scope, 'image')], notOurs),
+    ...from('OthersSnapshots', [ec2Arn(scope, 'snapshot')], { ...notOurs, StringLike: { 'ec2:Owner': '*' } }),
+    ...[...byTags.values()].flatMap((same, i) =>
+      from(
+        `Tagged${i + 1}`,
+        same.map(({ type }) => ec2Arn(scope, type)),
+        { StringLike: mapKeys(same[0].tags, (_, key) => `aws:ResourceTag/${key}`) },
+      ),
+    ),
+  ];
+}
+
+function compute(scope: IamScope): Statement[] {
+  const { version, partition, region, clusterName, reboots } = scope;
+  const { ec2Reads } = getCapabilities(version);
+  const arns = (...types: string[]): string[] => types.map((type) => ec2Arn(scope, type));
   const own = tagged(clusterName, ['Resource'], NODE_POOL_LABEL);
   const asked = tagged(clusterName, ['Request'], NODE_POOL_LABEL);
-  const launch = ['RunInstances', 'CreateFleet'];
-  const create = [...launch, 'CreateLaunchTemplate'];
+  const create = [...LAUNCH, 'CreateLaunchTemplate'];
   const made = arns('fleet', 'instance', 'volume', 'network-interface', 'launch-template', 'spot-instances-request');
   const reads = [
     'DhcpOptions',
@@ -63,12 +106,8 @@ function compute({ version, partition, region, clusterName, reboots }: IamScope)
     'Vpcs',
   ];
   return [
-    allow(
-      'LaunchFrom',
-      actions('ec2', launch),
-      arns('image', 'snapshot', 'security-group', 'subnet', ...launchResources),
-    ),
-    allow('LaunchFromOwnTemplates', actions('ec2', launch), arns('launch-template'), own),
+    ...launchSources(scope),
+    allow('LaunchFromOwnTemplates', actions('ec2', LAUNCH), arns('launch-template'), own),
     allow('CreateTagged', actions('ec2', create), made, asked),
     allow('TagAtCreation', actions('ec2', ['CreateTags']), made, {
       ...asked,

@@ -4,6 +4,7 @@ import { listSome } from '../../core/base/text.ts';
 import { DEFAULT_CLASS } from '../../core/contract/node-class.ts';
 import { isNewerRelease, openShiftMinor } from '../../core/contract/release.ts';
 import { isAlwaysClosed } from '../../core/karpenter/budgets.ts';
+import { findLaunchSources } from '../../core/karpenter/launch-sources.ts';
 import { getCapabilities, DEFAULT_VERSION } from '../../core/karpenter/releases.ts';
 import { RELEASE_FIELD } from './causes/boot.ts';
 import { parseGates, readVariables } from './causes/karpenter.ts';
@@ -29,7 +30,12 @@ const needsNewPolicy: Check = ({ sides: { old, now } }) => {
   const passesOtherRole = pairByName(old.classes, now.classes).some(({ before, after }) =>
     ['role', 'instanceProfile'].some((field) => before.spec?.[field] !== after.spec?.[field]),
   );
+  const [allowed = [], needed = []] = [old, now]
+    .map(({ classes }) => findLaunchSources([...classes.values()].map(({ spec = {} }) => spec)))
+    .map(({ sources, unmatched }) => [...sources, ...unmatched]);
   const reasons = [
+    needed.some((each) => !allowed.some((other) => sameJson(each, other))) &&
+      'A new subnet, security group, snapshot or capacity reservation',
     !sameJson(listNeededRights(old), listNeededRights(now)) && `Karpenter ${versionIn(now)}`,
     !!queue && queue !== readVariables(old).INTERRUPTION_QUEUE && 'The interruption queue',
     reboots(now) && !reboots(old) && 'The feature gate RebootForRepair',
