@@ -2,8 +2,7 @@ import { Failure, describeError } from '../core/base/errors.ts';
 import { valueAt } from '../core/base/json.ts';
 import { inParallel } from '../core/base/parallel.ts';
 import { count, listSome } from '../core/base/text.ts';
-import { isNamed } from '../core/contract/cluster-names.ts';
-import { parseSelector, type Selectable } from '../core/contract/selector.ts';
+import { Roster } from '../core/contract/roster.ts';
 import { readAutoNode } from '../inspect/adopt/auto-node.ts';
 import { reviewAdoption, type Review } from '../inspect/adopt/review.ts';
 import { writeAdoptions, type Adoptee, type Written } from '../inspect/adopt/write.ts';
@@ -13,8 +12,8 @@ import type { ContextOptions } from '../delivery/observe/management-clusters.ts'
 import { print, printJson } from './output.ts';
 
 interface Options extends ContextOptions {
-  readonly cluster?: string;
-  readonly selector?: string;
+  readonly cluster?: string[];
+  readonly selector?: string[];
   readonly pools?: boolean;
   readonly roleArn?: string;
   readonly targetKubeconfig?: string;
@@ -58,33 +57,28 @@ function format({ cluster, files, nodesKept, alreadyDrifted, replacements, obsta
 
 async function findAdoptees(directory: string, options: Options): Promise<Adoptee[]> {
   const { cluster, selector, targetKubeconfig } = options;
-  const picks = cluster ? (each: Selectable) => isNamed(each, cluster) : parseSelector(selector);
   const answers = await askAll(storedFleet(directory).contexts, options);
   const failed = answers.find(({ error }) => error);
   if (failed)
     throw new Failure(
       `${failed.name} cannot be asked. ${failed.error} To leave it out, name another with --management-cluster.`,
     );
-  const picked = answers.flatMap(({ name: managementCluster, client, live = [] }) =>
+  const all = answers.flatMap(({ name: managementCluster, client, live = [] }) =>
     live.flatMap((hosted) =>
-      client && picks({ ...hosted, managementCluster }) ? [{ hosted, client, managementCluster }] : [],
+      client ? [{ id: hosted.id, labels: hosted.labels, hosted, client, managementCluster }] : [],
     ),
   );
-  checkPicked(picked.length, options);
+  const picked = all.filter(
+    new Roster(all, 'The management cluster').select(cluster ? '--cluster' : '-l', cluster ?? selector),
+  );
+  if (picked.length > 1 && (targetKubeconfig ?? options.roleArn))
+    throw new Failure("--target-kubeconfig and --role-arn are one cluster's. Name it with --cluster.");
   return inParallel(picked, 4, async ({ hosted, client, managementCluster }) => ({
     managementCluster,
     live: await readAutoNode(hosted, client, targetKubeconfig).catch((error: unknown) => {
       throw new Failure(`Cannot adopt ${hosted.id}, so nothing is written. ${describeError(error)}`, { cause: error });
     }),
   }));
-}
-
-function checkPicked(picked: number, { cluster, selector, targetKubeconfig, roleArn }: Options): void {
-  if (!picked) throw new Failure(`No HostedCluster matches ${cluster ?? selector}. Check the name, and --context.`);
-  if (picked > 1 && cluster)
-    throw new Failure(`Several management clusters have a ${cluster}. Write it as MANAGEMENT/${cluster}.`);
-  if (picked > 1 && (targetKubeconfig ?? roleArn))
-    throw new Failure("--target-kubeconfig and --role-arn are one cluster's. Name it with --cluster.");
 }
 
 export async function run(directory: string, options: Options): Promise<number> {

@@ -2,8 +2,14 @@ import { cloudFormation, permissionsPolicy, trustPolicy, type Role } from '../cl
 import { terraformModule } from '../clients/aws/terraform.ts';
 import { Failure } from '../core/base/errors.ts';
 import { accountUser, GUEST_ACCOUNT, NAMES } from '../core/contract/names.ts';
+import {
+  findLaunchSources,
+  SOURCE_TYPES,
+  type LaunchSource,
+  type SourceType,
+} from '../core/karpenter/launch-sources.ts';
 import { toSelectable, type Cluster } from '../inventory/cluster.ts';
-import { namesOfFleet, openFleet, pickClusters } from './fleet.ts';
+import { namesOfFleet, openFleet, pickClusters, type Picks } from './fleet.ts';
 import { note, printJson } from './output.ts';
 
 const FORMATS = {
@@ -13,10 +19,13 @@ const FORMATS = {
   terraform: (role: Role) => terraformModule([role]),
 };
 
-interface Options {
-  readonly cluster?: string;
+interface Options extends Picks {
   readonly all?: boolean;
-  readonly only?: string;
+  readonly subnet?: string[];
+  readonly securityGroup?: string[];
+  readonly snapshot?: string[];
+  readonly image?: string[];
+  readonly capacityReservation?: string[];
   readonly format: keyof typeof FORMATS;
   readonly nodeRole?: string[];
   readonly kmsKey?: string[];
@@ -52,11 +61,52 @@ function volumeKeys({ nodeClasses }: Cluster, given: readonly string[]): string[
   return [...new Set([...devices.flatMap(({ ebs }) => ebs?.kmsKeyID ?? []), ...given])].sort();
 }
 
-function describeRole(
-  cluster: Cluster,
-  name: string,
-  { nodeRole = [], kmsKey = [], permissionsBoundary }: Options,
-): Role {
+function parseSource(type: SourceType, text: string): LaunchSource {
+  if (new RegExp(`^${SOURCE_TYPES[type]}-[0-9a-f]+$`).test(text)) return { type, id: text };
+  const [, key, value] = /^([^=$]+)=([^$]+)$/.exec(text) ?? [];
+  if (key && value) return { type, tags: { [key]: value } };
+  throw new Failure(
+    `--${type} ${text} names nothing. Give an id such as ${SOURCE_TYPES[type]}-0123abcd, or a tag as KEY=VALUE.`,
+  );
+}
+
+function readSources({ subnet, securityGroup, snapshot, image, capacityReservation }: Options): LaunchSource[] {
+  const given = {
+    subnet,
+    'security-group': securityGroup,
+    snapshot,
+    image,
+    'capacity-reservation': capacityReservation,
+  };
+  return Object.entries(given).flatMap(([type, texts = []]) =>
+    texts.map((text) => parseSource(type as SourceType, text)),
+  );
+}
+
+function listSources(
+  { nodeClasses, infraID, platform, settings }: Cluster,
+  given: readonly LaunchSource[],
+): LaunchSource[] {
+  const { sources, unmatched } = findLaunchSources(nodeClasses.map(({ spec = {} }) => spec));
+  // HyperShift and the installer give the cluster's tag to the groups that they name after it.
+  for (const { type, term } of unmatched)
+    if (!String(term.name).startsWith(infraID) && !given.some((each) => each.type === type))
+      note(
+        `warning: IAM cannot match the term ${JSON.stringify(term)} of a class of ${infraID}. Unless what it selects has the cluster's tag, EC2 refuses every launch of that class. Pass --${type} with its id.`,
+      );
+  if (platform.type === 'hosted') return [...sources, ...given];
+  const pinned = typeof settings.nodes.amis === 'object' ? Object.values(settings.nodes.amis) : [];
+  return [
+    ...sources,
+    ...pinned.map((id): LaunchSource => ({ type: 'image', id })),
+    // The installer has made its security groups through Cluster API since OpenShift 4.16.
+    { type: 'security-group', tags: { [`sigs.k8s.io/cluster-api-provider-aws/cluster/${infraID}`]: 'owned' } },
+    ...given,
+  ];
+}
+
+function describeRole(cluster: Cluster, name: string, options: Options): Role {
+  const { nodeRole = [], kmsKey = [], permissionsBoundary } = options;
   const { roleARN, issuerURL, region, infraID, podNamespace, platform } = cluster;
   const { version, featureGates, interruptionQueue: queue } = cluster.settings.karpenter;
   const [, partition = '', , , account = ''] = roleARN.split(':');
@@ -72,6 +122,7 @@ function describeRole(
     queue,
     clusterName: infraID,
     nodeRoles: nodeRoles(cluster, nodeRole),
+    sources: listSources(cluster, readSources(options)),
     keys: volumeKeys(cluster, kmsKey),
     reboots: featureGates.RebootForRepair,
   };
@@ -79,10 +130,9 @@ function describeRole(
   return { cluster: name, arn: roleARN, issuerURL, subjects, scope, boundary };
 }
 
-function checkOptions({ cluster, all, only, format, nodeRole = [], permissionsBoundary }: Options): void {
+function checkOptions({ cluster, all, only, nodeRole = [], permissionsBoundary }: Options): void {
   if (!cluster === !(all ?? only))
     throw new Failure('Name one cluster with --cluster, or several with --all or --only.');
-  if (!cluster && format !== 'terraform') throw new Failure('Only --format terraform covers several clusters.');
   const odd = nodeRole.find((name) => !/^[\w+=,.@/-]+$/.test(name));
   if (odd !== undefined)
     throw new Failure(
@@ -109,6 +159,8 @@ export function run(directory: string, options: Options): number {
     describeRole(cluster, names.of(toSelectable(cluster)), options),
   );
   const [role] = roles;
-  printJson(options.cluster && role ? FORMATS[options.format](role) : terraformModule(roles));
+  const isOne = role && options.cluster && roles.length === 1;
+  if (!isOne && options.format !== 'terraform') throw new Failure('Only --format terraform covers several clusters.');
+  printJson(isOne ? FORMATS[options.format](role) : terraformModule(roles));
   return 0;
 }

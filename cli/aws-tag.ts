@@ -4,12 +4,10 @@ import { Ec2 } from '../clients/aws/ec2.ts';
 import { count } from '../core/base/text.ts';
 import { DISCOVERY_TAG } from '../core/contract/names.ts';
 import type { Cluster } from '../inventory/cluster.ts';
-import { openFleet, pickClusters } from './fleet.ts';
+import { openFleet, pickClusters, type Picks } from './fleet.ts';
 import { note, print, printJson, progress, table } from './output.ts';
 
-interface Options {
-  readonly cluster?: string;
-  readonly only?: string;
+interface Options extends Picks {
   readonly apply?: boolean;
   readonly json?: boolean;
 }

@@ -1,10 +1,8 @@
 import { groupBy } from '../core/base/collections.ts';
 import { Failure, describeError } from '../core/base/errors.ts';
 import { inParallel } from '../core/base/parallel.ts';
-import { expandName, resolveName } from '../core/contract/cluster-names.ts';
 import { parseConfig } from '../core/contract/config.ts';
 import { CONFIG_KEY, NAMES } from '../core/contract/names.ts';
-import { parseSelector } from '../core/contract/selector.ts';
 import { listSources } from '../delivery/observe/sources.ts';
 import { subjectFromConfig } from '../inspect/doctor/subject.ts';
 import { toSelectable, type Cluster } from '../inventory/cluster.ts';
@@ -15,7 +13,7 @@ import { contextsFor, managementClients, type ContextOptions } from '../delivery
 import { renderExpected } from '../delivery/render/fleet.ts';
 import { InvalidFleetError } from '../inventory/problems.ts';
 import type { Fleet } from '../inventory/resolved-fleet.ts';
-import { namesOfFleet, openFleet, pickClusters } from './fleet.ts';
+import { namesOfFleet, openFleet, pickAmong, pickClusters, type Picks } from './fleet.ts';
 import { note, print, printJson, progress, table } from './output.ts';
 
 const toRows = ({ result, link, detail, remedy }: Finding): string[][] => [
@@ -23,9 +21,7 @@ const toRows = ({ result, link, detail, remedy }: Finding): string[][] => [
   ...(remedy ? [['', '', `Remedy: ${remedy}`]] : []),
 ];
 
-interface Options extends ContextOptions {
-  readonly cluster?: string;
-  readonly only?: string;
+interface Options extends ContextOptions, Picks {
   readonly targetKubeconfig?: string;
   readonly json?: boolean;
 }
@@ -54,10 +50,7 @@ async function examineRunning(options: Options): Promise<Examined[]> {
     const config = parseConfig(data?.[CONFIG_KEY]);
     return config ? [{ ...subjectFromConfig(config, metadata.namespace ?? ''), labels: config.labels ?? {} }] : [];
   });
-  const named = options.cluster ? [resolveName(options.cluster, running, 'The management cluster')] : running;
-  const subjects = named.filter(parseSelector(options.only && expandName(options.only, running)));
-  if (!subjects.length)
-    throw new Failure('This management cluster has no such cluster. Check the context and the selector.');
+  const subjects = pickAmong(running, 'The management cluster', options);
   requireOneGuest(options, subjects);
   return inParallel(subjects, 4, async (subject) => ({
     id: subject.id,

@@ -1,7 +1,7 @@
 import { Failure } from '../core/base/errors.ts';
-import { listSome } from '../core/base/text.ts';
-import { ClusterNames, expandName, isNamed } from '../core/contract/cluster-names.ts';
-import { namesInSelector, parseSelector } from '../core/contract/selector.ts';
+import { ClusterNames, isNamed } from '../core/contract/cluster-names.ts';
+import { Roster } from '../core/contract/roster.ts';
+import type { Selectable } from '../core/contract/selector.ts';
 import { toSelectable, type Cluster } from '../inventory/cluster.ts';
 import { loadFleet, strictly } from '../inventory/fleet.ts';
 import type { Fleet } from '../inventory/resolved-fleet.ts';
@@ -18,27 +18,25 @@ export function openFleet(directory: string, { strict }: { strict?: boolean } = 
 
 export const namesOfFleet = ({ clusters }: Fleet): ClusterNames => new ClusterNames(clusters.map(toSelectable));
 
-function findCluster(fleet: Fleet, name: string): Cluster {
-  const cluster = fleet.clusters.find((each) => isNamed(toSelectable(each), name));
-  if (cluster) return cluster;
-  const reason = fleet.skipped.find(({ id }) => id === name || name.endsWith(`/${id}`))?.reason;
-  if (reason) throw new Failure(`${name} is skipped: ${reason}.`);
-  const names = namesOfFleet(fleet);
-  throw new Failure(
-    `The fleet has no cluster ${name}. It has: ${listSome(fleet.clusters.map((each) => names.of(toSelectable(each)))) || 'none'}.`,
-  );
+/** The values of `--cluster` and `--only`. A cluster has to be picked by both. */
+export interface Picks {
+  readonly cluster?: string[];
+  readonly only?: string[];
 }
 
-/** Writes out a cluster's short name. Anything else stays as it is. */
-export const expandIn = ({ clusters }: Fleet, selector: string): string =>
-  expandName(selector, clusters.map(toSelectable));
-
-export function pickClusters(fleet: Fleet, given: { cluster?: string; only?: string }): Cluster[] {
-  const [cluster, only] = [given.cluster, given.only].map((each) => each && expandIn(fleet, each));
-  namesOfFleet(fleet).requireUnambiguous([cluster ?? '', ...namesInSelector(only ?? '')]);
-  const picks = parseSelector(only);
-  const picked = (cluster ? [findCluster(fleet, cluster)] : fleet.clusters).filter((each) => picks(toSelectable(each)));
+export function pickAmong<T extends Selectable>(all: readonly T[], owner: string, { cluster, only }: Picks): T[] {
+  const roster = new Roster(all, owner);
+  const picked = all.filter(roster.select('--cluster', cluster)).filter(roster.select('--only', only));
   if (!picked.length)
-    throw new Failure(only ? `No cluster of the fleet matches ${only}.` : 'The fleet has no clusters.');
+    throw new Failure(all.length ? 'No cluster is picked by both --cluster and --only.' : `${owner} has no clusters.`);
   return picked;
+}
+
+export function pickClusters({ clusters, skipped }: Fleet, picks: Picks): Cluster[] {
+  const all = clusters.map((cluster) => ({ ...toSelectable(cluster), cluster }));
+  const isMeant = (id: string): boolean =>
+    !!picks.cluster?.some((name) => isNamed({ id }, name) && !all.some((each) => isNamed(each, name)));
+  const left = skipped.find(({ id }) => isMeant(id));
+  if (left) throw new Failure(`${left.id} is skipped: ${left.reason}.`);
+  return pickAmong(all, 'The fleet', picks).map(({ cluster }) => cluster);
 }

@@ -4,13 +4,13 @@ import { Failure, describeError } from '../core/base/errors.ts';
 import type { ForgeName } from '../clients/git/forge.ts';
 import type { CommitOptions } from '../clients/git/repository.ts';
 import { toSelectable } from '../inventory/cluster.ts';
-import { jobFor, type Job } from '../delivery/publish/job.ts';
+import { jobFor, type Job, type JobOptions } from '../delivery/publish/job.ts';
 import { readProvenance, type Provenance } from '../delivery/publish/provenance.ts';
 import { parseScope, type ScopeOptions } from '../delivery/plan/scope.ts';
 import { renderWithShortcuts } from '../delivery/publish/shortcuts.ts';
 import type { Fleet } from '../inventory/resolved-fleet.ts';
-import { expandIn, openFleet } from './fleet.ts';
-import { note, progress } from './output.ts';
+import { openFleet } from './fleet.ts';
+import { progress } from './output.ts';
 
 export interface GitOptions extends ScopeOptions {
   readonly repo?: string;
@@ -20,7 +20,7 @@ export interface GitOptions extends ScopeOptions {
   readonly caFile?: string;
   readonly timeout: number;
   readonly retrySeconds: number;
-  readonly skip?: string;
+  readonly skip?: string[];
   readonly allowRemove?: string[];
   readonly allowNodeRemoval?: string[];
   readonly json?: boolean;
@@ -37,21 +37,6 @@ export function readOption(flag: string, file: string): string {
 
 export interface GitJob extends Job {
   readonly counter: ReturnType<typeof progress>;
-  /** The values of --only and --skip. */
-  readonly selectors: Pick<GitOptions, 'only' | 'skip'>;
-}
-
-/** The options with each cluster's short name written out. */
-function expandNames(fleet: Fleet, options: GitOptions): GitOptions {
-  const expand = (selector: string): string => expandIn(fleet, selector);
-  const { only, skip, allowRemove, allowNodeRemoval } = options;
-  return {
-    ...options,
-    only: only && expand(only),
-    skip: skip && expand(skip),
-    allowRemove: allowRemove?.map(expand),
-    allowNodeRemoval: allowNodeRemoval?.map(expand),
-  };
 }
 
 export function openJob(directory: string, options: GitOptions): GitJob {
@@ -60,25 +45,23 @@ export function openJob(directory: string, options: GitOptions): GitJob {
   return jobOfFleet(openFleet(directory, options), options);
 }
 
-export function jobOfFleet(fleet: Fleet, given: GitOptions): GitJob {
-  const options = expandNames(fleet, given);
-  const scope = parseScope(options);
+/** Adds what the environment and the files of the flags say of the repository. */
+export function withCredentials(options: GitOptions): JobOptions {
   const token = options.tokenFile ? readOption('--token-file', options.tokenFile) : process.env.GIT_TOKEN;
   const caFile = options.caFile ?? process.env.GIT_SSL_CAINFO;
-  const job = jobFor(
-    fleet,
-    {
-      ...options,
-      token: token?.trim() || undefined,
-      username: options.username ?? process.env.GIT_USERNAME,
-      ca: caFile && readOption('--ca-file', caFile),
-      timeoutSeconds: options.timeout,
-    },
-    renderWithShortcuts,
-  );
-  const picked = fleet.clusters.map(toSelectable).filter(scope).length;
-  if (options.only && !picked) note(`warning: no cluster of the fleet matches --only ${options.only}.`);
-  return { ...job, selectors: { only: options.only, skip: options.skip }, counter: progress('Comparing', picked) };
+  return {
+    ...options,
+    token: token?.trim() || undefined,
+    username: options.username ?? process.env.GIT_USERNAME,
+    ca: caFile && readOption('--ca-file', caFile),
+    timeoutSeconds: options.timeout,
+  };
+}
+
+export function jobOfFleet(fleet: Fleet, options: GitOptions): GitJob {
+  const job = jobFor(fleet, withCredentials(options), renderWithShortcuts);
+  const picked = fleet.clusters.map(toSelectable).filter(job.scope).length;
+  return { ...job, counter: progress('Comparing', picked) };
 }
 
 /** The flags of the commands that commit. */

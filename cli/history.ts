@@ -1,4 +1,5 @@
-import { resolveName } from '../core/contract/cluster-names.ts';
+import { Roster } from '../core/contract/roster.ts';
+import type { Selectable, Selector } from '../core/contract/selector.ts';
 import { Repository } from '../clients/git/repository.ts';
 import { readHistory, type HistoryEvent } from '../inspect/history/history.ts';
 import { openJob, type GitOptions } from './git.ts';
@@ -18,18 +19,12 @@ const cells = ({ at, cluster, action, outcome, nodes, source, changes }: History
 
 export async function run(
   directory: string,
-  options: GitOptions & { cluster?: string; limit: number },
+  options: GitOptions & { cluster?: string[]; limit: number },
 ): Promise<number> {
   const { cluster, limit } = options;
   const { remote, branch, path } = openJob(directory, options);
-  const toPlaced = (key: string): { id: string; managementCluster: string } => ({
-    managementCluster: key.slice(0, key.indexOf('/')),
-    id: key.slice(key.indexOf('/') + 1),
-  });
-  const choose = (keys: readonly string[]): string[] => {
-    const { managementCluster, id } = resolveName(cluster ?? '', keys.map(toPlaced), 'The branch');
-    return [`${managementCluster}/${id}`];
-  };
+  const choose = (entries: readonly Selectable[]): Selector =>
+    new Roster(entries, 'The branch').select('--cluster', cluster);
   const events = await Repository.use(remote, (repository) =>
     readHistory(repository, { branch, path, limit, choose: cluster ? choose : undefined }),
   );

@@ -1,13 +1,14 @@
 // `hold` and `resume`. They need only a management cluster's kubeconfig.
+import { retry } from 'es-toolkit';
 import { isoTime, SECOND_MS } from '../core/base/clock.ts';
-import { Failure, describeError } from '../core/base/errors.ts';
+import { describeError } from '../core/base/errors.ts';
 import { valueAt } from '../core/base/json.ts';
 import { inParallel } from '../core/base/parallel.ts';
 import { count } from '../core/base/text.ts';
-import { expandName } from '../core/contract/cluster-names.ts';
+import { extendHold, parseHold, type Hold } from '../core/contract/hold.ts';
 import { NAMES, NO_BACKUP, PRODUCT } from '../core/contract/names.ts';
-import { EVERY, parseSelector } from '../core/contract/selector.ts';
-import { KubeClient } from '../clients/kube/client.ts';
+import { Roster } from '../core/contract/roster.ts';
+import { hasStatus, KubeClient } from '../clients/kube/client.ts';
 import { fromEnvironment } from '../clients/kube/kubeconfig.ts';
 import { CONFIG_MAPS, within, type DataObject, type Resource } from '../clients/kube/resources.ts';
 import { fleetStatus } from '../delivery/observe/rows.ts';
@@ -35,15 +36,12 @@ async function askWhoAmI(client: KubeClient): Promise<string> {
 /** One cluster that cannot be written holds up no other. */
 async function switchClusters(
   client: KubeClient,
-  selector: string,
+  selectors: string[],
   { json }: Options,
   { verb, write }: { verb: string; write: (holds: Resource) => Promise<unknown> },
 ): Promise<number> {
-  if (!selector.trim()) throw new Failure("The selector is empty. Give one, or '*' for all clusters.");
   const all = fleetStatus(await listSources(client)).filter(({ reason }) => reason !== 'InstancesLeaked');
-  const rows = all.filter(selector === '*' ? EVERY : parseSelector(expandName(selector, all)));
-  if (!rows.length)
-    throw new Failure(`No cluster of this management cluster matches ${selector}. Check it, and the context.`);
+  const rows = all.filter(new Roster(all, 'This management cluster').select('The selector', selectors));
   const clusters = await inParallel(rows, PARALLEL_WRITES, async ({ id, namespace, agentAlive }) => {
     const error = await write(within(namespace, CONFIG_MAPS)).then(() => undefined, describeError);
     return { id, agentAlive, error };
@@ -59,25 +57,30 @@ async function switchClusters(
   return clusters.every(({ agentAlive }) => agentAlive) ? 0 : 1;
 }
 
-export async function hold(selector: string, options: Options): Promise<number> {
-  const client = new KubeClient(fromEnvironment(options));
-  const until = options.for === undefined ? undefined : isoTime(Date.now() + options.for * SECOND_MS);
-  const data = { by: await askWhoAmI(client), reason: options.reason, until };
-  const object = { metadata: { name: NAMES.hold, labels: NO_BACKUP }, data };
-  const write = async (holds: Resource): Promise<unknown> => {
-    const live = await client.get<DataObject>(holds, NAMES.hold);
-    const hasRunOut = Date.parse(live?.data?.until ?? '') <= Date.now();
-    if (live && !hasRunOut) return client.replace(holds, { ...live, ...object, metadata: live.metadata });
-    // A hold that has run out is made anew, so that its age counts from now.
-    if (live) await client.delete(holds, live.metadata);
-    return client.apply(holds, object);
-  };
-  return switchClusters(client, selector, options, { verb: 'Held', write });
+/** Each write names the version that it has read, so two people who hold at once both get their way. */
+async function writeHold(client: KubeClient, holds: Resource, added: Omit<Hold, 'since'>): Promise<unknown> {
+  const live = await client.get<DataObject>(holds, NAMES.hold);
+  const held = parseHold(live?.data);
+  const hasRunOut = Date.parse(held.until ?? '') <= Date.now();
+  if (live && !hasRunOut) return client.replace(holds, { ...live, data: extendHold(held, added) } as DataObject);
+  // A hold that has run out is made anew, so that its age counts from now.
+  if (live) await client.delete(holds, live.metadata);
+  const object = { metadata: { name: NAMES.hold, labels: NO_BACKUP }, data: added };
+  return client.applyIfAbsent(holds, object);
 }
 
-export function resume(selector: string, options: Options): Promise<number> {
+export async function hold(selectors: string[], options: Options): Promise<number> {
   const client = new KubeClient(fromEnvironment(options));
-  return switchClusters(client, selector, options, {
+  const until = options.for === undefined ? undefined : isoTime(Date.now() + options.for * SECOND_MS);
+  const added = { by: await askWhoAmI(client), reason: options.reason ?? '', until };
+  const write = (holds: Resource): Promise<unknown> =>
+    retry(() => writeHold(client, holds, added), { retries: 5, shouldRetry: (error) => hasStatus(error, 409) });
+  return switchClusters(client, selectors, options, { verb: 'Held', write });
+}
+
+export function resume(selectors: string[], options: Options): Promise<number> {
+  const client = new KubeClient(fromEnvironment(options));
+  return switchClusters(client, selectors, options, {
     verb: 'Resumed',
     write: (holds) => client.delete(holds, { name: NAMES.hold }),
   });

@@ -3,12 +3,14 @@ import { proxiedNodesWarning } from '../core/contract/node-proxy.ts';
 import * as field from '../inventory/fields.ts';
 import { Failure } from '../core/base/errors.ts';
 import { count } from '../core/base/text.ts';
+import { Roster } from '../core/contract/roster.ts';
 import { parseSelector, type Selector } from '../core/contract/selector.ts';
 import { askAll } from '../inspect/import/ask.ts';
 import { importClusters, type Imported } from '../inspect/import/import.ts';
 import { storedFleet } from '../inspect/import/stored-clusters.ts';
 import type { ContextOptions } from '../delivery/observe/management-clusters.ts';
 import { note, print, printJson } from './output.ts';
+import type { LiveCluster } from '../inspect/import/live-clusters.ts';
 
 const NOTES: Record<string, string> = {
   kept: ': it differs from the live cluster, but import rewrites only a file that holds one HostedCluster alone, without anchors. Take it out of that file.',
@@ -18,8 +20,8 @@ const NOTES: Record<string, string> = {
 };
 
 interface Options extends ContextOptions {
-  readonly namespace?: string;
-  readonly selector?: string;
+  readonly namespace?: string[];
+  readonly selector?: string[];
   readonly replaceInfraId?: string[];
   readonly json?: boolean;
 }
@@ -30,27 +32,37 @@ function report(results: readonly Imported[]): string {
   return [...lines, `${count(results.length - notable.length, 'cluster')} unchanged.`].join('\n');
 }
 
+function warnOfProxies(clusters: readonly LiveCluster[]): void {
+  for (const { id, object } of clusters) {
+    const warning = proxiedNodesWarning(object);
+    if (warning) note(`warning: ${id}: ${warning}`);
+  }
+}
+
 export async function run(directory: string, options: Options): Promise<number> {
-  const { namespace, selector, managementCluster, replaceInfraId = [] } = options;
+  const { namespace, selector, managementCluster, replaceInfraId } = options;
   const fault = field.dnsLabel.optional().safeParse(managementCluster).error?.issues[0];
   if (fault) throw new Failure(`--management-cluster: ${fault.message}`);
   const picks = parseSelector(selector);
-  const inScope: Selector = (each) => picks(each) && (!namespace || each.id.startsWith(`${namespace}/`));
+  const inScope: Selector = (each) =>
+    picks(each) && (namespace?.some((name) => each.id.startsWith(`${name}/`)) ?? true);
   mkdirSync(directory, { recursive: true });
   const stored = storedFleet(directory);
   const answers = await askAll(stored.contexts, options);
+  const running = answers.flatMap(({ name, live = [] }) => live.map((each) => ({ ...each, managementCluster: name })));
+  // A management cluster that does not answer may have what a selector names.
+  if (answers.every(({ live }) => live))
+    new Roster([...running, ...stored.clusters], 'The management cluster').requireAll({
+      '-l': selector,
+      '--replace-infra-id': replaceInfraId,
+    });
   const results = importClusters(
     directory,
     stored.clusters,
     answers.flatMap(({ name, live }) => (live ? [{ name, live }] : [])),
-    { inScope, replaceInfraId },
+    { inScope, replaceInfraId: parseSelector(replaceInfraId ?? []) },
   );
-  for (const { id, object } of answers.flatMap(({ name, live = [] }) =>
-    live.filter((each) => inScope({ ...each, managementCluster: name })),
-  )) {
-    const warning = proxiedNodesWarning(object);
-    if (warning) note(`warning: ${id}: ${warning}`);
-  }
+  warnOfProxies(running.filter(inScope));
   const unreachable = answers.flatMap(({ name, error }) => (error ? [{ managementCluster: name, error }] : []));
   for (const each of unreachable)
     note(`error: ${each.managementCluster} cannot be asked, so its clusters are left as they are. ${each.error}`);

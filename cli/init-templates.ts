@@ -73,7 +73,7 @@ spec:
   rollout:
     rings:
       - { name: canary, match: { labels: { ring: canary } }, soakSeconds: 10m }
-      - { name: early, match: { labels: { ring: early } }, soakSeconds: 10m }
+      # - { name: early, match: { labels: { ring: early } }, soakSeconds: 10m }
 
   # Overrides apply in order, to the clusters that they match by name or by labels.
   overrides: []

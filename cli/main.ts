@@ -1,8 +1,9 @@
 #!/usr/bin/env node
 import tab from '@bomb.sh/tab/commander';
 import { InvalidArgumentError, Option, type Command } from 'commander';
+import { parseTerms } from '../core/contract/selector.ts';
 import { setSerializer } from './output.ts';
-import { addAgentCommand, lazily, newProgram, notEmpty, runProgram, seconds } from './program.ts';
+import { addAgentCommand, duration, lazily, newProgram, notEmpty, runProgram, seconds } from './program.ts';
 
 const program = newProgram();
 
@@ -29,6 +30,12 @@ program.hook('preAction', async (_, action) => {
 
 const repeatable = (value: string, all: string[] = []): string[] => [...all, value];
 
+/** For every flag that picks clusters. A bad selector is reported before any file or server is read. */
+function selectors(value: string, all: string[] = []): string[] {
+  parseTerms(notEmpty(value));
+  return [...all, value];
+}
+
 const withKube = (to: Command): Command =>
   to
     .option('--kubeconfig <file>', "the management cluster's kubeconfig (default: KUBECONFIG, then ~/.kube/config)")
@@ -36,8 +43,8 @@ const withKube = (to: Command): Command =>
 
 const withClusters = (to: Command): Command =>
   to
-    .option('--cluster <namespace/name>', 'this cluster alone', notEmpty)
-    .option('--only <selector>', 'the clusters that this label selector picks', notEmpty);
+    .option('--cluster <name>', 'this cluster alone', selectors)
+    .option('--only <selector>', 'the clusters that this picks, by name or label; repeatable', selectors);
 
 const withStrict = (to: Command): Command => to.option('--strict', 'fail if the fleet directory has a warning');
 
@@ -56,9 +63,9 @@ const withRepository = (to: Command): Command =>
 
 const withGit = (to: Command): Command =>
   withRepository(withStrict(to)).option(
-    '--allow-remove <namespace/name>',
-    'let this cluster go although it is not draining; repeatable',
-    (ids: string, all: string[] = []) => [...all, ...ids.split(',')],
+    '--allow-remove <selector>',
+    'let these clusters go although they are not draining; repeatable',
+    repeatable,
   );
 
 function wholeNumber(text: string): number {
@@ -68,7 +75,7 @@ function wholeNumber(text: string): number {
 
 const withScope = (to: Command): Command =>
   to
-    .option('--only <selector>', 'the clusters that this label selector, or NAMESPACE/NAME, picks', notEmpty)
+    .option('--only <selector>', 'the clusters that this picks, by name or label; repeatable', selectors)
     .option('--shard <i/n>', 'one of N parts of the fleet, from 1/N');
 const withCommits = (to: Command): Command =>
   withKube(withGit(to))
@@ -94,21 +101,26 @@ command(program, 'init <dir>', 'start a fleet directory, with a JSON Schema and 
   .option('--image <image>', 'your build of the agent image')
   .action(lazily(() => import('./init.ts')));
 
-command(
-  program,
-  'migrate <dir>',
-  'bring a fleet directory from an earlier release to this one; exit 1 if errors are left',
+withRepository(
+  command(
+    program,
+    'migrate <dir>',
+    'bring a fleet directory from an earlier release to this one; exit 1 if errors are left',
+  ),
 ).action(lazily(() => import('./migrate.ts')));
 
 withKube(command(program, 'import <dir>', "write a management cluster's HostedClusters into a fleet directory"))
-  .option('-n, --namespace <namespace>', 'this namespace alone', notEmpty)
-  .option('-l, --selector <selector>', 'the HostedClusters that this label selector picks', notEmpty)
+  .option('-n, --namespace <namespace>', 'this namespace alone; repeatable', (names: string, all: string[] = []) => [
+    ...all,
+    ...notEmpty(names).split(','),
+  ])
+  .option('-l, --selector <selector>', 'the HostedClusters that this picks, by name or label; repeatable', selectors)
   .option(
     '--management-cluster <name>',
     'record that the clusters are on this management cluster, and judge only its own',
     notEmpty,
   )
-  .option('--replace-infra-id <namespace/name>', 'let the infraID of this cluster change; repeatable', repeatable)
+  .option('--replace-infra-id <namespace/name>', 'let the infraID of this cluster change; repeatable', selectors)
   .action(lazily(() => import('./import.ts')));
 
 withKube(
@@ -118,8 +130,8 @@ withKube(
     'write what AutoNode gives a cluster into a fleet directory; exit 1 if nodes would not be kept',
   ),
 )
-  .option('--cluster <namespace/name>', 'this HostedCluster', notEmpty)
-  .option('-l, --selector <selector>', 'the HostedClusters that this label selector picks', notEmpty)
+  .option('--cluster <namespace/name>', 'this HostedCluster', selectors)
+  .option('-l, --selector <selector>', 'the HostedClusters that this picks, by name or label; repeatable', selectors)
   .option('--pools', "take the guest's NodePools into the fleet too (default: they stay the tenant's)")
   .option('--role-arn <arn>', "Karpenter's role (default: from spec.autoNode)")
   .option('--management-cluster <name>', 'record that the clusters are on this management cluster', notEmpty)
@@ -168,6 +180,7 @@ withScope(withCommits(command(program, 'publish <dir>', 'render, commit and push
   .option('--require-drained', 'before removing a cluster, ask the management cluster whether it is drained', true)
   .option('--no-require-drained', 'take state: draining on the branch for proof, without asking')
   .option('--keep-nodes', 'refuse a change that replaces or removes nodes')
+  .option('--all-at-once', 'replace nodes in several running clusters together, with no probe')
   .option('--end-rollout', 'end a rollout that is under way, instead of refusing to publish into it')
   .action(lazily(() => import('./publish.ts')));
 
@@ -183,32 +196,31 @@ const withWaits = (to: Command): Command =>
 withWaits(command(program, 'rollout <dir>', 'publish ring by ring, behind probes and gates; exit 1 if it halts'))
   .option('--plan', 'print the rings, batches, probes and affected nodes, and change nothing')
   .option('--until <ring>', 'stop once this ring has passed', notEmpty)
-  .option('--only <selector>', 'change these clusters alone, ahead of their rings', notEmpty)
-  .option('--skip <selector>', 'put these clusters off', notEmpty)
+  .option('--only <selector>', 'change these clusters alone, ahead of their rings', selectors)
+  .option('--skip <selector>', 'put these clusters off', selectors)
   .option('--urgent', 'skip soaks and windows, but no probe')
   .option('--retry', 'try the changes that have failed again')
-  .addOption(new Option('--revert').hideHelp())
   .action(lazily(() => import('./rollout.ts')));
 
 withWaits(
   command(program, 'rollback <dir>', 'return clusters to the revision before their last change, and mark it as failed'),
 )
   .option('--plan', 'print what would change, and change nothing')
-  .option('--only <selector>', 'these clusters (default: those of the last rollout)', notEmpty)
+  .option('--only <selector>', 'these clusters (default: those of the last rollout)', selectors)
   .action(lazily(() => import('./rollback.ts')));
 
 withKube(
   command(
     program,
-    'hold <selector>',
+    'hold <selector...>',
     "stop every change and every voluntary disruption of nodes; '*' picks all clusters",
   ),
 )
   .requiredOption('--reason <text>', 'why, for whoever looks at the status', notEmpty)
-  .option('--for <duration>', 'end the hold after this long, such as 4h', seconds)
+  .option('--for <duration>', 'end the hold after this long, such as 4h or 2d', duration)
   .action(lazily(async () => ({ run: (await import('./hold.ts')).hold })));
 
-withKube(command(program, 'resume <selector>', 'end a hold')).action(
+withKube(command(program, 'resume <selector...>', 'end a hold')).action(
   lazily(async () => ({ run: (await import('./hold.ts')).resume })),
 );
 
@@ -224,6 +236,11 @@ withClusters(command(aws, 'iam <dir>', "print the IAM documents of clusters' Kar
   )
   .option('--node-role <name>', 'the role inside a custom instance profile; repeatable', repeatable)
   .option('--kms-key <key>', "a further key for volumes, such as the account's default for EBS; repeatable", repeatable)
+  .option('--subnet <id-or-tag>', 'a further subnet to launch into, as an id or KEY=VALUE; repeatable', repeatable)
+  .option('--security-group <id-or-tag>', 'a further security group; repeatable', repeatable)
+  .option('--snapshot <id-or-tag>', 'a further snapshot to make volumes from; repeatable', repeatable)
+  .option('--image <id-or-tag>', "a further AMI of the role's own account; repeatable", repeatable)
+  .option('--capacity-reservation <id-or-tag>', 'a further capacity reservation; repeatable', repeatable)
   .action(lazily(() => import('./aws-iam.ts')));
 
 withClusters(command(aws, 'tag <dir>', "tag clusters' private subnets and default security group for discovery"))
@@ -235,7 +252,7 @@ withRepository(
     command(program, 'status [name]', 'show the fleet as it runs, or describe one cluster; exit 1 if one is not ready'),
   ),
 )
-  .option('-l, --selector <selector>', 'the clusters that this label selector picks', notEmpty)
+  .option('-l, --selector <selector>', 'the clusters that this picks, by name or label; repeatable', selectors)
   .option('-w, --watch', 'keep printing as clusters change')
   .addOption(
     new Option('--wait <seconds>', 'wait this long for every cluster to be ready')
@@ -258,7 +275,7 @@ withClusters(withKube(command(program, 'doctor [dir]', 'find out why a cluster g
   .action(lazily(() => import('./doctor.ts')));
 
 withRepository(command(program, 'history <dir>', 'say when each change reached each cluster, and how it ended'))
-  .option('--cluster <name>', 'this cluster alone', notEmpty)
+  .option('--cluster <name>', 'this cluster alone', selectors)
   .option('--limit <commits>', 'how many commits of the rendered branch to read', wholeNumber, 100)
   .action(lazily(() => import('./history.ts')));
 

@@ -1,28 +1,24 @@
-import { hash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join, relative, resolve } from 'node:path';
 import { createTwoFilesPatch } from 'diff';
+import { Failure } from '../core/base/errors.ts';
+import type { JsonObject } from '../core/base/json.ts';
 import { listSome } from '../core/base/text.ts';
 import { PRODUCT, VERSION } from '../core/contract/names.ts';
+import { isWorkflowOfInit } from '../core/contract/stored/workflows.ts';
+import { Repository } from '../clients/git/repository.ts';
+import { fetchRendered } from '../delivery/plan/changes.ts';
+import { readInForce } from '../delivery/plan/moving-defaults.ts';
+import { locateBranch } from '../delivery/publish/job.ts';
+import { withCredentials, type GitOptions } from './git.ts';
 import { readText } from '../inventory/files.ts';
 import { loadFleet } from '../inventory/fleet.ts';
-import { migrateFleet } from '../inventory/migrate.ts';
+import { migrateFleet, readForMigration } from '../inventory/migrate.ts';
 import { formatProblem, InvalidFleetError, type Problem } from '../inventory/problems.ts';
 import { replaceFile, rewriteFleet } from '../inventory/rewrite.ts';
 import { schemaFiles } from './init-templates.ts';
-import { workflowsFor, type Workflow } from './init-workflows.ts';
+import { workflowsFor } from './init-workflows.ts';
 import { note, print, printJson } from './output.ts';
-
-/** The SHA-256 of each workflow that an earlier `init` wrote, for a fleet directory named `fleet`. The fixtures have their texts. */
-const EARLIER_WORKFLOWS = [
-  '8b020959491b87199133f9c9c066922d4c4f37cd514fd506ccc14a2045a31ca4',
-  '5af31686fc6d3656c403a735449da9daf46a0d96dcb6e440f8c5fdbae378b7e2',
-  '8fa07bb623e00ec12d0ef01d9571c404164066dc5667e7eb16cdaf432892cbdb',
-  '38e144c8639262f57ca189b6d2a736d8c3444918db0736683cc9c143c03e35b0',
-];
-
-const isUnedited = (held: string, { fleet }: Workflow): boolean =>
-  EARLIER_WORKFLOWS.includes(hash('sha256', held.replace(`FLEET: ${JSON.stringify(fleet)}`, 'FLEET: "fleet"')));
 
 interface Migration {
   /** The new text of each file, by path. */
@@ -31,9 +27,30 @@ interface Migration {
   readonly edited: { path: string; patch: string }[];
 }
 
-function planMigration(dir: string): Migration {
+/** Nothing in a fleet directory tells which defaults its clusters run, so those are read from the rendered branch. */
+async function prepareFleetMigration(dir: string, options: GitOptions): Promise<(fleet: JsonObject) => JsonObject> {
+  const { gitops, clusters } = readForMigration(dir);
+  if (!clusters.some(({ open }) => open.length)) return (fleet) => migrateFleet(fleet, clusters, () => undefined);
+  try {
+    const { remote, branch, path } = locateBranch(gitops, withCredentials(options));
+    const read = await Repository.use(remote, async (repository) =>
+      readInForce((await fetchRendered(repository, branch, path)).tree, path),
+    );
+    if (!clusters.some(read))
+      throw new Failure(`The branch ${branch} of ${remote.name} has none of the fleet's clusters.`);
+    return (fleet) => migrateFleet(fleet, clusters, read);
+  } catch (error) {
+    if (!(error instanceof Failure)) throw error;
+    throw new Failure(
+      `Nothing is written: the fleet leaves nodes.edition or karpenter.version open, and only the rendered branch tells what its clusters run. ${error.message} Name the branch with --repo and --branch, or set both settings in spec.defaults yourself.`,
+      { cause: error },
+    );
+  }
+}
+
+function planMigration(dir: string, change: (fleet: JsonObject) => JsonObject): Migration {
   const migration: Migration = { files: new Map(), edited: [] };
-  const { file, text } = rewriteFleet(dir, "the edition, Karpenter's version and the image's tag", migrateFleet);
+  const { file, text } = rewriteFleet(dir, "the edition, Karpenter's version and the image's tag", change);
   if (text) migration.files.set(join(dir, file), text);
   for (const [name, schema] of Object.entries(schemaFiles())) {
     const path = join(dir, name);
@@ -43,7 +60,7 @@ function planMigration(dir: string): Migration {
     const held = readText(workflow.path);
     const path = relative('.', workflow.path);
     if (held === workflow.text || !held.includes(PRODUCT)) continue;
-    if (isUnedited(held, workflow)) migration.files.set(workflow.path, workflow.text);
+    if (isWorkflowOfInit(held, workflow.fleet)) migration.files.set(workflow.path, workflow.text);
     else
       migration.edited.push({ path, patch: createTwoFilesPatch(path, `${path} of ${VERSION}`, held, workflow.text) });
   }
@@ -67,14 +84,15 @@ function describe(edited: Migration['edited'], written: readonly string[], valid
     ...edited.map(({ path, patch }) => `kept ${path}, which was edited. Carry over what you need of this:\n${patch}`),
     ...written.map((path) => `wrote ${path}`),
   ];
-  if (!validDirectory) lines.push('Correct the errors above, which this release no longer lets through.');
+  if (!validDirectory)
+    lines.push('Correct the errors above, which this release no longer lets through. Then run this again.');
   else lines.push(written.length ? `Next: hcp-karpenter diff ${validDirectory}` : `Nothing to migrate to ${VERSION}.`);
   return lines.join('\n');
 }
 
-export function run(directory: string, options: { json?: boolean }): number {
+export async function run(directory: string, options: GitOptions): Promise<number> {
   const dir = resolve(directory);
-  const { files, edited } = planMigration(dir);
+  const { files, edited } = planMigration(dir, await prepareFleetMigration(dir, options));
   for (const [path, text] of files) replaceFile(path, text);
   const written = [...files.keys()].map((path) => relative('.', path));
   const { errors, configMaps } = review(dir);

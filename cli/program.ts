@@ -1,6 +1,6 @@
 // What the full command and the agent's image share: the frame, the exit codes, and the agent's flags.
 import { Command, CommanderError, InvalidArgumentError } from 'commander';
-import { durationSeconds } from '../core/base/duration.ts';
+import { ownDurationSeconds } from '../core/base/duration.ts';
 import { getErrorCode, Failure, describeError } from '../core/base/errors.ts';
 import { PRODUCT, VERSION } from '../core/contract/names.ts';
 import { note, printJson } from './output.ts';
@@ -18,9 +18,16 @@ export const lazily =
   };
 
 export function seconds(text: string): number {
-  const amount = Number(text) || durationSeconds(text);
+  const amount = Number(text) || ownDurationSeconds(text);
   if (!(amount > 0 && amount <= MAX_FLAG_SECONDS))
-    throw new InvalidArgumentError('Give seconds, or a duration such as 10m or 48h: above 0, and up to 20 days.');
+    throw new InvalidArgumentError('Give seconds, or a duration such as 10m or 2d: above 0, and up to 20 days.');
+  return amount;
+}
+
+/** For a flag whose name does not say that it is in seconds. */
+export function duration(text: string): number {
+  const amount = ownDurationSeconds(text);
+  if (!(amount > 0)) throw new InvalidArgumentError('Give a duration with its unit, such as 30m, 4h or 2d.');
   return amount;
 }
 

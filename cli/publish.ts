@@ -13,12 +13,14 @@ import { note, print, printJson } from './output.ts';
 interface Options extends CommitFlags {
   readonly requireDrained?: boolean;
   readonly keepNodes?: boolean;
+  readonly allAtOnce?: boolean;
   readonly endRollout?: boolean;
 }
 
 /** The branch of a pull request. Each path, ring and shard has its own. */
 function proposalBranch({ branch, path }: GitJob, { only, shard }: Options): string {
-  const suffix = only || shard || path ? `-${shortHash(JSON.stringify([path, only, shard]))}` : '';
+  const suffix =
+    only || shard || path ? `-${shortHash(JSON.stringify([path, only && [only].flat().join(' '), shard]))}` : '';
   return `${PRODUCT}/${branch}${suffix}`;
 }
 
@@ -75,6 +77,8 @@ export async function run(directory: string, options: Options): Promise<number> 
     ...job,
     ...committer,
     keepNodes: options.keepNodes,
+    allAtOnce: options.allAtOnce,
+    shard: options.shard,
     endRollout: options.endRollout,
     requireDrained: options.requireDrained,
     kubeconfig: options.kubeconfig,

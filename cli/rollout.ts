@@ -21,7 +21,6 @@ export interface RolloutFlags extends CommitFlags {
   readonly until?: string;
   readonly urgent?: boolean;
   readonly retry?: boolean;
-  readonly revert?: boolean;
   readonly maxSeconds?: number;
   readonly pullRequestIfProtected?: boolean;
 }
@@ -54,16 +53,11 @@ function newReporter(): Reporter & { clear(): void } {
   };
 }
 
-function readRequest(job: GitJob, { until, urgent, retry, revert }: RolloutFlags): Request {
-  const { only, skip } = job.selectors;
-  if (revert)
-    throw new Failure(
-      '--revert has gone. A failed batch is now rolled back by itself. To undo a change by hand, run hcp-karpenter rollback.',
-    );
+function readRequest(job: GitJob, { until, urgent, retry, only, skip }: RolloutFlags): Request {
   const names = resolvePolicy(job.rollout).rings.map(({ name }) => name);
   if (until !== undefined && !names.includes(until))
     throw new Failure(`--until ${until} is no ring. The fleet has: ${names.join(', ')}.`);
-  const parse = (selector?: string): Selector | undefined =>
+  const parse = (selector?: string | readonly string[]): Selector | undefined =>
     selector === undefined ? undefined : parseSelector(selector);
   return { until, only: parse(only), skip: parse(skip), urgent, retry, consent: job.consent };
 }

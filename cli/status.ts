@@ -1,8 +1,9 @@
 import { SECOND_MS } from '../core/base/clock.ts';
 import { Failure } from '../core/base/errors.ts';
 import { listSome } from '../core/base/text.ts';
-import { expandName, qualifiedName, resolveName } from '../core/contract/cluster-names.ts';
+import { qualifiedName } from '../core/contract/cluster-names.ts';
 import { parseImage } from '../core/contract/image.ts';
+import { Roster } from '../core/contract/roster.ts';
 import { parseSelector, type Selector } from '../core/contract/selector.ts';
 import { KubeClient } from '../clients/kube/client.ts';
 import { fromEnvironment } from '../clients/kube/kubeconfig.ts';
@@ -17,7 +18,7 @@ import { FleetView } from '../inspect/status/view.ts';
 import { note, print, printJson, table } from './output.ts';
 
 interface Options extends FleetStatusOptions {
-  readonly selector?: string;
+  readonly selector?: string[];
   readonly watch?: boolean;
   readonly wait?: number;
   readonly fleet?: string;
@@ -119,10 +120,13 @@ async function openFleetIfValid(options: Options): Promise<FleetStatus | 'invali
   });
 }
 
-function chooseSelector(all: readonly ClusterStatus[], name?: string, selector?: string): Selector {
-  if (name === undefined) return parseSelector(selector && expandName(selector, all));
-  const chosen = qualifiedName(resolveName(name, all, 'The management cluster'));
-  return (cluster) => qualifiedName(cluster) === chosen;
+function chooseSelector(all: readonly ClusterStatus[], name: string | undefined, options: Options): Selector {
+  const roster = new Roster(all, 'The management cluster');
+  // Whoever waits may be waiting for a cluster that the engine has yet to deliver.
+  const picks =
+    (options.wait ?? options.watch) ? parseSelector(options.selector) : roster.select('-l', options.selector);
+  const chosen = name && qualifiedName(roster.find(name));
+  return chosen ? (cluster) => qualifiedName(cluster) === chosen : picks;
 }
 
 function printFleetNotes(rollout: RolloutOverview | undefined, unlisted: readonly string[]): void {
@@ -147,20 +151,18 @@ async function printStatus(
 }
 
 export async function run(name: string | undefined, options: Options): Promise<number> {
-  // A bad selector is reported before any server is asked.
-  parseSelector(options.selector);
   const opened = await openFleetIfValid(options);
   const fleet = opened === 'invalid' ? undefined : opened;
   const view = new FleetView(
     fleet?.parts ?? [{ client: new KubeClient(fromEnvironment(options)), expected: () => [] }],
   );
-  let rows = await view.list((all) => chooseSelector(all, name, options.selector));
+  let rows = await view.list((all) => chooseSelector(all, name, options));
   if (options.watch) {
     watch(view, rows, options);
     return 0;
   }
   if (options.wait && !allReady(rows)) rows = await waitUntilReady(view, options.wait);
   const isRolloutWell = await printStatus(view, rows, fleet, { ...options, name });
-  if (!rows.length) note(`No cluster ${options.selector ? `matches ${options.selector}` : 'was found'}.`);
+  if (!rows.length) note(`No cluster ${options.selector ? `matches ${options.selector.join(' or ')}` : 'was found'}.`);
   return Number(![allReady(rows), isRolloutWell, opened !== 'invalid'].every(Boolean));
 }

@@ -1,7 +1,7 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { join } from 'node:path';
 import * as z from 'zod';
-import { formatPath, valueAt, type JsonObject, type Path } from '../core/base/json.ts';
+import { formatPath, parseJson, valueAt, type JsonObject, type Path } from '../core/base/json.ts';
 import { errorAt, warningAt, type Fault } from './checks/fault.ts';
 import { type CheckId, type WarningId } from './checks/ids.ts';
 import { readText } from './files.ts';
@@ -51,11 +51,22 @@ function faultIfQuoted({ inst, input }: z.core.$ZodRawIssue): string | undefined
   return text !== undefined && inst instanceof z.ZodString ? inst.safeParse(text).error?.issues[0]?.message : undefined;
 }
 
+/** Whether a text would be right as the number or boolean that it spells. */
+function isNeedlesslyQuoted({ inst, input }: z.core.$ZodRawIssue): boolean {
+  const plain = typeof input === 'string' ? parseJson(input) : undefined;
+  return ['number', 'boolean'].includes(typeof plain) && inst instanceof z.ZodType && inst.safeParse(plain).success;
+}
+
 /** Error messages for zod. Unknown keys come back as the list of known ones, for `Origin.read` to explain. */
 function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.input instanceof AmbiguousNumber) return faultIfQuoted(issue) ?? wrongType('string', issue.input);
+  if (isNeedlesslyQuoted(issue)) return `In quotes this is text. Remove them, and write ${String(issue.input)}.`;
   if (issue.code === 'invalid_type') return faultIfQuoted(issue) ?? wrongType(issue.expected, issue.input);
   if (issue.code === 'invalid_value') return `This must be ${issue.values.map(String).join(' or ')}.`;
+  return describeKeyIssue(issue);
+}
+
+function describeKeyIssue(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === 'invalid_key') return issue.issues[0]?.message;
   if (issue.code === 'unrecognized_keys' && issue.inst instanceof z.ZodObject)
     return Object.keys(issue.inst.shape).join();

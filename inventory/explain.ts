@@ -1,9 +1,9 @@
 // Why one cluster has the settings and objects that it has.
-import { Failure } from '../core/base/errors.ts';
 import { formatPath, isObject, valueAt, type Path, type StringMap } from '../core/base/json.ts';
 import { type Manifest } from '../core/base/manifest.ts';
-import { byText, listSome } from '../core/base/text.ts';
-import { ClusterNames, expandName, isNamed } from '../core/contract/cluster-names.ts';
+import { byText } from '../core/base/text.ts';
+import { Roster } from '../core/contract/roster.ts';
+import { ClusterNames } from '../core/contract/cluster-names.ts';
 import { DEFAULT_CLASS } from '../core/contract/node-class.ts';
 import { describeLaunchable, findLaunchable } from '../core/ec2/launchable.ts';
 import type { Cluster, Patch } from './cluster.ts';
@@ -144,17 +144,9 @@ export function explainCluster(
   given: string,
   findTargets: PatchTargets,
 ): Explanation {
-  const name = expandName(
-    given,
-    outcomes.map(({ placed }) => placed),
-  );
-  const names = new ClusterNames(outcomes.map(({ placed }) => placed));
-  names.requireUnambiguous([name]);
-  const outcome = outcomes.find(({ placed }) => isNamed(placed, name));
-  if (!outcome)
-    throw new Failure(
-      `The fleet has no cluster ${name}. It has: ${listSome(outcomes.map(({ placed }) => names.of(placed))) || 'none'}.`,
-    );
+  const all = outcomes.map((outcome) => ({ ...outcome.placed, outcome }));
+  const names = new ClusterNames(all);
+  const { outcome } = new Roster(all, 'The fleet').find(given);
   return {
     cluster: names.of(outcome.placed),
     file: outcome.placed.source.origin.file,

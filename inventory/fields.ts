@@ -1,6 +1,6 @@
 // The forms of single values. Much of this text ends up in paths, ARNs and the AWS config file, so each is strict.
 import * as z from 'zod';
-import { durationSeconds } from '../core/base/duration.ts';
+import { ownDurationSeconds } from '../core/base/duration.ts';
 import { describeError } from '../core/base/errors.ts';
 import { parseSelector } from '../core/contract/selector.ts';
 import { DNS_NAME, LABEL_TEXT, QUANTITY } from '../core/karpenter/schema.ts';
@@ -124,10 +124,12 @@ export const quantity = z.union(
 
 /** A number of seconds, or a duration such as `10m`. Either way it is read as seconds. */
 export function seconds(least: number, most: number): z.ZodType<number, string | number> {
-  const message = `Write seconds from ${least} to ${most}, or a duration such as 10m or 48h in that range.`;
+  const message = `Write seconds from ${least} to ${most}, or a duration such as 10m, 4h or 2d in that range.`;
   return z
     .union([z.number(), z.string()], message)
-    .transform((value) => (typeof value === 'number' || /^\d+$/.test(value) ? Number(value) : durationSeconds(value)))
+    .transform((value) =>
+      typeof value === 'number' || /^\d+$/.test(value) ? Number(value) : ownDurationSeconds(value),
+    )
     .refine((value) => value >= least && value <= most, message);
 }
 

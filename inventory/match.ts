@@ -24,12 +24,13 @@ export const matchSchema = z
   .partial()
   .refine((match) => Object.keys(match).length, 'Give a name, names, labels or a selector.');
 
+/** As in a selector, commas part several names. */
 export const listNames = ({ name, names }: Match): readonly string[] | undefined =>
-  name === undefined ? names : [name, ...(names ?? [])];
+  (name === undefined ? names : [name, ...(names ?? [])])?.flatMap((each) => each.trim().split(/\s*,\s*/));
 
 export function matches(match: Match, cluster: Selectable): boolean {
   const { labels = {}, selector } = match;
-  const named = listNames(match)?.some((name) => isNamed(cluster, name) || cluster.id.endsWith(`/${name}`)) ?? true;
+  const named = listNames(match)?.some((name) => isNamed(cluster, name)) ?? true;
   const labelled = Object.entries(labels).every(([key, value]) => valueAt(cluster.labels, [key]) === value);
   return named && labelled && parseSelector(selector)(cluster);
 }

@@ -1,56 +1,107 @@
 // Brings a Fleet that an earlier release read to this one, such that its clusters keep their nodes.
+import { groupBy } from '../core/base/collections.ts';
 import { isObject, mergeJson, valueAt, type JsonObject } from '../core/base/json.ts';
+import { ClusterNames, type Placed } from '../core/contract/cluster-names.ts';
 import { karpenterVersionInTag, parseImage } from '../core/contract/image.ts';
-import { VERSION } from '../core/contract/names.ts';
 import { isSameMinor } from '../core/karpenter/releases.ts';
+import { classifyDocuments } from './classify.ts';
+import type { GitOps } from './cluster.ts';
 import { VERSION_VARIABLE } from './fields.ts';
+import { Layers } from './layers.ts';
+import { placeSource } from './placement.ts';
+import { Problems } from './problems.ts';
 
-/** What the earlier releases used where these two were not set. */
-const EARLIER_DEFAULTS = { edition: 1, karpenterVersion: '1.14.1' };
-
-function textAt(layer: unknown, ...path: string[]): string | undefined {
-  const value = valueAt(layer, path);
-  return typeof value === 'string' ? value : undefined;
+/** The settings whose defaults move with our releases, as a cluster runs them. */
+export interface InForce {
+  readonly edition?: number;
+  readonly karpenterVersion?: string;
 }
 
-/** Only a fleet of this release can have such a tag. There an unset edition means the newest, and must stay unset. */
-function isCurrent(layer: unknown): boolean {
-  const image = textAt(layer, 'images', 'agent') ?? '';
-  return image.includes(VERSION_VARIABLE) || parseImage(image).tag === VERSION;
+/** A cluster of a fleet directory. `resolved` is what it would get now, and `open` names what no line of the fleet settles. */
+export interface MigratingCluster extends Placed {
+  readonly managementCluster: string;
+  readonly resolved: InForce;
+  readonly open: readonly (keyof InForce)[];
 }
 
-function withAgentTag(layer: JsonObject): JsonObject {
-  const image = textAt(layer, 'images', 'agent');
-  if (!image || image.includes(VERSION_VARIABLE)) return layer;
+const PATHS = { edition: ['nodes', 'edition'], karpenterVersion: ['karpenter', 'version'] } as const;
+
+/** Reads no more than the settings, since the rest of the fleet may not be valid until it has been migrated. */
+export function readForMigration(root: string): { gitops?: GitOps; clusters: MigratingCluster[] } {
+  const documents = classifyDocuments(root, new Problems());
+  const { origin, spec } = documents.fleet ?? {};
+  if (!origin || !spec) return { clusters: [] };
+  const clusters = documents.sources.map((source): MigratingCluster => {
+    const { id, managementCluster, layers: placed } = placeSource(source, { documents, origin, spec });
+    const layers = new Layers(placed, origin);
+    const { nodes, karpenter: { version = '' } = {}, images } = layers.merged;
+    // An image whose tag is another patch release than the setting's is the one that runs.
+    const tagged = karpenterVersionInTag(images?.karpenter ?? '') ?? version;
+    const isOpen = (key: keyof InForce): boolean =>
+      layers.isDefaulted(PATHS[key]) ||
+      (key === 'karpenterVersion' && tagged !== version && isSameMinor(tagged, version));
+    const resolved = { edition: nodes?.edition, karpenterVersion: version };
+    return { id, managementCluster, resolved, open: (['edition', 'karpenterVersion'] as const).filter(isOpen) };
+  });
+  return { gitops: spec.gitops && { ...spec.gitops, patches: undefined }, clusters };
+}
+
+function withAgentTag(layer: unknown): unknown {
+  const image = valueAt(layer, ['images', 'agent']);
+  if (!isObject(layer) || typeof image !== 'string' || image.includes(VERSION_VARIABLE)) return layer;
   return mergeJson(layer, { images: { agent: `${parseImage(image).repository}:${VERSION_VARIABLE}` } });
 }
 
-/** The patch release in the tag of a layer's own Karpenter image is the one that runs, so that is the one to pin. */
-function withRunningKarpenter(layer: JsonObject, inherited: string): JsonObject {
-  const tagged = karpenterVersionInTag(textAt(layer, 'images', 'karpenter') ?? '');
-  const isDue =
-    tagged && tagged !== inherited && isSameMinor(tagged, inherited) && !textAt(layer, 'karpenter', 'version');
-  return isDue ? mergeJson(layer, { karpenter: { version: tagged } }) : layer;
+interface Layering {
+  readonly defaults: JsonObject;
+  readonly overrides: readonly unknown[];
 }
 
-function withPins(defaults: JsonObject): JsonObject {
-  const layer = withRunningKarpenter(defaults, EARLIER_DEFAULTS.karpenterVersion);
-  return mergeJson(layer, {
-    karpenter: { version: valueAt(layer, ['karpenter', 'version']) ?? EARLIER_DEFAULTS.karpenterVersion },
-    nodes: { edition: valueAt(layer, ['nodes', 'edition']) ?? EARLIER_DEFAULTS.edition },
+/** The value that most clusters run goes into the defaults, unless those have one. The other clusters are named. */
+function withPins(
+  layering: Layering,
+  key: keyof InForce,
+  clusters: readonly MigratingCluster[],
+  read: ReadInForce,
+): Layering {
+  const [section, field] = PATHS[key];
+  const running = clusters.filter((each) => each.open.includes(key) && read(each)?.[key] !== undefined);
+  const isMoving = (each: MigratingCluster): boolean => read(each)?.[key] !== each.resolved[key];
+  if (!running.some(isMoving)) return layering;
+  const groups = [...groupBy(running, (each) => String(read(each)?.[key]))]
+    .sort(([, a], [, b]) => b.length - a.length)
+    .map(([, its]) => its);
+  const [usual] = valueAt(layering.defaults, PATHS[key]) === undefined ? groups.splice(0, 1) : [];
+  const names = new ClusterNames(clusters);
+  const pin = ([first]: readonly [MigratingCluster, ...MigratingCluster[]]): JsonObject => ({
+    [section]: { [field]: read(first)?.[key] },
   });
+  return {
+    defaults: usual ? mergeJson(layering.defaults, pin(usual)) : layering.defaults,
+    overrides: [
+      ...layering.overrides,
+      ...groups.map((its) => ({ match: { names: its.map((each) => names.of(each)) }, settings: pin(its) })),
+    ],
+  };
 }
 
-export function migrateFleet(fleet: JsonObject): JsonObject {
+/** Gives nothing for a cluster that has not been rendered yet. */
+export type ReadInForce = (cluster: MigratingCluster) => InForce | undefined;
+
+export function migrateFleet(fleet: JsonObject, clusters: readonly MigratingCluster[], read: ReadInForce): JsonObject {
   const spec = isObject(fleet.spec) ? fleet.spec : {};
-  const written = isObject(spec.defaults) ? spec.defaults : {};
-  const overrides: unknown[] | undefined = Array.isArray(spec.overrides) ? spec.overrides : undefined;
-  const layers = [written, ...(overrides ?? []).map((each) => valueAt(each, ['settings']))];
-  const defaults = layers.some(isCurrent) ? written : withPins(written);
-  const version = textAt(defaults, 'karpenter', 'version') ?? EARLIER_DEFAULTS.karpenterVersion;
-  const migrateOverride = (override: unknown): unknown =>
-    isObject(override) && isObject(override.settings)
-      ? { ...override, settings: withAgentTag(withRunningKarpenter(override.settings, version)) }
-      : override;
-  return mergeJson(fleet, { spec: { defaults: withAgentTag(defaults), overrides: overrides?.map(migrateOverride) } });
+  const written: unknown[] = Array.isArray(spec.overrides) ? spec.overrides : [];
+  const tagged: Layering = {
+    defaults: withAgentTag(spec.defaults ?? {}) as JsonObject,
+    overrides: written.map((each) =>
+      isObject(each) && each.settings ? { ...each, settings: withAgentTag(each.settings) } : each,
+    ),
+  };
+  const { defaults, overrides } = withPins(
+    withPins(tagged, 'karpenterVersion', clusters, read),
+    'edition',
+    clusters,
+    read,
+  );
+  return mergeJson(fleet, { spec: { defaults, overrides: overrides.length ? overrides : undefined } });
 }

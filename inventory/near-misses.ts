@@ -63,7 +63,9 @@ export function reportNearMiss(document: Document, known: readonly GroupKind[]):
   const { origin, group, kind, value } = document;
   if (!kind) reportMissingKind(document, known);
   const meant = kind ? meantKinds(document, known) : [];
-  if (meant.length) {
+  const misspelt = meant.find((each) => each.group === group);
+  if (misspelt) origin.error('near-miss', ['kind'], kind, `This kind is misspelt. Write ${misspelt.kind}.`);
+  else if (meant.length) {
     const forms = meant.map((each) => `${each.kind} of ${each.group}`).join(', or ');
     origin.error(
       'near-miss',

@@ -2,10 +2,11 @@
 import { groupBy } from '../core/base/collections.ts';
 import type { Path } from '../core/base/json.ts';
 import { oncePerObject } from '../core/base/once.ts';
-import { listSome } from '../core/base/text.ts';
-import { ClusterNames, qualifiedName } from '../core/contract/cluster-names.ts';
+import { qualifiedName } from '../core/contract/cluster-names.ts';
 import { ANNOTATIONS } from '../core/contract/names.ts';
-import { namesInSelector, type Selectable } from '../core/contract/selector.ts';
+import { Roster } from '../core/contract/roster.ts';
+import type { Selectable } from '../core/contract/selector.ts';
+import { selectionFault } from './checks/fault.ts';
 import type { FleetDocuments } from './classify.ts';
 import type { Match } from './cluster.ts';
 import type { Origin } from './document.ts';
@@ -85,7 +86,7 @@ export function withoutRepeats(all: readonly PlacedSource[]): PlacedSource[] {
 }
 
 /** The matches of a Fleet's rings, each with its place. */
-export const ringMatches = ({ rollout }: FleetSpec): { match: Match; path: Path }[] =>
+const ringMatches = ({ rollout }: FleetSpec): { match: Match; path: Path }[] =>
   (rollout?.rings ?? []).map(({ match }, i) => ({ match, path: ['spec', 'rollout', 'rings', i, 'match'] }));
 
 const matchesIn = (spec: FleetSpec): { match: Match; path: Path }[] => [
@@ -93,20 +94,15 @@ const matchesIn = (spec: FleetSpec): { match: Match; path: Path }[] => [
   ...ringMatches(spec),
 ];
 
-/** Reports each name in the fleet that could mean several clusters, in several namespaces or on several management clusters. */
-export function checkShortNames(all: readonly PlacedSource[], { documents, origin, spec }: FleetContext): void {
-  const names = new ClusterNames(all);
-  const byBareName = groupBy(all, ({ id }) => id.slice(id.indexOf('/') + 1));
-  function bareAmbiguity(written: readonly string[]): string | undefined {
-    const name = written.find((each) => byBareName.get(each)?.[1]);
-    const fitting = byBareName.get(name ?? '')?.map((each) => names.of(each)) ?? [];
-    return name && `The name ${name} fits ${listSome(fitting)}. Write each cluster that you mean in full.`;
-  }
+/** Reports each name in the fleet that means no cluster, or several. */
+export function checkNames(all: readonly PlacedSource[], { documents, origin, spec }: FleetContext): void {
+  const roster = new Roster(all, 'The fleet');
   for (const { match, path } of matchesIn(spec)) {
-    const written = listNames(match) ?? [];
-    const ambiguity =
-      bareAmbiguity(written) ?? names.describeAmbiguity([...written, ...namesInSelector(match.selector ?? '')]);
-    if (ambiguity) origin?.error('ambiguous-name', path, undefined, ambiguity);
+    const faults = [
+      ...(listNames(match) ?? []).map((name) => roster.checkName(name)),
+      roster.checkSelector(match.selector),
+    ];
+    for (const fault of faults) if (fault) origin?.report(selectionFault(path, fault));
   }
   for (const each of [
     ...documents.classes,
@@ -115,5 +111,5 @@ export function checkShortNames(all: readonly PlacedSource[], { documents, origi
     ...documents.configMaps,
     ...documents.lifecycles,
   ])
-    each.checkNames(names);
+    each.checkNames(roster);
 }

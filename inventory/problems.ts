@@ -1,5 +1,5 @@
 import { Failure } from '../core/base/errors.ts';
-import { count, printable } from '../core/base/text.ts';
+import { count, oneLine } from '../core/base/text.ts';
 
 export interface Problem {
   readonly severity: 'error' | 'warning';
@@ -16,18 +16,29 @@ export interface Problem {
   readonly message: string;
 }
 
+/** A problem before waivers apply. A hazard can be waived as a warning can, and is an error if it is not. */
+export type Finding = Omit<Problem, 'severity'> & { readonly severity: Problem['severity'] | 'hazard' };
+
+export const toProblem = ({ severity, ...rest }: Finding): Problem =>
+  severity === 'hazard'
+    ? { severity: 'error', ...rest, message: `${rest.message} If it is meant, waive this check with allow.` }
+    : { severity, ...rest };
+
+const MAX_LINE = 5000;
+
 export type FilePlace = Pick<Problem, 'file' | 'line' | 'document' | 'field'>;
 
 export function formatProblem({ severity, check, file, line, document, field, value, message }: Problem): string {
   const place = [line ? `${file}:${line}` : file, document, value ? `${field} = ${value}` : field];
-  return printable(`${severity}: ${place.filter(Boolean).join(': ')}\n  ${message} [${check}]`);
+  // A file's name may hold a line break, and a message may quote it.
+  return `${severity}: ${oneLine(place.filter(Boolean).join(': '), MAX_LINE)}\n  ${oneLine(message, MAX_LINE)} [${check}]`;
 }
 
 /** An error cannot be waived. */
 export const isWaived = (
-  { severity, check }: Pick<Problem, 'severity' | 'check'>,
+  { severity, check }: Pick<Finding, 'severity' | 'check'>,
   waived: readonly string[],
-): boolean => severity === 'warning' && waived.includes(check);
+): boolean => severity !== 'error' && waived.includes(check);
 
 /** A fleet directory with errors. It carries all of them, and the warnings too. */
 export class InvalidFleetError extends Failure {
@@ -42,7 +53,7 @@ export class InvalidFleetError extends Failure {
 
 /** Collects problems, each once however many clusters it touches. */
 export class Problems {
-  readonly #all: Problem[] = [];
+  readonly #all: Finding[] = [];
   readonly #topics = new Set<string>();
   #waived: readonly string[] = [];
 
@@ -76,13 +87,13 @@ export class Problems {
     return this.#topics.has(JSON.stringify(topic));
   }
 
-  add(problem: Problem): void {
+  add(problem: Finding): void {
     if (!isWaived(problem, this.#waived) && this.isNew(problem)) this.#all.push(problem);
   }
 
   /** Throws if there is an error; else gives the warnings, except those of the checks that the whole fleet waives. */
   settle(waived: readonly string[] = []): Problem[] {
-    const all = this.#all.filter((problem) => !isWaived(problem, waived));
+    const all = this.#all.filter((problem) => !isWaived(problem, waived)).map(toProblem);
     if (all.some((problem) => problem.severity === 'error')) throw new InvalidFleetError(all);
     return all;
   }

@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { Failure, describeError } from '../core/base/errors.ts';
 import { isObject, sameJson, valueAt, type JsonObject, type Path } from '../core/base/json.ts';
-import { type WarningId } from './checks/ids.ts';
+import { warningAt, type Fault } from './checks/fault.ts';
 import { Origin, type Document } from './document.ts';
 import { readText } from './files.ts';
 import { AmbiguousNumber, isTemplate, parseDocuments, SyntaxFailure } from './parse.ts';
@@ -52,24 +52,27 @@ const mayBeOurs = (text: string): boolean =>
 const isOtherToolsSyntax = (text: string): boolean =>
   !mayBeOurs(text) && (isTemplate(text) || /^\s*(\/\/|\/\*)/m.test(text));
 
-const isEmptyList = (value: unknown): boolean => sameJson(valueAt(value, ['items']), []);
+/** What an export leaves that has found nothing. */
+const isNothing = (value: unknown): boolean =>
+  [null, '', {}, []].some((each) => sameJson(value ?? null, each)) || sameJson(valueAt(value, ['items']), []);
 
-function parseFile(text: string): { values: unknown[]; warning?: { check: WarningId; message: string } } {
+function parseFile(text: string): { values: unknown[]; warning?: Fault } {
   if (text.startsWith('version https://git-lfs.'))
     throw new Failure(
       'The file is a Git LFS pointer, and not its content. Run git lfs pull, or take the file out of LFS.',
     );
   try {
     const values = parseDocuments(text);
-    const empty = !text.replaceAll('---', '').trim() || (values.length === 1 && isEmptyList(values[0]));
-    if (!empty) return { values };
-    const message = 'The file is empty, as a failed export leaves it. Export it again, or remove it.';
-    return { values, warning: { check: 'empty-file', message } };
+    // A comment shows that someone has meant the file to be as it is. Another tool's document counts as undefined.
+    if (/^\s*#/m.test(text) || values.includes(undefined) || !values.every(isNothing)) return { values };
+    const message =
+      'The file is empty, as a failed export leaves it. Export it again or, if what it held is meant to go, remove it.';
+    return { values, warning: warningAt('empty-file', [], message) };
   } catch (error) {
     if (!isOtherToolsSyntax(text)) throw error;
     const message =
       "This is not plain YAML, and looks like another tool's file, so it is ignored. Move it out of the fleet directory.";
-    return { values: [], warning: { check: 'ignored-document', message } };
+    return { values: [], warning: warningAt('ignored-document', [], message) };
   }
 }
 
@@ -97,7 +100,7 @@ export function readDocuments(root: string, file: string, problems: Problems): D
   try {
     const text = readText(join(root, file));
     const { values, warning } = parseFile(text);
-    if (warning) problems.add({ severity: 'warning', file, ...warning });
+    if (warning) problems.add({ severity: warning.severity, check: warning.check, file, message: warning.message });
     return values.flatMap((value, index) => open(value, index, []));
   } catch (error) {
     problems.add({

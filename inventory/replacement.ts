@@ -3,16 +3,17 @@ import * as z from 'zod';
 import { DAYS } from '../core/contract/windows.ts';
 import * as field from './fields.ts';
 
+/** An abbreviation such as BST has several meanings, and an offset such as Etc/GMT+1 has its sign reversed. */
 function isTimeZone(timeZone: string): boolean {
+  if (!/^(UTC|\w+\/[\w/-]+)$/i.test(timeZone)) return false;
   try {
-    // An offset such as +01:00 would know nothing of daylight saving time.
-    return /^[A-Z]/.test(new Intl.DateTimeFormat('en', { timeZone }).resolvedOptions().timeZone);
+    return !new Intl.DateTimeFormat('en', { timeZone }).resolvedOptions().timeZone.startsWith('Etc/');
   } catch {
     return false;
   }
 }
 
-const timeZone = z.string().refine(isTimeZone, 'This is no time zone. Write one such as Europe/Berlin or UTC.');
+const timeZone = z.string().refine(isTimeZone, 'Write UTC, or a time zone as Area/City, such as Europe/London.');
 const day = z.iso.date('Write a day as YYYY-MM-DD.');
 
 const window = z.strictObject({
@@ -45,5 +46,5 @@ export const replacementFields = {
   readySeconds: field.seconds(1, 86_400).describe('How long a pod has to become Ready on a new node.'),
   settleSeconds: field.seconds(0, 86_400).describe('How long workloads have to be healthy before more nodes go.'),
   windows: z.array(window).max(50).describe('When nodes may be replaced. Without any, always.'),
-  freezes: z.array(freeze).max(50).describe('Days on which no node is replaced.'),
+  freezes: z.array(freeze).max(50).describe('Days on which no node is replaced. They accumulate through the layers.'),
 };

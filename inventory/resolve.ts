@@ -1,7 +1,7 @@
 // A fleet directory's documents to resolved clusters.
 import { groupBy } from '../core/base/collections.ts';
 import { describeError } from '../core/base/errors.ts';
-import { formatPath } from '../core/base/json.ts';
+import { formatPath, type Path } from '../core/base/json.ts';
 import { byText } from '../core/base/text.ts';
 import { ClusterNames } from '../core/contract/cluster-names.ts';
 import { ANNOTATIONS, VERSION } from '../core/contract/names.ts';
@@ -15,19 +15,11 @@ import type { Origin } from './document.ts';
 import * as field from './fields.ts';
 import { withGuestObjects } from './guest/resolve.ts';
 import { Layers, placePatches } from './layers.ts';
-import { matches } from './match.ts';
-import {
-  checkShortNames,
-  placeSource,
-  ringMatches,
-  withoutRepeats,
-  type FleetContext,
-  type PlacedSource,
-} from './placement.ts';
+import { checkNames, placeSource, withoutRepeats, type FleetContext, type PlacedSource } from './placement.ts';
 import { Problems } from './problems.ts';
 import type { Fleet } from './resolved-fleet.ts';
 import { findRing } from './rollout.ts';
-import { checkDefaultMaxPods, checkDistinct, checkSettings } from './rules.ts';
+import { checkDistinct, checkSettings } from './rules.ts';
 import type { FleetSpec } from './settings.ts';
 import type { Located, Source } from './source.ts';
 
@@ -144,9 +136,7 @@ function resolveCluster(placed: PlacedSource, layers: Layers, context: Context):
     crds: resolveCrds(settings, layers, context),
     patches: field.withClusterName(layers.patchesAmong(context.patches), facts.infraID),
   };
-  const whole = withGuestObjects(cluster, context.documents, context.problems);
-  checkDefaultMaxPods(whole, layers);
-  return whole;
+  return withGuestObjects(cluster, context.documents, context.problems);
 }
 
 function resolveSource(placed: PlacedSource, context: Context): Outcome {
@@ -158,24 +148,30 @@ function resolveSource(placed: PlacedSource, context: Context): Outcome {
   return { ...outcome, cluster: context.problems.waiving(waived, () => resolveCluster(placed, layers, context)) };
 }
 
-function warnOfUnusedSelectors({ documents, origin, spec }: Context, outcomes: readonly Outcome[]): void {
+function reportUnusedMatches({ origin, spec }: Context, outcomes: readonly Outcome[]): void {
   const used = new Set(outcomes.flatMap(({ placed }) => placed.overrides));
   // `init` writes rings by the label `ring`. Until some cluster has that label, they are no mistake.
   const isUnsorted = ({ labels = {} }: Match): boolean =>
     'ring' in labels && !outcomes.some(({ placed }) => placed.labels.ring);
-  const unused = [
-    ...[...spec.overrides.keys()].filter((i) => !used.has(i)).map((i) => ['spec', 'overrides', i, 'match']),
-    ...ringMatches(spec).flatMap(({ match, path }) =>
-      isUnsorted(match) || outcomes.some(({ placed }) => matches(match, placed)) ? [] : [path],
-    ),
-  ];
-  for (const path of unused)
-    origin.warn(
-      'unused-selector',
-      path,
-      undefined,
-      "This matches no cluster. Check it against the clusters' names and labels.",
-    );
+  const rings = new Set(outcomes.flatMap(({ placed, skipped }) => (skipped ? [] : findRing(spec.rollout, placed))));
+  const report = (path: Path, isGate: boolean, message: string): void =>
+    origin.report({ severity: isGate ? 'hazard' : 'warning', check: 'unused-selector', path, message });
+  const advice = "Check it against the clusters' names and labels.";
+  for (const [i, { settings }] of spec.overrides.entries()) {
+    const { windows, freezes } = settings.replacement ?? {};
+    if (!used.has(i))
+      report(['spec', 'overrides', i, 'match'], !!(windows ?? freezes), `This matches no cluster. ${advice}`);
+  }
+  for (const [i, { name, match }] of (spec.rollout?.rings ?? []).entries())
+    if (!rings.has(name) && !isUnsorted(match))
+      report(
+        ['spec', 'rollout', 'rings', i, 'match'],
+        true,
+        `No cluster is in this ring, so nothing is tried in it first. ${advice}`,
+      );
+}
+
+function reportUnusedDocuments({ documents }: Context): void {
   for (const each of [...documents.classes, ...documents.pools, ...documents.gated, ...documents.lifecycles])
     each.warnIfUnused();
   for (const each of documents.configMaps) each.reportIfUndelivered();
@@ -241,14 +237,15 @@ export function resolveFleet(root: string): { fleet: Fleet; outcomes: Outcome[];
     crdDirs: new Map(),
   };
   const placed = withoutRepeats(documents.sources.map((source) => placeSource(source, context)));
-  checkShortNames(placed, context);
+  checkNames(placed, context);
   placed.sort((a, b) => byText(a.id, b.id) || byText(a.managementCluster, b.managementCluster));
   const outcomes = placed.map((each) => resolveSource(each, context));
   const resolved = outcomes.flatMap(({ cluster, waived, placed: { source } }) =>
     cluster ? [{ cluster, source, waived }] : [],
   );
   checkDistinct(resolved);
-  warnOfUnusedSelectors(context, outcomes);
+  reportUnusedMatches(context, outcomes);
+  reportUnusedDocuments(context);
   checkGitOps(context);
   const names = new ClusterNames(placed);
   const skipped = outcomes.flatMap((each) =>

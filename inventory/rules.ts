@@ -2,10 +2,9 @@
 import { groupBy } from '../core/base/collections.ts';
 import { qualifiedName } from '../core/contract/cluster-names.ts';
 import { openShiftMinor } from '../core/contract/release.ts';
-import { OPENSHIFT_KUBELET } from '../core/karpenter/kubelet.ts';
 import { getCapabilities, releaseThatChanged, SUPPORTED_VERSIONS } from '../core/karpenter/releases.ts';
 import { under } from './checks/fault.ts';
-import { addressFaults, kubeletConfigFaults } from './checks/kubelet.ts';
+import { kubeletConfigFaults } from './checks/kubelet.ts';
 import { idleSettingFaults, releaseFaults } from './checks/releases.ts';
 import { toSelectable, type Cluster, type ClusterFacts, type HostedPlatform, type Settings } from './cluster.ts';
 import type { Layers } from './layers.ts';
@@ -106,13 +105,6 @@ export function checkSettings(facts: ClusterFacts, settings: Settings, layers: L
   if (settings.adopt) checkAdopt(facts, settings, layers);
   if (platform.type === 'hosted') checkHosted(platform, settings, layers);
   else checkStandalone(settings, layers);
-}
-
-/** Where a setting or the default class gives maxPods, it has been checked there. */
-export function checkDefaultMaxPods(cluster: Cluster, layers: Layers): void {
-  if (cluster.settings.nodes.kubelet?.maxPods !== undefined) return;
-  for (const fault of under(['nodes', 'kubelet'], addressFaults(OPENSHIFT_KUBELET.maxPods, cluster)))
-    layers.report(fault);
 }
 
 interface Resolved {

@@ -1,7 +1,7 @@
 // Finds the overrides or documents that may pick a cluster, without trying them all. A fleet may have one for each cluster.
 import { minBy, sumBy } from 'es-toolkit';
 import { groupBy } from '../core/base/collections.ts';
-import { parseTerms, type Selectable } from '../core/contract/selector.ts';
+import { isWantedWord, parseTerms, type Selectable } from '../core/contract/selector.ts';
 
 /** What a cluster must have to be picked: from each list, at least one trait. */
 export type Conditions = readonly (readonly string[])[];
@@ -15,11 +15,15 @@ const listTraits = ({ id, labels }: Selectable): string[] => [
   ...Object.entries(labels).flatMap(([key, value]) => [labelTrait(key), labelTrait(key, value)]),
 ];
 
-/** A term that is negated asks for no trait. */
-export const selectorConditions = (selector: string | undefined): Conditions =>
-  parseTerms(selector)
-    .filter(({ negated }) => !negated)
-    .map(({ key, values }) => values?.map((value) => labelTrait(key, value)) ?? [labelTrait(key), nameTrait(key)]);
+/** A term that is negated asks for no trait, and the bare words together ask for one. */
+export function selectorConditions(selector: string | undefined): Conditions {
+  const terms = parseTerms(selector);
+  const words = terms.filter(isWantedWord).flatMap(({ key }) => [labelTrait(key), nameTrait(key)]);
+  const labels = terms.flatMap(({ key, negated, values }) =>
+    values && !negated ? [values.map((value) => labelTrait(key, value))] : [],
+  );
+  return words.length ? [words, ...labels] : labels;
+}
 
 const ANY = '';
 

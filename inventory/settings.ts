@@ -1,5 +1,6 @@
+import { uniqWith } from 'es-toolkit';
 import * as z from 'zod';
-import { mergeJson, omit, type JsonObject, type StringMap } from '../core/base/json.ts';
+import { mergeJson, omit, sameJson, type JsonObject, type StringMap } from '../core/base/json.ts';
 import { FLEET_API_VERSION, isReservedKey, LABELS } from '../core/contract/names.ts';
 import { ARCHITECTURES } from '../core/contract/node-class.ts';
 import { STATES } from '../core/contract/tree.ts';
@@ -229,7 +230,11 @@ export function mergeNodeSpec(under: JsonObject, over: JsonObject): JsonObject {
   return mergeJson(omit(under, isDisplaced), over);
 }
 
-export const mergeLayers = (under: Layer, over: Layer): Layer => ({
-  ...mergeJson(under, over),
-  nodes: mergeNodeSpec(under.nodes ?? {}, over.nodes ?? {}),
-});
+/** Freezes add up, so that an override with one of its own does not lift the fleet's. */
+export function mergeLayers(under: Layer, over: Layer): Layer {
+  const merged = { ...mergeJson(under, over), nodes: mergeNodeSpec(under.nodes ?? {}, over.nodes ?? {}) };
+  const earlier = under.replacement?.freezes;
+  const later = over.replacement?.freezes;
+  if (!earlier || !later) return merged;
+  return mergeJson(merged, { replacement: { freezes: uniqWith([...earlier, ...later], sameJson) } });
+}

@@ -85,6 +85,18 @@ function reportFleetSlips(fleet: JsonObject, origin: Origin): void {
         'This key has no value, and without it more would be picked. Give it one, or remove it.',
       );
   }
+  const times = layers.flatMap((layer) =>
+    ['windows', 'freezes'].flatMap((list) => itemPaths(fleet, [...layer, 'replacement', list])),
+  );
+  for (const path of times.flatMap((at) => [...keysIn(valueAt(fleet, at), at)])) {
+    if (valueAt(fleet, path) === null)
+      origin.error(
+        'invalid-field',
+        path,
+        undefined,
+        'This key has no value, and without it other times would be meant. Give it one, or remove it.',
+      );
+  }
   // A null role looks like a way to opt out, and is none.
   for (const path of layers.map((layer) => [...layer, 'karpenter', 'roleARN'])) {
     if (valueAt(fleet, path) === null)

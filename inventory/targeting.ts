@@ -4,9 +4,10 @@ import { groupBy } from '../core/base/collections.ts';
 import { describeError } from '../core/base/errors.ts';
 import { valueAt } from '../core/base/json.ts';
 import { oncePerObject } from '../core/base/once.ts';
-import type { ClusterNames } from '../core/contract/cluster-names.ts';
 import { ANNOTATIONS } from '../core/contract/names.ts';
-import { namesInSelector, parseSelector, type Selectable, type Selector } from '../core/contract/selector.ts';
+import type { Roster } from '../core/contract/roster.ts';
+import { parseSelector, type Selectable, type Selector } from '../core/contract/selector.ts';
+import { selectionFault } from './checks/fault.ts';
 import type { Document, Origin } from './document.ts';
 import * as field from './fields.ts';
 import { selectorConditions, SelectorIndex, type Conditions } from './selector-index.ts';
@@ -20,6 +21,7 @@ export class Targeted<T> {
   readonly #selectorText: unknown;
   /** Undefined if the selector does not parse. That is reported once, and the document then goes to no cluster. */
   readonly #selector?: Selector;
+  #hasBadName = false;
   /** Whether `targeting` has given it to some cluster. */
   isUsed = false;
 
@@ -49,13 +51,14 @@ export class Targeted<T> {
     return typeof this.#selectorText === 'string' ? this.#selectorText : '';
   }
 
-  checkNames(names: ClusterNames): void {
-    const ambiguity = names.describeAmbiguity(namesInSelector(this.selectorText));
-    if (ambiguity) this.origin.error('ambiguous-name', SELECTOR, this.selectorText, ambiguity);
+  checkNames(roster: Roster): void {
+    const fault = this.#selector && roster.checkSelector(this.selectorText || undefined);
+    this.#hasBadName = !!fault;
+    if (fault) this.origin.report(selectionFault(SELECTOR, fault), this.selectorText);
   }
 
   warnIfUnused(): void {
-    if (!this.#selectorText || !this.#selector || this.isUsed) return;
+    if (!this.#selectorText || !this.#selector || this.isUsed || this.#hasBadName) return;
     this.origin.warn(
       'unused-selector',
       SELECTOR,

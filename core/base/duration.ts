@@ -12,3 +12,7 @@ export function durationSeconds(value: unknown): number {
   const seconds = parts.reduce((sum, part) => sum + part, 0);
   return seconds < MAX_SECONDS ? seconds : NaN;
 }
+
+/** A duration in one of our own settings or flags, which may also begin with days, as in `2d` or `1d12h`. */
+export const ownDurationSeconds = (text: string): number =>
+  durationSeconds(text.replace(/^(\d+(?:\.\d+)?)d/, (_, days: string) => `${Number(days) * 24}h`));

@@ -1,16 +1,19 @@
 import { unicodeEscape } from './json.ts';
 
-/** Shows control and direction characters as escapes, so that foreign text cannot steer a terminal. */
+/**
+ * Shows control and direction characters as escapes, so that foreign text cannot steer a terminal. Nor can it hold a
+ * command for GitHub's runner, which looks for `##[` anywhere in a line.
+ */
 export function printable(text: string): string {
-  return text.replace(/(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, unicodeEscape);
+  return text.replace(/(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, unicodeEscape).replaceAll('##[', '## [');
 }
 
 /**
- * Text that a stranger wrote, as one printable line of bounded length. It can then neither start a line of a commit message
- * or a CI log, nor hold a command for GitHub's runner, which also looks for `##[` within a line.
+ * Text that a stranger wrote, as one printable line of bounded length. It can then start no line of a commit message
+ * or a CI log.
  */
 export function oneLine(text: string, maxLength: number): string {
-  const line = printable(text.slice(0, maxLength).replace(/\s+/g, ' ')).replaceAll('##[', '## [');
+  const line = printable(text.slice(0, maxLength).replace(/\s+/g, ' '));
   // A slice would keep the whole of the original in memory, so this makes a copy.
   return Buffer.from(line.slice(0, maxLength)).toString();
 }

@@ -28,3 +28,15 @@ export function parseHold(
 
 export const describeHold = ({ by, reason, until }: Hold): string =>
   `On hold by ${by} ${until ? `until ${until}` : 'until it is resumed'}: ${reason}`;
+
+/** The data of a hold that is put on top of one in force. It ends when the later of the two does, and has both reasons. */
+export function extendHold(held: Hold, added: Omit<Hold, 'since'>): Omit<Hold, 'since'> {
+  const isLater = Date.parse(added.until ?? '') > Date.parse(held.until ?? '');
+  const note = `${added.reason} (${added.by})`;
+  const isKnown = held.reason === added.reason || held.reason.includes(note);
+  return {
+    by: held.by,
+    reason: isKnown ? held.reason : `${held.reason}; ${note}`,
+    until: added.until && (isLater ? added.until : held.until),
+  };
+}

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 
-export const VERSION = '0.2.0';
+export const VERSION = '0.3.0';
 export const PRODUCT = 'hcp-karpenter';
 export const FLEET_API_VERSION = 'hcp-karpenter.dev/v1alpha1';
 

@@ -1,3 +1,6 @@
+// The one grammar for picking clusters, in flags and in the fleet's files. `roster.ts` checks a selector against the
+// clusters that exist.
+import { partition } from 'es-toolkit';
 import { Failure } from '../base/errors.ts';
 import { valueAt, type StringMap } from '../base/json.ts';
 import { isNamed, type Placed } from './cluster-names.ts';
@@ -8,16 +11,18 @@ export interface Selectable extends Placed {
 export type Selector = (cluster: Selectable) => boolean;
 
 const KEY = String.raw`[A-Za-z0-9](?:[\w./-]*[A-Za-z0-9])?`;
-const EXISTS = new RegExp(String.raw`^(!?)\s*(${KEY})$`);
+const WORD = new RegExp(String.raw`^(!?)\s*(${KEY})$`);
 const EQUALS = new RegExp(String.raw`^(${KEY})\s*(==?|!=)\s*([\w.-]*)$`);
 const IN_SET = new RegExp(String.raw`^(${KEY})\s+(in|notin)\s*\(([\w.,\s-]+)\)$`);
 
-/** Without `values` it asks for a label or a cluster's name. */
+/** Without `values` it is a bare word: a cluster's name, or the key of a label that has to exist. */
 export interface Term {
   readonly key: string;
   readonly negated: boolean;
   readonly values?: readonly string[];
 }
+
+export const isWantedWord = ({ negated, values }: Term): boolean => !negated && !values;
 
 function holds({ key, negated, values }: Term, cluster: Selectable): boolean {
   const { labels } = cluster;
@@ -26,12 +31,12 @@ function holds({ key, negated, values }: Term, cluster: Selectable): boolean {
 }
 
 function parseTerm(term: string, whole: string): Term {
-  const [, not, bare] = EXISTS.exec(term) ?? [];
+  const [, not, bare] = WORD.exec(term) ?? [];
   if (bare) return { key: bare, negated: not === '!' };
   const [, key, operator, list = ''] = EQUALS.exec(term) ?? IN_SET.exec(term) ?? [];
   if (!key) {
     throw new Failure(
-      `${JSON.stringify(whole)} is not a label selector. Write terms such as ring=canary, ring!=stable, "ring in (a,b)" or NAMESPACE/NAME, joined by commas.`,
+      `${JSON.stringify(whole)} is not a label selector. Write terms such as ring=canary, ring!=stable, "ring in (a,b)" or NAMESPACE/NAME, joined by commas, or '*' for all.`,
     );
   }
   const values = list.split(',').map((value) => value.trim());
@@ -41,25 +46,31 @@ function parseTerm(term: string, whole: string): Term {
   return { key, negated, values };
 }
 
-const splitTerms = (text: string): string[] => text.split(/,(?![^()]*\))/).map((term) => term.trim());
-
-/** The terms of a selector that may be names of clusters. */
-export const namesInSelector = (text: string): string[] =>
-  splitTerms(text).flatMap((term) => EXISTS.exec(term)?.[2] ?? []);
-
 export const EVERY: Selector = () => true;
+export const NONE: Selector = () => false;
 
 /** An empty selector is refused, since that is what an unset variable or a half-written line gives. */
 export function parseTerms(text: string | undefined): Term[] {
   if (text === undefined) return [];
   if (!text.trim())
     throw new Failure('The selector is empty. Write one, such as ring=canary, or leave it out to pick all.');
-  return splitTerms(text).map((term) => parseTerm(term, text));
+  const terms = text.split(/,(?![^()]*\))/).map((term) => term.trim());
+  return terms.filter((term) => term !== '*').map((term) => parseTerm(term, text));
 }
 
-/** A Kubernetes label selector, in which a cluster's bare name also picks it. No selector picks all. */
-export function parseSelector(text: string | undefined): Selector {
-  if (text === undefined) return EVERY;
-  const terms = parseTerms(text);
-  return (cluster) => terms.every((term) => holds(term, cluster));
+function parseOne(text: string): Selector {
+  const [words, others] = partition(parseTerms(text), isWantedWord);
+  return (cluster) =>
+    others.every((term) => holds(term, cluster)) &&
+    (words.every((word) => holds(word, cluster)) || words.some(({ key }) => isNamed(cluster, key)));
+}
+
+/**
+ * A Kubernetes label selector that may also hold names, of which a cluster needs one. `*` picks all, and so does no
+ * selector at all. Several selectors add up.
+ */
+export function parseSelector(given: string | readonly string[] | undefined): Selector {
+  if (given === undefined) return EVERY;
+  const all = [given].flat().map(parseOne);
+  return (cluster) => all.some((picks) => picks(cluster));
 }

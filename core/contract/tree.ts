@@ -35,6 +35,8 @@ const indexSchema = z.object({
   cluster: z.optional(entrySchema),
   /** The digest of a cluster's directory. Its agent reports the same once it has applied all of it. */
   revision: z.optional(z.string()),
+  /** Set if a callback of the user's own has added to the cluster's objects, or changed them. */
+  customized: z.optional(z.boolean()),
   /** Of a bootstrap: where it no longer has clusters, but Argo CD may still have to delete their objects. */
   formerDestinations: z.optional(z.array(destinationSchema)),
   /** Of a bootstrap: how changes are rolled out. */
@@ -57,6 +59,8 @@ export interface Unit {
   readonly cluster?: ClusterEntry;
   readonly revision?: string;
   readonly rollout?: RolloutPolicy;
+  /** Whether the user's callback has changed anything. Absent if it was rendered without one. */
+  readonly customized?: boolean;
   /** By path from the root of the tree, the index included. */
   readonly files: ReadonlyMap<string, string>;
 }
@@ -116,18 +120,19 @@ export const fluxFile = (entry: ClusterEntry): string =>
 export function withIndex(
   dir: string,
   files: Map<string, string>,
-  { cluster, revision, formerDestinations, rollout }: Omit<UnitIndex, 'format' | 'files'>,
+  { cluster, revision, formerDestinations, rollout, customized }: Omit<UnitIndex, 'format' | 'files'>,
 ): Unit {
   const index: UnitIndex = {
     format: 1,
     cluster,
     revision,
+    customized: customized || undefined,
     formerDestinations,
     rollout,
     files: [...files.keys()].sort(),
   };
   files.set(`${dir}/${INDEX_FILE}`, prettyJson(index));
-  return { dir, cluster, revision, rollout, files };
+  return { dir, cluster, revision, rollout, customized, files };
 }
 
 /** Reads the index of the unit at `dir`. Its `files` include the index, and never a path that the unit cannot own. */
@@ -142,6 +147,14 @@ export function parseIndex(dir: string, text: string): UnitIndex {
   const owned = (path: string): boolean =>
     path.startsWith(`${dir}/`) || (!!index.cluster && path === fluxFile(index.cluster));
   return { ...index, files: [...index.files.filter((path) => owned(path) && !path.split('/').includes('..')), file] };
+}
+
+/** Why this unit may not take the place of the stored one: it would drop what a user's own app has put there. */
+export function refuseLostCustomization({ dir, customized }: Unit, stored?: UnitIndex): string | undefined {
+  const own = stored?.files.filter((path) => path.endsWith('/custom.yaml')) ?? [];
+  if (customized !== undefined || !(own.length || stored?.customized)) return undefined;
+  const lost = own.length ? `delete ${own.join(' and ')}` : `undo the changes to the files in ${dir}`;
+  return `This would ${lost}, which an app of your own has written through the library. Go on using that app. To give its changes up, run it once with a customize that does nothing.`;
 }
 
 /** Where a management cluster has had clusters, by its bootstrap's index and the entries of a tree. */

@@ -3,6 +3,7 @@ import { partition } from 'es-toolkit';
 import { groupBy } from '../../core/base/collections.ts';
 import { byText } from '../../core/base/text.ts';
 import { ClusterNames } from '../../core/contract/cluster-names.ts';
+import { Roster, type Selections } from '../../core/contract/roster.ts';
 import type { Selector } from '../../core/contract/selector.ts';
 import {
   bootstrapDir,
@@ -23,8 +24,8 @@ export interface Target {
   /** `gitops.path` */
   readonly path: string;
   readonly scope: Selector;
-  /** The names by which the user has picked clusters. Each has to mean one. */
-  readonly namedClusters?: readonly string[];
+  /** Each has to pick a cluster of the fleet or of the branch. */
+  readonly selections?: Selections;
 }
 
 /** The levels of the root, `clusters`, a management cluster and a namespace. The last lists the clusters' tree ids. */
@@ -104,15 +105,16 @@ async function planClusters(
 export async function planChanges(
   tree: Snapshot,
   fleet: RenderedFleet,
-  { path, scope, namedClusters = [] }: Target,
+  { path, scope, selections = {} }: Target,
   onCluster?: OnCluster,
 ): Promise<UnitChange[]> {
   const branch = new RenderedBranch(tree, path);
   const wanted = fleet.clusters.map(({ entry }) => entry);
   const departed = await branch.clustersOutside(new Set(wanted.map(clusterDir)));
   const moves = await findMoves(branch, departed, wanted);
-  const names = new ClusterNames([...wanted, ...departed.filter((entry) => !moves.has(entry))]);
-  names.requireUnambiguous(namedClusters);
+  const known = [...wanted, ...departed.filter((entry) => !moves.has(entry))];
+  const names = new ClusterNames(known);
+  if (Object.values(selections).some((values) => values?.length)) new Roster(known, 'The fleet').requireAll(selections);
   const inScope = fleet.clusters.filter(({ entry }) => scope(entry));
   const changes: UnitChange[] = [];
   const add = (planned: readonly Planned[]): unknown => changes.push(...planned.map((change) => named(change, names)));

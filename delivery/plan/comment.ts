@@ -47,9 +47,19 @@ function warningBlocks(warnings: readonly string[]): string[] {
   return warnings.length ? [`**The fleet directory has ${count(warnings.length, 'warning')}.**`, ...shown] : [];
 }
 
-/** For our own sentences, which may quote a user's value. */
+/** A word that a forge would turn into a link: an address of the web or of mail, or a mention. */
+const LINKED_WORD = /(\S*(?::\/\/|www\.|@)\S*)/i;
+
+/** For sentences that may quote a user's or a tenant's value. Only as code is an address sure to stay text. */
 export const escapeMarkdown = (text: string): string =>
-  printable(text).replace(/[\\`*_[\]<>&|~@#]/g, (character) => `&#${character.charCodeAt(0)};`);
+  printable(text)
+    .split(LINKED_WORD)
+    .map((part, i) =>
+      i % 2
+        ? code(part.replace(/[|\\`]/g, encodeURIComponent))
+        : part.replace(/[\\`*_[\]<>&|~#]/g, (character) => `&#${character.charCodeAt(0)};`),
+    )
+    .join('');
 
 const listItem = ({ title, clusters, details }: Finding): string =>
   `- **${title}**${clusters ? ` in ${names(clusters)}` : ''}${details.map((line) => `<br>${line}`).join('')}`;

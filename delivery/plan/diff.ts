@@ -20,6 +20,7 @@ import { findRefusals } from './refusals.ts';
 import type { Downgrade, ObjectChange, Report } from './report.ts';
 import { summarizeRings, writeSummary, type ReadLive } from './summary.ts';
 import { isCluster, type UnitChange } from './unit-change.ts';
+import type { Selector } from '../../core/contract/selector.ts';
 
 type Item = { text: string; manifest?: Manifest };
 
@@ -156,7 +157,7 @@ function leftWithoutKarpenter(changes: readonly UnitChange[]): string[] {
 }
 
 export interface ReportOptions {
-  readonly allowRemove?: readonly string[];
+  readonly allowRemove?: Selector;
   readonly rollout?: RolloutSettings;
   /** For a live report: asks the management clusters about the clusters of these plans. */
   readonly observe?: (plans: readonly ClusterPlan[]) => Promise<ReadLive>;
@@ -165,7 +166,7 @@ export interface ReportOptions {
 export async function describeChanges(
   tree: BranchFiles,
   changes: readonly UnitChange[],
-  { allowRemove = [], rollout, observe }: ReportOptions = {},
+  { allowRemove, rollout, observe }: ReportOptions = {},
 ): Promise<Report> {
   const memo = new Map<string, ObjectChange[]>();
   const units = [];

@@ -1,10 +1,18 @@
 // Keeps a default that moves with our releases from moving a cluster that has been rendered before.
 import { groupBy } from '../../core/base/collections.ts';
-import { valueAt } from '../../core/base/json.ts';
 import { listSome } from '../../core/base/text.ts';
+import { karpenterVersionInTag } from '../../core/contract/image.ts';
+import { NAMES } from '../../core/contract/names.ts';
+import { inferEdition } from '../../core/contract/stored/index-files.ts';
+import { isSameMinor } from '../../core/karpenter/releases.ts';
+import type { InForce, ReadInForce } from '../../inventory/migrate.ts';
 import { DEFAULT_CLASS } from '../../core/contract/node-class.ts';
-import type { ClusterEntry, MovingDefault } from '../../core/contract/tree.ts';
-import type { NodeSetup } from './node-setup.ts';
+import { clusterDir, type ClusterEntry, type MovingDefault } from '../../core/contract/tree.ts';
+import type { Manifest } from '../../core/base/manifest.ts';
+import { qualifiedName } from '../../core/contract/cluster-names.ts';
+import type { Snapshot } from '../../clients/git/snapshot.ts';
+import { RenderedBranch } from './branch.ts';
+import { manifestsIn, NodeSetup, SETUP_FILES } from './node-setup.ts';
 
 export interface Rerendered {
   readonly name: string;
@@ -15,14 +23,19 @@ export interface Rerendered {
   readonly stored: () => NodeSetup;
 }
 
-/** An index without an edition is from a release that had two. The second gives the default class OpenShift's reservations. */
-function editionIn({ classes }: NodeSetup): number {
-  const reserved = valueAt(classes.get(DEFAULT_CLASS), ['spec', 'kubelet', 'kubeReserved', 'ephemeral-storage']);
-  return reserved === '0' ? 2 : 1;
+/** What a rendered cluster runs. Karpenter's patch release is that of its image, if the tag has one. */
+export function findInForce({ edition, karpenterVersion }: ClusterEntry, stored: NodeSetup): InForce {
+  const version = karpenterVersion ?? stored.config?.karpenterVersion;
+  const tagged = karpenterVersionInTag(stored.getImage(NAMES.karpenter) ?? '');
+  return {
+    edition: edition ?? inferEdition(stored.classes.get(DEFAULT_CLASS)),
+    karpenterVersion: tagged && version && isSameMinor(tagged, version) ? tagged : version,
+  };
 }
 
 function findOldAndNew(setting: MovingDefault, { before, after, stored }: Rerendered): Record<'from' | 'to', unknown> {
-  if (setting === 'nodes.edition') return { from: before.edition ?? editionIn(stored()), to: after.edition };
+  if (setting === 'nodes.edition')
+    return { from: before.edition ?? findInForce(before, stored()).edition, to: after.edition };
   return { from: before.karpenterVersion ?? stored().config?.karpenterVersion, to: after.karpenterVersion };
 }
 
@@ -43,4 +56,18 @@ export function refuseMovingDefaults(clusters: readonly Rerendered[]): string[] 
       'After an upgrade of hcp-karpenter, the command migrate adds the line.'
     );
   });
+}
+
+/** What each cluster of a branch runs. A cluster that has moved to another management cluster is found by its id. */
+export async function readInForce(tree: Snapshot, path: string): Promise<ReadInForce> {
+  const branch = new RenderedBranch(tree, path);
+  const found = new Map<string, InForce>();
+  for (const entry of await branch.clustersOutside(new Set())) {
+    const manifests: Manifest[] = [];
+    for (const file of SETUP_FILES)
+      manifests.push(...manifestsIn(await tree.text(branch.at(`${clusterDir(entry)}/${file}`))));
+    const inForce = findInForce(entry, new NodeSetup(manifests));
+    found.set(qualifiedName(entry), inForce).set(entry.id, inForce);
+  }
+  return (cluster) => found.get(qualifiedName(cluster)) ?? found.get(cluster.id);
 }

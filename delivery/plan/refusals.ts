@@ -79,5 +79,6 @@ export function findRefusals(plans: readonly ClusterPlan[]): string[] {
     after,
     stored: () => old,
   }));
-  return [...broken, ...refuseMovingDefaults(rerendered)];
+  const lost = plans.flatMap(({ change }) => change.lostCustomization ?? []).slice(0, 5);
+  return [...lost, ...broken, ...refuseMovingDefaults(rerendered)];
 }

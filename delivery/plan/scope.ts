@@ -3,7 +3,7 @@ import { shortHash } from '../../core/contract/names.ts';
 import { parseSelector, type Selector } from '../../core/contract/selector.ts';
 
 export interface ScopeOptions {
-  readonly only?: string;
+  readonly only?: string | readonly string[];
   readonly shard?: string;
 }
 

@@ -32,6 +32,8 @@ export interface UnitChange {
   readonly policy?: { readonly before?: RolloutPolicy; readonly after?: RolloutPolicy };
   /** The revision that the branch has, and the one that the change brings. */
   readonly revisions?: { readonly before?: string; readonly after?: string };
+  /** Set if the change would drop what a user's own app has written. It says what. */
+  readonly lostCustomization?: string;
   /** By path from the root of the repository. */
   readonly edits: Edits;
   /** The clusters whose objects the GitOps engine deletes because of this change, as the branch has them now. */

@@ -1,7 +1,7 @@
 // What the command line and the library share of comparing a fleet with its branch, and of publishing it.
 import { Failure } from '../../core/base/errors.ts';
 import type { StringMap } from '../../core/base/json.ts';
-import { namesInSelector, type Selector } from '../../core/contract/selector.ts';
+import { parseSelector, type Selector } from '../../core/contract/selector.ts';
 import type { RenderedFleet } from '../../core/contract/tree.ts';
 import { isBranchName } from '../../clients/git/branch-name.ts';
 import type { Remote, RemoteOptions } from '../../clients/git/connection.ts';
@@ -10,7 +10,6 @@ import { Repository } from '../../clients/git/repository.ts';
 import type { GitOps, RolloutSettings } from '../../inventory/cluster.ts';
 import type { Fleet } from '../../inventory/resolved-fleet.ts';
 import type { Problem } from '../../inventory/problems.ts';
-import { parseConsent } from '../plan/guards.ts';
 import type { Customizer } from '../render/customize.ts';
 import { renderFleet } from '../render/fleet.ts';
 import { describeChanges, type ReportOptions } from '../plan/diff.ts';
@@ -25,6 +24,7 @@ export interface JobOptions extends ScopeOptions, Omit<RemoteOptions, 'repo'> {
   readonly branch?: string;
   readonly allowRemove?: readonly string[];
   readonly allowNodeRemoval?: readonly string[];
+  readonly skip?: readonly string[];
   readonly customize?: Customizer;
 }
 
@@ -34,10 +34,25 @@ export interface Job extends Target {
   readonly warnings: readonly Problem[];
   readonly remote: Remote;
   readonly branch: string;
-  readonly allowRemove: readonly string[];
+  /** The clusters that may go although they are not drained. */
+  readonly allowRemove: Selector;
   /** The clusters whose nodes may be removed. */
   readonly consent: Selector;
   readonly contexts?: StringMap;
+}
+
+/** The rendered branch, as the flags and `spec.gitops` name it. */
+export function locateBranch(
+  given: GitOps | undefined,
+  options: JobOptions,
+): Pick<Job, 'remote' | 'branch' | 'path' | 'contexts'> {
+  const gitops = given ?? { branch: 'rendered', path: '' };
+  const { repo = gitops.repoURL, branch = gitops.branch } = options;
+  if (!repo) throw new Failure('No repository is named. Set spec.gitops.repoURL in fleet.yaml, or pass --repo.');
+  const remote = openRemote({ ...options, repo });
+  if (!isBranchName(branch))
+    throw new Failure(`${JSON.stringify(branch)} is not a branch name. Write one such as rendered.`);
+  return { remote, branch, path: gitops.path, contexts: gitops.contexts };
 }
 
 export function jobFor(
@@ -45,25 +60,24 @@ export function jobFor(
   options: JobOptions,
   render: (fleet: Fleet) => RenderedFleet = (its) => renderFleet(its, options.customize),
 ): Job {
-  const gitops: GitOps = fleet.gitops ?? { branch: 'rendered', path: '' };
-  const { repo = gitops.repoURL, branch = gitops.branch, allowRemove = [], allowNodeRemoval = [] } = options;
-  const scope = parseScope(options);
-  if (!repo) throw new Failure('No repository is named. Set spec.gitops.repoURL in fleet.yaml, or pass --repo.');
-  const remote = openRemote({ ...options, repo });
-  if (!isBranchName(branch))
-    throw new Failure(`${JSON.stringify(branch)} is not a branch name. Write one such as rendered.`);
+  // An empty value, as from a variable that is not set, agrees to nothing.
+  const [allowRemove = [], allowNodeRemoval = []] = [options.allowRemove, options.allowNodeRemoval].map((values) =>
+    values?.filter((each) => each.trim()),
+  );
   return {
+    scope: parseScope(options),
+    ...locateBranch(fleet.gitops, options),
     fleet: render(fleet),
     rollout: fleet.rollout,
     warnings: fleet.warnings,
-    remote,
-    branch,
-    scope,
-    allowRemove,
-    consent: parseConsent(allowNodeRemoval),
-    contexts: gitops.contexts,
-    path: gitops.path,
-    namedClusters: [...[options.only ?? '', ...allowNodeRemoval].flatMap(namesInSelector), ...allowRemove],
+    allowRemove: parseSelector(allowRemove),
+    consent: parseSelector(allowNodeRemoval),
+    selections: {
+      '--only': options.only === undefined ? undefined : [options.only].flat(),
+      '--skip': options.skip,
+      '--allow-remove': allowRemove,
+      '--allow-node-removal': allowNodeRemoval,
+    },
   };
 }
 
@@ -80,7 +94,10 @@ export async function publishJob(
   job: Job,
   directory: string,
   options: ProvenanceOptions &
-    Pick<PublishOptions, 'sign' | 'keepNodes' | 'endRollout' | 'requireDrained' | 'kubeconfig' | 'context'>,
+    Pick<
+      PublishOptions,
+      'sign' | 'keepNodes' | 'allAtOnce' | 'shard' | 'endRollout' | 'requireDrained' | 'kubeconfig' | 'context'
+    >,
 ): Promise<Published> {
   const settings = { ...options, ...job, ...(await readProvenance(directory, options)) };
   return Repository.use(job.remote, (repository) => publish(repository, job.fleet, settings));

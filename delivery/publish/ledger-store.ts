@@ -1,7 +1,7 @@
 // Reads and writes the rollouts' ledger on the branch.
 import { byText } from '../../core/base/text.ts';
 import { emptyLedger, ledgerFile, type Ledger } from '../../core/contract/ledger.ts';
-import { parseLedger } from '../../core/contract/rollout-record.ts';
+import { parseLedger } from '../../core/contract/stored/ledger.ts';
 import { Failure } from '../../core/base/errors.ts';
 import type { Repository, Tip } from '../../clients/git/repository.ts';
 import { renderedDepth } from '../plan/changes.ts';

@@ -31,7 +31,7 @@ export interface SynthResult {
 export interface DiffOptions extends FleetOptions {
   readonly repo?: string;
   readonly branch?: string;
-  readonly only?: string;
+  readonly only?: string | readonly string[];
   readonly shard?: string;
   readonly allowRemove?: readonly string[];
   /** @default the value of GIT_TOKEN */
@@ -68,6 +68,7 @@ export interface PublishFleetOptions extends DiffOptions {
   readonly kubeconfig?: string;
   readonly context?: string;
   readonly keepNodes?: boolean;
+  readonly allAtOnce?: boolean;
   readonly endRollout?: boolean;
 }
 

@@ -1,12 +1,14 @@
 import { Failure } from '../../core/base/errors.ts';
 import type { StringMap } from '../../core/base/json.ts';
 import { emptyLedger, findFailure, hasOpenGates, ledgerFile, type Ledger } from '../../core/contract/ledger.ts';
-import type { Selector } from '../../core/contract/selector.ts';
+import { EVERY, type Selector } from '../../core/contract/selector.ts';
 import type { RenderedFleet } from '../../core/contract/tree.ts';
 import type { Repository, Tip } from '../../clients/git/repository.ts';
 import type { Edits } from '../../clients/git/snapshot.ts';
 import {
   findNodeRemovals,
+  findReplacing,
+  refuseAllAtOnce,
   guardedRemovals,
   refuseRemovals,
   refuseUnlessKept,
@@ -25,7 +27,7 @@ import { requireNotOlder, type Provenance } from './provenance.ts';
 import { pushDraft, type Draft, type Pushed, type PushOptions } from './push.ts';
 
 export interface PublishOptions extends Target, PushOptions, Provenance {
-  readonly allowRemove: readonly string[];
+  readonly allowRemove: Selector;
   /** The clusters whose nodes may be removed. */
   readonly consent: Selector;
   /** Unless false, a cluster is removed only once its management cluster shows it as drained or detached. */
@@ -36,6 +38,9 @@ export interface PublishOptions extends Target, PushOptions, Provenance {
   readonly context?: string;
   /** Refuses a change that replaces or removes nodes. */
   readonly keepNodes?: boolean;
+  /** Lets a change replace nodes in several running clusters, although `--only` has not picked them. */
+  readonly allAtOnce?: boolean;
+  readonly shard?: string;
   /** Ends a rollout that is under way, instead of refusing to publish into it. */
   readonly endRollout?: boolean;
   readonly onCluster?: () => void;
@@ -78,6 +83,20 @@ async function checkDrained(changes: readonly UnitChange[], options: PublishOpti
   await requireDrained(managementClients(options.contexts, options), leaving);
 }
 
+/** A shard sees only its own clusters, so where that decides nothing the others are compared too. */
+async function checkReach(
+  { tree }: Tip,
+  fleet: RenderedFleet,
+  plans: readonly ClusterPlan[],
+  options: PublishOptions,
+): Promise<string[]> {
+  if (options.allAtOnce || options.keepNodes || options.selections?.['--only']) return [];
+  const own = findReplacing(plans);
+  if (own.length !== 1 || !options.shard) return refuseAllAtOnce(own);
+  const all = await planChanges(tree, fleet, { path: options.path, scope: EVERY });
+  return refuseAllAtOnce(findReplacing(await planNodes(tree, all)));
+}
+
 async function planPublication(
   repository: Repository,
   fleet: RenderedFleet,
@@ -92,6 +111,7 @@ async function planPublication(
     ...refuseRemovals(changes, options.allowRemove),
     ...(await refuseFailedChanges(base, ledger, plans)),
     ...findRefusals(plans),
+    ...(await checkReach(base, fleet, plans, options)),
     ...(options.keepNodes ? refuseUnlessKept(plans) : refuseWithoutConsent(findNodeRemovals(plans), options.consent)),
   ];
   if (refusals.length) throw new Failure(refusals.join('\n'));

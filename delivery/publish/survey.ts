@@ -10,6 +10,7 @@ import {
   earlierDestinations,
   INDEX_FILE,
   parseIndex,
+  refuseLostCustomization,
   renderEach,
   TREE_ROOTS,
   type RenderedCluster,
@@ -117,5 +118,9 @@ export function* filesToCompare(fleet: RenderedFleet, found: Survey): Generator<
     if (current) yield new Map();
     else due.push(cluster);
   }
-  for (const { files } of renderUnits(fleet, found.indexes, due)) yield files;
+  for (const unit of renderUnits(fleet, found.indexes, due)) {
+    const refusal = refuseLostCustomization(unit, found.indexes.get(unit.dir));
+    if (refusal) throw new Failure(refusal);
+    yield unit.files;
+  }
 }

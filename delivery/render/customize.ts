@@ -1,6 +1,6 @@
 // Lets a user's own code change a cluster's charts, under the same guards as a patch.
 import { Failure } from '../../core/base/errors.ts';
-import { formatPath } from '../../core/base/json.ts';
+import { formatPath, sameJson } from '../../core/base/json.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
 import { collectManifests, objectsUnder } from '../../charts/api-objects.ts';
 import type { GuestChart } from '../../charts/guest.ts';
@@ -42,7 +42,8 @@ function guestFault(manifest: Manifest, kinds: ReadonlySet<string>, { crds }: Cl
   return fault && `leaves ${title} invalid. ${fault}`;
 }
 
-export function customizeCharts(charts: ClusterChartSet, customize: Customizer): void {
+/** Gives whether the callback has changed anything. */
+export function customizeCharts(charts: ClusterChartSet, customize: Customizer): boolean {
   const { cluster, management, guest } = charts;
   const before = [management, guest]
     .flatMap(objectsUnder)
@@ -58,4 +59,7 @@ export function customizeCharts(charts: ClusterChartSet, customize: Customizer):
     ...collectManifests(guest).map((manifest) => guestFault(manifest, kinds, cluster)),
   ].find(Boolean);
   if (fault) throw new Failure(`In ${cluster.id}, customize ${fault}`);
+  return (
+    remaining.size !== before.length || before.some(({ object, manifest }) => !sameJson(manifest, object.toJson()))
+  );
 }

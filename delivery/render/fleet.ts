@@ -56,21 +56,27 @@ function buildEntry({ id, name, podNamespace, labels, platform, settings }: Clus
   };
 }
 
-function unpatchedManifests(cluster: Cluster, gitops?: GitOps, customize?: Customizer): ClusterManifests {
+function unpatchedManifests(
+  cluster: Cluster,
+  gitops?: GitOps,
+  customize?: Customizer,
+): ClusterManifests & Pick<Unit, 'customized'> {
   const charts = clusterCharts(cluster, buildEntry(cluster), gitops, customize ? undefined : knownContent());
-  if (customize) customizeCharts({ cluster, management: charts.management, guest: charts.guest }, customize);
-  return clusterManifests(charts, !!customize);
+  const customized =
+    customize && customizeCharts({ cluster, management: charts.management, guest: charts.guest }, customize);
+  return { ...clusterManifests(charts, !!customize), customized };
 }
 
 export function renderCluster(cluster: Cluster, gitops?: GitOps, customize?: Customizer): Unit {
   const entry = buildEntry(cluster);
-  const manifests = patchCluster(unpatchedManifests(cluster, gitops, customize), cluster, gitops);
+  const { customized, ...unpatched } = unpatchedManifests(cluster, gitops, customize);
+  const manifests = patchCluster(unpatched, cluster, gitops);
   validateCluster(cluster, manifests);
   const dir = clusterDir(entry);
   const { file: kustomization, revision } = buildKustomization(cluster, manifests);
   const files = textFiles(dir, [kustomization, ...manifests.management, ...manifests.guest]);
   if (manifests.flux) files.set(fluxFile(entry), renderText(manifests.flux));
-  return withIndex(dir, files, { cluster: entry, revision });
+  return withIndex(dir, files, { cluster: entry, revision, customized });
 }
 
 const bootstrapFiles = (bootstrap: Bootstrap, gitops?: GitOps): FileOf[] =>

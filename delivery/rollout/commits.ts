@@ -34,9 +34,6 @@ export interface StepCommit extends Pick<Commit, 'subject' | 'paragraphs'> {
   readonly edits: Edits;
 }
 
-/** Where a release that had no file of the rollout's own kept a probe. Restoring it would launch that node again. */
-const EARLIER_PROBE_FILE = 'management/probe.yaml';
-
 export class CommitBuilder {
   readonly #branch: RenderedBranch;
 
@@ -69,7 +66,10 @@ export class CommitBuilder {
       clusters.every(({ pending }) => pending?.action === 'changed') && survey.otherChanges.every(isCluster);
     if (isPlain || !clusters.length) return clusters.flatMap(({ key }) => survey.changes.get(key) ?? []);
     const keys = new Set(clusters.map(({ key }) => key));
-    return planChanges(tip.tree, this.job.fleet, { ...this.job, scope: (cluster) => keys.has(qualifiedName(cluster)) });
+    return planChanges(tip.tree, this.job.fleet, {
+      path: this.job.path,
+      scope: (cluster) => keys.has(qualifiedName(cluster)),
+    });
   }
 
   async #restore(clusters: readonly FleetCluster[]): Promise<UnitChange[]> {
@@ -83,11 +83,7 @@ export class CommitBuilder {
       );
       const unit = await new RenderedBranch(tree, this.job.path).read(clusterDir(entry));
       if (!unit) continue;
-      const files = new Map(
-        [...unit.files].map(([path, text]) => [path, path.endsWith(EARLIER_PROBE_FILE) ? '' : text]),
-      );
-      for (const change of await this.#branch.write({ ...unit, files }))
-        changes.push({ ...change, subject: name, pruned: [] });
+      for (const change of await this.#branch.write(unit)) changes.push({ ...change, subject: name, pruned: [] });
     }
     return changes;
   }

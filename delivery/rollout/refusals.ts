@@ -3,8 +3,6 @@ import { shortHash } from '../../core/contract/names.ts';
 import { refuseWithoutConsent } from '../plan/guards.ts';
 import { listNames, type Draft } from './draft.ts';
 import type { Changing } from './eligibility.ts';
-import { needsDrain } from './membership.ts';
-import { findDueTrials } from './probing.ts';
 
 const refuse = (clusters: readonly Changing[], message: (names: string) => string): string[] =>
   clusters.length ? [message(listNames(clusters))] : [];
@@ -50,9 +48,7 @@ function checkConsent(draft: Draft, pending: readonly Changing[]): string[] {
 
 /** `pending` are the clusters that this run may change. */
 export function findRefusals(draft: Draft, pending: readonly Changing[]): string[] {
-  const { refusals, request, observe } = draft.state;
-  const needsOrders = (cluster: Changing): boolean =>
-    !!findDueTrials(draft, cluster) || (needsDrain(draft, cluster) && !observe(cluster.entry).isGone);
+  const { refusals, request } = draft.state;
   return [
     ...refusals,
     ...checkConsent(draft, pending),
@@ -65,11 +61,6 @@ export function findRefusals(draft: Draft, pending: readonly Changing[]): string
       pending.filter(({ pending: { change } }) => request.only && !request.urgent && change.replacesNodes),
       (names) =>
         `--only takes ${names} ahead of the rings, with a change that replaces nodes. Pass --urgent too. That skips soaks and windows, and never a probe.`,
-    ),
-    ...refuse(
-      pending.filter((cluster) => !cluster.pending.takesOrders && needsOrders(cluster)),
-      (names) =>
-        `An earlier release rendered ${names}, so this one can neither probe nor drain there. Roll out the upgrade of hcp-karpenter alone first.`,
     ),
   ];
 }

@@ -137,7 +137,7 @@ export class RolloutRun {
   }
 
   async #reload(): Promise<BranchState> {
-    return this.#prepare(await loadState(this.repository, this.job));
+    return this.#prepare(await loadState(this.repository, { ...this.job, selections: {} }));
   }
 
   async #commit(state: BranchState, commit: Commit): Promise<BranchState> {

@@ -25,8 +25,6 @@ export interface Pending {
   readonly isKnown?: boolean;
   /** When its nodes may be replaced. */
   readonly replacement?: Replacement;
-  /** False if an earlier release rendered it, whose agent takes no probe or drain from this one. */
-  readonly takesOrders: boolean;
 }
 
 export interface FleetCluster {

@@ -37,13 +37,8 @@ const isOnlyOfRollout = ({ edits, dir, revisions }: UnitChange): boolean =>
   revisions?.before === revisions?.after && edits.every(([path]) => path === `${dir}/${ROLLOUT_FILE}`);
 
 /** `own` are all changes of one cluster: one that moves has two. */
-async function describePending(
-  tree: Snapshot,
-  plan: ClusterPlan,
-  own: readonly UnitChange[],
-  job: Job,
-): Promise<Omit<Pending, 'change'>> {
-  const { action, dir, revisions, formerly } = plan.change;
+function describePending(plan: ClusterPlan, own: readonly UnitChange[], job: Job): Omit<Pending, 'change'> {
+  const { action, revisions, formerly } = plan.change;
   const [leaving] = guardedRemovals(
     own.filter((each) => each.action === 'removed'),
     job.allowRemove,
@@ -59,7 +54,6 @@ async function describePending(
     leaving,
     isKnown: own.length > 1 || !!formerly,
     replacement: plan.sides?.now.config?.replacement,
-    takesOrders: !!(await tree.entry(`${dir}/${ROLLOUT_FILE}`)),
   };
 }
 
@@ -99,7 +93,7 @@ export async function surveyFleet(tree: Snapshot, job: Job, onCluster?: () => vo
       const { change } = plan;
       const entry = (change.after ?? change.before) as ClusterEntry;
       const pending = {
-        ...(await describePending(tree, plan, bySubject.get(change.subject) ?? [], job)),
+        ...describePending(plan, bySubject.get(change.subject) ?? [], job),
         change: await parts.describe(plan),
       };
       const cluster = { ...toCluster(entry, change.revisions?.before), name: change.subject, pending };

@@ -12,6 +12,7 @@ import { replaceFile, rewriteFleet } from '../../inventory/rewrite.ts';
 import { storedFleet } from '../import/stored-clusters.ts';
 import type { AutoNodeCluster } from './auto-node.ts';
 import { adoptionDocuments, adoptionSettings } from './equivalents.ts';
+import { NONE } from '../../core/contract/selector.ts';
 
 export interface Adoptee {
   readonly live: AutoNodeCluster;
@@ -82,7 +83,7 @@ function importOne(root: string, journal: Journal, { live, managementCluster }: 
   journal.keep(importedFile(id, managementCluster));
   const results = importClusters(root, stored, [{ name: managementCluster, live: [live.hosted] }], {
     inScope: (each) => each.id === id,
-    replaceInfraId: [],
+    replaceInfraId: NONE,
   });
   const result = results.find(({ action }) => action !== 'gone');
   if (!result || result.action === 'conflict')

@@ -2,7 +2,7 @@
 import { isoTime, SECOND_MS } from '../../core/base/clock.ts';
 import { listSome, oneLine } from '../../core/base/text.ts';
 import { ledgerFile, type Ledger } from '../../core/contract/ledger.ts';
-import { parseLedger } from '../../core/contract/rollout-record.ts';
+import { parseLedger } from '../../core/contract/stored/ledger.ts';
 import type { PastCommit, Repository } from '../../clients/git/repository.ts';
 import type { Snapshot } from '../../clients/git/snapshot.ts';
 import { readTrailer } from '../../clients/git/trailers.ts';
@@ -11,6 +11,9 @@ import { planNodes, type ClusterPlan } from '../../delivery/plan/cluster-plan.ts
 import { PartFinder } from '../../delivery/plan/parts.ts';
 import type { ChangeAction } from '../../delivery/plan/report.ts';
 import { readSourceQuote, SOURCE_TRAILER } from '../../delivery/publish/message.ts';
+import { qualifiedName } from '../../core/contract/cluster-names.ts';
+import type { Selector } from '../../core/contract/selector.ts';
+import { clusterDir, type ClusterEntry } from '../../core/contract/tree.ts';
 
 export interface HistoryEvent {
   readonly at: string;
@@ -116,7 +119,7 @@ export interface HistoryOptions {
   /** How many commits to read. */
   readonly limit: number;
   /** Given the keys of all clusters that the branch has had, says which to follow. */
-  readonly choose?: (keys: readonly string[]) => readonly string[];
+  readonly choose?: (entries: readonly ClusterEntry[]) => Selector;
 }
 
 /** The newest first. */
@@ -125,10 +128,12 @@ export async function readHistory(
   { branch, path, limit, choose }: HistoryOptions,
 ): Promise<HistoryEvent[]> {
   const { commits, before } = await repository.log(branch, limit);
-  const keys = new Set<string>();
+  const known = new Map<string, ClusterEntry>();
   for (const { tree } of choose ? commits : [])
-    for (const dir of await new RenderedBranch(tree, path).dirs('clusters', 3)) keys.add(toLedgerKey(dir));
-  const chosen = choose?.([...keys]);
+    for (const entry of await new RenderedBranch(tree, path).clustersOutside(new Set(known.keys())))
+      known.set(clusterDir(entry), entry);
+  const entries = [...known.values()];
+  const chosen = choose && entries.filter(choose(entries)).map(qualifiedName);
   const reader = new Reader(path, (key) => chosen?.includes(key) ?? true);
   let previous = before;
   for (const commit of commits.toReversed()) {

@@ -14,13 +14,14 @@ export interface Answer {
 /** Asks every management cluster at once. If there are several, one that fails stops no other. */
 export function askAll(
   contexts: StringMap | undefined,
-  options: ContextOptions & { namespace?: string },
+  options: ContextOptions & { namespace?: readonly string[] },
 ): Promise<Answer[]> {
   const getClient = managementClients(contexts, options);
+  const namespaces = options.namespace ? [...new Set(options.namespace)] : [undefined];
   const ask = async (name?: string): Promise<Answer> => ({
     name,
     client: getClient(name ?? ''),
-    live: await liveClusters(getClient(name ?? ''), options.namespace),
+    live: (await Promise.all(namespaces.map((each) => liveClusters(getClient(name ?? ''), each)))).flat(),
   });
   const names = options.managementCluster ? undefined : contextsFor(contexts, options)?.keys();
   if (names)

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { groupBy } from '../../core/base/collections.ts';
 import { prettyJson, sameJson, valueAt, type JsonObject, type StringMap } from '../../core/base/json.ts';
 import { toYaml } from '../../core/base/yaml.ts';
-import { ClusterNames, isNamed, qualifiedName, type Placed } from '../../core/contract/cluster-names.ts';
+import { ClusterNames, qualifiedName, type Placed } from '../../core/contract/cluster-names.ts';
 import type { Selector } from '../../core/contract/selector.ts';
 import { recordedLabels, withRecord } from './labels.ts';
 import type { LiveCluster } from './live-clusters.ts';
@@ -32,7 +32,7 @@ export interface Listing {
 export interface ImportOptions {
   readonly inScope: Selector;
   /** The clusters whose infraID may change. */
-  readonly replaceInfraId: readonly string[];
+  readonly replaceInfraId: Selector;
 }
 
 type Result = Pick<Imported, 'file' | 'action'>;
@@ -112,10 +112,7 @@ export function importClusters(
     if (before) found.add(before);
     if (!options.inScope(placed)) return [];
     if (!before) return [{ ...placed, ...add(root, live, name) }];
-    const conflict =
-      before.infraID &&
-      before.infraID !== getInfraId(live) &&
-      !options.replaceInfraId.some((each) => isNamed(placed, each));
+    const conflict = before.infraID && before.infraID !== getInfraId(live) && !options.replaceInfraId(placed);
     return [
       { ...placed, ...(conflict ? { file: before.file, action: 'conflict' } : update(root, live, before, name)) },
     ];

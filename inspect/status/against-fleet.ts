@@ -1,7 +1,6 @@
 // Compares the clusters that run with those that a fleet directory renders.
 import { Failure } from '../../core/base/errors.ts';
 import { byText } from '../../core/base/text.ts';
-import { ClusterNames } from '../../core/contract/cluster-names.ts';
 import type { ClusterEntry } from '../../core/contract/tree.ts';
 import { notReady, type ClusterStatus } from '../../delivery/observe/rows.ts';
 
@@ -28,10 +27,7 @@ export function expectedHere<T extends Rendered>(
     name ? [name] : fleet.filter(({ entry }) => running.has(entry.id)).map(({ entry }) => entry.managementCluster),
   );
   const here = fleet.filter(({ entry }) => !names.size || names.has(entry.managementCluster));
-  const ambiguity = new ClusterNames(here.map(({ entry }) => entry)).describeAmbiguity(
-    here.map(({ entry }) => entry.id),
-  );
-  if (ambiguity)
+  if (new Set(here.map(({ entry }) => entry.id)).size < here.length)
     throw new Failure(
       'Two management clusters of the fleet have a cluster of one name. Say which this is with --management-cluster, or set gitops.contexts.',
     );

@@ -1,13 +1,14 @@
 // What the checks of a pool or class give, and what they know of its cluster.
 import type { z } from 'zod';
 import { valueAt, type JsonObject, type Path } from '../../core/base/json.ts';
+import type { SelectionFault } from '../../core/contract/roster.ts';
 import { type Replacement } from '../../core/contract/windows.ts';
-import { type Problem } from '../problems.ts';
-import { type CheckId, type WarningId } from './ids.ts';
+import { type Finding } from '../problems.ts';
+import { HAZARD_CHECKS, type CheckId, type WarningId } from './ids.ts';
 
 /** It is an error only if it cannot work. The message names no cluster, so that a shared document is reported once. */
 export interface Fault {
-  readonly severity: Problem['severity'];
+  readonly severity: Finding['severity'];
   readonly check: CheckId;
   /** From the document's `spec`. */
   readonly path: Path;
@@ -21,11 +22,14 @@ export const errorAt = (check: CheckId, path: Path, message: string): Fault => (
   message,
 });
 export const warningAt = (check: WarningId, path: Path, message: string): Fault => ({
-  severity: 'warning',
+  severity: check in HAZARD_CHECKS ? 'hazard' : 'warning',
   check,
   path,
   message,
 });
+
+export const selectionFault = (path: Path, { check, message }: SelectionFault): Fault =>
+  check === 'unknown-cluster' ? warningAt(check, path, message) : errorAt(check, path, message);
 
 /** For one of several alternatives that is wrong: that is fatal only if no other is right. */
 export const faultAt = (check: WarningId, fatal: boolean, path: Path, message: string): Fault =>

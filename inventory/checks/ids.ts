@@ -8,7 +8,7 @@ export const ERROR_CHECKS = {
   'near-miss': 'The document is nearly one that a fleet reads. If it were ignored, its object would leave every guest.',
   'annotation-slip': "One of hcp-karpenter's annotations is misspelt, misplaced or empty, so it would have no effect.",
   'empty-selection': 'A selection with a missing value would pick more clusters or objects than was meant.',
-  'ambiguous-name': 'A short name fits several clusters.',
+  'ambiguous-name': 'A name fits several clusters, or is also a label.',
   duplicate: 'Two documents describe the same thing, or two clusters have what only one may have.',
   'missing-setting': 'A setting or an object that another one needs is missing.',
   'conflicting-settings': 'Two settings cannot both hold.',
@@ -23,11 +23,28 @@ export const ERROR_CHECKS = {
   'kubelet-refused': 'OpenShift keeps the field for itself, and builds no boot data if a KubeletConfig sets it.',
 } as const;
 
-/** The checks that can give warnings. Some give an error instead where the thing cannot work at all. */
-export const WARNING_CHECKS = {
+/** The checks whose findings mean lost nodes or data, a leak, or a gate that does nothing. They stop a command unless waived. */
+export const HAZARD_CHECKS = {
+  'unknown-cluster':
+    'A name that no cluster has is most often a typing error, and the cluster that was meant is left out.',
   'empty-file': 'A failed export leaves an empty file, and whatever the file held then leaves the fleet.',
+  'shared-role': "A role that covers two clusters lets each one's Karpenter terminate the other's instances.",
+  'shared-queue': "Two Karpenters on one interruption queue take each other's messages.",
+  'lookalike-key': "The key looks like one of Karpenter's and is not, so it constrains nothing.",
+  'budget-unbounded':
+    'A list of budgets replaces the default of 10%. Where none of them applies, all nodes may go at once.',
+  'budget-as-window': "A budget's schedule says when its limit applies. It does not say when nodes may go.",
+  'expiry-ignores-budgets': 'Nodes expire after 720h by default, whatever budgets and do-not-disrupt say.',
+  'root-volume': 'An OpenShift node boots from /dev/xvda, which must have at least the 16 GiB of its image.',
+  'leaked-volume': 'A volume that outlasts its instance is billed, and nothing deletes it.',
+} as const;
+
+/** The checks that can be waived. Some give an error instead, which cannot, where the thing cannot work at all. */
+export const WARNING_CHECKS = {
+  ...HAZARD_CHECKS,
   'ignored-document': "The file or document is not read, although it lies in the fleet's directory.",
-  'unused-selector': 'A selector or a match that picks no cluster is most often a typing error.',
+  'unused-selector':
+    'A selector or a match that picks no cluster is most often a typing error. For a ring, or an override with windows or freezes, it stops the command.',
   placeholder: 'Nothing fills in text that was meant for a template engine or a person.',
   'no-effect': 'The setting does nothing on this kind of cluster, or in this release of Karpenter.',
   'settings-cancel-out': 'One setting undoes another, so neither does what it seems to.',
@@ -35,8 +52,6 @@ export const WARNING_CHECKS = {
   'large-flux-source': 'Every Kustomization unpacks the whole artifact of its GitRepository on every pass.',
   'auto-node': "spec.autoNode starts HyperShift's built-in Karpenter, and ours then stands down.",
   'issuer-url': 'The trust policy of the IAM role needs the https:// URL of the OIDC issuer.',
-  'shared-role': "A role that covers two clusters lets each one's Karpenter terminate the other's instances.",
-  'shared-queue': "Two Karpenters on one interruption queue take each other's messages.",
   'unknown-version': 'A release that does not name its version cannot be checked against other versions.',
   'version-skew':
     'HyperShift supports nodes only up to three minors behind their control plane, and never ahead of it.',
@@ -52,23 +67,16 @@ export const WARNING_CHECKS = {
   'min-values': 'Karpenter launches nothing from a pool whose minValues cannot be met.',
   'limit-admits-no-node': 'Karpenter launches no node that would take the pool over a limit.',
   'no-room-for-pods': "The kubelet's reservations take all of the instance, so no pod fits on it.",
-  'lookalike-key': "The key looks like one of Karpenter's and is not, so it constrains nothing.",
   'reserved-taint': 'Karpenter sets and removes this taint itself. One that is set by hand may never be removed.',
-  'budget-unbounded':
-    'A list of budgets replaces the default of 10%. Where none of them applies, all nodes may go at once.',
-  'budget-as-window': "A budget's schedule says when its limit applies. It does not say when nodes may go.",
   'budget-overruled': 'Of the budgets that apply, the lowest wins, so a higher one allows nothing more.',
   'budget-never-opens': 'The schedules leave no time at which a drifted node may go, so no change reaches the nodes.',
-  'expiry-ignores-budgets': 'Nodes expire after 720h by default, whatever budgets and do-not-disrupt say.',
   'spot-without-queue': 'Without an interruption queue, nothing drains a spot node before EC2 takes it.',
   'unused-reservation': 'A capacity reservation is billed whether or not a pool launches into it.',
   'static-pool-at-limit': 'Karpenter launches a replacement before it removes a node, and so needs room for one more.',
   'malformed-id': 'The id cannot be that of an EC2 resource, so it selects nothing.',
   'name-for-infra-id': "HyperShift names and tags AWS resources with a cluster's infraID, and not with its name.",
   'lost-default': "The class's own value replaces a default that the cluster's nodes should have.",
-  'root-volume': 'An OpenShift node boots from /dev/xvda, which must have at least the 16 GiB of its image.',
   'unmounted-volume': 'An OpenShift node mounts only its root volume, unless a MachineConfig mounts more.',
-  'leaked-volume': 'A volume that outlasts its instance is billed, and nothing deletes it.',
   'kubelet-mismatch': 'Karpenter would size nodes by kubelet settings that the nodes do not have.',
   'kubelet-conflict': 'The kubelet does not start with these values together, or one of them never takes effect.',
   'partial-eviction': "Naming one hard eviction threshold drops all of the kubelet's others.",

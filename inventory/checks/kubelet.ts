@@ -75,7 +75,8 @@ function evictionFaults(config: JsonObject): Fault[] {
 /** OpenShift's default. */
 export const DEFAULT_HOST_PREFIX = 23;
 
-export function addressFaults(maxPods: unknown, { platform }: ClusterFacts): Fault[] {
+/** It judges only a maxPods that someone has written. Without one, nodes have OpenShift's own, as the fixed workers do. */
+function addressFaults(maxPods: unknown, { platform }: ClusterFacts): Fault[] {
   if (platform.type !== 'hosted') return [];
   const { hostPrefix = DEFAULT_HOST_PREFIX } = platform;
   const addresses = 2 ** (32 - hostPrefix) - 2;

@@ -10,7 +10,7 @@ import { parseSelector } from '../../core/contract/selector.ts';
 import { errorAt, type Fault } from '../checks/fault.ts';
 import type { Patch } from '../cluster.ts';
 import * as field from '../fields.ts';
-import type { Problem } from '../problems.ts';
+import { toProblem, type Problem } from '../problems.ts';
 import { forbiddenChange } from './protected.ts';
 import { strategicMerge } from './strategic-merge.ts';
 
@@ -80,12 +80,8 @@ function applyPatch(before: Manifest, patch: Patch): Manifest {
   return { apiVersion, kind, metadata, ...rest };
 }
 
-export const patchProblem = ({ place }: Patch, { severity, check, message }: Fault): Problem => ({
-  severity,
-  check,
-  ...place,
-  message,
-});
+export const patchProblem = ({ place }: Patch, { severity, check, message }: Fault): Problem =>
+  toProblem({ severity, check, ...place, message });
 
 /** A patch that fails is reported, and left out. */
 export function applyPatches(

@@ -24,7 +24,7 @@ async function upgraded(status, changes) {
     '--server-side',
     '--force-conflicts',
     '-k',
-    join(writeFiles(renderDir(migrated())), dir),
+    join(writeFiles(renderDir(await migrated())), dir),
   ]);
   await guest.establish(objectsIn(readTree(releasedPath(`rendered/${dir}`)), 'guest/crds'));
   await management.apply({

@@ -13,6 +13,10 @@ import { Karpenter } from '../support/karpenter.ts';
 import { reconciled } from '../support/reconcilers.ts';
 import { render } from '../support/render.ts';
 import { suite } from '../support/suite.ts';
+import { readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { output, ROOT } from '../rig/process.ts';
+import { find } from '../rig/tools.ts';
 
 const test = suite('guarded replacement', SERVER_PROGRAMS);
 const KEEP = 'karpenter.sh/do-not-disrupt';
@@ -190,6 +194,7 @@ test('a hold needs only its role, stops nodes and changes, leaves an edit alone,
   const kubeconfig = management.kubeconfig({ token: await management.token('default/on-call') });
   const run = async (...args) => (await cli([...args, '--kubeconfig', kubeconfig])).code;
   await until('the hold', async () => (await run('hold', cluster.id, '--reason', 'Incident 7', '--for', '4h')) === 0);
+  await run('hold', cluster.id, '--reason', 'Incident 7', '--for', '1s');
   await until('every node to be held', async () => (await annotations(KEEP)).every(Boolean));
   await cluster.condition('Ready', 'OnHold');
   assert.match(
@@ -213,7 +218,17 @@ test('a hold needs only its role, stops nodes and changes, leaves an edit alone,
   const events = await guest.list(ref('Event', 'default/'));
   assert.ok(events.some(({ reason, involvedObject }) => reason === 'EditUndone' && involvedObject.name === 'general'));
 
-  await run('hold', cluster.id, '--reason', 'Brief', '--for', '2');
+  const manual = readFileSync(join(ROOT, 'docs/replacement.md'), 'utf8').match(/^kubectl .*hcp-karpenter-hold.*/gm);
+  const [byHand, endByHand] = manual.map((line) => ['-ec', line.replace('clusters-shop', cluster.namespace)]);
+  const env = { KUBECONFIG: kubeconfig, PATH: `${dirname(find('kubectl'))}:${process.env.PATH}` };
+  await output('sh', byHand, { env });
+  await run('hold', cluster.id, '--reason', 'Second', '--for', '1s');
+  await until('both reasons', async () =>
+    /until it is resumed: Checkout errors; Second/.test((await runStatus(cluster)).message),
+  );
+  await output('sh', endByHand, { env });
+
+  await run('hold', cluster.id, '--reason', 'Brief', '--for', '2s');
   await cluster.condition('Ready', 'OnHold');
   await cluster.ready();
   await until('the holds to be lifted', async () => !(await annotations(KEEP)).some(Boolean));

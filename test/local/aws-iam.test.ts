@@ -25,6 +25,7 @@ const like = (pattern, text) => new RegExp(`^${pattern.replace(/[.?+]/g, '\\$&')
 const OPERATORS = {
   StringEquals: (wanted, value) => wanted.includes(value),
   StringEqualsIfExists: (wanted, value) => value === undefined || wanted.includes(value),
+  StringNotEquals: (wanted, value) => !wanted.includes(value),
   StringLike: (wanted, value) => value !== undefined && wanted.some((pattern) => like(pattern, value)),
   Bool: (wanted, value) => wanted.includes(value),
   'ForAnyValue:StringEquals': (wanted, values = []) => values.some((value) => wanted.includes(value)),
@@ -218,6 +219,63 @@ test("trusts the cluster's issuer for Karpenter's account alone, or for a standa
   );
   assert.match((await run('trust', ...edge())).stderr, 'give the setting issuerURL');
   assert.match((await run('trust', [fleet(), hostedCluster('b')])).stderr, 'no cluster clusters/a. It has: clusters/b');
+});
+
+test("the role launches from its own cluster's subnets, groups, snapshots and reservations, and from no other's", async () => {
+  const data = nodeClass('data', {
+    spec: {
+      subnetSelectorTerms: [{ id: 'subnet-0aaaaaaaaaaaaaaaa' }, { tags: { tier: 'data-*', team: 'a' } }],
+      securityGroupSelectorTerms: [{ name: 'a-x1-default-sg' }, { name: 'databases' }],
+      capacityReservationSelectorTerms: [{ id: 'cr-0aaaaaaaaaaaaaaaa' }],
+      blockDeviceMappings: [{ deviceName: '/dev/xvdb', ebs: { snapshotID: 'snap-0aaaaaaaaaaaaaaaa' } }],
+    },
+  });
+  const print = (...flags) =>
+    cli(['aws', 'iam', fleetDir(fleet(), hostedCluster('a'), data), '--cluster', 'a', ...flags]);
+  assert.match((await print()).stderr, /"databases".*Pass --security-group/);
+  assert.match((await print('--subnet', '*')).stderr, 'names nothing');
+  const policy = JSON.parse((await print('--security-group', 'sg-0db', '--snapshot', 'backup=a')).stdout);
+  const tagged = (tags) =>
+    Object.fromEntries(Object.entries(tags).map(([key, value]) => [`aws:ResourceTag/${key}`, value]));
+  const [ours, theirs] = ['a-x1', 'b-x1'].map((id) => ({
+    'ec2:Owner': ACCOUNT,
+    ...tagged({ [`kubernetes.io/cluster/${id}`]: 'owned', 'karpenter.sh/discovery': id }),
+  }));
+  const redHat = { 'ec2:Owner': '531415883065' };
+  // Karpenter's dry runs, which validate a class, name the same resources and tags as its launches.
+  const requested = {
+    'aws:RequestTag/kubernetes.io/cluster/a-x1': 'owned',
+    'aws:RequestTag/karpenter.sh/nodepool': '',
+  };
+  const cases = [
+    ...['subnet', 'security-group', 'snapshot', 'image', 'capacity-reservation'].flatMap((type) => [
+      [true, `${type}/any`, ours],
+      [false, `${type}/any`, { ...theirs, ...requested }],
+    ]),
+    ...['instance', 'volume', 'network-interface', 'fleet', 'spot-instances-request'].map((type) => [
+      true,
+      `${type}/*`,
+      requested,
+    ]),
+    [true, 'launch-template/lt-1', { ...ours, ...tagged({ 'karpenter.sh/nodepool': '' }) }],
+    [true, 'image/ami-1', redHat],
+    [true, 'snapshot/snap-1', redHat],
+    [true, 'placement-group/any', {}],
+    [true, 'subnet/subnet-1', tagged({ 'karpenter.sh/discovery': 'a-x1' })],
+    [true, 'subnet/subnet-1', tagged({ tier: 'data-1', team: 'a' })],
+    [false, 'subnet/subnet-1', tagged({ tier: 'data-1', team: 'b' })],
+    [false, 'security-group/sg-1', tagged({ tier: 'data-1', team: 'a' })],
+    [true, 'subnet/subnet-0aaaaaaaaaaaaaaaa', {}],
+    [true, 'capacity-reservation/cr-0aaaaaaaaaaaaaaaa', {}],
+    [true, 'snapshot/snap-0aaaaaaaaaaaaaaaa', theirs],
+    [true, 'security-group/sg-0db', {}],
+    [true, 'snapshot/snap-1', { ...theirs, ...tagged({ backup: 'a' }) }],
+  ];
+  for (const action of ['ec2:RunInstances', 'ec2:CreateFleet'])
+    for (const [verdict, resource, context] of cases) {
+      const arn = `arn:aws:ec2:us-east-1:${/^(image|snapshot)/.test(resource) ? '' : ACCOUNT}:${resource}`;
+      assert.is(allows(policy, action, arn, context), verdict, `${action} ${resource} ${JSON.stringify(context)}`);
+    }
 });
 
 test.run();

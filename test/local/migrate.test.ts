@@ -8,20 +8,29 @@ import { suite } from '../support/suite.ts';
 
 const test = suite('migrate', ['git']);
 const GITHUB = '.github/workflows/hcp-karpenter.yml';
-const GITOPS = { '0031b71': { branch: 'env/prod', path: 'karpenter/' }, '89df9d4': { branch: 'rendered', path: '' } };
+const GITOPS = {
+  '0031b71': { branch: 'env/prod', path: 'karpenter/' },
+  '89df9d4': { branch: 'rendered', path: '' },
+  c01123e: { branch: 'rendered', path: '' },
+};
 const under = (prefix, files) => Object.fromEntries(Object.entries(files).map(([path, text]) => [prefix + path, text]));
 const commentsIn = (text) => text.match(/#.*/g);
 
 /** A user's repository as a release left it, with the fleet in a directory of this name. */
 function checkoutOf(release, name = 'fleet') {
   const workflows = readTree(releasedPath('workflows', release));
-  const named = (text) => text.replace('FLEET: "fleet"', `FLEET: "${name}"`);
+  const named = (text) => text.replace(/(FLEET: .*)"fleet"/, `$1"${name}"`);
   return writeFiles({
     '.git/HEAD': '',
     [GITHUB]: named(workflows['github.yml']),
     '.gitlab-ci.yml': named(workflows['gitlab.yml']).replaceAll('\n', '\r\n'),
     ...under(`${name}/`, readTree(releasedPath('fleet', release))),
   });
+}
+
+async function branchOfRelease(release) {
+  const { branch, path } = GITOPS[release];
+  return (await Repo.local()).start(under(path, readTree(releasedPath('rendered', release))), branch);
 }
 
 async function writtenByInit(name) {
@@ -32,42 +41,65 @@ async function writtenByInit(name) {
 
 for (const release of RELEASES)
   test(`from ${release}: publish refuses until migrate has run, and then replaces no node`, async () => {
-    const { branch, path } = GITOPS[release];
-    const repo = await (await Repo.local()).start(under(path, readTree(releasedPath('rendered', release))), branch);
+    const { branch } = GITOPS[release];
+    const repo = await branchOfRelease(release);
     const cwd = checkoutOf(release, 'prod');
     const publish = () => cliJson(['publish', 'prod', '--repo', repo.url], { cwd });
     const before = readTree(cwd);
-    assert.match((await publish()).error, /nodes: \{ edition: 1 \}|follows karpenter\.version/);
+    assert.match((await publish()).error, /nodes: \{ edition: 1 \}|follows karpenter\.version|images\.agent is still/);
     assert.is(await repo.commits(branch), 1);
 
-    assert.is((await cli(['migrate', 'prod'], { cwd })).code, 0);
+    assert.is((await cli(['migrate', 'prod', '--repo', repo.url], { cwd })).code, 0);
     const after = readTree(cwd);
     const fresh = await writtenByInit('prod');
     for (const file of [GITHUB, '.gitlab-ci.yml']) assert.is(after[file].replaceAll('\r', ''), fresh[file]);
     assert.is(after['prod/fleet.schema.json'], before['prod/fleet.schema.json'] && fresh['prod/fleet.schema.json']);
     assert.equal(commentsIn(after['prod/fleet.yaml']), commentsIn(before['prod/fleet.yaml']));
-    assert.equal([(await cliJson(['migrate', 'prod'], { cwd })).written, readTree(cwd)], [[], after]);
+    assert.equal(
+      [(await cliJson(['migrate', 'prod', '--repo', repo.url], { cwd })).written, readTree(cwd)],
+      [[], after],
+    );
 
     const { code, nodeImpacts, error } = await publish();
     assert.equal([code, nodeImpacts, await repo.commits(branch)], [0, [], 2], error);
     const operator = Object.entries(await repo.tree(branch)).find(([file]) =>
       file.endsWith('shop/management/operator.yaml'),
     );
-    assert.match(operator[1], 'hcp-karpenter:0.2.0');
+    assert.match(operator[1], 'hcp-karpenter:0.3.0');
   });
 
 test('leaves an edited workflow as it is, and shows the difference', async () => {
   const cwd = checkoutOf('0031b71');
   const edited = readTree(cwd)[GITHUB].replace('ubuntu-latest', 'our-runner');
   writeFiles({ [GITHUB]: edited }, cwd);
-  const { stdout } = await cli(['migrate', 'fleet'], { cwd });
+  const { stdout } = await cli(['migrate', 'fleet', '--repo', (await branchOfRelease('0031b71')).url], { cwd });
   assert.is(readTree(cwd)[GITHUB], edited);
   assert.match(stdout, /^- +runs-on: our-runner$/m);
 });
 
-test('pins nothing in a fleet of this release, where an unset edition means the newest', async () => {
-  const dir = fleetDir(fleet({ images: { agent: 'registry.example.com/agent:${VERSION}' } }), hostedCluster('a'));
-  assert.equal((await cliJson(['migrate', dir])).written, []);
+test('pins what the branch has, also if the tag is already new', async () => {
+  const repo = await branchOfRelease('89df9d4');
+  const cwd = checkoutOf('89df9d4');
+  writeFiles({ 'fleet/fleet.yaml': readTree(cwd)['fleet/fleet.yaml'].replace(':0.1.0', ':${VERSION}') }, cwd);
+  await cli(['migrate', 'fleet', '--repo', repo.url], { cwd });
+  const { nodeImpacts, refusals } = await cliJson(['diff', 'fleet', '--repo', repo.url], { cwd });
+  assert.equal([nodeImpacts, refusals], [[], []]);
+});
+
+test('without a branch that has its clusters it asks for one, and writes nothing', async () => {
+  const cwd = checkoutOf('89df9d4');
+  const before = readTree(cwd);
+  for (const repo of [(await Repo.local()).url, join(cwd, 'absent')]) {
+    const { code, error } = await cliJson(['migrate', 'fleet', '--repo', repo], { cwd });
+    assert.equal([code, readTree(cwd)], [2, before]);
+    assert.match(error, '--repo and --branch');
+  }
+});
+
+test('needs no branch if the fleet pins both settings', async () => {
+  const dir = fleetDir(fleet({ nodes: { edition: 2 }, karpenter: { version: '1.14.1' } }), hostedCluster('a'));
+  assert.is((await cli(['migrate', dir])).code, 0);
+  assert.match(readTree(dir)['fleet.yaml'], 'agent:${VERSION}');
 });
 
 test('exits 1 with the errors that only a person can mend', async () => {

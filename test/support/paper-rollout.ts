@@ -3,7 +3,6 @@
 import { parseSelector } from '../../core/contract/selector.ts';
 import { readTrailer } from '../../clients/git/trailers.ts';
 import { loadFleet } from '../../inventory/fleet.ts';
-import { parseConsent } from '../../delivery/plan/guards.ts';
 import { commitMessage } from '../../delivery/publish/message.ts';
 import { renderFleet } from '../../delivery/render/fleet.ts';
 import { CommitBuilder } from '../../delivery/rollout/commits.ts';
@@ -56,7 +55,7 @@ export class PaperRollout {
 
   aim(documents) {
     const loaded = loadFleet(fleetDir(...documents));
-    this.job = { fleet: renderFleet(loaded), rollout: loaded.rollout, path: '', allowRemove: [] };
+    this.job = { fleet: renderFleet(loaded), rollout: loaded.rollout, path: '', allowRemove: parseSelector([]) };
     return this;
   }
 
@@ -120,7 +119,7 @@ export class PaperRollout {
     const selectors = {
       only: only && parseSelector(only),
       skip: skip && parseSelector(skip),
-      consent: parseConsent([consent]),
+      consent: parseSelector(consent || []),
     };
     return {
       branch,

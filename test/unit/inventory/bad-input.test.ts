@@ -65,12 +65,12 @@ const CASES = {
     'spec.template.spec.expiresAfter',
     /Did you mean expireAfter/,
   ],
-  'a misspelt kind': [[fleet(), a, { ...nodePool('p'), kind: 'Nodepool' }], 'apiVersion', /NodePool of karpenter.sh/],
-  'a typo in a kind': [[fleet(), { ...a, kind: 'HostedClustr' }], 'apiVersion', /HostedCluster of hypershift/],
+  'a misspelt kind': [[fleet(), a, { ...nodePool('p'), kind: 'Nodepool' }], 'kind', /Write NodePool/],
+  'a typo in a kind': [[fleet(), { ...a, kind: 'HostedClustr' }], 'kind', /Write HostedCluster/],
   'a kind in full-width letters': [
     [fleet(), a, { ...nodePool('p'), kind: 'ＮｏｄｅＰｏｏｌ' }],
-    'apiVersion',
-    /NodePool of karpenter.sh/,
+    'kind',
+    /Write NodePool/,
   ],
   "a field of a newer Karpenter's": [
     [fleet({ karpenter: { version: '1.9.2' } }), a, nodeClass('c', { spec: { cpuOptions: {} } })],
@@ -176,7 +176,6 @@ const CASES = {
     [fleet({ karpenter: { interruptionQueue: 'all' } }), a, hostedCluster('b')],
     undefined,
     /shares the interruption queue all with clusters\/a/,
-    'warning',
   ],
   'a selector that picks nothing': [
     [fleet(), a, nodePool('p', picking('ring=none'))],
@@ -191,7 +190,7 @@ const CASES = {
     'warning',
   ],
   'an override that matches nothing': [
-    [fleet({}, { overrides: [{ match: { name: 'b' }, settings: {} }] }), a],
+    [fleet({}, { overrides: [{ match: { labels: { b: 'c' } }, settings: {} }] }), a],
     'spec.overrides[0].match',
     /matches no cluster/,
     'warning',

@@ -131,7 +131,7 @@ const CASES = {
     'error',
     /capacityReservationSelectorTerms/,
   ],
-  'a limit on no resource': [[nodePool('p', { spec: { limits: { cpus: '8' } } })], 'warning', /limits nothing/],
+  'a limit on no resource': [[nodePool('p', { spec: { limits: { cpus: '8' } } })], 'error', /limits nothing/],
   'a memory limit without a unit': [[nodePool('p', { spec: { limits: { memory: 1000 } } })], 'error', /such as Gi/],
   'annotations past the limit': [
     [
@@ -247,7 +247,7 @@ test('one fault in a document that 1,000 clusters share is reported once', () =>
   );
 });
 
-test("other tools' files are passed over, an empty one is pointed out, and one of ours that is broken stays an error", () => {
+test("other tools' files are passed over, and an empty one, or one of ours that is broken, is an error", () => {
   const severities = (name, text) =>
     problemsOf(writeFiles({ 'fleet.yaml': yaml(fleet()), [name]: text }))
       .map(({ severity }) => severity)
@@ -256,8 +256,8 @@ test("other tools' files are passed over, an empty one is pointed out, and one o
     ['stack.yaml', 'Resources:\n  A: !If [a, !Ref b, !GetAtt {c: d}]\n', ''],
     ['service.yaml', 'kind: Service\n{{- if .Values.a }}\nspec: {}\n{{- end }}\n', 'warning'],
     ['tsconfig.json', '{\n  // strict: yes\n  "a": 1\n}\n', 'warning'],
-    ['export.yaml', '\n', 'warning'],
-    ['export.json', '{"apiVersion": "v1", "kind": "List", "items": []}', 'warning'],
+    ['export.yaml', '\n', 'error'],
+    ['export.json', '{"apiVersion": "v1", "kind": "List", "items": []}', 'error'],
     ['notes.yaml', '# Nothing yet.\n', ''],
     ['pool.yaml', 'kind: NodePool\n{{- if .Values.a }}\nspec: {}\n', 'error'],
     ['pool.yaml', 'apiVersion: karpenter.sh/v1\nkind: NodePool\nspec: !Ref a\n', 'error'],

@@ -183,7 +183,7 @@ test('an OpenshiftEC2NodeClass becomes an EC2NodeClass, with its kubelet and rel
     version: '4.17.9',
   };
   const tree = render(
-    fleet({ nodes: { edition: 1 } }),
+    fleet({ allow: ['leaked-volume'], nodes: { edition: 1 } }),
     cluster,
     openshiftClass(spec, { releaseImage: release('4.17.9') }),
   );

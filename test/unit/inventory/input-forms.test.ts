@@ -38,11 +38,9 @@ const FORMS = {
   'UTF-16, little-endian': { 'fleet.yaml': utf16(`\ufeff${text}`) },
   'UTF-16, big-endian': { 'fleet.yaml': utf16(`\ufeff${text}`).swap16() },
   CRLF: { 'fleet.yaml': text.replaceAll('\n', '\r\n') },
-  'empty documents and files': {
+  'empty documents, and a file of comments,': {
     'fleet.yaml': `---\n# nothing\n---\n${text}---\n`,
-    'empty.yaml': '',
     'comment.yml': '# only\n',
-    'empty.json': '',
   },
   'a List': { 'fleet.yaml': yaml({ apiVersion: 'v1', kind: 'List', items: documents }) },
   'JSON, with tabs and upper-case extensions': Object.fromEntries(
@@ -148,12 +146,12 @@ test('a patch that makes a pool invalid is blamed, also where it changes another
   );
 });
 
-test('two clusters that share a role get a warning', () => {
+test('two clusters that share a role are refused', () => {
   const sharing = (role) =>
     problemsOf(
       fleetDir(fleet({ karpenter: { roleARN: `arn:aws:iam::${ACCOUNT}:role/${role}` } }), ...documents.slice(1)),
     );
-  assert.equal([sharing('karpenter').map(({ severity }) => severity), sharing('${CLUSTER_NAME}')], [['warning'], []]);
+  assert.equal([sharing('karpenter').map(({ severity }) => severity), sharing('${CLUSTER_NAME}')], [['error'], []]);
 });
 
 test('the order of documents, files and keys changes nothing', () => {

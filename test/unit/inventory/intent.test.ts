@@ -81,11 +81,11 @@ const FAULTY = {
     ['no pod fits on t3.micro.', needs(isIn(TYPE, 't3.micro', 't3.large'))],
     ['m5.large', needs(isIn(TYPE, 'm5.large')), kubelet({ kubeReserved: { cpu: '1500m' } })],
   ],
-  'warning budget-as-window': [
+  'error budget-as-window': [
     [/during 128 hours.*replacement.windows/, budgets({ nodes: '10%', ...OFFICE_HOURS })],
     [/opens nothing.*replacement.windows/, budgets({ nodes: '0' }, { nodes: '10%', ...OFFICE_HOURS })],
   ],
-  'warning budget-unbounded': [
+  'error budget-unbounded': [
     ['Drifted during 128 hours', budgets({ nodes: '0', ...OFFICE_HOURS })],
     ['Underutilized at any time', budgets({ nodes: '1', reasons: ['Drifted'] })],
     ['Drifted at any time', budgets()],
@@ -99,8 +99,8 @@ const FAULTY = {
       budgets({ nodes: '1' }, { nodes: '0', schedule: '0 22 * * *', duration: '8h' }),
     ],
   ],
-  'warning expiry-ignores-budgets': [['720h', annotated({ 'karpenter.sh/do-not-disrupt': 'true' })]],
-  'warning lookalike-key': [
+  'error expiry-ignores-budgets': [['720h', annotated({ 'karpenter.sh/do-not-disrupt': 'true' })]],
+  'error lookalike-key': [
     [CAPACITY, needs(isIn('eks.amazonaws.com/capacityType', 'SPOT'))],
     [TYPE, needs(isIn('instance-type', 'm5.large'))],
     ['kubernetes.io/arch', needs(isIn('kubernetes.io/architecture', 'arm64'))],
@@ -125,7 +125,7 @@ const FAULTY = {
     ['1 to 16384 GiB', root({ volumeType: 'gp2', volumeSize: '17Ti' })],
     ['125 to 750', root({ throughput: 800 })],
   ],
-  'warning leaked-volume': [['billed', root({ deleteOnTermination: false })]],
+  'error leaked-volume': [['billed', root({ deleteOnTermination: false })]],
   'warning unmounted-volume': [
     ['nodes.config', own({ blockDeviceMappings: [{ deviceName: '/dev/xvdb', ebs: { volumeSize: '9Gi' } }] })],
   ],
@@ -142,7 +142,7 @@ const FAULTY = {
   'warning partial-eviction': [
     ['memory.available: 100Mi', fleet({ nodes: { kubelet: { evictionHard: { 'nodefs.available': '5%' } } } }), own({})],
   ],
-  'warning pods-over-addresses': [['maxPods is 250', withPrefix(25)]],
+  'warning pods-over-addresses': [['maxPods is 200', withPrefix(25), kubelet({ maxPods: 200 })]],
   'warning name-for-infra-id': [['a-x1', own({ subnetSelectorTerms: [{ tags: { 'kubernetes.io/cluster/a': '*' } }] })]],
 };
 
@@ -184,6 +184,7 @@ const QUIET = {
     own({ instanceStorePolicy: 'RAID0' }),
   ],
   'many pods on a wide network': [withPrefix(22), kubelet({ maxPods: 900 })],
+  "OpenShift's own maxPods on a narrow network": [withPrefix(25)],
   'few pods on a narrow network': [withPrefix(25), kubelet({ maxPods: 110 })],
 };
 

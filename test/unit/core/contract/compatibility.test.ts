@@ -17,8 +17,8 @@ import { suite } from '../../../support/suite.ts';
 const test = suite('what earlier releases stored');
 const configsIn = (files) => objectsIn(files, '/management/').flatMap(({ data }) => data?.['config.json'] ?? []);
 
-test('its fleet directory opens with every cluster, and warns only of what edition 1 leaves out of its own class, an AMI that is not pinned, and a Karpenter that has ended', () => {
-  const { clusters, skipped, warnings } = loadFleet(migrated());
+test('its fleet directory opens with every cluster, and warns only of what edition 1 leaves out of its own class, an AMI that is not pinned, and a Karpenter that has ended', async () => {
+  const { clusters, skipped, warnings } = loadFleet(await migrated());
   assert.equal(
     [
       clusters.map(({ id }) => id),
@@ -57,11 +57,11 @@ for (const release of RELEASES) {
   });
 
   test(`${release}: after a migration, diff against its tree replaces no node, and removes and refuses nothing`, async () => {
-    const { nodeImpacts, unsafeRemovals, refusals, clusters } = await diffOf(tree, migrated(release));
+    const { nodeImpacts, unsafeRemovals, refusals, clusters } = await diffOf(tree, await migrated(release));
     assert.equal([nodeImpacts, unsafeRemovals, refusals, clusters.added, clusters.removed], [[], [], [], [], []]);
   });
 
-  test(`${release}: what Karpenter and HyperShift hash, and the pods' selectors, are rendered as they were`, () => {
+  test(`${release}: what Karpenter and HyperShift hash, and the pods' selectors, are rendered as they were`, async () => {
     const lasting = (files) =>
       objectsIn(files, 'clusters/').flatMap(({ kind, metadata, spec, data }) => {
         // HyperShift hashes no nodeLabels, and a boot pool has no node to put them on.
@@ -70,15 +70,17 @@ for (const release of RELEASES) {
         if (kind === 'Deployment') return [[metadata.name, spec.selector]];
         return data?.config ? [[metadata.name, data.config]] : [];
       });
-    const today = Object.fromEntries(Object.entries(renderDir(migrated(release))).sort(([a], [b]) => byText(a, b)));
+    const today = Object.fromEntries(
+      Object.entries(renderDir(await migrated(release))).sort(([a], [b]) => byText(a, b)),
+    );
     assert.equal(lasting(today), lasting(tree));
   });
 }
 
-test('its statuses open whole, and a config of a later format does not', () => {
+test('its statuses open whole, and a config of a later format does not', async () => {
   for (const name of ['status-ready', 'status-drained'])
     assert.equal(parseStatus(releasedText(`${name}.json`)), released(name));
-  const [config] = configsIn(renderDir(migrated('89df9d4'))).map((text) => JSON.parse(text));
+  const [config] = configsIn(renderDir(await migrated('89df9d4'))).map((text) => JSON.parse(text));
   assert.equal(
     [config.format, config.format + 1].map((format) => !!parseConfig(JSON.stringify({ ...config, format }))),
     [true, false],
@@ -86,7 +88,7 @@ test('its statuses open whole, and a config of a later format does not', () => {
 });
 
 test('an index without an edition is known for the edition that its classes have', async () => {
-  const dir = migrated('89df9d4');
+  const dir = await migrated('89df9d4');
   writeFiles({ 'fleet.yaml': readTree(dir)['fleet.yaml'].replace(/edition: \d,?/g, '') }, dir);
   const { refusals } = await diffOf(readTree(releasedPath('rendered', '89df9d4')), dir);
   assert.equal(

@@ -61,7 +61,7 @@ test('are read as people write them', () => {
 test('a wrong time zone, time or order of days is named', () => {
   const message = (replacement) => problemsOf(fleetDir(fleet({ replacement }), hostedCluster('a')))[0].message;
   const window = { start: '02:00', duration: '4h', timeZone: 'Europe/Berlin' };
-  assert.match(message({ windows: [{ ...window, timeZone: 'Berlin' }] }), 'no time zone');
+  assert.match(message({ windows: [{ ...window, timeZone: 'Berlin' }] }), 'Area/City');
   assert.match(message({ windows: [{ ...window, start: '25:00' }] }), 'Write a time');
   assert.match(message({ freezes: [{ from: '2027-11-30', until: '2027-11-25' }] }), 'ends before it begins');
 });

@@ -24,7 +24,11 @@ const ofFamilies = (...values) =>
       template: { spec: { requirements: [{ key: 'karpenter.k8s.aws/instance-family', operator: 'In', values }] } },
     },
   });
-const budgeted = (...budgets) => nodePool('p', { spec: { disruption: { consolidateAfter: '1m', budgets } } });
+const budgeted = (...budgets) =>
+  nodePool('p', {
+    metadata: { annotations: { 'hcp-karpenter.dev/allow': 'budget-unbounded, expiry-ignores-budgets' } },
+    spec: { disruption: { consolidateAfter: '1m', budgets } },
+  });
 const variable = (name, value) => ({
   target: { kind: 'Deployment', name: 'hcp-karpenter' },
   json: [{ op: 'add', path: '/spec/template/spec/containers/0/env/-', value: { name, value } }],

@@ -293,7 +293,7 @@ test('a long name is shortened with a hash, and two long names stay apart', () =
   const tree = render(
     fleet(),
     ...['a', 'b'].map((end) =>
-      hostedCluster('n'.repeat(55) + end, { metadata: { namespace: 'c', annotations: { [ROLE]: arn('r') } } }),
+      hostedCluster('n'.repeat(55) + end, { metadata: { namespace: 'c', annotations: { [ROLE]: arn(end) } } }),
     ),
   );
   const names = objectsIn(tree, 'management/node-pools')

@@ -119,7 +119,7 @@ spec:
     images: { agent: registry.example.com/agent:1 }
     karpenter: { logLevel: error }
   overrides:
-    - match: { names: [a, clusters/other] }
+    - match: { names: [a] }
       settings:
         karpenter: { logLevel: debug }
         patches:

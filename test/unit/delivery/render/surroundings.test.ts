@@ -142,7 +142,7 @@ test('the project keeps a namespace after its last cluster, on a branch and on d
   const other = hostedCluster('b', { metadata: { namespace: 'team' } });
   const [before, after] = [[a, other], [a]].map((clusters) => withGitOps({ argocd: {} }, ...clusters));
   const rollout = new PaperRollout(before).aim(after);
-  rollout.job.allowRemove = ['team/b'];
+  rollout.job.allowRemove = ({ id }) => id === 'team/b';
   await rollout.run();
   const out = scratch();
   for (const documents of [before, after, after]) synthFleet(fleetDir(...documents), { out });

@@ -3,7 +3,7 @@ import * as assert from 'uvu/assert';
 import { fleet, hostedCluster, merged, nodePool, readTree, release } from '../../../support/fleet.ts';
 import { failing, LEDGER, PaperRollout } from '../../../support/paper-rollout.ts';
 import { releasedPath } from '../../../support/released.ts';
-import { parseLedger } from '../../../../core/contract/rollout-record.ts';
+import { parseLedger } from '../../../../core/contract/stored/ledger.ts';
 import { suite } from '../../../support/suite.ts';
 
 const test = suite('a rollout that remembers');

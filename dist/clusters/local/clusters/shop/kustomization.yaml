@@ -30,7 +30,7 @@ transformers:
     metadata:
       name: revision
     annotations:
-      hcp-karpenter.dev/revision: r-131ffd80c029cc2e3af3
+      hcp-karpenter.dev/revision: r-2aa9f5e853835393704b
     fieldSpecs:
       - path: metadata/annotations
         create: true

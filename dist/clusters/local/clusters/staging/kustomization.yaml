@@ -30,7 +30,7 @@ transformers:
     metadata:
       name: revision
     annotations:
-      hcp-karpenter.dev/revision: r-4a18cb795a110ccc4314
+      hcp-karpenter.dev/revision: r-db27989e5f3311b12834
     fieldSpecs:
       - path: metadata/annotations
         create: true

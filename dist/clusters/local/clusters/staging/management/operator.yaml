@@ -297,7 +297,7 @@ spec:
               value: "32768"
             - name: MALLOC_TRIM_THRESHOLD_
               value: "65536"
-          image: registry.example.com/hcp-karpenter:0.2.0
+          image: registry.example.com/hcp-karpenter:0.3.0
           imagePullPolicy: IfNotPresent
           livenessProbe:
             failureThreshold: 6

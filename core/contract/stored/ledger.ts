@@ -1,9 +1,9 @@
 // Reads the ledger's file in each of its formats. Format 1 was the record of one run toward one state of the whole fleet.
 import * as z from 'zod/mini';
-import { Failure } from '../base/errors.ts';
-import { parseJson, valueAt } from '../base/json.ts';
-import { qualifiedName } from './cluster-names.ts';
-import { emptyLedger, ledgerSchema, type Ledger, type LedgerEntry } from './ledger.ts';
+import { Failure } from '../../base/errors.ts';
+import { parseJson, valueAt } from '../../base/json.ts';
+import { qualifiedName } from '../cluster-names.ts';
+import { emptyLedger, ledgerSchema, type Ledger, type LedgerEntry } from '../ledger.ts';
 
 const publishedCluster = z.object({
   id: z.string(),
@@ -51,7 +51,8 @@ function migrate({ target, passed, batch, unproved, probed, halted }: z.infer<ty
     underWay: true,
     batch: 2,
     probed,
-    failures: halted?.final ? [{ lines: UNNAMED.lines, message: halted.message }] : [],
+    // A probe that has halted left no cluster with the change, and is not in `probed`, so it runs again.
+    failures: halted?.final && open.length + passed.length ? [{ lines: UNNAMED.lines, message: halted.message }] : [],
     changes: { replacing: { ...UNNAMED, replacesNodes: true }, keeping: { ...UNNAMED, replacesNodes: false } },
     clusters: Object.fromEntries([
       ...passed.map((each) => toEntry(each, true)),
