@@ -1,5 +1,6 @@
 import { constant } from '../core/base/json.ts';
 import { PRODUCT } from '../core/contract/names.ts';
+import { listFaults, type WarningReason } from '../core/contract/reasons.ts';
 import type { ConditionType } from '../core/contract/status.ts';
 import { MANAGED, Verbatim } from './api-objects.ts';
 import type { ManifestFile } from './manifest-file.ts';
@@ -109,10 +110,19 @@ const CONDITION_ALERTS: (Omit<Alert, 'expr'> & { condition: ConditionType; reaso
   },
   {
     condition: 'ReplacementHealthy',
+    reason: listFaults('ReplacementHealthy', true).join('|'),
     alert: 'HcpKarpenterWorkloadRegressed',
     for: '1m',
     severity: 'critical',
     summary: `A workload does not run on the new nodes of ${NAMESPACE}. The old nodes are held.`,
+  },
+  {
+    condition: 'ReplacementHealthy',
+    reason: [...listFaults('ReplacementHealthy', false), ...listFaults('Any', false)].join('|'),
+    alert: 'HcpKarpenterReplacementStalled',
+    for: '15m',
+    severity: 'warning',
+    summary: `The replacement of nodes in ${NAMESPACE} has stopped, and nothing shows that the change is at fault.`,
   },
   {
     condition: 'Active',
@@ -137,7 +147,7 @@ function conditionAlert({ condition, reason, ...alert }: (typeof CONDITION_ALERT
   return { ...alert, expr: `${perNamespace(`${FAILED}{${matchers}}`)} == 1` };
 }
 
-const warningAlert = (alert: string, reason: string, summary: string): Alert => ({
+const warningAlert = (alert: string, reason: WarningReason, summary: string): Alert => ({
   alert,
   expr: `${perNamespace(`hcp_karpenter_condition_warning{reason="${reason}"}`)} == 1`,
   for: '30m',

@@ -58,7 +58,8 @@ const AGENT_CLUSTER_RULES = [
   // `patch` is to hold a node.
   allow('', ['nodes'], [...READ, 'patch']),
   // To see whether workloads run on new nodes, and what keeps a node from being emptied. `delete` is for a rollback.
-  allow('', ['pods'], ['list', 'delete']),
+  allow('', ['pods'], ['get', 'list', 'delete']),
+  allow('apps', ['daemonsets'], ['list']),
   allow('', ['configmaps'], ['get', 'create', 'patch'], [NAMES.notice]),
   allow('policy', ['poddisruptionbudgets'], ['list']),
   allow('', ['events'], [...READ, 'create']),

@@ -8,7 +8,8 @@ import { fromEnvironment } from '../clients/kube/kubeconfig.ts';
 import { Agent, type AgentOptions } from '../sync/agent.ts';
 import { serve } from '../sync/server.ts';
 
-const SHUTDOWN_MS = 3000;
+/** Enough to take the marks off thousands of Nodes, and within the pod's grace period. */
+const SHUTDOWN_MS = 25_000;
 
 /**
  * The agent mostly waits, so V8's optimizing compilers cost it more in memory than they save in time. By default the heap

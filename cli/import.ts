@@ -52,7 +52,7 @@ export async function run(directory: string, options: Options): Promise<number> 
   const running = answers.flatMap(({ name, live = [] }) => live.map((each) => ({ ...each, managementCluster: name })));
   // A management cluster that does not answer may have what a selector names.
   if (answers.every(({ live }) => live))
-    new Roster([...running, ...stored.clusters], 'The management cluster').requireAll({
+    new Roster([...stored.clusters, ...running], 'The management cluster').requireAll({
       '-l': selector,
       '--replace-infra-id': replaceInfraId,
     });

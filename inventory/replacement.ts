@@ -44,7 +44,11 @@ export const replacementFields = {
     .boolean()
     .describe('Whether nodes are replaced one at first, and more only while workloads run on the new ones.'),
   readySeconds: field.seconds(1, 86_400).describe('How long a pod has to become Ready on a new node.'),
-  settleSeconds: field.seconds(0, 86_400).describe('How long workloads have to be healthy before more nodes go.'),
+  settleSeconds: field.seconds(0, 86_400).describe('How long a pod has to stay Ready on a new node to count as tried.'),
+  notBefore: z.iso
+    .datetime({ offset: true, error: 'Write a time with its zone, such as 2027-01-09T06:00:00Z.' })
+    .transform((time) => new Date(time).toISOString())
+    .describe('Every node that was launched before this time is replaced.'),
   windows: z.array(window).max(50).describe('When nodes may be replaced. Without any, always.'),
   freezes: z.array(freeze).max(50).describe('Days on which no node is replaced. They accumulate through the layers.'),
 };

@@ -1,11 +1,12 @@
 // Follows the config, and runs a session for it.
+import { withTimeout } from 'es-toolkit';
 import type { Logger } from 'pino';
 import { SECOND_MS, systemClock } from '../core/base/clock.ts';
-import type { AgentConfig } from '../core/contract/config.ts';
+import { FIRST_FORMAT_WITH_MARKS, type AgentConfig } from '../core/contract/config.ts';
 import { CONFIG_KEY, NAMES, VERSION } from '../core/contract/names.ts';
-import type { KubeClient } from '../clients/kube/client.ts';
+import { hasStatus, type KubeClient } from '../clients/kube/client.ts';
 import { Informers, type Informer } from '../clients/kube/informer.ts';
-import { CONFIG_MAPS, toApiPath } from '../clients/kube/resources.ts';
+import { CONFIG_MAPS, DEPLOYMENTS, toApiPath, within, type DataObject } from '../clients/kube/resources.ts';
 import { toConfigObject } from './config-map.ts';
 import { ConnectionCheck } from './connection-check.ts';
 import type { SessionBase } from './context.ts';
@@ -21,6 +22,9 @@ import { StatusWriter } from './status/writer.ts';
 import { TeardownRecord } from './teardown/record.ts';
 import { bad, good, unknown, type Verdict } from './verdict.ts';
 import { WriteGuard } from './write-guard.ts';
+
+/** An agent that is stopping does not wait longer for a management cluster that says nothing. */
+const SILENCE_MS = 3000;
 
 export interface AgentOptions {
   readonly namespace: string;
@@ -91,13 +95,33 @@ export class Agent {
     return this.#base.configMap.current && !!this.#session && this.#statusWriter.published;
   }
 
-  /** If the config has gone, the agent is being removed, and nobody else would release its finalizer. */
+  /**
+   * A restart leaves everything to the next agent. If the config has gone, the agent is being removed, and nobody else would
+   * release its finalizer. Marks cannot lapse by themselves, so they come off whenever no agent that knows them will follow.
+   */
   async stop(): Promise<void> {
-    const { client, resource } = this.#base.configMap;
     for (const loop of this.#loops) loop.stop();
     this.#session?.stop();
-    if (this.#session && !(await client.get(resource, NAMES.agent))) await this.#session.release();
+    const future = this.#session && (await this.#findFuture());
+    if (future === 'removed') await this.#session?.release();
+    if (future === 'unguarded') await this.#session?.liftMarks();
     this.#base.management.stop();
+  }
+
+  async #findFuture(): Promise<'restarted' | 'unguarded' | 'removed'> {
+    const { namespace, configMap } = this.#base;
+    const { client, resource } = configMap;
+    try {
+      const live = await withTimeout(() => client.get<DataObject>(resource, NAMES.agent), SILENCE_MS);
+      if (!live) return 'removed';
+      const deployment = await client.get(within(namespace, DEPLOYMENTS), NAMES.agent);
+      const isDowngraded = (toConfigObject(live).config?.format ?? Infinity) < FIRST_FORMAT_WITH_MARKS;
+      return !deployment || deployment.metadata.deletionTimestamp || isDowngraded ? 'unguarded' : 'restarted';
+    } catch (error) {
+      // The engine has pruned the agent's account or its rights before its pod.
+      if (hasStatus(error, 401, 403)) return 'unguarded';
+      throw error;
+    }
   }
 
   readonly #observe: Observer = ({ name, condition }, result, verdict) => {
@@ -115,8 +139,7 @@ export class Agent {
   #managementVerdict(): Verdict {
     const informers = this.#managementInformers();
     const error = informers.find((each) => each.error)?.error ?? this.#statusWriter.error;
-    if (error)
-      return bad('ManagementUnreachable', error, "Check the pod's network, and that the rendered RBAC is synced.");
+    if (error) return bad('ManagementUnreachable', error);
     if (!informers.every((each) => each.listed)) return unknown('Starting', 'Reading the management cluster.');
     return good('Reachable', 'The management cluster answers.');
   }
@@ -127,17 +150,12 @@ export class Agent {
     const object = configMap.get();
     if (!object) {
       await this.#endSession();
-      return bad(
-        'ConfigMissing',
-        `The ConfigMap ${NAMES.agent} does not exist in ${namespace}.`,
-        "Sync the cluster's directory.",
-      );
+      return bad('ConfigMissing', `The ConfigMap ${NAMES.agent} does not exist in ${namespace}.`);
     }
     if (!object.config) {
       return bad(
         'ConfigInvalid',
         `This agent cannot read ${CONFIG_KEY} in the ConfigMap ${NAMES.agent}, and keeps to the last config that it could.`,
-        'Render and sync it again, with the release that the agent runs.',
       );
     }
     this.#useConfig(object.config);

@@ -13,20 +13,20 @@ export class BlockerSearch {
   readonly #schedule: Schedule;
   #found?: string;
 
-  constructor(private readonly context: Pick<Context, 'guest' | 'clock' | 'checkIntervalMs' | 'log'>) {
+  constructor(private readonly context: Pick<Context, 'guest' | 'config' | 'clock' | 'checkIntervalMs' | 'log'>) {
     this.#schedule = new Schedule(context.clock, 2 * context.checkIntervalMs);
   }
 
   /** What blocks the first few of these nodes; undefined if nothing is found. */
   async describe(nodes: readonly string[]): Promise<string | undefined> {
     if (!this.#schedule.isDue()) return this.#found;
-    const { guest, log } = this.context;
+    const { log } = this.context;
     const found = await Promise.all(
       nodes
         .toSorted()
         .slice(0, MAX_NODES)
         .map((node) =>
-          findNodeBlocker(guest, node).catch((error: unknown) => {
+          findNodeBlocker(this.context, node).catch((error: unknown) => {
             log.warn({ node, detail: describeError(error) }, 'cannot tell what blocks a node');
             return undefined;
           }),

@@ -4,7 +4,7 @@ import { describeError } from '../core/base/errors.ts';
 import type { ConditionType } from '../core/contract/status.ts';
 import { hasStatus } from '../clients/kube/client.ts';
 import { bad, unknown, type Verdict } from './verdict.ts';
-import { Contested, CONTESTED_REMEDY } from './write-guard.ts';
+import { Contested } from './write-guard.ts';
 
 const ERROR_BACKOFF: BackoffPolicy = { firstMs: 100, maxMs: 10_000, jitter: true };
 /** A conflict means only that a cache was behind, so it is retried quickly, and counts as an error only if it lasts. */
@@ -38,10 +38,10 @@ export type Observer = (
 ) => void;
 
 function judgeError(error: unknown): Verdict {
-  if (error instanceof Contested) return bad('FieldContested', error.message, CONTESTED_REMEDY);
+  if (error instanceof Contested) return bad('FieldContested', error.message);
   const remedy = hasStatus(error, 401, 403)
     ? 'Check that the rendered RBAC is synced, and that no admission rule is in the way.'
-    : 'The agent keeps trying. If this lasts, run hcp-karpenter doctor.';
+    : undefined;
   return bad('RequestFailed', describeError(error), remedy);
 }
 

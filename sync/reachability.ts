@@ -23,10 +23,6 @@ export class ReachabilityReconciler implements Reconciler {
     const { current, error } = this.context.guest;
     if (current) return good('Reachable', 'The guest answers.');
     if (!error) return unknown('Connecting', 'Connecting to the guest.');
-    return bad(
-      'GuestUnreachable',
-      error,
-      'This is normal while a control plane starts. If it lasts, check its kube-apiserver.',
-    );
+    return bad('GuestUnreachable', error);
   }
 }

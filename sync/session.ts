@@ -28,7 +28,7 @@ import { ReachabilityReconciler } from './reachability.ts';
 import { NodeGuard } from './replacement/guard.ts';
 import { liftAllMarks } from './replacement/marks.ts';
 import { ReplacementReconciler } from './replacement/reconciler.ts';
-import { TenantNotice } from './replacement/tenant-notice.ts';
+import { TenantNotice } from './tenant-notice.ts';
 import { standaloneAdapter } from './standalone/adapter.ts';
 import { releaseClasses } from './teardown/class-finalizers.ts';
 import { TeardownReconciler } from './teardown/reconciler.ts';
@@ -108,14 +108,18 @@ export class Session {
     return this.#management.all();
   }
 
+  liftMarks(): Promise<void> {
+    return liftAllMarks(this.#guest.nodes).catch((error: unknown) =>
+      this.#log.warn({ detail: describeError(error) }, 'cannot lift the holds on nodes'),
+    );
+  }
+
   /** Lets go of what nobody else would release once the agent and Karpenter have been removed. */
   async release(): Promise<void> {
+    await this.liftMarks();
     await this.adapter.setFinalizer(false);
     // The config of an active cluster may have been deleted by mistake, and its token would die with its boot pools.
     if (this.#modeWatcher.state() !== 'active') await this.adapter.removeBootPools();
-    await liftAllMarks(this.#guest.nodes).catch((error: unknown) =>
-      this.#log.warn({ detail: describeError(error) }, 'cannot lift the holds on nodes'),
-    );
     // Another Karpenter, here or on another management cluster, uses the same finalizer on its classes.
     if (this.#modeWatcher.isGuestAnothers()) return;
     await releaseClasses(this.adapter.guestInformers.client).catch((error: unknown) =>

@@ -1,3 +1,5 @@
+import { findReason, type FaultReason, type WarningReason } from '../core/contract/reasons.ts';
+
 /** What a reconciler found. It becomes a condition in the status. */
 export interface Verdict {
   readonly status: 'True' | 'False' | 'Unknown';
@@ -7,13 +9,16 @@ export interface Verdict {
   readonly otherWarnings?: string[];
 }
 
-export const good = (reason: string, message: string, remedy?: string): Verdict => ({
+export const good = (reason: string, message: string): Verdict => ({ status: 'True', reason, message });
+
+/** Without a more exact remedy, this and `bad` give that of the table of reasons. */
+export const warning = (reason: WarningReason, message: string, remedy = findReason(reason)?.remedy): Verdict => ({
   status: 'True',
   reason,
   message,
   remedy,
 });
-export const bad = (reason: string, message: string, remedy: string): Verdict => ({
+export const bad = (reason: FaultReason, message: string, remedy = findReason(reason)?.remedy): Verdict => ({
   status: 'False',
   reason,
   message,

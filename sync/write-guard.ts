@@ -11,8 +11,6 @@ const BACKOFF: BackoffPolicy = { firstMs: 1000, maxMs: 60_000 };
 /** A value that lasts this much longer than the backoff is no longer contested. */
 const CALM_MS = 10_000;
 
-export const CONTESTED_REMEDY = 'Stop that client from writing this, or have it set the value that the fleet has.';
-
 export class Contested extends Failure {}
 
 export interface Contest {

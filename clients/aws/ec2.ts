@@ -274,7 +274,7 @@ export function imageFault(
   id: string,
   architecture: string,
   images: readonly Image[],
-): { reason: string; message: string } | undefined {
+): { reason: 'AMINotFound' | 'AMIWrongArchitecture'; message: string } | undefined {
   const image = images.find((each) => each.id === id);
   if (!image || (image.state ?? 'available') !== 'available')
     return { reason: 'AMINotFound', message: `EC2 has no available image ${id}.` };

@@ -20,7 +20,12 @@ export interface Role {
 }
 
 export function permissionsPolicy({ scope, cluster }: Role, form: keyof typeof MAX_SIZES): object {
-  const policy = { Version: POLICY_VERSION, Statement: statementsFor(scope) };
+  const named = { Version: POLICY_VERSION, Statement: statementsFor(scope) };
+  // The statements' names only help a reader, so they are the first to go.
+  const policy =
+    JSON.stringify(named).length > MAX_SIZES.managed
+      ? { ...named, Statement: named.Statement.map((each) => ({ ...each, Sid: undefined })) }
+      : named;
   const size = JSON.stringify(policy).length;
   if (size > MAX_SIZES[form]) {
     const remedy =

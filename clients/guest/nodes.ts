@@ -11,14 +11,17 @@ export interface Mark {
   /**
    * - `held`: a change drifts the node, and it has to wait.
    * - `released`: it may be replaced. `empty`: it may go, since it runs nothing.
-   * - `stopped`: it is current, and the cluster is on hold.
+   * - `stopped`: it is current, and the cluster is on hold or frozen.
+   * - `watched`: it is new, and something on it is not well yet. This outlasts the loss of the agent's status.
    */
-  readonly state: 'held' | 'released' | 'empty' | 'stopped';
+  readonly state: 'held' | 'released' | 'empty' | 'stopped' | 'watched';
   /** When that change began. */
   readonly changedAt?: string;
   /** A digest of its class as it was before, apart from the token. */
   readonly spec?: string;
 }
+
+export const isHeldForChange = (mark?: Mark): boolean => !!mark && mark.state !== 'stopped' && mark.state !== 'watched';
 
 export const formatMark = ({ state, changedAt, spec }: Mark): string =>
   [state, changedAt, spec].filter(Boolean).join(' ');
@@ -26,7 +29,7 @@ export const formatMark = ({ state, changedAt, spec }: Mark): string =>
 function parseMark(text?: string): Mark | undefined {
   if (text === undefined) return undefined;
   const [, state, changedAt, spec] =
-    /^(held|released|empty) (\d{4}-[\d-]{5}T[\d:.]{12}Z)(?: (\w{1,64}))?$/.exec(text) ?? [];
+    /^(held|released|empty|watched) (\d{4}-[\d-]{5}T[\d:.]{12}Z)(?: (\w{1,64}))?$/.exec(text) ?? [];
   // A mark that a tenant has garbled, or dated ahead, is taken off like that of a hold which has ended.
   return state && Date.parse(changedAt ?? '') < Date.now() + 3_600_000
     ? { state: state as Mark['state'], changedAt, spec }
@@ -43,6 +46,8 @@ export interface GuestNode extends KubeObject {
   /** Whether it has do-not-disrupt, and whether someone other than the agent has set that. */
   isUndisruptable: boolean;
   isKeptByTenant: boolean;
+  /** Whether a tenant has asked the agent not to let it go. */
+  isDeferred: boolean;
   /** Whether it has the taint of a change that has failed. */
   isTainted: boolean;
 }
@@ -61,6 +66,7 @@ export function toGuestNode({ metadata }: KubeObject): GuestNode {
     mark: parseMark(annotations[ANNOTATIONS.replacement]),
     isUndisruptable,
     isKeptByTenant: isUndisruptable && setters.some(({ manager }) => manager !== MARK_MANAGER),
+    isDeferred: annotations[ANNOTATIONS.defer] === 'true',
     isTainted: ANNOTATIONS.failed in annotations,
   };
 }

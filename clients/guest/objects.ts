@@ -1,10 +1,11 @@
 // The guest's objects, cut down to what the agent reads. A tenant writes them, so every field may be missing.
 import { omit, valueAt, type JsonObject, type StringMap } from '../../core/base/json.ts';
+import { durationSeconds } from '../../core/base/duration.ts';
 import { parseQuantity } from '../../core/base/quantity.ts';
 import { oneLine } from '../../core/base/text.ts';
 import { ANNOTATIONS, LABELS } from '../../core/contract/names.ts';
 import { ARCHITECTURES, isOwnedField, OWNED_FIELDS, type Architecture } from '../../core/contract/node-class.ts';
-import { HASH, HASH_VERSION, NODE_POOL_LABEL, TERMINATION } from '../../core/karpenter/names.ts';
+import { HASH, HASH_VERSION, NODE_POOL_LABEL, POOL_HASH, TERMINATION } from '../../core/karpenter/names.ts';
 import { ARCHITECTURE_LABEL, CAPACITY_TYPE_LABEL, poolRequirements } from '../../core/karpenter/requirements.ts';
 import { findCondition, NODE_CLASSES, NODE_POOLS, type KubeObject, type ObjectCondition } from '../kube/resources.ts';
 import { BOOT_MANAGER, isProbeObject, isTenantsPool, classifyOwnership, tracked, type Tracked } from './ownership.ts';
@@ -45,7 +46,7 @@ export interface Pool extends Tracked {
 }
 
 export interface RawClaim extends KubeObject {
-  spec?: { nodeClassRef?: { name?: string } };
+  spec?: { nodeClassRef?: { name?: string }; expireAfter?: string; terminationGracePeriod?: string };
   status?: {
     providerID?: string;
     nodeName?: string;
@@ -63,6 +64,13 @@ export interface Claim extends KubeObject {
   since: number;
   /** Karpenter's reason and message, if it has tried to launch it and failed. */
   launchError?: string;
+  /** When Karpenter found its Node Ready and without startup taints. Until then, `uninitialized` says what it lacks. */
+  initializedAt?: number;
+  uninitialized?: string;
+  /** Its `expireAfter`, which counts from its creation. */
+  lifetimeSeconds?: number;
+  hasGracePeriod?: boolean;
+  poolHash?: string;
   hash?: string;
   version?: string;
   /** When Karpenter stops waiting for its pods, in milliseconds since the epoch. */
@@ -96,7 +104,14 @@ function marksAmong(entries: StringMap = {}): StringMap {
   return omit(entries, (key) => !isRead(key));
 }
 
-const READ_KEYS: string[] = [...Object.values(ANNOTATIONS), ...Object.values(LABELS), HASH, HASH_VERSION, TERMINATION];
+const READ_KEYS: string[] = [
+  ...Object.values(ANNOTATIONS),
+  ...Object.values(LABELS),
+  HASH,
+  HASH_VERSION,
+  POOL_HASH,
+  TERMINATION,
+];
 
 /** A tenant's object is compared with no manifest, so most of its metadata need not be kept. */
 function trackedPart<Raw extends KubeObject>(kind: string, raw: Raw): Raw & Tracked {
@@ -110,13 +125,14 @@ function trackedPart<Raw extends KubeObject>(kind: string, raw: Raw): Raw & Trac
   };
 }
 
-/** What is read of a tenant's pool: its class, its limits, its budgets, and which architectures it allows. */
+/** What is read of a tenant's pool: its class, its size and limits, its budgets, and which architectures it allows. */
 function tenantPoolSpec(spec: JsonObject = {}): JsonObject {
   const requirements = poolRequirements(spec)
     .filter(({ key }) => key === ARCHITECTURE_LABEL)
     .map(({ key, operator, values }) => ({ key, operator, values }));
   return {
     limits: spec.limits,
+    replicas: spec.replicas,
     disruption: { budgets: valueAt(spec, ['disruption', 'budgets']) },
     template: { spec: { nodeClassRef: { name: classOfPool({ spec }) }, requirements } },
   };
@@ -173,6 +189,20 @@ function readLaunch({ metadata, status }: RawClaim): Pick<Claim, 'since' | 'laun
   };
 }
 
+function readInitialized({ status }: RawClaim): Pick<Claim, 'initializedAt' | 'uninitialized'> {
+  const condition = findCondition(status?.conditions, 'Initialized');
+  if (!condition) return {};
+  const { reason, message = '', lastTransitionTime = '' } = condition;
+  return condition.status === 'True'
+    ? { initializedAt: Date.parse(lastTransitionTime) || undefined }
+    : { uninitialized: oneLine(`${reason}: ${message}`, MAX_QUOTE_LENGTH) };
+}
+
+const readLife = ({ spec = {} }: RawClaim): Pick<Claim, 'lifetimeSeconds' | 'hasGracePeriod'> => ({
+  lifetimeSeconds: durationSeconds(spec.expireAfter) || undefined,
+  hasGracePeriod: !!spec.terminationGracePeriod,
+});
+
 const parseInstanceId = (providerID = ''): string | undefined =>
   /^aws:\/\/.*\/(i-[0-9a-f]{8,17})$/.exec(providerID)?.[1];
 
@@ -201,6 +231,9 @@ export function toClaim(raw: RawClaim): Claim {
     pool: metadata.labels?.[NODE_POOL_LABEL],
     drifted: findCondition(status.conditions, 'Drifted')?.status === 'True',
     ...readLaunch(raw),
+    ...readInitialized(raw),
+    ...readLife(raw),
+    poolHash: annotations[POOL_HASH],
     hash: annotations[HASH],
     version: annotations[HASH_VERSION],
     terminatesAt: Date.parse(annotations[TERMINATION] ?? '') || undefined,

@@ -59,7 +59,7 @@ export interface Page<T> {
   readonly metadata: { resourceVersion?: string; continue?: string };
 }
 
-class AnswerTooLarge extends Failure {}
+export class AnswerTooLarge extends Failure {}
 
 /** Reads a response until it ends or passes the limit. `complete` says which. */
 async function readUpTo(

@@ -75,6 +75,7 @@ export const EVENTS = kind('v1', 'Event');
 export const PODS = kind('v1', 'Pod');
 export const NODES = kind('v1', 'Node');
 export const SERVICE_ACCOUNTS = kind('v1', 'ServiceAccount');
+export const DAEMON_SETS = kind('apps/v1', 'DaemonSet');
 export const DEPLOYMENTS = kind('apps/v1', 'Deployment');
 export const DISRUPTION_BUDGETS = kind('policy/v1', 'PodDisruptionBudget');
 export const PROMETHEUS_RULES = kind('monitoring.coreos.com/v1', 'PrometheusRule');

@@ -8,6 +8,7 @@ const replacementSchema = z.object({
   guard: z.boolean(),
   readySeconds: z.number(),
   settleSeconds: z.number(),
+  notBefore: z.optional(z.string()),
   windows: z.optional(
     z.array(z.object({ days: z.array(z.enum(DAYS)), start: z.string(), duration: z.number(), timeZone: z.string() })),
   ),
@@ -46,7 +47,9 @@ export const standaloneSchema = z.object({
   amis: z.optional(z.record(z.string(), z.string())),
 });
 
-export const CONFIG_FORMAT = 4;
+export const CONFIG_FORMAT = 5;
+/** An agent that is rendered with an earlier format knows nothing of the guard's marks on Nodes. */
+export const FIRST_FORMAT_WITH_MARKS = 4;
 
 /** `config.json` in the agent's ConfigMap. Every earlier format has a subset of these keys, and a later one is refused. */
 const agentConfigSchema = z.object({

@@ -65,6 +65,8 @@ export const ANNOTATIONS = {
   source: 'hcp-karpenter.dev/source',
   /** On a Node: where it stands in a replacement. */
   replacement: 'hcp-karpenter.dev/replacement',
+  /** On a Node, set to `true` by a tenant: the agent does not let it go. */
+  defer: 'hcp-karpenter.dev/defer',
   /** On a Node of a change that was rolled back. It is also the key of that Node's taint. */
   failed: 'hcp-karpenter.dev/failed',
   /** On a tenant's class: the fleet's class whose boot profile it gets. */

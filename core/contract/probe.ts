@@ -48,7 +48,16 @@ export const probeProgressSchema = z.object({
   deadline: z.string(),
   /** The index of the present trial, and the step that it has yet to pass. */
   trial: z.number(),
-  step: z.enum(['BootData', 'Class', 'Launch', 'ClientCertificate', 'Registration', 'ServingCertificate', 'NodeReady']),
+  step: z.enum([
+    'BootData',
+    'Class',
+    'Launch',
+    'ClientCertificate',
+    'Registration',
+    'ServingCertificate',
+    'NodeReady',
+    'Initialized',
+  ]),
   /** When Karpenter removes the present trial's node by itself. It is stored before the claim is created. */
   expiresAt: z.optional(z.string()),
   /** Whether the present trial's claim has been seen. It is never created a second time. */

@@ -25,6 +25,8 @@ export interface Replacement {
   readonly guard: boolean;
   readonly readySeconds: number;
   readonly settleSeconds: number;
+  /** Every node that was launched before this time is replaced. */
+  readonly notBefore?: string | undefined;
   readonly windows?: Window[] | undefined;
   readonly freezes?: Freeze[] | undefined;
 }

@@ -59,7 +59,10 @@ function launchSources(scope: IamScope): Statement[] {
   const isUsed = (type: string): boolean => type !== 'capacity-reservation' || launchResources.includes(type);
   const ownTag = { [`kubernetes.io/cluster/${scope.clusterName}`]: '*' };
   const ofCluster = (Object.keys(SOURCE_TYPES) as SourceType[]).map((type) => ({ type, tags: ownTag }));
-  const sources: LaunchSource[] = [...ofCluster, ...(scope.sources ?? [])].filter(({ type }) => isUsed(type));
+  const isCovered = (source: LaunchSource): boolean =>
+    'tags' in source && Object.keys(ownTag).some((key) => key in source.tags);
+  const further = scope.sources?.filter((source) => !isCovered(source)) ?? [];
+  const sources: LaunchSource[] = [...ofCluster, ...further].filter(({ type }) => isUsed(type));
   const from = (name: string, arns: string[], condition?: Condition): Statement[] =>
     arns.length ? [allow(`LaunchFrom${name}`, actions('ec2', LAUNCH), [...new Set(arns)], condition)] : [];
   const byTags = groupBy(

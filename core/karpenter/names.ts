@@ -7,6 +7,12 @@ export const NODE_POOL_LABEL = 'karpenter.sh/nodepool';
 export const HASH = 'karpenter.k8s.aws/ec2nodeclass-hash';
 export const HASH_VERSION = `${HASH}-version`;
 
+/** On a pool and its NodeClaims. A claim has drifted if the two differ. */
+export const POOL_HASH = 'karpenter.sh/nodepool-hash';
+
+/** Karpenter puts this taint on a node that it has begun to replace. */
+export const DISRUPTED_TAINT = 'karpenter.sh/disrupted';
+
 /** On a NodeClaim: the time after which Karpenter stops waiting for disruption budgets and for pods to end. */
 export const TERMINATION = 'karpenter.sh/nodeclaim-termination-timestamp';
 

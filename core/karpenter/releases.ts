@@ -65,6 +65,8 @@ export interface Capabilities {
   readonly limitsNodesOfAnyPool: boolean;
   /** Whether it can schedule pods by their dynamic resource claims, and then reads the API resource.k8s.io. */
   readonly readsResourceClaims: boolean;
+  /** Whether a pod's do-not-disrupt may be a duration. */
+  readonly readsDisruptionDurations: boolean;
   /** Whether upstream has stopped making fixes for it. */
   readonly hasEnded: boolean;
   readonly gates: readonly string[];
@@ -99,6 +101,7 @@ const FIRST_RELEASE: Capabilities = {
   launchResources: [],
   limitsNodesOfAnyPool: false,
   readsResourceClaims: false,
+  readsDisruptionDurations: false,
   hasEnded: true,
   gates: ['SpotToSpotConsolidation'],
   providerGates: [],
@@ -167,7 +170,7 @@ const CHANGES: Record<string, Partial<Capabilities>> = {
     launchResources: ['capacity-reservation', 'placement-group'],
   },
   '1.11': { limitsNodesOfAnyPool: true },
-  '1.12': { hashesCa: true },
+  '1.12': { hashesCa: true, readsDisruptionDurations: true },
   '1.13': { newestOpenShift: 23 },
   '1.14': {
     hasEnded: false,

@@ -62,16 +62,24 @@ const SAME_KARPENTER: Rule = {
     `karpenter.version becomes ${now.config?.karpenterVersion} in ${names}, but images.karpenter is still the same image, so the old Karpenter would go on running. Change its tag or digest too.`,
 };
 
+const FUTURE_RENEWAL: Rule = {
+  isBroken: ({ now }) => Date.parse(now.config?.replacement?.notBefore ?? '') > Date.now(),
+  message: (names, { now }) =>
+    `replacement.notBefore of ${names} is ${now.config?.replacement?.notBefore}, which is still to come. It would pass every ring unseen, and then replace nodes everywhere at once. Give a time that has passed, and use replacement.windows to say when nodes go.`,
+};
+
 /** A message for each reason why these changes cannot be published. */
 export function findRefusals(plans: readonly ClusterPlan[]): string[] {
   const clusters = plans.flatMap(({ change, sides }): Continuing[] => {
     const before = change.before ?? change.formerly?.entry;
     return sides && before && change.after ? [{ ...sides, change, before, after: change.after }] : [];
   });
-  const broken = [SECOND_TREE, OTHER_REGION, SAME_AGENT, SAME_KARPENTER].flatMap(({ isBroken, message }) => {
-    const own = clusters.filter(isBroken);
-    return own[0] ? [message(listSome(own.map(({ change }) => change.subject)), own[0])] : [];
-  });
+  const broken = [SECOND_TREE, OTHER_REGION, SAME_AGENT, SAME_KARPENTER, FUTURE_RENEWAL].flatMap(
+    ({ isBroken, message }) => {
+      const own = clusters.filter(isBroken);
+      return own[0] ? [message(listSome(own.map(({ change }) => change.subject)), own[0])] : [];
+    },
+  );
   const rerendered = clusters.map(({ change: { subject, defaulted = [] }, before, after, old }) => ({
     name: subject,
     defaulted,

@@ -1,5 +1,6 @@
 // How a cluster is doing with the revision that a rollout gave it.
 import type { LedgerEntry } from '../../core/contract/ledger.ts';
+import { findReason } from '../../core/contract/reasons.ts';
 import { findCondition } from '../../clients/kube/resources.ts';
 import { checkStateReached } from '../observe/drained.ts';
 import type { Observation } from '../observe/observer.ts';
@@ -21,14 +22,6 @@ export interface ClusterHealth {
 
 const SEE_ENGINE = "Remedy: See the cluster's Application or Kustomization.";
 
-/** These faults lie outside the rendered files. */
-const FOREIGN_FAULTS = [
-  'GuestUnreachable',
-  'ManagementUnreachable',
-  'BuiltInKarpenter',
-  'Adopting',
-  'AutoNodeLeftovers',
-];
 const STOPPED = ['Paused', 'Deleting'];
 
 /** The condition that keeps a cluster from being Ready, with its remedy. */
@@ -44,7 +37,7 @@ export const isStopped = (row: ClusterStatus): boolean =>
 function judgeUnready(row: ClusterStatus): ClusterHealth['state'] {
   const ready = findCondition(row.conditions, 'Ready');
   const isReported = row.agentAlive && ready?.status === 'False' && ready.reason === row.reason;
-  return isReported && !FOREIGN_FAULTS.includes(row.reason) ? 'failing' : 'silent';
+  return isReported && findReason(row.reason)?.blame === 'change' ? 'failing' : 'silent';
 }
 
 export function assessHealth({ revision, entry: { state } }: FleetCluster, { row, error }: Observation): ClusterHealth {

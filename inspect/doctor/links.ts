@@ -8,6 +8,7 @@ import { amiExists, instancesClaimed, roleAssumable, selectorsMatch } from './aw
 import { certificates } from './certificates.ts';
 import { noLeaks, upgradesGated } from './hosted-links.ts';
 import { fail, pass, type Link } from './link.ts';
+import { noStrayMarks } from './stray-marks.ts';
 import { synced } from './synced.ts';
 
 const running =
@@ -103,6 +104,7 @@ export const LINKS: Record<string, LinkDefinition> = {
   'nodes-joining': { condition: 'NodesJoining' },
   instances: { check: instancesClaimed },
   replacement: { condition: 'ReplacementHealthy' },
+  marks: { check: noStrayMarks },
   'nothing-stuck': { condition: 'NothingStuck' },
   teardown: { condition: 'TeardownHealthy' },
   leaks: { check: noLeaks },

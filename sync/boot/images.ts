@@ -62,11 +62,7 @@ export class ImageCheck {
         .map(([architecture, id]) => imageFault(id, architecture, images))
         .find(Boolean);
       if (!fault) return good('Verified', 'The userData is valid, and EC2 has the AMI.');
-      return bad(
-        fault.reason,
-        fault.message,
-        "Check the release's image for this region, and that the account may use it. The classes keep their last good values.",
-      );
+      return bad(fault.reason, fault.message);
     } catch (error) {
       // An earlier no stands until EC2 says yes.
       return last?.status === 'False'

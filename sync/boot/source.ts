@@ -76,7 +76,6 @@ export function readUserData(name: string, secret: BootSecret | undefined, remed
     problem: bad(
       'UserDataTooLarge',
       `The userData in the Secret ${name} has ${size} bytes, and EC2 takes ${MAX_USER_DATA_BYTES}.`,
-      'Shorten the CA bundle or the noProxy list in it.',
     ),
   };
 }

@@ -6,7 +6,7 @@ import { BlockerSearch } from '../blocker-search.ts';
 import type { Context } from '../context.ts';
 import type { Pool } from '../../clients/guest/objects.ts';
 import { isTenantsPool } from '../../clients/guest/ownership.ts';
-import { good, joinWarnings, type Verdict } from '../verdict.ts';
+import { good, joinWarnings, warning, type Verdict } from '../verdict.ts';
 import { poolsLaunchingFrom, type Disposal } from './leftovers.ts';
 import { retiringSince } from './retirement.ts';
 
@@ -43,10 +43,9 @@ export class LeftoverReport {
       claims.flatMap(({ node }) => node ?? []),
     );
     if (!cause) return undefined;
-    return good(
+    return warning(
       'RetirementStalled',
       `The pool ${listSome(names)} has left the fleet, and still has ${count(claims.length, 'node')}: ${cause}.`,
-      'Mend that, and the pool goes once it is empty. To delete it with its nodes, set teardown.retireSeconds.',
     );
   }
 
@@ -66,10 +65,9 @@ export class LeftoverReport {
         .map(({ metadata }) => `${name} (by the pool ${metadata.name})`),
     );
     if (!uses.length) return undefined;
-    return good(
+    return warning(
       'ClassInUse',
       `These classes have left the fleet, and stay with the default boot data while a tenant uses them: ${listSome(uses)}.`,
-      'Have the tenant move its pool to another class, or put the class back into the fleet.',
     );
   }
 }

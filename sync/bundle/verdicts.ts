@@ -5,25 +5,18 @@ import { count, listSome } from '../../core/base/text.ts';
 import { ANNOTATIONS, NAMES } from '../../core/contract/names.ts';
 import { CRDS, NODE_POOLS } from '../../clients/kube/resources.ts';
 import { isTenantKind } from '../../clients/guest/ownership.ts';
-import { bad, good, type Verdict } from '../verdict.ts';
-import { Contested, CONTESTED_REMEDY } from '../write-guard.ts';
+import { bad, good, warning, type Verdict } from '../verdict.ts';
+import { Contested } from '../write-guard.ts';
 import { addedFields } from '../../clients/guest/compare.ts';
 import type { BundlePlan, KindCache, Stuck } from './plan.ts';
-
-const RENDER_AGAIN = 'Render and sync it again, with the release that the agent runs.';
 
 export const BUNDLE_MISSING = bad(
   'BundleMissing',
   `The ConfigMap ${NAMES.bundle} does not exist, so the guest is left as it is.`,
-  "Sync the cluster's directory, with Kustomize.",
 );
 
 export const bundleInvalid = (error: string): Verdict =>
-  bad(
-    'BundleInvalid',
-    `The ConfigMap ${NAMES.bundle} cannot be used, so the guest is left as it is. ${error}`,
-    RENDER_AGAIN,
-  );
+  bad('BundleInvalid', `The ConfigMap ${NAMES.bundle} cannot be used, so the guest is left as it is. ${error}`);
 
 export function nameTaken(titles: readonly string[]): Verdict {
   const [title = ''] = titles;
@@ -45,19 +38,11 @@ export function nameTaken(titles: readonly string[]): Verdict {
 }
 
 export const fieldsInUse = (title: string, fields: readonly string[]): Verdict =>
-  bad(
-    'FieldInUse',
-    `${title} is kept as it is, because the new one would lose ${listSome(fields)}.`,
-    'Remove those fields, or go back to the newer karpenter.version.',
-  );
+  bad('FieldInUse', `${title} is kept as it is, because the new one would lose ${listSome(fields)}.`);
 
 export function applyFailed(title: string, error: unknown): Verdict {
-  if (error instanceof Contested) return bad('FieldContested', error.message, CONTESTED_REMEDY);
-  return bad(
-    'ApplyFailed',
-    `Cannot apply ${title}: ${describeError(error)}`,
-    'Correct the object in the fleet directory, or what refuses it in the guest.',
-  );
+  if (error instanceof Contested) return bad('FieldContested', error.message);
+  return bad('ApplyFailed', `Cannot apply ${title}: ${describeError(error)}`);
 }
 
 /** For objects of the bundle that someone has deleted, and that a finalizer holds. */
@@ -87,7 +72,7 @@ export function settledVerdict({ deliverable, unsupported }: BundlePlan<KindCach
   });
   if (added.length) {
     const message = `${applied} Others have added ${listSome(added)}. Taking that away could replace nodes, so it stays.`;
-    return good('FieldsAdded', message, 'Add the field to the fleet directory, or remove it in the guest.');
+    return warning('FieldsAdded', message);
   }
   return unsupported.length
     ? good('AppliedInPart', `${applied} It is too old for the admission policy.`)

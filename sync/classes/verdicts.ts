@@ -3,7 +3,7 @@ import { HOUR_MS } from '../../core/base/clock.ts';
 import { describeError } from '../../core/base/errors.ts';
 import { count, listSome } from '../../core/base/text.ts';
 import { bad, good, unknown, type Verdict } from '../verdict.ts';
-import { Contested, CONTESTED_REMEDY } from '../write-guard.ts';
+import { Contested } from '../write-guard.ts';
 
 /** HyperShift issues a token every 5.5 hours, and each lives for 11. */
 const STALE_TOKEN_MS = 7 * HOUR_MS;
@@ -11,11 +11,7 @@ const STALE_TOKEN_MS = 7 * HOUR_MS;
 /** `waits` names each class whose rotation is postponed, with what it waits for. */
 export function tokenVerdict(issuedAt: string | undefined, waits: readonly string[], now: number): Verdict {
   if (issuedAt && now - Date.parse(issuedAt) > STALE_TOKEN_MS) {
-    return bad(
-      'TokenStale',
-      'The ignition token in the classes is over 7 hours old, and dies at 11.',
-      "Check that HyperShift's NodePool is not paused, and see the other conditions.",
-    );
+    return bad('TokenStale', 'The ignition token in the classes is over 7 hours old, and dies at 11.');
   }
   if (waits.length) return good('Postponed', `A rotation is waiting: ${listSome(waits)}.`);
   return good('Current', 'No rotation is waiting.');
@@ -32,12 +28,8 @@ interface ClassesState {
 }
 
 export function patchFailed(classes: readonly string[], error: unknown): Verdict {
-  if (error instanceof Contested) return bad('FieldContested', error.message, CONTESTED_REMEDY);
-  return bad(
-    'PatchFailed',
-    `Cannot patch ${listSome(classes.toSorted())}: ${describeError(error)}`,
-    'Correct the class, or the admission rule that refuses the write.',
-  );
+  if (error instanceof Contested) return bad('FieldContested', error.message);
+  return bad('PatchFailed', `Cannot patch ${listSome(classes.toSorted())}: ${describeError(error)}`);
 }
 
 /** Undefined while writes are under way and none has failed: the last verdict then stands for a while. */

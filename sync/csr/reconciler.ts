@@ -11,7 +11,7 @@ import { reasonToSkip, type Context } from '../context.ts';
 import type { Claim } from '../../clients/guest/objects.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
 import { metrics } from '../metrics.ts';
-import { bad, good, unknown, type Verdict } from '../verdict.ts';
+import { bad, good, unknown, warning, type Verdict } from '../verdict.ts';
 import { approvalCondition, toCachedRequest, type Approval, type PendingRequest } from './cached.ts';
 import {
   checkRequest,
@@ -52,10 +52,9 @@ export interface CertificateState {
 
 const getRequestName = ({ applicant }: Case): string => applicant.csr.metadata.name;
 
-const FLOODED = good(
+const FLOODED = warning(
   'TooManyPending',
   "Over 100 more node requests are pending than the cluster has nodes. Only those that name a claim's instance are checked.",
-  'Find what makes them, and delete them.',
 );
 
 export class CsrReconciler implements Reconciler {
@@ -132,14 +131,7 @@ export class CsrReconciler implements Reconciler {
       .flatMap(([name, { detail }]) => (detail.refusal ? [`${name} (${detail.refusal.reason})`] : []));
     if (!refused.length) return { retryInMs, verdict: good('Handled', "No request of Karpenter's nodes is refused.") };
     const message = `Left pending: ${count(refused.length, 'request')}: ${listSome(refused.sort(), 3)}.`;
-    return {
-      retryInMs,
-      verdict: good(
-        'SomeRefused',
-        message,
-        'If the node is genuine, delete its NodeClaim, and Karpenter launches another.',
-      ),
-    };
+    return { retryInMs, verdict: warning('SomeRefused', message) };
   }
 
   /** Checks a batch, and returns how many are left. The nodes take turns, so that many requests in one name delay no other. */

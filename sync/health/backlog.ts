@@ -5,11 +5,13 @@ import { count, byText, oneLine } from '../../core/base/text.ts';
 import { describeDrift, type Backlog, type Drift, type Troubles } from '../../core/contract/census.ts';
 import { isTenantsClass, isTenantsPool } from '../../clients/guest/ownership.ts';
 import { EVENTS, PODS, type KubeObject } from '../../clients/kube/resources.ts';
-import { findNodeBlocker, type Pod } from '../blockers.ts';
+import type { WarningReason } from '../../core/contract/reasons.ts';
+import { DO_NOT_DISRUPT } from '../../core/karpenter/names.ts';
+import { findNodeBlocker } from '../blockers.ts';
 import { reasonNotToAssess, type Context } from '../context.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
 import type { ClaimedNode } from '../replacement/guard.ts';
-import { good, joinWarnings, type Verdict } from '../verdict.ts';
+import { good, joinWarnings, warning, type Verdict } from '../verdict.ts';
 import { explainDrift, takeCensus } from './census.ts';
 
 const MAX_EXAMPLES = 5;
@@ -36,39 +38,31 @@ const toTroubles = (amount: number, examples: readonly Example[]): Troubles | un
     ? { count: amount, examples: examples.slice(0, MAX_EXAMPLES).map(({ name, why }) => ({ name, why })) }
     : undefined;
 
+/**
+ * Whether an Event DisruptionBlocked names something that a person could lift. Karpenter also writes one for a node that is
+ * leaving or about to get a pod, and for the agent's own hold, which the Event outlasts.
+ */
+export function namesBlocker(message: string, isKeptByTenant: boolean): boolean {
+  if (message.includes(DO_NOT_DISRUPT)) return isKeptByTenant || /\bpod\b/i.test(message);
+  return !/deleting|marked for deletion|nominated/i.test(message);
+}
+
 export function judgeBacklog(
   { pendingPods, blockedNodes, stuckNodes }: Backlog,
   drift: Drift | undefined,
   now: number,
 ): Verdict {
-  const warn = (
-    reason: string,
-    troubles: Troubles | undefined,
-    words: (amount: number) => string,
-    remedy: string,
-  ): Verdict[] =>
+  const warn = (reason: WarningReason, troubles: Troubles | undefined, words: (amount: number) => string): Verdict[] =>
     troubles
-      ? [good(reason, `${words(troubles.count)} ${troubles.examples[0]?.name}: ${troubles.examples[0]?.why}.`, remedy)]
+      ? [warning(reason, `${words(troubles.count)} ${troubles.examples[0]?.name}: ${troubles.examples[0]?.why}.`)]
       : [];
-  const unblock = 'Have the owner of that pod or budget lift it.';
   const isOld = drift && now - Date.parse(drift.since) > OLD_DRIFT_MS;
   const warnings = [
-    ...warn(
-      'PodsUnplaced',
-      pendingPods,
-      (n) => `Karpenter cannot place ${count(n, 'pod')}.`,
-      "Raise the pool's limits or widen its requirements, or correct the pod.",
-    ),
-    ...warn('NodesStuck', stuckNodes, (n) => `Draining for too long: ${count(n, 'node')}.`, unblock),
-    ...warn('NodesBlocked', blockedNodes, (n) => `Drifted and blocked: ${count(n, 'node')}.`, unblock),
+    ...warn('PodsUnplaced', pendingPods, (n) => `Karpenter cannot place ${count(n, 'pod')}.`),
+    ...warn('NodesStuck', stuckNodes, (n) => `Draining for too long: ${count(n, 'node')}.`),
+    ...warn('NodesBlocked', blockedNodes, (n) => `Drifted and blocked: ${count(n, 'node')}.`),
     ...(isOld
-      ? [
-          good(
-            'DriftOld',
-            `Nodes have been drifted since ${drift.since}, by ${describeDrift(drift)}.`,
-            "See the pools' budgets, the windows, and the nodes that are blocked.",
-          ),
-        ]
+      ? [warning('DriftOld', `Nodes have been drifted since ${drift.since}, by ${describeDrift(drift)}.`)]
       : []),
   ];
   return joinWarnings(warnings) ?? good('NothingStuck', 'No pod waits in vain for a node, and no node is stuck.');
@@ -124,7 +118,7 @@ export class BacklogReconciler implements Reconciler {
   }
 
   async #findBacklog(nodes: readonly ClaimedNode[]): Promise<Backlog> {
-    const { guest, clock, checkIntervalMs } = this.context;
+    const { clock, checkIntervalMs } = this.context;
     const stuck = nodes.filter(
       ({ claim }) =>
         clock.now() - Date.parse(claim.metadata.deletionTimestamp ?? '') > STUCK_AFTER_CHECKS * checkIntervalMs,
@@ -134,7 +128,7 @@ export class BacklogReconciler implements Reconciler {
     for (const name of names.slice(0, MAX_EXAMPLES))
       examples.push({
         name,
-        why: (await findNodeBlocker(guest, name)) ?? "no budget or pod blocks it, so see Karpenter's log",
+        why: (await findNodeBlocker(this.context, name)) ?? "no budget or pod blocks it, so see Karpenter's log",
       });
     return {
       pendingPods: await this.#findPendingPods(),
@@ -169,7 +163,7 @@ export class BacklogReconciler implements Reconciler {
     const events = await this.#readEvents('involvedObject.kind=Pod,reason=FailedScheduling,source=karpenter');
     if (!events.length) return undefined;
     const waiting = new Set<string>();
-    for await (const { items } of this.context.guest.informers.client.pages<Pod>(PODS, {
+    for await (const { items } of this.context.guest.informers.client.pages<KubeObject>(PODS, {
       fieldSelector: 'spec.nodeName=',
     })) {
       for (const { metadata } of items) waiting.add(`${metadata.namespace}/${metadata.name}`);
@@ -181,15 +175,18 @@ export class BacklogReconciler implements Reconciler {
     return toTroubles(pods.length, pods);
   }
 
-  /** Karpenter also reports the agent's own holds, and nodes that it merely cannot consolidate. Neither counts. */
+  /** Karpenter also reports the nodes that it merely cannot consolidate. Those do not count. */
   async #findBlockedNodes(nodes: readonly ClaimedNode[]): Promise<Troubles | undefined> {
-    const due = new Set(
+    const due = new Map(
       nodes
-        .filter(({ claim, node }) => claim.drifted && (node.isKeptByTenant || !node.isUndisruptable))
-        .map(({ node }) => node.metadata.name),
+        .filter(({ claim }) => claim.drifted && !claim.metadata.deletionTimestamp)
+        .filter(({ node }) => node.isKeptByTenant || !node.isUndisruptable)
+        .map(({ node }) => [node.metadata.name, node]),
     );
     const events = due.size ? await this.#readEvents('involvedObject.kind=Node,reason=DisruptionBlocked') : [];
-    const blocked = events.filter(({ name }) => due.has(name));
+    const blocked = events.filter(
+      ({ name, why }) => due.has(name) && namesBlocker(why, !!due.get(name)?.isKeptByTenant),
+    );
     return toTroubles(blocked.length, blocked);
   }
 }

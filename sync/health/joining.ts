@@ -4,7 +4,7 @@ import { MINUTE_MS } from '../../core/base/clock.ts';
 import { count } from '../../core/base/text.ts';
 import type { CertificateState } from '../csr/reconciler.ts';
 import type { Claim } from '../../clients/guest/objects.ts';
-import { bad, good, joinWarnings, type Verdict } from '../verdict.ts';
+import { bad, good, joinWarnings, warning, type Verdict } from '../verdict.ts';
 
 /** Karpenter launches a claim within seconds, and gives up after 5 minutes. */
 const LAUNCH_LIMIT_MS = 2 * MINUTE_MS;
@@ -15,17 +15,8 @@ const REFUSAL_GRACE_MS = 2 * MINUTE_MS;
 /** How long a pool's failure is held against its later claims. */
 const MEMORY_MS = 30 * MINUTE_MS;
 
-const REMEDIES = {
-  LaunchFailed:
-    "Until that claim goes, Karpenter launches nothing in any pool. Check its class and the role's permissions, or delete the claim and its pool.",
-  ClientCertificateMissing:
-    "If no request came, see the instance's console output: it has to reach the ignition server and the API server. Otherwise run hcp-karpenter doctor.",
-  NodeNotRegistered: "See the kubelet's log on the instance, and Karpenter's.",
-  ServingCertificateMissing: 'Run hcp-karpenter doctor, which shows the request and the check that it fails.',
-};
-
 export interface JoinFailure {
-  readonly step: keyof typeof REMEDIES;
+  readonly step: 'LaunchFailed' | 'ClientCertificateMissing' | 'NodeNotRegistered' | 'ServingCertificateMissing';
   readonly message: string;
   readonly pool: string;
   /** When the claim that failed was made or launched. */
@@ -102,27 +93,14 @@ export interface JoinFacts {
 export function joiningVerdict({ failures, fleetPools, shortage }: JoinFacts): Verdict {
   // Karpenter waits until every claim has an instance, so one that cannot launch stops all pools, whoever made it.
   const [serious, tenants] = partition(failures, ({ step, pool }) => step === 'LaunchFailed' || fleetPools.has(pool));
-  const first = serious.find(({ step }) => step === 'LaunchFailed') ?? serious[0];
+  const launches = serious.filter(({ step }) => step === 'LaunchFailed');
+  const first = launches.find(({ pool }) => fleetPools.has(pool)) ?? launches[0] ?? serious[0];
   if (first) {
     const others = serious.length > 1 ? ` ${count(serious.length, 'claim')} fail in all.` : '';
-    return bad(first.step, first.message + others, REMEDIES[first.step]);
+    return bad(fleetPools.has(first.pool) ? first.step : 'TenantLaunchFailed', first.message + others);
   }
   const warnings: Verdict[] = [];
-  if (shortage)
-    warnings.push(
-      good(
-        'InsufficientCapacity',
-        `EC2 has had no capacity: ${shortage}`,
-        'Allow more instance types or zones in the pool.',
-      ),
-    );
-  if (tenants[0])
-    warnings.push(
-      good(
-        'TenantNodesNotJoining',
-        `In a pool of the tenant's: ${tenants[0].message}`,
-        "This is the tenant's to mend.",
-      ),
-    );
+  if (shortage) warnings.push(warning('InsufficientCapacity', `EC2 has had no capacity: ${shortage}`));
+  if (tenants[0]) warnings.push(warning('TenantNodesNotJoining', `In a pool of the tenant's: ${tenants[0].message}`));
   return joinWarnings(warnings) ?? good('Joining', 'No claim is failing.');
 }

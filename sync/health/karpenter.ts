@@ -18,12 +18,7 @@ interface Lease extends KubeObject {
 /** What the Deployment alone shows to be wrong. */
 function deploymentFault(deployment: DeploymentState | undefined, namespace: string): Verdict | undefined {
   const remedy = `See: kubectl -n ${namespace} describe pod -l ${LABELS.name}=${NAMES.karpenter}`;
-  if (!deployment)
-    return bad(
-      'DeploymentMissing',
-      `The Deployment ${NAMES.karpenter} does not exist.`,
-      "Sync the cluster's directory.",
-    );
+  if (!deployment) return bad('DeploymentMissing', `The Deployment ${NAMES.karpenter} does not exist.`);
   if (deployment.stalled)
     return bad('RolloutStalled', `Karpenter's rollout has stalled: ${deployment.stalled}`, remedy);
   return deployment.available ? undefined : bad('NoAvailablePod', 'Karpenter has no available pod.', remedy);
@@ -48,11 +43,7 @@ export function leaseVerdict(
       ? unknown('AwaitingNewLeader', "Karpenter's Lease is still that of a pod from before the last rollout.")
       : good('Available', 'Karpenter runs, and renews its Lease.');
   const since = renewTime ? `has not renewed its Lease since ${renewTime}` : 'holds no Lease';
-  return bad(
-    'LeaseStale',
-    `Karpenter has a pod, but ${since} in the guest.`,
-    "See Karpenter's log: it may not reach the guest, or its token may be refused.",
-  );
+  return bad('LeaseStale', `Karpenter has a pod, but ${since} in the guest.`);
 }
 
 export class KarpenterHealth implements Reconciler {

@@ -12,7 +12,7 @@ import { reasonNotToAssess, type Context } from '../context.ts';
 import type { NodeClass, Pool } from '../../clients/guest/objects.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
 import { isProbeObject, classifyOwnership, formatTitle, type Tracked } from '../../clients/guest/ownership.ts';
-import { bad, good, joinWarnings, unknown, type Verdict } from '../verdict.ts';
+import { bad, good, joinWarnings, unknown, warning, type Verdict } from '../verdict.ts';
 import { tallyPools } from './pool-counts.ts';
 import { ReadinessMemory } from './readiness-memory.ts';
 
@@ -20,13 +20,6 @@ interface Trouble {
   readonly reason: 'NodeClassNotReady' | 'NodePoolNotReady' | 'ArchitectureWithoutAMI' | 'WaitingForKarpenter';
   readonly text: string;
 }
-
-const REMEDIES: Record<Trouble['reason'], string> = {
-  NodeClassNotReady: "See the class's conditions, and Karpenter's log.",
-  NodePoolNotReady: "See the pool's conditions, and Karpenter's log.",
-  ArchitectureWithoutAMI: "Add it to nodes.architectures, or correct the pool's requirements.",
-  WaitingForKarpenter: "See Karpenter's log.",
-};
 
 function readinessTrouble(
   title: string,
@@ -95,47 +88,26 @@ function findWarnings(facts: PoolFacts): Verdict[] {
   const warnings: Verdict[] = [];
   const tenant = findTroubles(facts, 'tenant').filter(({ reason }) => reason !== 'WaitingForKarpenter');
   if (tenant.length)
-    warnings.push(
-      good(
-        'TenantObjectsNotReady',
-        `Of the tenant's own: ${describeTroubles(tenant)}`,
-        "This is the tenant's to mend.",
-      ),
-    );
+    warnings.push(warning('TenantObjectsNotReady', `Of the tenant's own: ${describeTroubles(tenant)}`));
   const full = pools.filter(({ metadata }) => !metadata.annotations?.[ANNOTATIONS.retiring]).flatMap(limitsReached);
-  if (full.length)
-    warnings.push(
-      good('LimitReached', `At its limit: ${listSome(full)}.`, "Raise the pool's limits, if it should grow."),
-    );
+  if (full.length) warnings.push(warning('LimitReached', `At its limit: ${listSome(full)}.`));
   const partly = pools.filter((pool) => {
     const [withAmi, without] = partition(listArchitectures(pool) ?? [], (each) => architectures.includes(each));
     return withAmi.length > 0 && without.length > 0;
   });
   if (partly.length) {
     const names = listSome(partly.map(({ metadata }) => metadata.name));
-    warnings.push(
-      good(
-        'ArchitectureUnused',
-        `There is an AMI for only one of the architectures of: ${names}.`,
-        REMEDIES.ArchitectureWithoutAMI,
-      ),
-    );
+    warnings.push(warning('ArchitectureUnused', `There is an AMI for only one of the architectures of: ${names}.`));
   }
-  if (!pools.length)
-    warnings.push(
-      good(
-        'NoNodePools',
-        'The guest has no NodePool, so Karpenter launches nothing.',
-        'Add one to the fleet, or in the guest.',
-      ),
-    );
+  if (!pools.length) warnings.push(warning('NoNodePools', 'The guest has no NodePool, so Karpenter launches nothing.'));
   return warnings;
 }
 
 function poolsVerdict(facts: PoolFacts): Verdict {
-  const [waiting, broken] = partition(findTroubles(facts, 'fleet'), ({ reason }) => reason === 'WaitingForKarpenter');
-  if (broken[0]) return bad(broken[0].reason, describeTroubles(broken), REMEDIES[broken[0].reason]);
-  if (waiting[0]) return unknown(waiting[0].reason, describeTroubles(waiting));
+  const troubles = findTroubles(facts, 'fleet');
+  const broken = troubles.flatMap(({ reason, text }) => (reason === 'WaitingForKarpenter' ? [] : { reason, text }));
+  if (broken[0]) return bad(broken[0].reason, describeTroubles(broken));
+  if (troubles[0]) return unknown(troubles[0].reason, describeTroubles(troubles));
   return joinWarnings(findWarnings(facts)) ?? good('Ready', "The fleet's pools and classes are Ready.");
 }
 

@@ -46,11 +46,7 @@ const CURRENT = good('Current', `The Secret ${NAMES.access} is current.`);
 
 /** A guest that refuses even new tokens gets further ones at this interval. */
 const REMINT_MS = 15_000;
-const REJECTED = bad(
-  'TokensRejected',
-  'The guest refuses the tokens that it has just issued for Karpenter.',
-  "Check that all of the guest's API servers have the same service account signing key.",
-);
+const REJECTED = bad('TokensRejected', 'The guest refuses the tokens that it has just issued for Karpenter.');
 
 export class AccessReconciler implements Reconciler {
   readonly name = 'access';

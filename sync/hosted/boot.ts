@@ -70,7 +70,6 @@ function poolProblem(pool: WatchedPool): Verdict | undefined {
     return bad(
       'NodePoolMissing',
       `The HyperShift NodePool ${pool.name} does not exist, so nothing renews its userData.`,
-      "Sync the cluster's directory.",
     );
   if (state.goesBack || state.metadata.deletionTimestamp)
     return unknown(
@@ -84,7 +83,6 @@ function poolProblem(pool: WatchedPool): Verdict | undefined {
   return bad(
     'NodePoolRefused',
     `HyperShift has stopped at the NodePool ${pool.name}, and no longer renews its userData. ${state.refusal}`,
-    'Correct it within 11 hours, after which no node can join. A node release may not be newer than the control plane.',
   );
 }
 

@@ -10,7 +10,7 @@ import { ownedMetadata } from '../config-map.ts';
 import { reasonToSkip, type Context } from '../context.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
 import { metrics } from '../metrics.ts';
-import { good } from '../verdict.ts';
+import { good, warning } from '../verdict.ts';
 import type { ControlPlane } from './control-plane.ts';
 
 const KEY = 'subnetIDs';
@@ -45,11 +45,7 @@ export class SubnetReconciler implements Reconciler {
     if (!foreign.length) return { verdict: good('Published', message) };
     return {
       retryInMs: RECHECK_MS,
-      verdict: good(
-        'PublishedInPart',
-        `${message} Not in the cluster's VPC: ${listSome(foreign)}.`,
-        "Narrow the classes' subnetSelectorTerms.",
-      ),
+      verdict: warning('PublishedInPart', `${message} Not in the cluster's VPC: ${listSome(foreign)}.`),
     };
   }
 

@@ -64,7 +64,11 @@ export const WRITES = {
   bootPools: { what: 'Delete boot pools that have left Git, or that have to go back a minor', modes: ['active'] },
   labelNodes: { what: 'Label nodes as HyperShift does its own', modes: ['active'] },
   holdNodes: { what: 'Hold nodes and let them go, and tell the tenant', modes: ['active', 'held'] },
-  unblockRollback: { what: 'In a rollback, delete a pod that the failed change broke', modes: ['active'] },
+  renewNodes: { what: 'Drift a node for notBefore, or before it expires in a closed time', modes: ['active'] },
+  unblockRollback: {
+    what: 'Delete a pod that a failed change broke, or a claim of it that never initialized',
+    modes: ['active'],
+  },
   liftHolds: { what: 'Take its holds off all nodes', modes: ['standing-down', 'detached'] },
   subnets: { what: 'Publish subnets', modes: ['active'] },
   addFinalizer: { what: 'Add the finalizer', modes: ['active'] },

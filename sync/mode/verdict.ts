@@ -4,7 +4,7 @@ import { describeHold, type Hold } from '../../core/contract/hold.ts';
 import { NAMES } from '../../core/contract/names.ts';
 import type { Adoption } from '../../core/contract/status.ts';
 import { describeAdoption } from '../adoption/decide.ts';
-import { bad, good, unknown, type Verdict } from '../verdict.ts';
+import { bad, good, unknown, warning, type Verdict } from '../verdict.ts';
 import type { Mode } from './modes.ts';
 
 interface Details {
@@ -24,23 +24,17 @@ interface Details {
 }
 
 function handingOver({ awaited }: Details): Verdict {
-  if (awaited)
-    return bad(
-      'Adopting',
-      `Our Karpenter is stopped for the hand-over, which waits for ${awaited}.`,
-      'If this lasts, see to what it waits for.',
-    );
+  if (awaited) return bad('Adopting', `Our Karpenter is stopped for the hand-over, which waits for ${awaited}.`);
   return bad(
     'AutoNodeLeftovers',
     'AutoNode has gone, but its nodes have not been handed over. Our Karpenter stays stopped, since it would replace them all.',
-    'Run hcp-karpenter adopt for this cluster, and publish. Or turn AutoNode on again.',
   );
 }
 
 function atWork({ adoption, leftovers }: Details): Verdict {
   const message = ['The agent is at work.', describeAdoption(adoption) ?? []].flat().join(' ');
   if (!leftovers) return good('Active', message);
-  return good(
+  return warning(
     'AutoNodeObjectsIgnored',
     `${message} The guest has AutoNode's admission policy, or a class that one of its objects owns, although AutoNode does not run.`,
     `In the guest, delete the ValidatingAdmissionPolicy ${AUTO_NODE_POLICY}, and the classes' owner references.`,
@@ -49,34 +43,23 @@ function atWork({ adoption, leftovers }: Details): Verdict {
 
 function pausedVerdict({ pausedUntil }: Details): Verdict {
   const until = Number.isFinite(pausedUntil) ? ` until ${isoTime(pausedUntil)}` : '';
-  return bad(
-    'Paused',
-    `The cluster is paused${until}. Only credentials and tokens are renewed, and nodes approved.`,
-    'Remove spec.pausedUntil from the HostedCluster.',
-  );
+  return bad('Paused', `The cluster is paused${until}. Only credentials and tokens are renewed, and nodes approved.`);
 }
 
 const VERDICTS: Record<Mode, (details: Details) => Verdict> = {
   active: atWork,
   waiting: () => unknown('Waiting', 'Waiting for the management cluster.'),
-  deleting: () => bad('Deleting', 'The cluster is being deleted.', 'See the condition TeardownHealthy.'),
+  deleting: () => bad('Deleting', 'The cluster is being deleted.'),
   draining: ({ drained }) =>
-    drained
-      ? bad('Drained', 'The cluster is drained.', 'Remove it from the fleet, or set state: active.')
-      : bad('Draining', 'The cluster is draining.', 'See the condition TeardownHealthy.'),
+    drained ? bad('Drained', 'The cluster is drained.') : bad('Draining', 'The cluster is draining.'),
   detached: ({ stopped }) =>
     stopped
-      ? bad(
-          'Detached',
-          "Karpenter is stopped, and the cluster's nodes run without one.",
-          'Move the cluster, remove it from the fleet, or set state: active.',
-        )
+      ? bad('Detached', "Karpenter is stopped, and the cluster's nodes run without one.")
       : bad('Detaching', "Karpenter's pods are stopping.", `If this lasts, see the Deployment ${NAMES.karpenter}.`),
   held: ({ hold }) =>
     bad(
       'OnHold',
       `${hold ? describeHold(hold) : 'On hold'}. No change is delivered, and no node is disrupted voluntarily.`,
-      'When the reason has passed, run hcp-karpenter resume for this cluster.',
     ),
   paused: pausedVerdict,
   blocked: handingOver,
@@ -85,7 +68,6 @@ const VERDICTS: Record<Mode, (details: Details) => Verdict> = {
     bad(
       'BuiltInKarpenter',
       `The built-in Karpenter runs here (Deployment ${builtIn.join(' and ')}), and two would launch everything twice. Ours is stopped, and the guest is left alone.`,
-      'Turn the built-in one off (spec.autoNode on a HostedCluster), or take this cluster out of the fleet.',
     ),
 };
 

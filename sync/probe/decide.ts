@@ -1,6 +1,7 @@
 // How far a probe has come, given what is there now.
 import { isoTime, MINUTE_MS, SECOND_MS } from '../../core/base/clock.ts';
 import { count, oneLine } from '../../core/base/text.ts';
+import { LABELS } from '../../core/contract/names.ts';
 import type { Probe, ProbeProgress } from '../../core/contract/probe.ts';
 import type { ObjectCondition } from '../../clients/kube/resources.ts';
 import type { CsrType } from '../../clients/guest/csr-checks.ts';
@@ -30,6 +31,7 @@ const REMEDIES: Record<ProbeProgress['step'], string> = {
   Registration: "See the kubelet's log on such an instance, and Karpenter's.",
   ServingCertificate: "See the kubelet's log on such an instance.",
   NodeReady: "See the kubelet's log on such an instance, and the pods of the cluster's network.",
+  Initialized: 'See the DaemonSet that is meant to remove the startup taint.',
 };
 
 export interface TrialFacts {
@@ -41,6 +43,8 @@ export interface TrialFacts {
   readonly certificates: CertificateState;
   /** The condition Ready of its Node. */
   readonly nodeReady?: ObjectCondition;
+  /** Set if the probe's own taint keeps off a DaemonSet that may have to remove a startup taint. */
+  readonly cannotInitialize?: boolean;
 }
 
 /** The first step that a trial has not passed. */
@@ -79,7 +83,19 @@ function readinessObstacle(ready?: ObjectCondition): FailedStep | undefined {
   return { step: 'NodeReady', message: `Its Node is not Ready. ${oneLine(ready?.message ?? '', 300)}`.trim() };
 }
 
-function afterClaim(claim: Claim, { certificates, nodeReady }: TrialFacts): FailedStep | undefined {
+const initObstacle = ({ uninitialized }: Claim): FailedStep | undefined =>
+  uninitialized
+    ? { step: 'Initialized', message: `Karpenter has not found it initialized (${uninitialized}).` }
+    : undefined;
+
+/** Whether one of these DaemonSets, each given by the keys that it tolerates, is made for a startup taint and shuns the probe. */
+export const shunsProbe = (daemons: readonly (readonly string[])[], startupTaints: readonly unknown[]): boolean =>
+  daemons.some(
+    (keys) =>
+      startupTaints.some((taint) => keys.includes(String(taint))) && !keys.includes('') && !keys.includes(LABELS.probe),
+  );
+
+function afterClaim(claim: Claim, { certificates, nodeReady, cannotInitialize }: TrialFacts): FailedStep | undefined {
   // Karpenter launches nothing in any pool while one claim has no instance, so the first refusal ends the probe.
   if (claim.launchError) return { step: 'Launch', message: `EC2 refuses it. ${claim.launchError}`, final: true };
   if (!claim.instance) return { step: 'Launch', message: 'The claim has no instance.' };
@@ -90,7 +106,11 @@ function afterClaim(claim: Claim, { certificates, nodeReady }: TrialFacts): Fail
         message: 'It has its client certificate, but no Node.',
       }
     );
-  return certificateObstacle(certificates, 'serving') ?? readinessObstacle(nodeReady);
+  return (
+    certificateObstacle(certificates, 'serving') ??
+    readinessObstacle(nodeReady) ??
+    (cannotInitialize ? undefined : initObstacle(claim))
+  );
 }
 
 function findFailedStep(progress: ProbeProgress, facts: TrialFacts, now: number): FailedStep | undefined {

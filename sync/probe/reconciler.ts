@@ -1,14 +1,15 @@
 // Carries out a probe: launches a node for each trial in turn, reports how far it came, and removes it.
 import { describeError } from '../../core/base/errors.ts';
-import { sameJson } from '../../core/base/json.ts';
+import { sameJson, valueAt } from '../../core/base/json.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
 import { NAMES } from '../../core/contract/names.ts';
-import { parseProbe, PROBE_KEY, type Probe, type ProbeProgress } from '../../core/contract/probe.ts';
+import { parseProbe, PROBE_KEY, type Probe, type ProbeProgress, type Trial } from '../../core/contract/probe.ts';
 import { hasStatus } from '../../clients/kube/client.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
 import {
   findCondition,
   CONFIG_MAPS,
+  DAEMON_SETS,
   NODE_CLAIMS,
   NODES,
   toApiPath,
@@ -21,7 +22,7 @@ import type { CertificateState } from '../csr/reconciler.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
 import { isProbeObject, trialName } from '../../clients/guest/ownership.ts';
 import { CandidateBoot } from './candidate.ts';
-import { advanceProbe, beginProbe, failedProbe, type TrialFacts } from './decide.ts';
+import { advanceProbe, beginProbe, failedProbe, type TrialFacts, shunsProbe } from './decide.ts';
 import { trialClaim } from './objects.ts';
 
 /** A Node's conditions are not watched, and deadlines pass without an event. */
@@ -88,7 +89,9 @@ export class ProbeReconciler implements Reconciler {
   async #run(probe: Probe, progress: ProbeProgress): Promise<Outcome> {
     const { findings, clock, log } = this.context;
     const name = trialName(progress.id, progress.trial);
-    const facts = await this.#gatherFacts(probe, name);
+    const cannotInitialize =
+      progress.step === 'Initialized' && (await this.#cannotInitialize(probe.trials[progress.trial]));
+    const facts = { ...(await this.#gatherFacts(probe, name)), cannotInitialize };
     const next = advanceProbe(probe, progress, facts, clock.now());
     if (!sameJson(next, progress)) {
       if (next.step !== progress.step || next.result) log.info({ probe: next }, 'probe advanced');
@@ -96,6 +99,16 @@ export class ProbeReconciler implements Reconciler {
     } else if (findings.isStored('probe') && !(await this.#removeObjects(name)))
       await this.#create(probe, progress, facts);
     return this.#poll;
+  }
+
+  async #cannotInitialize(trial?: Trial): Promise<boolean> {
+    const daemons: string[][] = [];
+    for await (const { items } of this.context.guest.informers.client.pages(DAEMON_SETS))
+      for (const item of items) {
+        const tolerations = (valueAt(item, ['spec', 'template', 'spec', 'tolerations']) ?? []) as { key?: string }[];
+        daemons.push(tolerations.map(({ key = '' }) => key));
+      }
+    return shunsProbe(daemons, trial?.startupTaints.map(({ key }) => key) ?? []);
   }
 
   async #gatherFacts(probe: Probe, name: string): Promise<TrialFacts> {

@@ -1,13 +1,14 @@
 // Holds nodes before the agent makes a write that drifts them. `reconciler.ts` then lets them go, a few at a time.
 import { Mutex } from 'es-toolkit';
-import { isoTime, type Clock } from '../../core/base/clock.ts';
+import { isoTime, MINUTE_MS, type Clock } from '../../core/base/clock.ts';
 import type { JsonObject } from '../../core/base/json.ts';
 import type { AgentConfig } from '../../core/contract/config.ts';
 import type { ReplacementProgress } from '../../core/contract/replacement.ts';
 import { getRevision } from '../../core/contract/revision.ts';
+import { upgradeProgress } from '../../core/contract/stored/replacement.ts';
 import { DEFAULT_REPLACEMENT, type Replacement } from '../../core/contract/windows.ts';
 import { HASH } from '../../core/karpenter/names.ts';
-import type { GuestNode, Mark } from '../../clients/guest/nodes.ts';
+import { isHeldForChange, type GuestNode, type Mark } from '../../clients/guest/nodes.ts';
 import type { Claim } from '../../clients/guest/objects.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
 import { fingerprintWithoutToken, recordedHashes } from '../classes/decide.ts';
@@ -17,7 +18,7 @@ import type { Write } from '../mode/modes.ts';
 import type { RolloutOrders } from '../orders.ts';
 import type { Findings } from '../status/findings.ts';
 import { writeMarks } from './marks.ts';
-import { newProgress } from './pace.ts';
+import { newProgress } from './changes.ts';
 
 interface GuardContext {
   readonly guest: GuestCache;
@@ -38,6 +39,7 @@ export interface ClaimedNode {
 export interface Drifting {
   readonly nodeClass?: string;
   readonly pool?: string;
+  readonly launchedBefore?: number;
   /** The class's spec after the write. */
   readonly spec?: JsonObject;
 }
@@ -54,10 +56,14 @@ export class NodeGuard {
     return this.context.config().replacement ?? DEFAULT_REPLACEMENT;
   }
 
-  /** Windows and freezes need the holds too. */
+  get hasTimes(): boolean {
+    const { windows = [], freezes = [], notBefore } = this.settings;
+    return windows.length + freezes.length > 0 || !!notBefore;
+  }
+
+  /** Windows, freezes and `notBefore` need the holds too. */
   get isOn(): boolean {
-    const { guard, windows = [], freezes = [] } = this.settings;
-    return guard || windows.length + freezes.length > 0;
+    return this.settings.guard || this.hasTimes;
   }
 
   async exclusively<T>(work: () => Promise<T>): Promise<T> {
@@ -69,12 +75,12 @@ export class NodeGuard {
     }
   }
 
-  claimedNodes({ nodeClass, pool }: Drifting = {}): ClaimedNode[] {
+  claimedNodes({ nodeClass, pool, launchedBefore = Infinity }: Drifting = {}): ClaimedNode[] {
     const { claims, nodes } = this.context.guest;
     return claims.all().flatMap((claim) => {
       const node = claim.ofProbe ? undefined : nodes.get(claim.node ?? '');
       const isMeant = claim.nodeClass === (nodeClass ?? claim.nodeClass) && claim.pool === (pool ?? claim.pool);
-      return node && isMeant ? [{ claim, node }] : [];
+      return node && isMeant && !(claim.since >= launchedBefore) ? [{ claim, node }] : [];
     });
   }
 
@@ -103,28 +109,47 @@ export class NodeGuard {
     });
   }
 
-  /** The writes of one revision are one change, until its first node has been let go. */
+  /** The stored progress. An order of the rollout's may come after the change that it is meant for has begun. */
+  progress(): ReplacementProgress | undefined {
+    const { findings, configMap, orders } = this.context;
+    const { replacement: stored } = findings.facts();
+    const ordered = stored?.ignoresOrder ? undefined : orders.getPriority(getRevision(configMap.get()));
+    return stored && { ...upgradeProgress(stored), priority: stored.priority ?? ordered };
+  }
+
+  /** An order stays on the branch after its revision is applied. It is not meant for what HyperShift or AWS change later. */
+  startProgress(changedAt: string, goesBack = false): ReplacementProgress {
+    const { findings, configMap, orders, clock } = this.context;
+    const { release: fromRelease, revision: applied, revisionAppliedAt = '' } = findings.facts();
+    const earlier = this.progress();
+    const revision = getRevision(configMap.get());
+    const isFromGit = applied !== revision;
+    const ordered = orders.getPriority(revision);
+    const isLater = earlier?.revision === revision || clock.now() - Date.parse(revisionAppliedAt) > MINUTE_MS;
+    const ignoresOrder = !!ordered && !isFromGit && isLater;
+    const priority = ignoresOrder ? undefined : ordered;
+    return newProgress(
+      changedAt,
+      { revision, fromRelease, isFromGit, ignoresOrder, priority: goesBack ? 'rollback' : priority },
+      earlier,
+    );
+  }
+
+  /** The writes that bring one revision are one change, until its first node has been let go. */
   beginChange(goesBack = false): ReplacementProgress {
-    const { findings, configMap, clock, orders } = this.context;
-    const { replacement: earlier, release, revision: applied } = findings.facts();
+    const { findings, configMap, clock } = this.context;
+    const earlier = this.progress();
     const revision = getRevision(configMap.get());
     const isUntouched = earlier && earlier.revision === revision && earlier.state !== 'Finished' && !earlier.hasBegun;
-    if (isUntouched && !goesBack) return earlier;
-    const priority = goesBack ? 'rollback' : orders.getPriority(revision);
-    const replacement = newProgress(isoTime(clock.now()), {
-      revision,
-      priority,
-      earlier,
-      release,
-      isFromGit: applied !== revision,
-    });
+    if (isUntouched && !goesBack && findings.facts().revision !== revision) return earlier;
+    const replacement = this.startProgress(isoTime(clock.now()), goesBack);
     findings.note({ replacement });
     return replacement;
   }
 
   /** The mark keeps what the node's class was when the node was last current. If the class returns to that, the node stays. */
   markFor({ claim, node }: ClaimedNode, changedAt: string): Mark {
-    if (node.mark && node.mark.state !== 'stopped') return { ...node.mark, state: 'held', changedAt };
+    if (isHeldForChange(node.mark)) return { ...node.mark, state: 'held', changedAt };
     const nodeClass = this.context.guest.classes.get(claim.nodeClass ?? '');
     const hashes = nodeClass ? [nodeClass.metadata.annotations?.[HASH], ...recordedHashes(nodeClass)] : [];
     const isCurrent = !!claim.hash && hashes.includes(claim.hash);

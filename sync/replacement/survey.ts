@@ -1,110 +1,172 @@
-// Reads pods while nodes are being replaced. Pods are never watched: they are listed for a few nodes at a time.
-import { MINUTE_MS, Schedule } from '../../core/base/clock.ts';
-import type { ReplacementProgress } from '../../core/contract/replacement.ts';
-import { PODS } from '../../clients/kube/resources.ts';
-import { findPodBlocker, isEvicted, type Pod } from '../blockers.ts';
+// Reads the guard's snapshot. Pods are never watched: they are listed by node, a bounded number of nodes in each turn.
+import { partition } from 'es-toolkit';
+import { groupBy } from '../../core/base/collections.ts';
+import { valueAt } from '../../core/base/json.ts';
+import { inParallel } from '../../core/base/parallel.ts';
+import { parseQuantity } from '../../core/base/quantity.ts';
+import { oneLine } from '../../core/base/text.ts';
+import { ANNOTATIONS } from '../../core/contract/names.ts';
+import { allowedDisruptions } from '../../core/karpenter/budgets.ts';
+import { DISRUPTED_TAINT, DO_NOT_DISRUPT } from '../../core/karpenter/names.ts';
+import type { GuestNode } from '../../clients/guest/nodes.ts';
+import type { Claim, Pool } from '../../clients/guest/objects.ts';
+import { isTenantsPool } from '../../clients/guest/ownership.ts';
+import { EVENTS, NODES, within } from '../../clients/kube/resources.ts';
+import { readBudgets, readPods } from '../blockers.ts';
+import { retiringSince } from '../bundle/retirement.ts';
 import type { Context } from '../context.ts';
-import type { ClaimedNode } from './guard.ts';
-import { isSince } from './pace.ts';
-import { judgePod, toPodFacts, weighEvidence, type Evidence, type PodFacts } from './workloads.ts';
+import { namesBlocker } from '../health/backlog.ts';
+import { LOOP_MEMORY_MS, type PodFacts } from '../pods.ts';
+import { findLimits, isSince, type NodeFacts, type PoolFacts, type Snapshot } from './snapshot.ts';
 
-const NEW_NODES_AT_A_TIME = 30;
-const OLD_NODES_AT_A_TIME = 10;
-/** A tenant may have any number of pods that are pending, or bound to one node. */
-const MAX_PODS = 1000;
-/** A workload that is broken on an old node too says nothing of the change, for this long. */
-const EXCUSE_MS = 10 * MINUTE_MS;
+/** In one turn: how many nodes are read that a decision waits for, and how many of the others. */
+const URGENT_NODES = 150;
+const OTHER_NODES = 20;
+const PARALLEL_READS = 4;
 
-/** What an old node runs. */
-export interface NodeContents {
-  /** The workloads that run well there. */
-  readonly workloads: readonly string[];
-  /** Whether it has no pod that Karpenter would evict. */
-  readonly isEmpty: boolean;
-  readonly blocker?: string;
+type Reading = Pick<NodeFacts, 'pods' | 'readAt' | 'isTaken' | 'event'>;
+
+function describePool(pool: Pool, claims: readonly Claim[], now: number): PoolFacts {
+  const { replicas, limits = {} } = (pool.spec ?? {}) as { replicas?: number; limits?: Record<string, unknown> };
+  const taints = (valueAt(pool.spec, ['template', 'spec', 'taints']) ?? []) as { key: string; effect: string }[];
+  const leaving = claims.filter(({ metadata }) => metadata.deletionTimestamp).length;
+  const lacksRoom = ([resource, limit]: [string, unknown]): boolean =>
+    parseQuantity(valueAt(pool.usage, [resource]) ?? 0) * (1 + 1 / claims.length) > parseQuantity(limit);
+  return {
+    isTenants: isTenantsPool(pool),
+    isRetiring: retiringSince(pool) !== undefined,
+    budget: Math.max(allowedDisruptions(pool.spec, claims.length, now) - leaving, 0),
+    isStatic: replicas !== undefined,
+    isFull: retiringSince(pool) === undefined && (replicas !== undefined || Object.entries(limits).some(lacksRoom)),
+    lacksSpare: Number(replicas) >= parseQuantity(limits.nodes),
+    taints: taints.filter(({ effect }) => effect !== 'PreferNoSchedule').map(({ key }) => key),
+  };
 }
 
-export class PodSurvey {
-  readonly #schedule: Schedule;
-  readonly #brokenBefore = new Map<string, number>();
-  #evidence?: Evidence & { readonly key: string };
-  #turn = 0;
+function describeJoined({ since, initializedAt = since, uninitialized }: Claim, node: GuestNode): Partial<NodeFacts> {
+  const deferral = node.isDeferred ? ANNOTATIONS.defer : undefined;
+  return {
+    ...(uninitialized ? { uninitialized } : { initializedAt }),
+    isReleased: node.mark?.state === 'released',
+    keptBy: node.isKeptByTenant ? DO_NOT_DISRUPT : deferral,
+  };
+}
 
-  constructor(private readonly context: Context) {
-    this.#schedule = new Schedule(context.clock, context.checkIntervalMs / 3);
+export class Survey {
+  #readings = new Map<string, Reading>();
+  #unplaced: Pick<Snapshot, 'pending' | 'budgets'> = { budgets: new Map() };
+  /** By workload: one value that stands for all its pods which have long been Ready, so that those cost no memory each. */
+  #steady = new Map<string, PodFacts>();
+
+  constructor(private readonly context: Context) {}
+
+  /** From the caches, and from what has been read so far. `old` are the names of the old nodes. */
+  describe(old: ReadonlySet<string>): Pick<Snapshot, 'nodes' | 'pools' | 'pending' | 'budgets' | 'now'> {
+    const { guest, clock } = this.context;
+    const now = clock.now();
+    const claims = guest.claims.all().filter(({ ofProbe }) => !ofProbe);
+    const byPool = groupBy(claims, ({ pool = '' }) => pool);
+    const pools = guest.pools
+      .all()
+      .map((pool) => [pool.metadata.name, describePool(pool, byPool.get(pool.metadata.name) ?? [], now)] as const);
+    return {
+      now,
+      nodes: claims.map((claim) => this.#describeNode(claim, old)),
+      pools: new Map(pools),
+      ...this.#unplaced,
+    };
   }
 
-  /** Whether the next look at pods is due. Events come far more often than pods should be listed. */
-  takeTurn(): boolean {
-    if (!this.#schedule.isDue()) return false;
-    this.#schedule.markDone();
-    this.#turn++;
-    return true;
+  #describeNode(claim: Claim, old: ReadonlySet<string>): NodeFacts {
+    const { metadata, node: name = metadata.name, pool = '', since, drifted, hasGracePeriod } = claim;
+    const node = this.context.guest.nodes.get(name);
+    return {
+      name,
+      pool,
+      launchedAt: since,
+      isOld: old.has(name),
+      isDrifted: drifted,
+      leavingSince: Date.parse(metadata.deletionTimestamp ?? '') || undefined,
+      hasGracePeriod,
+      readAt: 0,
+      ...(node && describeJoined(claim, node)),
+      ...this.#readings.get(name),
+    };
   }
 
-  get nextTurnInMs(): number {
-    return Math.max(this.#schedule.remainingMs(), 1);
+  /** One turn of reading. */
+  async read(snapshot: Snapshot): Promise<void> {
+    const { progress, isFrozen } = snapshot;
+    const { guest } = this.context;
+    const isNew = ({ launchedAt }: NodeFacts): boolean =>
+      progress.state !== 'Finished' && isSince(launchedAt, progress.startedAt);
+    const nodes = snapshot.nodes.filter(
+      (node) => guest.nodes.get(node.name) && (isFrozen || node.isOld || isNew(node)),
+    );
+    const wave = new Set(progress.wave.map(({ node }) => node));
+    const settledAt = Date.parse(progress.leftAt ?? '') + findLimits(snapshot).settleMs;
+    // In a freeze, a node without a mark is one that was empty.
+    const inSight = ['watched', 'empty', ...(isFrozen ? [undefined] : [])];
+    const isUrgent = (node: NodeFacts): boolean =>
+      !node.pods ||
+      wave.has(node.name) ||
+      (isNew(node) && !(node.readAt >= settledAt)) ||
+      inSight.includes(guest.nodes.get(node.name)?.mark?.state);
+    const [urgent, others] = partition(
+      nodes.toSorted((a, b) => a.readAt - b.readAt),
+      isUrgent,
+    );
+    const readings = new Map(nodes.map(({ name }) => [name, this.#readings.get(name) ?? { readAt: 0 }]));
+    await inParallel(
+      [...urgent.slice(0, URGENT_NODES), ...others.slice(0, OTHER_NODES)],
+      PARALLEL_READS,
+      async (node) => {
+        readings.set(node.name, {
+          ...(await this.#readNode(node, snapshot)),
+          ...(wave.has(node.name) && (await this.#askKarpenter(node))),
+        });
+      },
+    );
+    this.#readings = readings;
+    this.#unplaced = { pending: await readPods(this.context, ''), budgets: await readBudgets(guest.informers.client) };
   }
 
-  /** Each turn takes the next few of these old nodes. */
-  pickInTurn<T>(nodes: readonly T[]): T[] {
-    const start = (this.#turn * OLD_NODES_AT_A_TIME) % (nodes.length || 1);
-    return [...nodes.slice(start), ...nodes.slice(0, start)].slice(0, OLD_NODES_AT_A_TIME);
+  async #readNode({ name }: NodeFacts, snapshot: Snapshot): Promise<Reading> {
+    const readAt = this.context.clock.now();
+    const steadyAt = readAt - findLimits(snapshot).settleMs;
+    const share = (pod: PodFacts): PodFacts => {
+      if (
+        pod.state !== 'ready' ||
+        pod.since > steadyAt ||
+        pod.keptUntil ||
+        readAt - (pod.crashedAt ?? 0) <= LOOP_MEMORY_MS
+      )
+        return pod;
+      const shared = this.#steady.get(pod.workload.id) ?? { ...pod, since: 0 };
+      // Tasks come and go without end.
+      if (pod.workload.kind !== 'task') this.#steady.set(pod.workload.id, shared);
+      return shared;
+    };
+    return { readAt, pods: (await readPods(this.context, name))?.map(share) };
   }
 
-  /** With an empty name, the pods that have no node. */
-  async *podsOn(node: string): AsyncGenerator<Pod> {
-    let seen = 0;
-    for await (const { items } of this.context.guest.informers.client.pages<Pod>(PODS, {
-      fieldSelector: `spec.nodeName=${node}`,
-    })) {
-      yield* items;
-      if ((seen += items.length) >= MAX_PODS) return;
-    }
+  /** Whether Karpenter has begun to replace a node and, if that is not so, what it says of it. */
+  async #askKarpenter({ name, isReleased }: NodeFacts): Promise<Pick<Reading, 'isTaken' | 'event'>> {
+    const { client } = this.context.guest.informers;
+    const node = await client.get<{ spec?: { taints?: { key: string }[] } }>(NODES, name);
+    const isTaken = node?.spec?.taints?.some(({ key }) => key === DISRUPTED_TAINT);
+    if (isTaken || !isReleased) return { isTaken };
+    const fieldSelector = `involvedObject.name=${name},reason=DisruptionBlocked`;
+    const events = await client.list<{ message?: string }>(within('default', EVENTS), { fieldSelector });
+    const event = events
+      .map(({ message = '' }) => oneLine(message, 300))
+      .findLast((message) => namesBlocker(message, false));
+    return { event };
   }
 
-  /** `findsBlocker` costs a request for each namespace of the node's pods. */
-  async inspect(
-    { node, claim }: ClaimedNode,
-    { startedAt }: ReplacementProgress,
-    findsBlocker = false,
-  ): Promise<NodeContents> {
-    const { clock, guard, guest } = this.context;
-    const workloads: string[] = [];
-    const findBlocker = findPodBlocker(guest.informers.client);
-    let isEmpty = true;
-    let blocker: string | undefined;
-    for await (const pod of this.podsOn(node.metadata.name)) {
-      isEmpty &&= !isEvicted(pod);
-      if (findsBlocker) blocker ??= await findBlocker(pod);
-      const facts = toPodFacts(pod);
-      if (!facts) continue;
-      const { state } = judgePod(facts, guard.settings.readySeconds, clock.now());
-      if (state === 'running') workloads.push(facts.workload);
-      // A node that an unfinished change has launched shows nothing of how a workload did before.
-      if (state === 'broken' && !isSince(claim.since, startedAt)) this.#excuse(facts.workload);
-    }
-    return { workloads, isEmpty, blocker };
-  }
-
-  #excuse(workload: string): void {
-    if (this.#brokenBefore.size >= MAX_PODS) this.#brokenBefore.clear();
-    this.#brokenBefore.set(workload, this.context.clock.now());
-  }
-
-  /** `newNodes` are the newest first. A node that has been in trouble stays in view. */
-  async gather({ startedAt, baseline }: ReplacementProgress, newNodes: readonly string[]): Promise<Evidence> {
-    const { clock, guard } = this.context;
-    const troubled =
-      this.#evidence?.key === startedAt ? this.#evidence.troubledNodes.filter((node) => newNodes.includes(node)) : [];
-    const isKnown = (workload: string): boolean =>
-      baseline.includes(workload) && clock.now() - (this.#brokenBefore.get(workload) ?? -Infinity) > EXCUSE_MS;
-    // A pod that was pending before the change says nothing of it.
-    const isTelling = ({ node, createdAt }: PodFacts): boolean => !!node || isSince(createdAt, startedAt);
-    const pods: PodFacts[] = [];
-    for (const node of [...[...new Set([...troubled, ...newNodes])].slice(0, NEW_NODES_AT_A_TIME), ''])
-      for await (const pod of this.podsOn(node)) pods.push(...[toPodFacts(pod) ?? []].flat().filter(isTelling));
-    this.#evidence = { ...weighEvidence(pods, isKnown, guard.settings.readySeconds, clock.now()), key: startedAt };
-    return this.#evidence;
+  forget(): void {
+    this.#readings.clear();
+    this.#steady.clear();
+    this.#unplaced = { budgets: new Map() };
   }
 }

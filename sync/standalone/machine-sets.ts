@@ -144,11 +144,7 @@ function settingsFrom(
     };
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
-    return bad(
-      'MachineSetUnusable',
-      `The MachineSet ${chosen.metadata.name} cannot be used. ${error.message}`,
-      'Pick another with nodes.machineSet.',
-    );
+    return bad('MachineSetUnusable', `The MachineSet ${chosen.metadata.name} cannot be used. ${error.message}`);
   }
 }
 
@@ -165,11 +161,7 @@ export function workerSettings(
   const chosen = machineSet ? workers.find(({ metadata }) => metadata.name === machineSet) : workers[0];
   if (!chosen) {
     const wanted = machineSet ?? `for ${architectures.join(' or ')}`;
-    return bad(
-      'NoMachineSet',
-      `There is no Linux worker MachineSet ${wanted}.`,
-      'Create one, with zero replicas if need be, or correct nodes.machineSet.',
-    );
+    return bad('NoMachineSet', `There is no Linux worker MachineSet ${wanted}.`);
   }
   const [agreeing, differing] = partition(workers, (set) => !differences(set, chosen, workers).length);
   const [odd] = differing;
@@ -177,7 +169,6 @@ export function workerSettings(
     return bad(
       'MachineSetsDisagree',
       `The MachineSets ${chosen.metadata.name} and ${odd.metadata.name} differ in ${differences(odd, chosen, workers).join(', ')}.`,
-      'Pick one with the setting nodes.machineSet.',
     );
   }
   return settingsFrom(chosen, agreeing, { architectures, amis });

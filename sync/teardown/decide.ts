@@ -66,11 +66,7 @@ export const isUnreachableTooLong = (limits: Limits, now: number, unreachableSin
 export const inProgress = ({ what }: Blocker): Verdict => good('InProgress', `Waiting for ${what}`);
 
 export const drainStalled = ({ what }: Blocker): Verdict =>
-  bad(
-    'DrainStalled',
-    `The drain is overdue, and goes on. It waits for ${what}`,
-    'Mend what it waits for, or set teardown.gracefulSeconds to override disruption budgets. Until then the cluster may have nodes, so do not remove it from the fleet.',
-  );
+  bad('DrainStalled', `The drain is overdue, and goes on. It waits for ${what}`);
 
 export function ec2Blocker({ ids, error }: Ec2Answer): Blocker | undefined {
   if (!ids) return { what: `EC2. ${error}`, unreachable: true };

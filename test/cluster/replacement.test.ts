@@ -1,67 +1,22 @@
 // Guarded replacement in one cluster, beside a Karpenter that really replaces nodes.
+import { readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import * as assert from 'uvu/assert';
 import { ref } from '../rig/api.ts';
 import { AMIS } from '../rig/moto.ts';
-import { until } from '../rig/process.ts';
+import { output, ROOT, until } from '../rig/process.ts';
 import { SERVER_PROGRAMS } from '../rig/servers.ts';
+import { find } from '../rig/tools.ts';
 import { firingAlerts } from '../support/alerts.ts';
-import { configOf, Disruption } from '../support/disruption.ts';
+import { configOf } from '../support/disruption.ts';
 import { runStatus } from '../support/doctor.ts';
 import { cli, fleet, nodeClass, nodePool, objectsIn } from '../support/fleet.ts';
+import { KEEP, MARK, namesOf, pool, withNodes } from '../support/guarded-cluster.ts';
 import { running } from '../support/hosted.ts';
-import { Karpenter } from '../support/karpenter.ts';
-import { reconciled } from '../support/reconcilers.ts';
 import { render } from '../support/render.ts';
 import { suite } from '../support/suite.ts';
-import { readFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
-import { output, ROOT } from '../rig/process.ts';
-import { find } from '../rig/tools.ts';
 
 const test = suite('guarded replacement', SERVER_PROGRAMS);
-const KEEP = 'karpenter.sh/do-not-disrupt';
-const MARK = 'hcp-karpenter.dev/replacement';
-const FAST = { readySeconds: 2, settleSeconds: 1 };
-const pool = (spec) =>
-  nodePool('general', { spec: { disruption: { consolidateAfter: '0s', budgets: [{ nodes: '100%' }] }, ...spec } });
-const namesOf = (nodes) => nodes.map(({ metadata }) => metadata.name).sort();
-
-/** A cluster whose app `web` has two pods on each of this many nodes. Its pods crash on a node whose config is in `bad`. */
-async function withNodes(count, { replacement, web, apps, start = reconciled } = {}) {
-  const cluster = await start({ settings: { replacement: { ...FAST, ...replacement } }, documents: [pool()] });
-  cluster.karpenter = await Karpenter.start(cluster);
-  const bad = new Set();
-  const replicas = 2 * count - Object.keys(apps ?? {}).length;
-  const disruption = await Disruption.start(cluster, {
-    web: { replicas, breaksOn: (node) => bad.has(configOf(node)), ...web },
-    ...apps,
-  });
-  await until('the nodes to be counted', async () => (await cluster.status()).nodes === count);
-  const { config, secret } = cluster;
-  return {
-    cluster,
-    disruption,
-    bad,
-    first: namesOf(await disruption.nodes()),
-    async releaseBad() {
-      const out = cluster.release();
-      bad.add(cluster.config);
-      await out;
-    },
-    /** HyperShift gives the earlier configuration again, with a new token. */
-    async goBack() {
-      await Object.assign(cluster, { config, secret }).rotate();
-      await cluster.machines(AMIS.amd64);
-    },
-    finished: (replaced) =>
-      until(
-        'the replacement to end',
-        async () => disruption.replaced.length >= replaced && (await cluster.status()).replacement.state === 'Finished',
-      ),
-    annotations: async (key) =>
-      (await disruption.nodes()).map(({ metadata }) => metadata.annotations?.[key]?.split(' ')[0]),
-  };
-}
 
 test('a good change replaces each node once, in waves that double, and a workload that was broken anyway stops nothing', async () => {
   const { cluster, disruption, first, finished, annotations } = await withNodes(7, {
@@ -97,7 +52,7 @@ test(
     const { message } = await cluster.condition('Ready', 'WorkloadRegressed');
     assert.match(
       message,
-      /ReplicaSet shop\/web-5d8f7 .* has not been Ready on the new node .* \(CrashLoopBackOff\)\. 3 old nodes are held/,
+      /ReplicaSet shop\/web-5d8f7 .* has not been Ready on the new node .* \(CrashLoopBackOff\)\..* Held: 3 old nodes/,
     );
     assert.equal(await firingAlerts(await cluster.agent.metrics()), ['WorkloadRegressed']);
     for (let i = 0; i < 4; i++) await cluster.rotate().then(() => cluster.follows());

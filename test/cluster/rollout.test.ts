@@ -185,7 +185,7 @@ test('drains a cluster that has left the fleet, and removes it, but only with co
   const fleet = await RingedFleet.start(['canary']);
   const [cluster] = fleet.clusters;
   fleet.members = [];
-  const refused = await fleet.run('--allow-node-removal', 'ring=stable');
+  const refused = await fleet.run();
   assert.equal([refused.code, (await fleet.subjects()).length], [2, 1]);
   assert.match(refused.error, `removes nodes of ${cluster.id}`);
   const { outcome, log } = await fleet.run('--allow-node-removal', 'ring=canary');

@@ -140,7 +140,7 @@ test("lets EC2 use the keys of the classes' volumes, and no other", async () => 
 
 test('--all refuses clusters that share a role, and formats other than Terraform', async () => {
   const dir = fleetDir(
-    fleet({ karpenter: { roleARN: `arn:aws:iam::${ACCOUNT}:role/shared` } }),
+    fleet({ karpenter: { roleARN: `arn:aws:iam::${ACCOUNT}:role/shared` }, allow: ['shared-role'] }),
     hostedCluster('a'),
     hostedCluster('b'),
   );
@@ -218,7 +218,10 @@ test("trusts the cluster's issuer for Karpenter's account alone, or for a standa
     ['hcp-karpenter', 'hcp-karpenter-operator'].map((name) => `system:serviceaccount:openshift-karpenter:${name}`),
   );
   assert.match((await run('trust', ...edge())).stderr, 'give the setting issuerURL');
-  assert.match((await run('trust', [fleet(), hostedCluster('b')])).stderr, 'no cluster clusters/a. It has: clusters/b');
+  assert.match(
+    (await run('trust', [fleet(), hostedCluster('b')])).stderr,
+    'no cluster clusters/a. Did you mean clusters/b?',
+  );
 });
 
 test("the role launches from its own cluster's subnets, groups, snapshots and reservations, and from no other's", async () => {

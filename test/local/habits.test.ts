@@ -43,7 +43,13 @@ test('-o gives JSON or YAML, a short name serves where it is unambiguous, and ex
   const [json, asYaml] = await Promise.all(['json', 'yaml'].map((format) => cli([...args, '-o', format])));
   assert.equal(loadAll(asYaml.stdout), [JSON.parse(json.stdout)]);
   assert.is((await cliJson(args)).releases.default, hostedCluster('shop').spec.release.image);
-  const twin = hostedCluster('shop', { metadata: { namespace: 'team' }, spec: { infraID: 'twin-1' } });
+  const twin = hostedCluster('shop', {
+    metadata: {
+      namespace: 'team',
+      annotations: { 'hcp-karpenter.dev/role-arn': 'arn:aws:iam::123456789012:role/twin' },
+    },
+    spec: { infraID: 'twin-1' },
+  });
   const { code, stderr } = await cli(['explain', fleetDir(...documents, twin), 'shop']);
   assert.equal([code, /clusters\/shop.*team\/shop/.test(stderr)], [2, true]);
 });

@@ -109,7 +109,9 @@ test('two management clusters may each have a cluster of one name, and enabled: 
   const repo = await Repo.local();
   const on = (name) =>
     hostedCluster('prod', {
-      metadata: { annotations: { 'hcp-karpenter.dev/management-cluster': name } },
+      metadata: {
+        annotations: { 'hcp-karpenter.dev/management-cluster': name, 'hcp-karpenter.dev/allow': 'shared-role' },
+      },
       spec: { infraID: `prod-${name}` },
     });
   const both = [on('east'), on('west'), a];

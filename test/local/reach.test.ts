@@ -1,7 +1,7 @@
 // What keeps a command from changing more than was meant.
 import { ApiObject, JsonPatch } from 'cdk8s';
 import * as assert from 'uvu/assert';
-import { publishFleet, synthFleet } from '../../lib/index.js';
+import { publishFleet, synthFleet } from '../../index.ts';
 import { scratch } from '../rig/process.ts';
 import { cli, fleet, fleetDir, manyClusters, nodePool, readTree, release } from '../support/fleet.ts';
 import { Repo } from '../support/git.ts';

@@ -57,7 +57,7 @@ const NEEDS_CONSENT = /removes nodes of .*clusters\/shop \(guest NodePool genera
 
 /** The files that differ from the published ones, the message, and options besides the repository. */
 const SLIPS = {
-  'an emptied file': [pools(''), NEEDS_CONSENT],
+  'an emptied file': [pools(''), /pools.yaml\n.*is empty/],
   'an error message for a file': [pools('Error: failed to download "pools"\n'), NEEDS_CONSENT],
   "Helm's comments for a file": [pools('---\n# Source: pools/templates/pool.yaml\n'), NEEDS_CONSENT],
   'an LFS pointer for a file': [
@@ -67,14 +67,14 @@ const SLIPS = {
   'a drain': [draining({ name: 'shop' }), /removes nodes of clusters\/shop \(.*state: draining/],
   'a mistyped infraID': [shop({ spec: { infraID: 'shop-x2' } }), /removes nodes of clusters\/shop \(.*infraID/],
   'removing a cluster that has only just been set draining': [
-    { 'old.yaml': '' },
+    { 'old.yaml': '# Gone.\n', ...fleetFile({ allow: ['unknown-cluster'] }) },
     /clusters\/old, since .* whether the drain has finished/,
   ],
   'another gitops.path': [
     {
-      ...fleetFile({}, { gitops: { path: 'new' } }),
+      ...fleetFile({ allow: ['unknown-cluster'] }, { gitops: { path: 'new' } }),
       ...shop({ spec: { release: { image: release('4.18.4') } } }),
-      'old.yaml': '',
+      'old.yaml': '# Gone.\n',
     },
     /second tree.*Set gitops.path back to ""/,
   ],
@@ -111,7 +111,7 @@ const SLIPS = {
     /target\.name\n.*has no value/,
   ],
   'an empty only': [fleetFile({ monitoring: false }), /selector is empty/, { only: '' }],
-  'a short name that fits two clusters': [draining({ name: 'web' }), /web fits team-a\/web, team-b\/web/],
+  'a short name that fits two clusters': [draining({ name: 'web' }), /called web. Write team-a\/web or team-b\/web/],
   'our annotation without a value': [extraPool(picking(null)), /annotation is empty/],
   'our annotation as empty text': [extraPool(picking('')), /annotation is empty/],
   'our annotation under labels': [

@@ -14,14 +14,22 @@ const PASS_MS = 150;
 const TAINT = { key: 'karpenter.sh/disrupted', effect: 'NoSchedule' };
 const isDrifted = (claim) => claim.status?.conditions?.some(({ type }) => type === 'Drifted');
 
+const isInitialized = (claim) =>
+  !claim.status.conditions.some(({ type, status }) => type === 'Initialized' && status !== 'True');
+
 /** The configuration that a node has booted with, as its userData names it. */
 export const configOf = (node) => node.metadata.labels['example.com/config'];
 
 export class Disruption {
   /** The names of the nodes that were disrupted for drift, in order. */
   replaced = [];
+  /** How long a node takes to join, the nodes that it never takes, and whether a new node keeps its startup taint. */
+  joinMs = 0;
+  skips = new Set();
+  staysUninitialized = () => false;
   #stopped = false;
   #error;
+  #abandoned = [];
 
   /** Gives the cluster these apps, and waits until they run. */
   static async start(cluster, apps) {
@@ -69,6 +77,12 @@ export class Disruption {
     for (const pool of pools) await this.#disruptOne(pool, open.includes(pool) ? pool : open[0]);
   }
 
+  /** As Karpenter does when a successor has not initialized in ten minutes. */
+  async giveUp() {
+    for (const node of this.#abandoned.splice(0))
+      await this.guest.patch(node, { spec: { taints: node.spec.taints ?? [] } });
+  }
+
   async launch(pool) {
     const { karpenter, infraID } = this.cluster;
     const finish = await karpenter.beginLaunch(pool.metadata.name);
@@ -83,12 +97,17 @@ export class Disruption {
     const annotations = Object.fromEntries(
       Object.entries((await this.guest.get(claim)).metadata.annotations).filter(([key]) => !key.includes('hash')),
     );
-    await this.guest.create({
-      ...ref('Node'),
-      metadata: { name: instance.name, labels, annotations },
-      status: { conditions: [condition('Ready')] },
+    await delay(this.joinMs);
+    const metadata = { name: instance.name, labels, annotations };
+    const isStuck = this.staysUninitialized({ metadata });
+    const spec = { taints: isStuck ? [{ key: 'example.com/starting', effect: 'NoSchedule' }] : [] };
+    await this.guest.create({ ...ref('Node'), metadata, spec, status: { conditions: [condition('Ready')] } });
+    const initialized = condition('Initialized', isStuck ? { status: 'Unknown', reason: 'StartupTaintsExist' } : {});
+    await this.guest.setStatus(claim, {
+      nodeName: instance.name,
+      conditions: [...claim.status.conditions, initialized],
     });
-    await this.guest.setStatus(claim, { nodeName: instance.name });
+    return !isStuck;
   }
 
   async #disruptOne(pool, successor) {
@@ -103,10 +122,17 @@ export class Disruption {
       const node = nodes.find(({ metadata }) => metadata.name === claim.status.nodeName);
       const own = pods.filter(({ spec }) => spec.nodeName === node?.metadata.name);
       if (!node || node.metadata.annotations?.['karpenter.sh/do-not-disrupt'] === 'true') continue;
+      if (
+        this.skips.has(node.metadata.name) ||
+        !isInitialized(claim) ||
+        node.spec.taints?.some(({ key }) => key === TAINT.key)
+      )
+        continue;
       if (!own.every((pod) => this.workloads.mayEvict(pod, pods))) continue;
       this.replaced.push(node.metadata.name);
       await this.guest.patch(node, { spec: { taints: [...(node.spec.taints ?? []), TAINT] } });
-      if (own.length) await this.launch(successor);
+      // The old node stays for as long as its successor is not initialized.
+      if (own.length && !(await this.launch(successor))) return void this.#abandoned.push(node);
       return this.guest.remove(claim);
     }
   }

@@ -291,7 +291,10 @@ export class Karpenter {
     const byAmi = nodeClass.status?.amis?.every(({ id }) => id !== claim.status.imageID) === true;
     const drifted = byHash || byAmi || this.#driftsFromPool(claim);
     if (drifted === has(claim, 'Drifted')) return;
-    const conditions = [claim.status.conditions[0], ...(drifted ? [condition('Drifted')] : [])];
+    const conditions = [
+      ...claim.status.conditions.filter(({ type }) => type !== 'Drifted'),
+      ...(drifted ? [condition('Drifted')] : []),
+    ];
     await this.api.patch(claim, guarded(claim, { status: { conditions } }), '/status');
   }
 

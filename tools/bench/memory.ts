@@ -110,7 +110,25 @@ await until(
 await inParallel(await guest.list(ref('NodeClaim')), 16, (claim) =>
   guest.setStatus(claim, { conditions: [condition('Launched'), condition('Drifted')] }),
 );
-await until('the first node to be let go', async () => (await cluster.status()).replacement.wave.length, 300);
+// Until every node has been read once, each pass reads as many as one may.
+let [longestMs, passes, lastAt] = [0, 0, Date.now()];
+await until(
+  'the first node to be let go',
+  async () => {
+    const seen = await guarding.agents[0].metric('reconciles_total{reconciler="replacement",result="success"}');
+    if (seen !== passes) [longestMs, passes, lastAt] = [Math.max(longestMs, Date.now() - lastAt), seen, Date.now()];
+    return (await cluster.status()).replacement.wave.length;
+  },
+  300,
+);
+row(
+  'Guard with 2,000 nodes and 50,000 pods, longest time from one pass to the next',
+  seconds(longestMs),
+  '',
+  '',
+  'under 10 s: 5 s of rest, and a pass',
+  longestMs < 10_000,
+);
 await lasts(60_000);
 memoryRow('Agent that guards 2,000 nodes with 50,000 pods', guarding.agents.slice(0, 1), largeMiB + 15);
 await guarding.stop();

@@ -36,6 +36,12 @@ const RULES: readonly Rule[] = [
     counts: (_, now) => !now.rotation.preserveNodes,
   },
   {
+    field: 'replacement.notBefore',
+    fate: 'replaced',
+    read: ({ replacement }) => replacement?.notBefore,
+    counts: (old, now) => (now.replacement?.notBefore ?? '') > (old.replacement?.notBefore ?? ''),
+  },
+  {
     field: 'nodes.amis',
     fate: 'may be replaced',
     read: ({ platform }) => (platform.type === 'standalone' ? platform.amis : undefined),

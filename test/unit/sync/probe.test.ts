@@ -1,6 +1,6 @@
 import * as assert from 'uvu/assert';
 import { isoTime } from '../../../core/base/clock.ts';
-import { advanceProbe, beginProbe } from '../../../sync/probe/decide.ts';
+import { advanceProbe, beginProbe, shunsProbe } from '../../../sync/probe/decide.ts';
 import { trialClaim } from '../../../sync/probe/objects.ts';
 import { bad, good } from '../../../sync/verdict.ts';
 import { suite } from '../../support/suite.ts';
@@ -58,6 +58,21 @@ test('a claim that has gone is never made again, whether or not the agent had st
     [undefined, 'Failed'],
   );
   assert.is(trialClaim(launching, { taints: [] }, NOW + 100_000).spec.expireAfter, '800s');
+});
+
+test("a node that keeps its startup taint does not pass, unless the probe's own taint keeps its DaemonSet off", () => {
+  const facts = {
+    claim: { ...joined, uninitialized: 'StartupTaintsExist' },
+    certificates: approved('serving'),
+    nodeReady: { status: 'True' },
+  };
+  const { step, result } = advance(facts, { seconds: 1800 });
+  assert.equal([step, result, advance({ ...facts, cannotInitialize: true }).trial], ['Initialized', 'Failed', 1]);
+  const tolerations = [['starting'], ['starting', ''], ['starting', 'hcp-karpenter.dev/probe'], ['other']];
+  assert.equal(
+    tolerations.map((keys) => shunsProbe([keys], ['starting'])),
+    [true, false, false, false],
+  );
 });
 
 test.run();

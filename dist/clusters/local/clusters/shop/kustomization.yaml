@@ -30,7 +30,7 @@ transformers:
     metadata:
       name: revision
     annotations:
-      hcp-karpenter.dev/revision: r-2aa9f5e853835393704b
+      hcp-karpenter.dev/revision: r-261eb6439642705addaa
     fieldSpecs:
       - path: metadata/annotations
         create: true

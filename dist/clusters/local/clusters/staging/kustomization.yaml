@@ -30,7 +30,7 @@ transformers:
     metadata:
       name: revision
     annotations:
-      hcp-karpenter.dev/revision: r-db27989e5f3311b12834
+      hcp-karpenter.dev/revision: r-4316c4c0b854e06dbf7d
     fieldSpecs:
       - path: metadata/annotations
         create: true

@@ -11,7 +11,7 @@ data:
   config.json: |
     {
       "cluster": "clusters/shop",
-      "format": 4,
+      "format": 5,
       "infraID": "shop-b4t7n",
       "karpenterVersion": "1.14.1",
       "labels": {

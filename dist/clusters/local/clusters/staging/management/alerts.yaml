@@ -115,10 +115,19 @@ spec:
             description: See the section HcpKarpenterWorkloadRegressed in hcp-karpenter's docs/troubleshooting.md.
             runbook_url: docs/troubleshooting.md#hcpkarpenterworkloadregressed
             summary: A workload does not run on the new nodes of {{ $labels.namespace }}. The old nodes are held.
-          expr: max by (namespace) (hcp_karpenter_condition_failed{type="ReplacementHealthy"}) == 1
+          expr: max by (namespace) (hcp_karpenter_condition_failed{type="ReplacementHealthy", reason=~"WorkloadRegressed|NodesNotInitializing"}) == 1
           for: 1m
           labels:
             severity: critical
+        - alert: HcpKarpenterReplacementStalled
+          annotations:
+            description: See the section HcpKarpenterReplacementStalled in hcp-karpenter's docs/troubleshooting.md.
+            runbook_url: docs/troubleshooting.md#hcpkarpenterreplacementstalled
+            summary: The replacement of nodes in {{ $labels.namespace }} has stopped, and nothing shows that the change is at fault.
+          expr: max by (namespace) (hcp_karpenter_condition_failed{type="ReplacementHealthy", reason=~"WorkloadInDoubt|NoRoomForPods|NodeNotTaken|ReplacementOverdue|RequestFailed"}) == 1
+          for: 15m
+          labels:
+            severity: warning
         - alert: HcpKarpenterHeldTooLong
           annotations:
             description: See the section HcpKarpenterHeldTooLong in hcp-karpenter's docs/troubleshooting.md.

@@ -11,7 +11,7 @@ data:
   config.json: |
     {
       "cluster": "clusters/staging",
-      "format": 4,
+      "format": 5,
       "infraID": "staging-h8w2c",
       "karpenterVersion": "1.14.1",
       "labels": {

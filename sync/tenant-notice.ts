@@ -1,25 +1,26 @@
 // Tells a guest's tenant what release its nodes have, what is coming and when, and how to defer it.
-import { HOUR_MS, isoTime } from '../../core/base/clock.ts';
-import { describeError } from '../../core/base/errors.ts';
-import { sameJson, type StringMap } from '../../core/base/json.ts';
-import { LABELS, NAMES, PRODUCT } from '../../core/contract/names.ts';
-import type { ReplacementProgress } from '../../core/contract/replacement.ts';
-import { nextOpening } from '../../core/contract/windows.ts';
-import { DO_NOT_DISRUPT } from '../../core/karpenter/names.ts';
-import { CONFIG_MAPS, within, type DataObject } from '../../clients/kube/resources.ts';
-import { reasonToSkip, type Context } from '../context.ts';
-import { tellTenant } from '../events.ts';
-import type { Outcome, Reconciler } from '../loop.ts';
+import { HOUR_MS, isoTime } from '../core/base/clock.ts';
+import { describeError } from '../core/base/errors.ts';
+import { sameJson, type StringMap } from '../core/base/json.ts';
+import { ANNOTATIONS, LABELS, NAMES, PRODUCT } from '../core/contract/names.ts';
+import type { ReplacementProgress } from '../core/contract/replacement.ts';
+import { nextOpening } from '../core/contract/windows.ts';
+import { DO_NOT_DISRUPT } from '../core/karpenter/names.ts';
+import { CONFIG_MAPS, within, type DataObject } from '../clients/kube/resources.ts';
+import { reasonToSkip, type Context } from './context.ts';
+import { tellTenant } from './events.ts';
+import type { Outcome, Reconciler } from './loop.ts';
 
 const NAMESPACE = 'kube-public';
 const NOTICES = within(NAMESPACE, CONFIG_MAPS);
 
-const HOW_TO_DEFER = `To keep a node, annotate it or one of its pods ${DO_NOT_DISRUPT}=true, or give the pods a PodDisruptionBudget. Neither stops a node's expiry, nor an interruption by EC2.`;
+const HOW_TO_DEFER = `To keep a node from being replaced, run: kubectl annotate node NAME ${ANNOTATIONS.defer}=true. Or annotate one of its pods ${DO_NOT_DISRUPT}=true, or give the pods a PodDisruptionBudget. None of these stops a node's expiry, nor an interruption by EC2.`;
 
 const REASONS: Record<ReplacementProgress['state'], string> = {
   Replacing: 'NodesBeingReplaced',
   Waiting: 'NodeReplacementPlanned',
   Blocked: 'NodeReplacementBlocked',
+  Stalled: 'NodeReplacementStalled',
   Regressed: 'NodeReplacementStopped',
   Finished: 'NodesCurrent',
 };
@@ -36,9 +37,7 @@ export class TenantNotice implements Reconciler {
     const { guest, log } = this.context;
     if (reasonToSkip(this.context, 'holdNodes')) return {};
     const data = this.#compose();
-    const retry = {
-      retryInMs: this.context.guard.settings.windows || this.context.guard.settings.freezes ? HOUR_MS / 60 : undefined,
-    };
+    const retry = { retryInMs: this.context.guard.hasTimes ? HOUR_MS / 60 : undefined };
     if (sameJson(data, this.#told)) return retry;
     const { client } = guest.informers;
     const live = await client.get<DataObject>(NOTICES, NAMES.notice);
@@ -58,7 +57,7 @@ export class TenantNotice implements Reconciler {
       .catch((error: unknown) => log.warn({ detail: describeError(error) }, 'cannot tell the tenant'));
     const { replacement } = findings.facts();
     if (!replacement || !live || live.data?.state === data.state) return;
-    const type = replacement.state === 'Regressed' ? 'Warning' : 'Normal';
+    const type = replacement.reason ? 'Warning' : 'Normal';
     await tellTenant(
       this.context,
       { apiVersion: 'v1', kind: 'ConfigMap', metadata },
