@@ -16,6 +16,7 @@ const LAYERS = [
   ['delivery/render'],
   ['delivery/observe'],
   ['delivery/plan'],
+  ['delivery/builds'],
   ['delivery/publish'],
   ['delivery/rollout'],
   ['inspect'],

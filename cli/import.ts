@@ -4,7 +4,7 @@ import * as field from '../inventory/fields.ts';
 import { Failure } from '../core/base/errors.ts';
 import { count } from '../core/base/text.ts';
 import { Roster } from '../core/contract/roster.ts';
-import { parseSelector, type Selector } from '../core/contract/selector.ts';
+import { parseSelector, type Selectable, type Selector } from '../core/contract/selector.ts';
 import { askAll } from '../inspect/import/ask.ts';
 import { importClusters, type Imported } from '../inspect/import/import.ts';
 import { storedFleet } from '../inspect/import/stored-clusters.ts';
@@ -50,9 +50,14 @@ export async function run(directory: string, options: Options): Promise<number> 
   const stored = storedFleet(directory);
   const answers = await askAll(stored.contexts, options);
   const running = answers.flatMap(({ name, live = [] }) => live.map((each) => ({ ...each, managementCluster: name })));
+  const withStoredPlace = (cluster: (typeof running)[number]): Selectable => ({
+    ...cluster,
+    managementCluster:
+      cluster.managementCluster ?? stored.clusters.find(({ id }) => id === cluster.id)?.managementCluster,
+  });
   // A management cluster that does not answer may have what a selector names.
   if (answers.every(({ live }) => live))
-    new Roster([...stored.clusters, ...running], 'The management cluster').requireAll({
+    new Roster([...stored.clusters, ...running.map(withStoredPlace)], 'The management cluster').requireAll({
       '-l': selector,
       '--replace-infra-id': replaceInfraId,
     });

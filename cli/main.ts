@@ -36,10 +36,20 @@ function selectors(value: string, all: string[] = []): string[] {
   return [...all, value];
 }
 
+const withKubeconfig = (to: Command): Command =>
+  to.option('--kubeconfig <file>', "the management cluster's kubeconfig (default: KUBECONFIG, then ~/.kube/config)");
+
 const withKube = (to: Command): Command =>
-  to
-    .option('--kubeconfig <file>', "the management cluster's kubeconfig (default: KUBECONFIG, then ~/.kube/config)")
-    .option('--context <name>', 'the context to use', notEmpty);
+  withKubeconfig(to).option('--context <name>', 'the context to use', notEmpty);
+
+const withContexts = (to: Command): Command =>
+  withKubeconfig(to)
+    .option('--context <name>', 'the context to use; repeatable', (name: string, all?: string[]) =>
+      repeatable(notEmpty(name), all),
+    )
+    .addOption(
+      new Option('--fleet <dir>', 'reach every management cluster of its gitops.contexts').conflicts('context'),
+    );
 
 const withClusters = (to: Command): Command =>
   to
@@ -70,6 +80,11 @@ const withGit = (to: Command): Command =>
 
 function wholeNumber(text: string): number {
   if (!/^[1-9]\d{0,3}$/.test(text)) throw new InvalidArgumentError('Give a whole number from 1 to 9999.');
+  return Number(text);
+}
+
+function buildNumber(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError('Give the number of a build, as history lists it.');
   return Number(text);
 }
 
@@ -193,23 +208,40 @@ const withWaits = (to: Command): Command =>
     )
     .option('--pull-request-if-protected', 'use pull requests if the branch takes no push');
 
+const RUN_FLAGS = ['plan', 'until', 'only', 'skip', 'urgent', 'retry'];
+
 withWaits(command(program, 'rollout <dir>', 'publish ring by ring, behind probes and gates; exit 1 if it halts'))
   .option('--plan', 'print the rings, batches, probes and affected nodes, and change nothing')
   .option('--until <ring>', 'stop once this ring has passed', notEmpty)
   .option('--only <selector>', 'change these clusters alone, ahead of their rings', selectors)
-  .option('--skip <selector>', 'put these clusters off', selectors)
+  .option('--skip <selector>', 'put these clusters off until their build is complete; none ends that', selectors)
   .option('--urgent', 'skip soaks and windows, but no probe')
   .option('--retry', 'try the changes that have failed again')
+  .addOption(
+    new Option('--pause', 'give no cluster anything new, in any run, until --resume').conflicts([
+      ...RUN_FLAGS,
+      'resume',
+    ]),
+  )
+  .option('--reason <text>', 'with --pause: why, for whoever looks at the status', notEmpty)
+  .addOption(new Option('--resume', 'end a pause').conflicts(RUN_FLAGS))
   .action(lazily(() => import('./rollout.ts')));
 
+withWaits(command(program, 'approve <dir>', 'let a build begin in a ring that waits for approval'))
+  .requiredOption('--ring <name>', 'the ring', notEmpty)
+  .option('--build <number>', 'the build, as history lists it (default: the one that the ring waits for)', buildNumber)
+  .option('--plan', 'print what the build does to the ring, and approve nothing')
+  .action(lazily(() => import('./approve.ts')));
+
 withWaits(
-  command(program, 'rollback <dir>', 'return clusters to the revision before their last change, and mark it as failed'),
+  command(program, 'rollback <dir>', 'return clusters to what they had before the last build, and mark that as failed'),
 )
   .option('--plan', 'print what would change, and change nothing')
-  .option('--only <selector>', 'these clusters (default: those of the last rollout)', selectors)
+  .option('--only <selector>', 'these clusters (default: those that the last build reached)', selectors)
+  .option('--to <build>', 'go back to this build, by its number in history', buildNumber)
   .action(lazily(() => import('./rollback.ts')));
 
-withKube(
+withContexts(
   command(
     program,
     'hold <selector...>',
@@ -220,7 +252,7 @@ withKube(
   .option('--for <duration>', 'end the hold after this long, such as 4h or 2d', duration)
   .action(lazily(async () => ({ run: (await import('./hold.ts')).hold })));
 
-withKube(command(program, 'resume <selector...>', 'end a hold')).action(
+withContexts(command(program, 'resume <selector...>', 'end a hold')).action(
   lazily(async () => ({ run: (await import('./hold.ts')).resume })),
 );
 
@@ -274,9 +306,9 @@ withClusters(withKube(command(program, 'doctor [dir]', 'find out why a cluster g
   .option('--target-kubeconfig <file>', "the guest's kubeconfig (default: from the control plane namespace)")
   .action(lazily(() => import('./doctor.ts')));
 
-withRepository(command(program, 'history <dir>', 'say when each change reached each cluster, and how it ended'))
-  .option('--cluster <name>', 'this cluster alone', selectors)
-  .option('--limit <commits>', 'how many commits of the rendered branch to read', wholeNumber, 100)
+withRepository(command(program, 'history <dir>', 'list the builds, and where each stands in each ring'))
+  .option('--cluster <name>', "say instead when each change reached these clusters, or all with '*'", selectors)
+  .option('--limit <number>', 'how many builds to list; with --cluster, how many commits to read', wholeNumber, 100)
   .action(lazily(() => import('./history.ts')));
 
 withRepository(

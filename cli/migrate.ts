@@ -56,13 +56,21 @@ function planMigration(dir: string, change: (fleet: JsonObject) => JsonObject): 
     const path = join(dir, name);
     if (existsSync(path) && readText(path) !== schema) migration.files.set(path, schema);
   }
-  for (const workflow of workflowsFor(dir).workflows.filter(({ path }) => existsSync(path))) {
+  const { workflows } = workflowsFor(dir);
+  for (const workflow of workflows.filter(({ path }) => existsSync(path))) {
     const held = readText(workflow.path);
     const path = relative('.', workflow.path);
     if (held === workflow.text || !held.includes(PRODUCT)) continue;
-    if (isWorkflowOfInit(held, workflow.fleet)) migration.files.set(workflow.path, workflow.text);
-    else
-      migration.edited.push({ path, patch: createTwoFilesPatch(path, `${path} of ${VERSION}`, held, workflow.text) });
+    const missing = workflows.filter((other) => other.system === workflow.system && !existsSync(other.path));
+    if (isWorkflowOfInit(held, workflow.fleet))
+      for (const each of [workflow, ...missing]) migration.files.set(each.path, each.text);
+    else {
+      const added = missing.map((each) => createTwoFilesPatch('/dev/null', relative('.', each.path), '', each.text));
+      migration.edited.push({
+        path,
+        patch: [createTwoFilesPatch(path, `${path} of ${VERSION}`, held, workflow.text), ...added].join(''),
+      });
+    }
   }
   return migration;
 }

@@ -1,7 +1,5 @@
 import { writeFileSync } from 'node:fs';
 import { Failure, describeError } from '../core/base/errors.ts';
-import { Repository } from '../clients/git/repository.ts';
-import { readHistory } from '../inspect/history/history.ts';
 import { formatReportHtml } from '../inspect/report/html.ts';
 import { formatReportMarkdown } from '../inspect/report/markdown.ts';
 import { summarizeFleet } from '../inspect/report/overview.ts';
@@ -9,18 +7,13 @@ import { FleetView } from '../inspect/status/view.ts';
 import { note, printJson } from './output.ts';
 import { openFleetStatus, type FleetStatusOptions } from './status-fleet.ts';
 
-const RECENT_COMMITS = 30;
-
 export async function run(
   directory: string,
   options: FleetStatusOptions & { out?: string; format: string },
 ): Promise<number> {
-  const { parts, overview, job } = await openFleetStatus(directory, options);
+  const { parts, overview, history } = await openFleetStatus(directory, options);
   const rows = await new FleetView(parts).list();
-  const history = job
-    ? await Repository.use(job.remote, (repository) => readHistory(repository, { ...job, limit: RECENT_COMMITS }))
-    : [];
-  const facts = { rows, rollout: overview(rows), history, now: Date.now() };
+  const facts = { rows, rollout: await overview(rows), history, now: Date.now() };
   const page = options.format === 'markdown' ? `${formatReportMarkdown(facts)}\n` : formatReportHtml(facts);
   const summary = summarizeFleet(facts);
   const toFile = options.out !== undefined && options.out !== '-';

@@ -1,22 +1,25 @@
 // `rollout --plan` and `rollback --plan`.
 import { describeError } from '../core/base/errors.ts';
 import { count, listSome } from '../core/base/text.ts';
-import { Repository } from '../clients/git/repository.ts';
-import { FleetObserver } from '../delivery/observe/observer.ts';
+import { EVERY } from '../core/contract/selector.ts';
+import type { Repository } from '../clients/git/repository.ts';
+import type { FleetObserver } from '../delivery/observe/observer.ts';
 import { formatText } from '../delivery/plan/diff-format.ts';
 import type { NodeCounts } from '../delivery/plan/report.ts';
 import { describeChanges } from '../delivery/plan/diff.ts';
-import { CommitBuilder, type BranchState } from '../delivery/rollout/commits.ts';
-import { decide } from '../delivery/rollout/decide.ts';
+import { describeRefusals } from '../delivery/rollout/report/endings.ts';
+import { CommitBuilder } from '../delivery/rollout/run/edits.ts';
+import { BranchLoader, type BranchState } from '../delivery/rollout/run/load.ts';
+import { decide } from '../delivery/rollout/schedule/decide.ts';
 import {
   assumeReady,
   forecastRollout,
   type Forecast,
   type ForecastBatch,
   type ForecastCluster,
-} from '../delivery/rollout/forecast.ts';
-import { followClusters, loadState, toRolloutState } from '../delivery/rollout/run.ts';
-import type { Request } from '../delivery/rollout/state.ts';
+} from '../delivery/rollout/run/forecast.ts';
+import { followClusters } from '../delivery/rollout/run/run.ts';
+import type { Request } from '../delivery/rollout/model/state.ts';
 import type { GitJob } from './git.ts';
 import { note, print, printJson, table } from './output.ts';
 
@@ -36,7 +39,7 @@ const clusterRow = ({ name, action, ready, nodes }: ForecastCluster): string[] =
 ];
 
 function batchText(
-  { ring, probes, clusters, soakSeconds, waitForNodes, notBefore }: ForecastBatch,
+  { ring, probes, clusters, soakSeconds, waitForNodes, checks, notBefore, needsApproval }: ForecastBatch,
   all: readonly ForecastBatch[],
   index: number,
 ): string {
@@ -49,9 +52,10 @@ function batchText(
     'Ready',
     ...(waitForNodes ? ['replaced nodes'] : []),
     ...(soakSeconds ? [`a soak of ${soakSeconds} s`] : []),
+    ...(checks ? [`the checks ${checks.join(', ')}`] : []),
   ];
   return [
-    `Ring ${ring}, batch ${inRing(all.slice(0, index + 1))} of ${inRing(all)}${notBefore ? `, not before ${notBefore}` : ''}`,
+    `Ring ${ring}, batch ${inRing(all.slice(0, index + 1))} of ${inRing(all)}${notBefore ? `, not before ${notBefore}` : ''}${needsApproval ? ', once it is approved' : ''}`,
     table(rows).replace(/^/gm, '  '),
     ...(clusters[0]?.action === 'changed' ? [`  then wait for ${waits.join(', then ')}`] : []),
   ].join('\n');
@@ -79,18 +83,30 @@ interface PlanOptions {
 }
 
 async function printRollbackPlan(
-  repository: Repository,
-  job: GitJob,
+  loader: BranchLoader,
   branch: BranchState,
   { request, json }: PlanOptions,
 ): Promise<number> {
-  const decision = decide(toRolloutState(branch, job, request, () => ({})));
+  const { job, facts } = loader;
+  const asked = loader.toState(branch, request, () => ({}));
+  const refusals = await facts.resolve(asked, (state) => {
+    const decision = decide(state);
+    return decision.type === 'refused' ? describeRefusals(decision.refusals, state) : [];
+  });
+  // The changes are shown also if they lack consent.
+  const known = { ...asked, request: { ...request, consent: EVERY } };
+  const decision = await facts.resolve(known, decide);
   const step =
-    decision.type === 'commit' ? await new CommitBuilder(repository, job, branch).build(decision) : undefined;
-  const report = await describeChanges(branch.tip.tree, step?.changes ?? [], job);
+    decision.type === 'commit' ? await new CommitBuilder(loader, branch, known, decision).build() : undefined;
+  const report = { ...(await describeChanges(branch.tip.tree, step?.changes ?? [], job)), refusals };
   if (json) printJson({ ...report, warnings: job.warnings });
-  else print(step?.changes.length ? `${step.subject}\n${formatText(report, false)}` : 'Nothing would be rolled back.');
-  return 0;
+  else
+    print(
+      step?.changes.length
+        ? `${step.subject}\n${formatText(report, false)}`
+        : ['Nothing would be rolled back.', ...refusals].join(' '),
+    );
+  return refusals.length ? 1 : 0;
 }
 
 export async function printPlan(
@@ -100,16 +116,21 @@ export async function printPlan(
   options: PlanOptions,
 ): Promise<number> {
   const { request, json } = options;
-  const branch = await loadState(repository, job, job.counter.tick).finally(job.counter.done);
-  if (request.onlyBack) return printRollbackPlan(repository, job, branch, options);
-  const { clusters } = branch.survey;
+  const loader = new BranchLoader(repository, job, {
+    withSource: request.goal === 'forward',
+    onCluster: job.counter.tick,
+  });
+  const branch = await loader.load().finally(job.counter.done);
+  loader.checkSelections(branch);
+  if (request.goal === 'back') return printRollbackPlan(loader, branch, options);
+  const { clusters, ledger } = branch;
   const unconnected = await followClusters(observer, branch).catch(describeError);
   const unanswered = unconnected ? undefined : clusters.map(({ entry }) => observer.observe(entry).error).find(Boolean);
   const isLive = !unconnected && !unanswered;
   if (!isLive)
     note(`warning: this plan takes every cluster for Ready, and counts no nodes. ${unconnected ?? unanswered}`);
-  const state = toRolloutState(branch, job, request, isLive ? observer.observe : assumeReady(clusters));
-  const forecast = await forecastRollout(state, branch, ({ entry }) =>
+  const state = loader.toState(branch, request, isLive ? observer.observe : assumeReady(ledger));
+  const forecast = await forecastRollout(loader, state, ({ entry }) =>
     isLive ? observer.observe(entry).row : undefined,
   );
   if (json) printJson({ ...forecast, warnings: job.warnings });

@@ -5,16 +5,20 @@ import { qualifiedName } from '../core/contract/cluster-names.ts';
 import { Repository } from '../clients/git/repository.ts';
 import { HOSTED_CLUSTERS, type KubeObject } from '../clients/kube/resources.ts';
 import { contextsFor, managementClients, type ContextOptions } from '../delivery/observe/management-clusters.ts';
-import type { Job } from '../delivery/publish/job.ts';
-import type { BranchState } from '../delivery/rollout/commits.ts';
-import { loadState } from '../delivery/rollout/run.ts';
+import { BranchLoader, type BranchState } from '../delivery/rollout/run/load.ts';
+import { listBuilds, type BuildHistory } from '../inspect/history/builds.ts';
 import { expectedHere, type Rendered } from '../inspect/status/against-fleet.ts';
 import type { ClusterStatus } from '../delivery/observe/rows.ts';
-import { findStage, overviewRollout, type RolloutOverview } from '../inspect/status/rollout-overview.ts';
+import {
+  findStages,
+  overviewRollout,
+  type ClusterStage,
+  type RolloutOverview,
+} from '../inspect/status/rollout-overview.ts';
 import type { Part } from '../inspect/status/view.ts';
 import { renderFleet } from '../delivery/render/fleet.ts';
 import type { Fleet } from '../inventory/resolved-fleet.ts';
-import { findRing } from '../inventory/rollout.ts';
+import { findRing, resolvePolicy } from '../inventory/rollout.ts';
 import { openFleet } from './fleet.ts';
 import { jobOfFleet, type GitOptions } from './git.ts';
 import { note } from './output.ts';
@@ -23,19 +27,28 @@ export type FleetStatusOptions = ContextOptions & GitOptions;
 
 export interface FleetStatus {
   readonly parts: Part[];
-  /** Both are absent if the fleet names no repository, or the branch cannot be read. */
-  readonly job?: Job;
-  readonly overview: (rows: readonly ClusterStatus[]) => RolloutOverview | undefined;
+  /** Both have nothing if the fleet names no repository, or the branch cannot be read. */
+  readonly history: readonly BuildHistory[];
+  readonly overview: (rows: readonly ClusterStatus[]) => Promise<RolloutOverview | undefined>;
   /** The HostedClusters that run, and that the fleet directory does not name. */
   readonly findUnlisted: () => Promise<string[]>;
 }
 
-async function readBranch(fleet: Fleet, options: GitOptions): Promise<{ job: Job; branch: BranchState } | undefined> {
+interface Read {
+  readonly loader: BranchLoader;
+  readonly branch: BranchState;
+  readonly stages: ReadonlyMap<string, ClusterStage>;
+}
+
+async function readBranch(fleet: Fleet, options: GitOptions): Promise<Read | undefined> {
   if (!(options.repo ?? fleet.gitops?.repoURL)) return undefined;
   try {
     const job = jobOfFleet(fleet, options);
-    const branch = await Repository.use(job.remote, (repository) => loadState(repository, job));
-    return branch.tip.commit ? { job, branch } : undefined;
+    return await Repository.use(job.remote, async (repository) => {
+      const loader = new BranchLoader(repository, job, { withSource: true });
+      const branch = await loader.load();
+      return branch.tip.commit ? { loader, branch, stages: await findStages(loader, branch) } : undefined;
+    });
   } catch (error) {
     note(`warning: the rollout is left out, since the rendered branch cannot be read. ${describeError(error)}`);
     return undefined;
@@ -44,14 +57,15 @@ async function readBranch(fleet: Fleet, options: GitOptions): Promise<{ job: Job
 
 export async function openFleetStatus(directory: string, options: FleetStatusOptions): Promise<FleetStatus> {
   const fleet = openFleet(directory);
-  const { job, branch } = (await readBranch(fleet, options)) ?? {};
-  const parts = listParts(fleet, options, branch);
+  const read = await readBranch(fleet, options);
+  const parts = listParts(fleet, options, read?.stages);
+  const rings = resolvePolicy(fleet.rollout).rings.map(({ name }) => name);
   const named = new Set([...fleet.clusters, ...fleet.skipped].map(({ id }) => id.split('/').slice(-2).join('/')));
   const listHosted = ({ client }: Part): Promise<KubeObject[]> => client.list(HOSTED_CLUSTERS).catch(() => []);
   return {
     parts,
-    job,
-    overview: (rows) => job && branch && overviewRollout(branch, job, rows),
+    history: read ? listBuilds(read.branch.ledger, rings, read.branch.clusters) : [],
+    overview: async (rows) => read && overviewRollout(read.loader, read.branch, rows),
     findUnlisted: async () =>
       (await Promise.all(parts.map(listHosted)))
         .flat()
@@ -60,21 +74,19 @@ export async function openFleetStatus(directory: string, options: FleetStatusOpt
   };
 }
 
-function listParts(fleet: Fleet, options: ContextOptions, branch?: BranchState): Part[] {
+function listParts(fleet: Fleet, options: ContextOptions, stages?: Read['stages']): Part[] {
   const { clusters } = renderFleet(fleet);
-  const published = new Map(branch?.survey.clusters.map((cluster) => [cluster.key, cluster]));
   const { managementCluster } = options;
   if (managementCluster && !clusters.some(({ entry }) => entry.managementCluster === managementCluster))
     throw new Failure(`No cluster of the fleet has managementCluster: ${managementCluster}.`);
   const expected = (rows: readonly ClusterStatus[], name?: string): Rendered[] =>
     expectedHere(clusters, rows, name).map((cluster) => {
       const { entry } = cluster;
-      const own = published.get(qualifiedName(entry));
-      const rollout = own && branch && findStage(own, branch.ledger).words;
+      const own = stages?.get(qualifiedName(entry));
       return {
         entry,
         ring: findRing(fleet.rollout, entry),
-        rollout,
+        rollout: own?.words,
         revision: own?.revision ?? cluster.render().revision,
       };
     });

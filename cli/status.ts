@@ -8,7 +8,7 @@ import { parseSelector, type Selector } from '../core/contract/selector.ts';
 import { KubeClient } from '../clients/kube/client.ts';
 import { fromEnvironment } from '../clients/kube/kubeconfig.ts';
 import type { ClusterStatus } from '../delivery/observe/rows.ts';
-import { countOldNodes } from '../delivery/rollout/health.ts';
+import { countOldNodes } from '../delivery/observe/health.ts';
 import { describeActivity, formatAge, listReleases } from '../inspect/status/activity.ts';
 import { describeCluster } from '../inspect/status/describe.ts';
 import { InvalidFleetError } from '../inventory/problems.ts';
@@ -140,7 +140,7 @@ async function printStatus(
   fleet: FleetStatus | undefined,
   options: Options & { name?: string },
 ): Promise<boolean> {
-  const rollout = fleet?.overview(view.allRows());
+  const rollout = await fleet?.overview(view.allRows());
   const unlisted = (await fleet?.findUnlisted()) ?? [];
   if (options.json) printJson({ clusters: rows, ...(fleet && { rollout, notInFleet: unlisted }) });
   else {

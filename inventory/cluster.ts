@@ -125,13 +125,31 @@ export interface Pace {
   readonly soakSeconds?: number;
   readonly maxUnhealthy?: number;
   readonly waitForNodes?: boolean;
+  /** A ring has these besides those of the whole rollout. */
+  readonly checks?: readonly TeamCheck[];
+}
+
+export interface PrometheusQuery {
+  readonly url: string;
+  readonly query: string;
+  readonly min?: number;
+  readonly max?: number;
+  readonly tokenEnv?: string;
+}
+
+/** One of the team's own signals. It has either `prometheus` or `command`. */
+export interface TeamCheck {
+  readonly name: string;
+  readonly prometheus?: PrometheusQuery;
+  readonly command?: readonly string[];
+  readonly timeoutSeconds?: number;
 }
 
 export type ArgoCdSettings = NonNullable<GitOps['argocd']>;
 
 /** `spec.rollout` of a Fleet, as it is written. Its own pace is that of every ring that gives no other. */
 export interface RolloutSettings extends Pace {
-  readonly rings?: readonly (Pace & { readonly name: string; readonly match: Match })[];
+  readonly rings?: readonly (Pace & { readonly name: string; readonly match: Match; readonly approval?: boolean })[];
   readonly timeoutSeconds?: number;
   readonly probe?: 'first' | 'every' | 'never';
   readonly onFailure?: 'rollback' | 'halt';

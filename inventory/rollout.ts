@@ -3,7 +3,8 @@ import * as z from 'zod';
 import type { Ring, RolloutPolicy } from '../core/contract/rollout-policy.ts';
 import * as field from './fields.ts';
 import type { Selectable } from '../core/contract/selector.ts';
-import type { Pace, RolloutSettings } from './cluster.ts';
+import type { Pace, RolloutSettings, TeamCheck } from './cluster.ts';
+import { teamChecksSchema } from './team-checks.ts';
 import { matches, matchSchema } from './match.ts';
 
 /** The ring of the clusters that no other picks. */
@@ -15,12 +16,13 @@ const pace = z
       .int()
       .min(1)
       .describe(
-        'How many clusters one commit changes. Without it, one cluster, and then four times as many as have passed.',
+        'How many clusters one commit changes. Without it, one cluster, and then four times as many as have passed in the ring.',
       ),
     soakSeconds: field
       .seconds(0, field.MAX_WAIT_SECONDS)
       .describe('How long a batch has to stay Ready before the next.'),
     maxUnhealthy: z.int().min(0).describe('How many clusters of the ring may stop being Ready without a halt.'),
+    checks: teamChecksSchema,
     waitForNodes: z.boolean().describe('Whether a batch waits until its drifted nodes are replaced.'),
   })
   .partial();
@@ -33,6 +35,10 @@ const ring = pace.extend({
     )
     .describe("The ring's name, for commits and --until."),
   match: matchSchema.describe('Its clusters, less those that an earlier ring picks.'),
+  approval: z
+    .boolean()
+    .optional()
+    .describe('Whether each build waits for hcp-karpenter approve before it begins here.'),
 });
 
 export const rolloutSchema = pace.extend({
@@ -61,11 +67,19 @@ const DEFAULT_PACE = { soakSeconds: 60, maxUnhealthy: 0, waitForNodes: false };
 
 const lastRingName = (settings?: RolloutSettings): string => (settings?.rings?.length ? LAST_RING : 'all');
 
+/** A ring's checks. One of its own takes the place of the rollout's with the same name. */
+export function listChecks(settings: RolloutSettings | undefined, ring: string): TeamCheck[] {
+  const all = [...(settings?.checks ?? []), ...(settings?.rings?.find(({ name }) => name === ring)?.checks ?? [])];
+  return [...new Map(all.map((check) => [check.name, check])).values()];
+}
+
 export function resolvePolicy(settings: RolloutSettings = {}): RolloutPolicy {
   const { rings = [], timeoutSeconds = 1800, probe = 'first', onFailure = 'rollback', ...pace } = settings;
-  const resolveRing = (ring: Pace & { name: string }): Ring => {
+  const resolveRing = (ring: Pace & { name: string; approval?: boolean }): Ring => {
     const { name, batchSize, soakSeconds, maxUnhealthy, waitForNodes } = { ...DEFAULT_PACE, ...pace, ...ring };
-    return { name, batchSize, soakSeconds, maxUnhealthy, waitForNodes };
+    const checks = listChecks(settings, name).map((check) => check.name);
+    const gates = { approval: ring.approval || undefined, checks: checks.length ? checks : undefined };
+    return { name, batchSize, soakSeconds, maxUnhealthy, waitForNodes, ...gates };
   };
   return { rings: [...rings, { name: lastRingName(settings) }].map(resolveRing), timeoutSeconds, probe, onFailure };
 }

@@ -54,7 +54,7 @@ export function findBudgetBlocker(pod: PodFacts, budgets: BudgetsByNamespace): s
   if (second) return `a pod of ${title} is under two PodDisruptionBudgets, and so cannot be evicted`;
   const isKept = first?.isSpent && (pod.state === 'ready' || !first.sparesUnready);
   return isKept
-    ? `the PodDisruptionBudget ${namespace}/${first.name} allows no eviction of a pod of ${title}`
+    ? `the PodDisruptionBudget ${namespace}/${first.name} allows no eviction of the pod ${namespace}/${pod.name}`
     : undefined;
 }
 

@@ -4,24 +4,38 @@ import { spawnSync } from 'node:child_process';
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
+import { buildSync } from 'esbuild';
 
 const SUBJECTS = {
   guard: {
     mutate: ['sync/replacement/{baseline,changes,decide,evidence,pace,renewal,snapshot,waves}.ts'],
     tests: ['test/unit/sync/guard.test.ts'],
   },
+  rollout: {
+    mutate: ['delivery/rollout/{model,steps,schedule}/*.ts'],
+    tests: ['test/unit/delivery/rollout/decisions.test.ts'],
+  },
 };
 
 const subject = SUBJECTS[process.argv[2]];
 if (!subject) throw new Error(`Name one of: ${Object.keys(SUBJECTS).join(', ')}.`);
+const banner = { js: "import { createRequire as load } from 'node:module'; const require = load(import.meta.url);" };
+// Stryker calls this script again in its copy of the project, once the mutants are in that.
+if (process.argv[3] === 'bundle') {
+  const output = { bundle: true, platform: 'node', format: 'esm', outdir: 'test/rig', entryNames: '[name]', banner };
+  buildSync({ entryPoints: subject.tests, ...output });
+  process.exit(0);
+}
+
 const dir = mkdtempSync(join(tmpdir(), 'mutation-'));
 const bundles = subject.tests.map((file) => `node test/rig/${basename(file, '.ts')}.js`);
-const banner = "import { createRequire as load } from 'node:module'; const require = load(import.meta.url);";
 const config = {
   mutate: subject.mutate,
   ignorePatterns: ['lib', 'dist', 'test/fixtures', '.compiled'],
-  buildCommand: `esbuild ${subject.tests.join(' ')} --bundle --platform=node --format=esm --outdir=test/rig --entry-names=[name] --banner:js="${banner}"`,
+  buildCommand: `node tools/mutation.js ${process.argv[2]} bundle`,
   commandRunner: { command: `export TEST_RESULTS=/dev/null; ${bundles.join(' && ')}` },
+  // Stryker would need TypeScript only to rewrite this file's paths, and the bundler does without them.
+  tsconfigFile: 'none',
   reporters: ['clear-text'],
   concurrency: 2,
   tempDirName: dir,

@@ -1,7 +1,7 @@
 // Git's objects and packs as bytes (https://git-scm.com/docs/gitformat-pack). isomorphic-git would compress each object
 // twice, in JavaScript, which is most of what a first publish of a large fleet would cost.
 import { hash } from 'node:crypto';
-import { deflateSync } from 'node:zlib';
+import { deflateSync, inflateSync } from 'node:zlib';
 import type { TreeEntry } from 'isomorphic-git';
 import { byText } from '../../core/base/text.ts';
 
@@ -45,6 +45,10 @@ export function packEntry(type: ObjectType, bytes: Buffer): Buffer {
   }
   return Buffer.concat([Buffer.from([...head, byte]), deflateSync(bytes)]);
 }
+
+/** The content that `packEntry` has compressed. Each byte of the head but the last has its top bit set. */
+export const unpackEntry = (entry: Buffer): Buffer =>
+  inflateSync(entry.subarray(entry.findIndex((byte) => byte < 0x80) + 1));
 
 export function buildPack(entries: readonly Buffer[]): Buffer {
   const head = Buffer.from('PACK\0\0\0\x02\0\0\0\0', 'latin1');

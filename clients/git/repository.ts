@@ -4,11 +4,11 @@ import type { Remote } from './connection.ts';
 import { Snapshot } from './snapshot.ts';
 import { Store } from './store.ts';
 import { readTrailer } from './trailers.ts';
-import { listRefs, pushPack } from './wire.ts';
+import { deleteRefs, listRefs, pushPack } from './wire.ts';
 
 export interface CommitOptions {
   readonly message: string;
-  readonly author: { name: string; email: string };
+  readonly author: { name: string; email: string; timestamp?: number; timezoneOffset?: number };
   readonly sign?: (payload: string) => string;
 }
 
@@ -28,6 +28,8 @@ export interface PastCommit {
 
 /** How many generations of a branch are searched for an earlier commit. */
 const SEARCH_DEPTH = 50;
+/** What Git itself asks for with `--unshallow`. */
+const WHOLE_HISTORY = 0x7fffffff;
 
 /** Says what went wrong with a server. Any other error stays as it is. */
 function explain(remote: Remote, error: unknown): unknown {
@@ -42,6 +44,8 @@ function explain(remote: Remote, error: unknown): unknown {
 /** A remote repository, with as little of it here as the work needs. */
 export class Repository {
   readonly #store: Store;
+  /** The server's refs as of the last fetch, with what has been pushed since. */
+  refs = new Map<string, string>();
 
   private constructor(readonly remote: Remote) {
     this.#store = new Store(remote);
@@ -58,17 +62,32 @@ export class Repository {
 
   /** The commit that the branch has on the server right now. */
   async head(branch: string): Promise<string | undefined> {
-    return (await listRefs(this.remote)).refs.get(`refs/heads/${branch}`);
+    return (await this.listRefs()).get(`refs/heads/${branch}`);
+  }
+
+  async listRefs(): Promise<ReadonlyMap<string, string>> {
+    return (await listRefs(this.remote)).refs;
+  }
+
+  get emptyTree(): Snapshot {
+    return new Snapshot(this.#store);
   }
 
   /** Fetches the tip of a branch, with its trees down to `depth` levels. What lies deeper is fetched when it is read. */
   async fetch(branch: string, depth: number): Promise<Tip> {
     const { refs, capabilities } = await listRefs(this.remote);
-    const commit = refs.get(`refs/heads/${branch}`);
-    if (!commit) return { tree: new Snapshot(this.#store) };
+    this.refs = new Map(refs);
     this.#store.capabilities = capabilities;
+    const commit = refs.get(`refs/heads/${branch}`);
+    if (!commit) return { tree: this.emptyTree };
     await this.#store.fetchCommit(commit, this.#filters(depth));
     return { commit, tree: await this.#readCommitTree(commit) };
+  }
+
+  /** The tree of a commit that some ref points at. */
+  async open(commit: string, depth: number): Promise<Snapshot> {
+    await this.#store.fetchCommit(commit, this.#filters(depth));
+    return this.#readCommitTree(commit);
   }
 
   /** The tree of a commit in the history of `tip`. */
@@ -78,7 +97,7 @@ export class Repository {
     } catch (error) {
       if (!(error instanceof Declined)) throw error;
       // Over SSH a server gives only the tips of its branches, unless it is set up otherwise.
-      await this.#store.fetchCommit(tip, [], SEARCH_DEPTH);
+      await this.#store.fetchCommit(tip, [], WHOLE_HISTORY);
     }
     return this.#readCommitTree(commit);
   }
@@ -107,7 +126,7 @@ export class Repository {
       commits.push(past);
       oid = parent;
     }
-    return { commits, before: oid ? await this.#readCommitTree(oid) : new Snapshot(this.#store) };
+    return { commits, before: oid ? await this.#readCommitTree(oid) : this.emptyTree };
   }
 
   async #readPast(oid: string): Promise<{ past: PastCommit; parent?: string }> {
@@ -140,7 +159,20 @@ export class Repository {
   }
 
   /** Moves the branch to the commit `to`. The server refuses unless the branch is still at `from`. */
-  async push(branch: string, to: string, from?: string): Promise<void> {
-    await pushPack(this.remote, { ref: `refs/heads/${branch}`, from, to }, this.#store.takePack());
+  push(branch: string, to: string, from?: string): Promise<void> {
+    return this.pushRef(`refs/heads/${branch}`, to, from);
+  }
+
+  async pushRef(ref: string, to: string, from?: string): Promise<void> {
+    await pushPack(this.remote, { ref, from, to }, this.#store.takePack());
+    this.refs.set(ref, to);
+  }
+
+  async deleteRefs(names: readonly string[]): Promise<void> {
+    await deleteRefs(
+      this.remote,
+      [...this.refs].filter(([name]) => names.includes(name)),
+    );
+    for (const name of names) this.refs.delete(name);
   }
 }

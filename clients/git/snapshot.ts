@@ -8,6 +8,9 @@ import type { Store } from './store.ts';
 /** New text by path; undefined removes the file. */
 export type Edits = readonly (readonly [string, string | undefined])[];
 
+/** As `Edits`, and a path may also be given an object that the repository has already. */
+export type Grafts = readonly (readonly [string, string | TreeEntry | undefined])[];
+
 /** An edit would replace something that the editor does not own, such as a directory with a file. */
 export class PathConflict extends Failure {
   constructor(readonly path: string) {
@@ -28,7 +31,7 @@ export function blobId(text: string): string {
 }
 
 /** Groups edits by the first segment of their path, and takes that segment off. A file's own edit is left with ''. */
-function byFirstSegment(edits: Edits): [string, Edits][] {
+function byFirstSegment<T>(edits: readonly (readonly [string, T])[]): [string, [string, T][]][] {
   const groups = groupBy(edits, ([path]) => (path.includes('/') ? path.slice(0, path.indexOf('/')) : path));
   return [...groups].map(([name, its]) => [name, its.map(([path, text]) => [path.slice(name.length + 1), text])]);
 }
@@ -78,12 +81,21 @@ export class Snapshot {
   }
 
   /** Stores the edited tree, and gives its id. */
-  async edit(edits: Edits): Promise<string> {
+  async edit(edits: Grafts): Promise<string> {
     return (await this.#edit('', edits)) ?? this.store.writeTree([]);
   }
 
+  async edited(edits: Grafts): Promise<Snapshot> {
+    return new Snapshot(this.store, await this.edit(edits), this.commit);
+  }
+
+  /** A new tree that holds nothing but these, of which the objects are from this one. */
+  rebuilt(grafts: Grafts): Promise<Snapshot> {
+    return new Snapshot(this.store, undefined, this.commit).edited(grafts);
+  }
+
   /** The id of the edited directory; undefined if nothing is left in it. */
-  async #edit(dir: string, edits: Edits): Promise<string | undefined> {
+  async #edit(dir: string, edits: Grafts): Promise<string | undefined> {
     const entries = new Map(await this.list(dir));
     for (const [name, its] of byFirstSegment(edits)) {
       const entry = await this.#editEntry(dir ? `${dir}/${name}` : name, its, entries.get(name));
@@ -93,11 +105,13 @@ export class Snapshot {
     return entries.size ? this.store.writeTree([...entries.values()]) : undefined;
   }
 
-  async #editEntry(path: string, edits: Edits, existing?: TreeEntry): Promise<Omit<TreeEntry, 'path'> | undefined> {
+  async #editEntry(path: string, edits: Grafts, existing?: TreeEntry): Promise<Omit<TreeEntry, 'path'> | undefined> {
     const file = edits.find(([rest]) => !rest);
+    const content = file?.[1];
+    if (typeof content === 'object') return content;
     const type = file ? 'blob' : 'tree';
     if (existing && existing.type !== type) throw new PathConflict(path);
-    const oid = file ? this.#blob(file[1]) : await this.#edit(path, edits);
+    const oid = file ? this.#blob(content) : await this.#edit(path, edits);
     return oid ? { oid, type, mode: file ? '100644' : '040000' } : undefined;
   }
 

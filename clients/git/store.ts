@@ -3,7 +3,7 @@ import git, { type CommitObject, type TreeEntry } from 'isomorphic-git';
 import { getErrorCode } from '../../core/base/errors.ts';
 import { Declined } from './failures.ts';
 import { memoryFs } from './memory-fs.ts';
-import { objectId, packEntry, buildPack, treeBytes, type ObjectType } from './objects.ts';
+import { objectId, packEntry, buildPack, treeBytes, unpackEntry, type ObjectType } from './objects.ts';
 import type { Remote } from './connection.ts';
 import { fetchPack, isOptional, type Extent } from './wire.ts';
 
@@ -15,8 +15,10 @@ const GITDIR = '/repository';
 export class Store {
   readonly #files = new Map<string, Uint8Array>();
   readonly #at = { fs: memoryFs(GITDIR, this.#files), gitdir: GITDIR, cache: {} };
-  /** By id: the objects for the next pack. */
-  readonly #outgoing = new Map<string, Buffer>();
+  /** By id: the objects that were written here, as a pack holds them, and those of them that are for the next pack. */
+  readonly #written = new Map<string, Buffer>();
+  readonly #outgoing = new Set<string>();
+  readonly #writtenTrees = new Map<string, readonly TreeEntry[]>();
   /** By commit: with how much history it has been fetched. */
   readonly #depths = new Map<string, number>();
   #packs = 0;
@@ -45,20 +47,27 @@ export class Store {
   }
 
   /** `commit` is one that holds the object. */
-  async readTree(oid: string, commit: string): Promise<TreeEntry[]> {
-    return (await this.#read(oid, commit, () => git.readTree({ ...this.#at, oid }))).tree;
+  async readTree(oid: string, commit: string): Promise<readonly TreeEntry[]> {
+    return (
+      this.#writtenTrees.get(oid) ?? (await this.#read(oid, commit, () => git.readTree({ ...this.#at, oid }))).tree
+    );
   }
 
   async readText(oid: string, commit: string): Promise<string> {
+    const written = this.#written.get(oid);
+    if (written) return unpackEntry(written).toString();
     return Buffer.from((await this.#read(oid, commit, () => git.readBlob({ ...this.#at, oid }))).blob).toString();
   }
 
   writeText(text: string, oid: string): void {
-    if (!this.#outgoing.has(oid)) this.#keep('blob', Buffer.from(text), oid);
+    if (this.#written.has(oid)) this.#outgoing.add(oid);
+    else this.#keep('blob', Buffer.from(text), oid);
   }
 
   writeTree(tree: readonly TreeEntry[]): string {
-    return this.#keep('tree', treeBytes(tree));
+    const oid = this.#keep('tree', treeBytes(tree));
+    this.#writtenTrees.set(oid, tree);
+    return oid;
   }
 
   async writeCommit(commit: Omit<Parameters<typeof git.commit>[0], 'fs'>): Promise<string> {
@@ -69,13 +78,14 @@ export class Store {
 
   /** A pack of all that has been written since the last one. */
   takePack(): Buffer {
-    const pack = buildPack([...this.#outgoing.values()]);
+    const pack = buildPack([...this.#outgoing].map((oid) => this.#written.get(oid) as Buffer));
     this.#outgoing.clear();
     return pack;
   }
 
   #keep(type: ObjectType, bytes: Buffer, oid = objectId(type, bytes)): string {
-    this.#outgoing.set(oid, packEntry(type, bytes));
+    this.#written.set(oid, packEntry(type, bytes));
+    this.#outgoing.add(oid);
     return oid;
   }
 

@@ -103,6 +103,12 @@ export function fetchPack(remote: Remote, offered: readonly string[], oid: strin
   );
 }
 
+/** Deletes refs that are still at these ids. The server's answer is not read, since a ref that stays does no harm. */
+export async function deleteRefs(remote: Remote, refs: readonly (readonly [string, string])[]): Promise<void> {
+  const commands = refs.map(([ref, oid], i) => packet(`${oid} ${NO_COMMIT} ${ref}${i ? '' : '\0 report-status'}`));
+  await remote.call('receive-pack', Buffer.from(commands.join('') + FLUSH));
+}
+
 /** Moves a ref, if it still is at `from`. */
 export async function pushPack(
   remote: Remote,

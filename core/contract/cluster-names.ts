@@ -9,6 +9,12 @@ export interface Placed {
 export const qualifiedName = ({ id, managementCluster }: Placed): string =>
   managementCluster ? `${managementCluster}/${id}` : id;
 
+/** The reverse of `qualifiedName`, for a name that has a management cluster. */
+export const placeOf = (key: string): Required<Placed> => ({
+  managementCluster: key.slice(0, key.indexOf('/')),
+  id: key.slice(key.indexOf('/') + 1),
+});
+
 /** Every name that a cluster answers to: with its management cluster, with its namespace, and alone. */
 export const namesOf = (cluster: Placed): string[] => [
   qualifiedName(cluster),

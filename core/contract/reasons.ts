@@ -155,10 +155,10 @@ export const REASONS = {
       "Roll the change back: rollout does that by itself. To find the cause, see the Node's conditions and startup taints.",
     ),
     WorkloadInDoubt: fault(
-      'tenant',
+      'outside',
       'Mend that workload or remove its pod, and the replacement goes on. If the change is the cause, run hcp-karpenter rollback.',
     ),
-    NoRoomForPods: fault('tenant', "Raise the pool's limits, or see why the pods find no node."),
+    NoRoomForPods: fault('outside', "Raise the pool's limits, or see why the pods find no node."),
     NodeNotTaken: fault('outside', "See the Events of that Node, and Karpenter's log."),
     ReplacementOverdue: fault('outside', "See what it waits for, and Karpenter's log."),
     ReplacementBlocked: warning(

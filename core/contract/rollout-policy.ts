@@ -8,6 +8,9 @@ const ringSchema = z.object({
   soakSeconds: z.number(),
   maxUnhealthy: z.number(),
   waitForNodes: z.boolean(),
+  approval: z.optional(z.boolean()),
+  /** The names of the team's checks. What they run is not recorded, since the engines read this. */
+  checks: z.optional(z.array(z.string())),
 });
 
 export const rolloutPolicySchema = z.object({

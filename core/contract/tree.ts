@@ -86,6 +86,8 @@ export interface RenderedCluster {
 /** A fleet whose units are rendered on demand, so that few are in memory at a time. */
 export interface RenderedFleet {
   readonly clusters: readonly RenderedCluster[];
+  /** A digest of all that the clusters are rendered from, if that is known. */
+  readonly inputs?: () => string;
   /** What rendering this cluster would give, if that is known without doing it. */
   recall?(cluster: RenderedCluster): Fingerprint | undefined;
   /** A quicker way to render many clusters. */
@@ -113,7 +115,7 @@ export const toDestination = ({ id, type }: ClusterEntry): Destination => ({
   type,
 });
 export const bootstrapDir = (managementCluster: string): string => `bootstrap/${managementCluster}`;
-export const fluxFile = (entry: ClusterEntry): string =>
+export const fluxFile = (entry: Pick<ClusterEntry, 'id' | 'managementCluster'>): string =>
   `${bootstrapDir(entry.managementCluster)}/flux/${entry.id.replace('/', '.')}.yaml`;
 
 /** Makes a unit of these files, and adds the index that lists them. */

@@ -1,5 +1,6 @@
 // The settings `replacement`: how nodes are replaced, and when.
 import { Cron } from 'croner';
+import { memoize } from 'es-toolkit';
 import { HOUR_MS, SECOND_MS } from '../base/clock.ts';
 
 export const DAYS = ['Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat', 'Sun'] as const;
@@ -36,15 +37,28 @@ export const DEFAULT_REPLACEMENT: Replacement = { guard: true, readySeconds: 300
 const DAY_MS = 24 * HOUR_MS;
 const HORIZON_MS = 366 * DAY_MS;
 
-/** The first moment from `time` on at which the window is open. */
+/** By window: its next start after one time. That is also the next after every time up to it. */
+const nextStarts = new Map<string, { after: number; start: number }[]>();
+const REMEMBERED_STARTS = 64;
+
+/** The first moment from `time` on at which the window is open. Time zones are slow, and most clusters have the same windows. */
 function findOpening({ days, start, duration, timeZone }: Window, time: number): number {
   const [hour, minute] = start.split(':').map(Number);
-  const starts = new Cron(`${minute} ${hour} * * ${days.join(',')}`, { timezone: timeZone });
-  return Math.max(starts.nextRun(new Date(time - duration * SECOND_MS))?.getTime() ?? Infinity, time);
+  const pattern = `${minute} ${hour} * * ${days.join(',')}`;
+  const after = time - duration * SECOND_MS;
+  const known = nextStarts.get(pattern + timeZone) ?? [];
+  let next = known.find((each) => each.after <= after && after < each.start);
+  if (!next) {
+    next = { after, start: new Cron(pattern, { timezone: timeZone }).nextRun(new Date(after))?.getTime() ?? Infinity };
+    nextStarts.set(pattern + timeZone, [next, ...known].slice(0, REMEMBERED_STARTS));
+  }
+  return Math.max(next.start, time);
 }
 
-const findMidnight = (day: string, timezone: string): number =>
-  new Cron(`${day}T00:00:00`, { timezone }).nextRun(new Date(0))?.getTime() ?? NaN;
+const midnightsIn = memoize((timezone: string) =>
+  memoize((day: string) => new Cron(`${day}T00:00:00`, { timezone }).nextRun(new Date(0))?.getTime() ?? NaN),
+);
+const findMidnight = (day: string, timeZone: string): number => midnightsIn(timeZone)(day);
 
 const dayAfter = (day: string): string => new Date(Date.parse(day) + DAY_MS).toISOString().slice(0, 10);
 const findFreezeEnd = ({ until, timeZone }: Freeze): number => findMidnight(dayAfter(until), timeZone);

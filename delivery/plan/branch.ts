@@ -28,7 +28,7 @@ export type Planned = Omit<UnitChange, 'pruned'> & { readonly pruned: readonly C
 /** The rendered part of a branch. */
 export class RenderedBranch {
   constructor(
-    private readonly tree: Snapshot,
+    readonly tree: Snapshot,
     readonly root: string,
   ) {}
 

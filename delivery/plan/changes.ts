@@ -54,6 +54,21 @@ async function planBootstrap(
   return unit ? branch.write(unit) : branch.remove(bootstrapDir(name));
 }
 
+/** The changes to the bootstraps alone, for a branch that has the fleet's clusters and, for now, `others` too. */
+export async function planBootstraps(
+  branch: RenderedBranch,
+  fleet: RenderedFleet,
+  others: readonly ClusterEntry[],
+): Promise<UnitChange[]> {
+  const wanted = fleet.clusters.map(({ entry }) => entry);
+  const staying = [...wanted, ...others];
+  const names = new ClusterNames(staying);
+  const planned: Planned[] = [];
+  for (const name of new Set(wanted.map((entry) => entry.managementCluster).sort()))
+    planned.push(...(await planBootstrap(branch, fleet, name, { staying, leaving: [] })));
+  return planned.map((change) => named(change, names));
+}
+
 /** For each cluster that the branch has in a place where the fleet has none: the fleet's entry, if it has only moved. */
 async function findMoves(
   branch: RenderedBranch,

@@ -17,8 +17,9 @@ import { anonymous, groupFindings, summarizeImpacts } from './impacts.ts';
 import { findNotices } from './notices.ts';
 import { findWeakenedGates } from './policy-change.ts';
 import { findRefusals } from './refusals.ts';
-import type { Downgrade, ObjectChange, Report } from './report.ts';
+import type { Notice, Downgrade, ObjectChange, Report } from './report.ts';
 import { summarizeRings, writeSummary, type ReadLive } from './summary.ts';
+import { findLateStart, findWindowNotices } from './waits.ts';
 import { isCluster, type UnitChange } from './unit-change.ts';
 import type { Selector } from '../../core/contract/selector.ts';
 
@@ -103,7 +104,7 @@ type BranchFiles = Pick<Snapshot, 'entry' | 'text'>;
 const isDigestLine = (line: string): boolean =>
   line.includes(`${ANNOTATIONS.revision}:`) || line.includes(`${ANNOTATIONS.files}:`);
 
-const withoutDigests = (text = ''): string =>
+export const withoutDigests = (text = ''): string =>
   text
     .split('\n')
     .filter((line) => !isDigestLine(line))
@@ -159,6 +160,8 @@ function leftWithoutKarpenter(changes: readonly UnitChange[]): string[] {
 export interface ReportOptions {
   readonly allowRemove?: Selector;
   readonly rollout?: RolloutSettings;
+  /** What the ledger has against a cluster's change. */
+  readonly findHolds?: (plan: ClusterPlan) => Promise<Notice[]>;
   /** For a live report: asks the management clusters about the clusters of these plans. */
   readonly observe?: (plans: readonly ClusterPlan[]) => Promise<ReadLive>;
 }
@@ -166,12 +169,15 @@ export interface ReportOptions {
 export async function describeChanges(
   tree: BranchFiles,
   changes: readonly UnitChange[],
-  { allowRemove, rollout, observe }: ReportOptions = {},
+  { allowRemove, rollout, observe, findHolds }: ReportOptions = {},
 ): Promise<Report> {
   const memo = new Map<string, ObjectChange[]>();
   const units = [];
   for (const plan of await planNodes(tree, changes))
     units.push({ ...plan, objects: await compareUnit(tree, plan.change, memo) });
+  const holds = new Map<ClusterPlan, Notice[] | undefined>();
+  for (const unit of units) holds.set(unit, await findHolds?.(unit));
+  const now = Date.now();
   const readLive = await observe?.(units);
   const nodeImpacts = summarizeImpacts(units);
   const names = resolvePolicy(rollout).rings.map(({ name }) => name);
@@ -193,6 +199,9 @@ export async function describeChanges(
     rings,
     notices: groupFindings(units, (plan) => [
       ...findNotices(plan, readLive?.(plan)),
+      ...(holds.get(plan) ?? []),
+      ...findWindowNotices(plan, now),
+      ...(isCluster(plan.change) ? findLateStart(ringOfPlan(plan), plan, rings, names) : []),
       ...findWeakenedGates(plan.change.policy?.before, plan.change.policy?.after),
     ]),
     clusters: { added: ids('added'), changed: ids('changed'), removed: ids('removed') },

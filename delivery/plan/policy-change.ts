@@ -4,13 +4,19 @@ import type { Notice } from './report.ts';
 
 const PROBE_ORDER = ['never', 'first', 'every'];
 
+const findDroppedGates = (old: Ring, now: Ring): (string | false | undefined)[] => [
+  old.waitForNodes && !now.waitForNodes && 'waitForNodes off',
+  old.approval && !now.approval && 'no approval',
+  ...(old.checks ?? []).map((check) => !now.checks?.includes(check) && `no check ${check}`),
+];
+
 function compareRings(old: Ring, now: Ring): string[] {
   const lines = [
     now.soakSeconds < old.soakSeconds && `soakSeconds from ${old.soakSeconds} to ${now.soakSeconds}`,
     now.maxUnhealthy > old.maxUnhealthy && `maxUnhealthy from ${old.maxUnhealthy} to ${now.maxUnhealthy}`,
     (now.batchSize ?? 1) > (old.batchSize ?? 1) &&
       `batchSize from ${old.batchSize ?? 'growing batches'} to ${now.batchSize}`,
-    old.waitForNodes && !now.waitForNodes && 'waitForNodes off',
+    ...findDroppedGates(old, now),
   ];
   return lines.flatMap((line) => (line ? `${line} in the ring ${now.name}` : []));
 }

@@ -49,7 +49,9 @@ export interface Notice {
     | 'instance-types'
     | 'accelerators'
     | 'limit-dropped'
-    | 'rollout-settings';
+    | 'rollout-settings'
+    | 'will-wait'
+    | 'begins-in-later-ring';
   readonly message: string;
 }
 

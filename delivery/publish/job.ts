@@ -14,6 +14,7 @@ import type { Customizer } from '../render/customize.ts';
 import { renderFleet } from '../render/fleet.ts';
 import { describeChanges, type ReportOptions } from '../plan/diff.ts';
 import { fetchRendered, planChanges, type Target } from '../plan/changes.ts';
+import { prepareHoldNotices } from './hold-notices.ts';
 import { readProvenance, type ProvenanceOptions } from './provenance.ts';
 import { publish, type Published, type PublishOptions } from './publish.ts';
 import type { Report } from '../plan/report.ts';
@@ -84,7 +85,9 @@ export function jobFor(
 export function diffJob(job: Job, onCluster?: () => void, observe?: ReportOptions['observe']): Promise<Report> {
   return Repository.use(job.remote, async (repository) => {
     const { tree, commit } = await fetchRendered(repository, job.branch, job.path);
-    const report = await describeChanges(tree, await planChanges(tree, job.fleet, job, onCluster), { ...job, observe });
+    const changes = await planChanges(tree, job.fleet, job, onCluster);
+    const findHolds = changes.length ? await prepareHoldNotices(tree, job.path) : undefined;
+    const report = await describeChanges(tree, changes, { ...job, observe, findHolds });
     return commit ? report : { missingBranch: job.branch, ...report };
   });
 }

@@ -1,6 +1,8 @@
 import { groupBy } from '../../core/base/collections.ts';
 import { count, listSome, oneLine, printable } from '../../core/base/text.ts';
 import { VERSION } from '../../core/contract/names.ts';
+import type { Build } from '../../core/contract/ledger.ts';
+import { LEDGER_TRAILER } from '../builds/ledger-store.ts';
 import { isCluster, type UnitChange } from '../plan/unit-change.ts';
 
 const VERBS = { added: 'add', changed: 'change', removed: 'remove' };
@@ -21,14 +23,20 @@ export const changeLists = (changes: readonly UnitChange[]): string[] =>
 
 export const SOURCE_TRAILER = 'Source-Commit';
 
-/** Every commit that writes the rollouts' ledger has this trailer, with the ledger's path. */
-export const LEDGER_TRAILER = 'Rollout-Ledger';
-
 /** The commit of the fleet directory that was rendered. */
 export interface Source {
   readonly source?: string;
   readonly sourceQuote?: { readonly subject: string; readonly author: string };
 }
+
+export const toBuildSource = ({ source, sourceQuote }: Source): Build['source'] =>
+  source
+    ? {
+        commit: oneLine(source, 64),
+        subject: sourceQuote && oneLine(sourceQuote.subject, 200),
+        author: sourceQuote && oneLine(sourceQuote.author, 100),
+      }
+    : undefined;
 
 export function commitMessage(
   subject: string,

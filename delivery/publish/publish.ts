@@ -1,10 +1,12 @@
 import { Failure } from '../../core/base/errors.ts';
 import type { StringMap } from '../../core/base/json.ts';
-import { emptyLedger, findFailure, hasOpenGates, ledgerFile, type Ledger } from '../../core/contract/ledger.ts';
+import { ledgerFile, type Ledger } from '../../core/contract/ledger.ts';
 import { EVERY, type Selector } from '../../core/contract/selector.ts';
 import type { RenderedFleet } from '../../core/contract/tree.ts';
 import type { Repository, Tip } from '../../clients/git/repository.ts';
-import type { Edits } from '../../clients/git/snapshot.ts';
+import { ledgerText } from '../builds/ledger-store.ts';
+import { Shelf } from '../builds/shelf.ts';
+import { RenderedBranch } from '../plan/branch.ts';
 import {
   findNodeRemovals,
   findReplacing,
@@ -16,17 +18,16 @@ import {
 } from '../plan/guards.ts';
 import { planNodes, type ClusterPlan } from '../plan/cluster-plan.ts';
 import { summarizeImpacts } from '../plan/impacts.ts';
-import { PartFinder } from '../plan/parts.ts';
 import { findRefusals } from '../plan/refusals.ts';
 import type { Report } from '../plan/report.ts';
 import type { UnitChange } from '../plan/unit-change.ts';
-import { ledgerText, loadLedger } from './ledger-store.ts';
+import { endRollout, openLedger, recordPublication, refuseFailedChanges, type LedgerOptions } from './ledger.ts';
 import { changeLists, commitMessage, writeSubject } from './message.ts';
 import { fetchRendered, planChanges, type Target } from '../plan/changes.ts';
 import { requireNotOlder, type Provenance } from './provenance.ts';
 import { pushDraft, type Draft, type Pushed, type PushOptions } from './push.ts';
 
-export interface PublishOptions extends Target, PushOptions, Provenance {
+export interface PublishOptions extends Target, PushOptions, Provenance, LedgerOptions {
   readonly allowRemove: Selector;
   /** The clusters whose nodes may be removed. */
   readonly consent: Selector;
@@ -41,38 +42,12 @@ export interface PublishOptions extends Target, PushOptions, Provenance {
   /** Lets a change replace nodes in several running clusters, although `--only` has not picked them. */
   readonly allAtOnce?: boolean;
   readonly shard?: string;
-  /** Ends a rollout that is under way, instead of refusing to publish into it. */
-  readonly endRollout?: boolean;
   readonly onCluster?: () => void;
 }
 
-export type Published = Pushed<Draft & Pick<Report, 'nodeImpacts'> & { readonly changes: readonly UnitChange[] }>;
-
-/** A change that has failed in a rollout goes to no cluster by this way either. */
-async function refuseFailedChanges({ tree }: Tip, ledger: Ledger, plans: readonly ClusterPlan[]): Promise<string[]> {
-  const parts = new PartFinder(tree);
-  for (const plan of ledger.failures.length ? plans : []) {
-    const failure = findFailure(ledger, await parts.describe(plan));
-    if (failure)
-      return [
-        `${plan.change.subject} would get a change that has failed in a rollout. ${failure.message}\nThe change that failed:\n  ${failure.lines.join('\n  ')}\nTake it out of the fleet directory, or try it again with rollout --retry.`,
-      ];
-  }
-  return [];
-}
-
-/** The edits that end a rollout which is under way. What has failed stays failed. */
-function editsToEndRollout(ledger: Ledger, { path, endRollout }: PublishOptions): Edits {
-  if (!hasOpenGates(ledger)) return [];
-  if (!endRollout)
-    throw new Failure(
-      'A rollout is under way on this branch, and publishing would pass by its gates. Run rollout to go on with it, or pass --end-rollout.',
-    );
-  const clusters = Object.fromEntries(
-    Object.entries(ledger.clusters).map(([key, entry]) => [key, entry.phase ? { proved: entry.proved } : entry]),
-  );
-  return [[ledgerFile(path), ledgerText({ ...ledger, clusters, target: '', underWay: false, probe: undefined })]];
-}
+export type Published = Pushed<
+  Draft & Pick<Report, 'nodeImpacts'> & { readonly changes: readonly UnitChange[]; readonly ledger?: Ledger }
+>;
 
 /** The Kubernetes client is loaded only when a cluster leaves, so that no other publish pays for it. */
 async function checkDrained(changes: readonly UnitChange[], options: PublishOptions): Promise<void> {
@@ -97,37 +72,55 @@ async function checkReach(
   return refuseAllAtOnce(findReplacing(await planNodes(tree, all)));
 }
 
-async function planPublication(
-  repository: Repository,
-  fleet: RenderedFleet,
-  options: PublishOptions,
-): Promise<Published> {
-  const base = await fetchRendered(repository, options.branch, options.path);
+function findReach({ selections, shard = '1/1' }: PublishOptions): 'all' | 'shard' | 'picked' {
+  if (selections?.['--only']) return 'picked';
+  return shard === '1/1' ? 'all' : 'shard';
+}
+
+async function planPublication(shelf: Shelf, fleet: RenderedFleet, options: PublishOptions): Promise<Published> {
+  const { branch, path } = options;
+  const base = await fetchRendered(shelf.repository, branch, path);
   const changes = await planChanges(base.tree, fleet, options, options.onCluster);
-  const { ledger } =
-    changes.length || options.endRollout ? await loadLedger(repository, base, options.path) : { ledger: emptyLedger() };
+  if (!changes.length && !options.endRollout) return { base, changes, nodeImpacts: [], edits: [], message: '' };
+  const stored = await openLedger(shelf, base, options);
   const plans = await planNodes(base.tree, changes);
+  const edits = changes.flatMap((change) => change.edits);
+  const after = new RenderedBranch(await base.tree.edited(edits), path);
   const refusals = [
     ...refuseRemovals(changes, options.allowRemove),
-    ...(await refuseFailedChanges(base, ledger, plans)),
+    ...(await refuseFailedChanges(stored, { before: new RenderedBranch(base.tree, path), after }, plans)),
     ...findRefusals(plans),
     ...(await checkReach(base, fleet, plans, options)),
     ...(options.keepNodes ? refuseUnlessKept(plans) : refuseWithoutConsent(findNodeRemovals(plans), options.consent)),
   ];
   if (refusals.length) throw new Failure(refusals.join('\n'));
-  if (changes.length) await requireNotOlder(repository, base, options);
-  const ending = editsToEndRollout(ledger, options);
+  if (changes.length) await requireNotOlder(shelf.repository, base, options);
+  const ended = endRollout(stored, options);
   await checkDrained(changes, options);
+  const planned = { base, changes, nodeImpacts: summarizeImpacts(plans) };
   const subject = changes.length ? writeSubject(changes) : 'End the rollout';
+  // Several pull requests may be open at once, and would conflict over the ledger. The next run finds what they brought.
+  if (options.proposal && !options.endRollout)
+    return { ...planned, edits, message: commitMessage(subject, changeLists(changes), options) };
+  const publication = { after, plans, reach: findReach(options), inputs: fleet.inputs?.() };
+  const ledger = await recordPublication(shelf, ended, publication, options);
+  await shelf.store(ledger);
   return {
-    base,
-    changes,
-    nodeImpacts: summarizeImpacts(plans),
-    edits: [...changes.flatMap(({ edits }) => edits), ...ending],
-    message: commitMessage(subject, changeLists(changes), options, ending[0]?.[0]),
+    ...planned,
+    ledger,
+    edits: [...edits, [ledgerFile(path), ledgerText(ledger)]],
+    message: commitMessage(subject, changeLists(changes), options, ledgerFile(path)),
   };
 }
 
 /** Commits and pushes what differs. When the branch has moved, it plans again from the new tip. */
-export const publish = (repository: Repository, fleet: RenderedFleet, options: PublishOptions): Promise<Published> =>
-  pushDraft(repository, options, () => planPublication(repository, fleet, options));
+export async function publish(
+  repository: Repository,
+  fleet: RenderedFleet,
+  options: PublishOptions,
+): Promise<Published> {
+  const shelf = new Shelf(repository, options);
+  const published = await pushDraft(repository, options, () => planPublication(shelf, fleet, options));
+  if (published.ledger && !options.proposal) await shelf.tidy(published.ledger);
+  return published;
+}

@@ -58,6 +58,7 @@ export function renderWithShortcuts(fleet: Fleet): RenderedFleet {
   const getSource = ({ entry }: RenderedCluster): Cluster => sources.get(clusterDir(entry)) as Cluster;
   return {
     ...plain,
+    inputs: () => digestJson(fleet.clusters.map(inputs)),
     recall: (cluster) => memo?.get(inputs(getSource(cluster))),
     *renderAll(clusters) {
       const tasks = clusters.map((each) => ({ ...each, cluster: getSource(each) }));

@@ -1,14 +1,14 @@
-// What has reached each cluster, read from the rendered branch alone.
+// What has reached some clusters, read from the rendered branch alone.
 import { isoTime, SECOND_MS } from '../../core/base/clock.ts';
 import { listSome, oneLine } from '../../core/base/text.ts';
-import { ledgerFile, type Ledger } from '../../core/contract/ledger.ts';
+import { lastStop, LEDGER_FORMAT, ledgerFile } from '../../core/contract/ledger.ts';
 import { parseLedger } from '../../core/contract/stored/ledger.ts';
 import type { PastCommit, Repository } from '../../clients/git/repository.ts';
 import type { Snapshot } from '../../clients/git/snapshot.ts';
 import { readTrailer } from '../../clients/git/trailers.ts';
 import { RenderedBranch } from '../../delivery/plan/branch.ts';
 import { planNodes, type ClusterPlan } from '../../delivery/plan/cluster-plan.ts';
-import { PartFinder } from '../../delivery/plan/parts.ts';
+import { FieldFinder } from '../../delivery/plan/fields.ts';
 import type { ChangeAction } from '../../delivery/plan/report.ts';
 import { readSourceQuote, SOURCE_TRAILER } from '../../delivery/publish/message.ts';
 import { qualifiedName } from '../../core/contract/cluster-names.ts';
@@ -21,6 +21,8 @@ export interface HistoryEvent {
   readonly cluster: string;
   readonly action: ChangeAction;
   readonly commit: string;
+  /** Absent if it came without the ledger, as by a pull request of `publish`. */
+  readonly build?: number;
   readonly source?: { readonly commit: string; readonly subject?: string; readonly author?: string };
   /** The first few fields, each with its old and new value. */
   readonly changes: readonly string[];
@@ -48,10 +50,10 @@ class Reader {
   ) {}
 
   async read(before: Snapshot, commit: PastCommit): Promise<void> {
-    const ledger = parseLedger(await commit.tree.text(ledgerFile(this.path)));
+    const ledger = toProgress(parseLedger(await commit.tree.text(ledgerFile(this.path))));
     const plans = await planNodes(before, await this.#findChanges(before, commit.tree));
     this.#settle(ledger);
-    const parts = new PartFinder(before);
+    const fields = new FieldFinder();
     const source = readTrailer(commit.message, SOURCE_TRAILER);
     for (const plan of plans) {
       const { subject: cluster, action, revisions } = plan.change;
@@ -62,10 +64,11 @@ class Reader {
         cluster,
         action,
         commit: commit.oid,
+        build: ledger(cluster, revisions?.after).build,
         source: source ? { commit: oneLine(source, 64), ...readSourceQuote(commit.message) } : undefined,
-        changes: (await parts.describe(plan)).lines,
+        changes: (await fields.describe(before, plan)).lines,
         nodes: describeFates(plan),
-        outcome: firstOutcome(ledger, cluster, revisions?.after),
+        outcome: ledger(cluster, revisions?.after).outcome ?? 'published',
       };
       this.events.push(event);
       this.#open.set(cluster, { event, revision: revisions?.after });
@@ -95,21 +98,51 @@ class Reader {
     return changes.filter(({ revisions }) => revisions?.before !== revisions?.after);
   }
 
-  #settle(ledger?: Ledger): void {
+  #settle(ledger: ReadProgress): void {
     for (const [key, { event, revision }] of this.#open) {
-      const { phase, proved } = ledger?.clusters[key] ?? {};
+      const { outcome, isReturning } = ledger(key, revision);
       if (!['under way', 'passed', 'failed'].includes(event.outcome)) continue;
-      if (phase === 'returning') event.outcome = 'rolled back';
-      else if (phase === 'failed') event.outcome = 'failed';
-      else if (proved === revision) event.outcome = 'passed';
+      if (isReturning) event.outcome = 'rolled back';
+      else if (outcome && outcome !== 'under way') event.outcome = outcome === 'published' ? 'passed' : outcome;
     }
   }
 }
 
-function firstOutcome(ledger: Ledger | undefined, cluster: string, revision?: string): HistoryEvent['outcome'] {
-  const { phase, tried } = ledger?.clusters[cluster] ?? {};
-  if (!phase || tried?.revision !== revision) return 'published';
-  return phase === 'returning' ? 'rollback' : 'under way';
+/** What a ledger says of a cluster's change to a revision. Without an outcome, the cluster has another by now. */
+type ReadProgress = (
+  key: string,
+  revision?: string,
+) => { build?: number; outcome?: HistoryEvent['outcome']; isReturning?: boolean };
+
+/** By phase, in either format of the ledger. Any other is under way. */
+const OUTCOMES: Record<string, HistoryEvent['outcome']> = {
+  settled: 'published',
+  published: 'published',
+  passed: 'passed',
+  failed: 'failed',
+  returning: 'rollback',
+};
+
+const toProgress =
+  (ledger: ReturnType<typeof parseLedger>): ReadProgress =>
+  (key, revision) => {
+    const { phase = 'settled', ...own } = readEntry(ledger, key);
+    const isOwn = own.revision === revision;
+    return {
+      build: isOwn ? own.build : undefined,
+      outcome: isOwn ? (OUTCOMES[phase] ?? 'under way') : undefined,
+      isReturning: phase === 'returning',
+    };
+  };
+
+function readEntry(
+  ledger: ReturnType<typeof parseLedger>,
+  key: string,
+): { phase?: string; revision?: string; build?: number } {
+  if (ledger?.format !== LEDGER_FORMAT)
+    return { phase: ledger?.clusters[key]?.phase, revision: ledger?.clusters[key]?.tried?.revision };
+  const entry = ledger.clusters[key];
+  return entry ? { ...lastStop(entry), phase: entry.standing.phase } : {};
 }
 
 export interface HistoryOptions {
@@ -119,7 +152,7 @@ export interface HistoryOptions {
   /** How many commits to read. */
   readonly limit: number;
   /** Given the keys of all clusters that the branch has had, says which to follow. */
-  readonly choose?: (entries: readonly ClusterEntry[]) => Selector;
+  readonly choose: (entries: readonly ClusterEntry[]) => Selector;
 }
 
 /** The newest first. */
@@ -129,12 +162,12 @@ export async function readHistory(
 ): Promise<HistoryEvent[]> {
   const { commits, before } = await repository.log(branch, limit);
   const known = new Map<string, ClusterEntry>();
-  for (const { tree } of choose ? commits : [])
+  for (const { tree } of commits)
     for (const entry of await new RenderedBranch(tree, path).clustersOutside(new Set(known.keys())))
       known.set(clusterDir(entry), entry);
   const entries = [...known.values()];
-  const chosen = choose && entries.filter(choose(entries)).map(qualifiedName);
-  const reader = new Reader(path, (key) => chosen?.includes(key) ?? true);
+  const chosen = entries.filter(choose(entries)).map(qualifiedName);
+  const reader = new Reader(path, (key) => chosen.includes(key));
   let previous = before;
   for (const commit of commits.toReversed()) {
     await reader.read(previous, commit);

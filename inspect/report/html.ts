@@ -4,7 +4,7 @@ import { escape } from 'es-toolkit';
 import { isoTime } from '../../core/base/clock.ts';
 import { printable } from '../../core/base/text.ts';
 import type { ClusterStatus } from '../../delivery/observe/rows.ts';
-import { countOldNodes } from '../../delivery/rollout/health.ts';
+import { countOldNodes } from '../../delivery/observe/health.ts';
 import { describeActivity, listReleases } from '../status/activity.ts';
 import { describeCluster } from '../status/describe.ts';
 import { SCRIPT, STYLE } from './assets.ts';

@@ -6,8 +6,8 @@ import { describeHold } from '../../core/contract/hold.ts';
 import { listWarnings } from '../../core/contract/status.ts';
 import { nextOpening } from '../../core/contract/windows.ts';
 import type { ClusterStatus } from '../../delivery/observe/rows.ts';
-import { countOldNodes } from '../../delivery/rollout/health.ts';
-import type { HistoryEvent } from '../history/history.ts';
+import { countOldNodes } from '../../delivery/observe/health.ts';
+import type { BuildHistory } from '../history/builds.ts';
 import { formatAge } from '../status/activity.ts';
 import type { RolloutOverview } from '../status/rollout-overview.ts';
 
@@ -17,7 +17,7 @@ const MAX_ROWS = 8;
 export interface FleetFacts {
   readonly rows: readonly ClusterStatus[];
   readonly rollout?: RolloutOverview;
-  readonly history: readonly HistoryEvent[];
+  readonly history: readonly BuildHistory[];
   readonly now: number;
 }
 
@@ -139,18 +139,15 @@ function listHoldsAndWindows({ rows, now }: FleetFacts): Panel {
 }
 
 function listChanges({ history }: FleetFacts): Panel {
-  const rows = [...groupBy(history, ({ commit, outcome }) => `${commit} ${outcome}`).values()].map((own) => {
-    const { at, cluster, source, changes, outcome, action } = own[0];
-    const what =
-      source?.subject && outcome !== 'rollback' ? `${source.subject} (${source.author})` : (changes[0] ?? action);
-    return [
-      shortTime(at),
-      own.length > 1 ? count(own.length, 'cluster') : cluster.replace(/^[^/]+\//, ''),
-      what,
-      outcome,
-    ];
-  });
-  return { ...panel('Recent changes', ['When', 'Where', 'What', 'Outcome'], rows, 'None.'), more: 0 };
+  const rows = history.map(({ build, at, source, rings }) => [
+    build,
+    shortTime(at),
+    source?.subject ? `${source.subject} (${source.author})` : (source?.commit.slice(0, 12) ?? '-'),
+    Object.entries(rings)
+      .map(([ring, position]) => `${ring}: ${position}`)
+      .join(', '),
+  ]);
+  return { ...panel('Recent changes', ['Build', 'When', 'What', 'Rings'], rows, 'None.'), more: 0 };
 }
 
 export function summarizeFleet(facts: FleetFacts): Overview {
@@ -161,9 +158,12 @@ export function summarizeFleet(facts: FleetFacts): Overview {
   const readiness = unready
     ? `${unready} of ${count(rows.length, 'cluster')} ${unready === 1 ? 'is' : 'are'} not Ready.`
     : `All ${count(rows.length, 'cluster')} are Ready.`;
-  const progress = { idle: '', 'under way': ' A rollout is under way.', halted: ' The rollout is halted.' }[
-    rollout?.state ?? 'idle'
-  ];
+  const progress = {
+    idle: '',
+    'under way': ' A rollout is under way.',
+    paused: ' The rollout is paused.',
+    halted: ' The rollout is halted.',
+  }[rollout?.state ?? 'idle'];
   return {
     isWell: rows.length > 0 && !unready && rollout?.state !== 'halted',
     headline: rows.length ? readiness + progress : 'No cluster was found.',

@@ -3,7 +3,7 @@ import { count } from '../../core/base/text.ts';
 import { describeDrift, UNKNOWN_RELEASE, type Share } from '../../core/contract/census.ts';
 import { listWarnings } from '../../core/contract/status.ts';
 import type { ClusterStatus } from '../../delivery/observe/rows.ts';
-import { countOldNodes } from '../../delivery/rollout/health.ts';
+import { countOldNodes } from '../../delivery/observe/health.ts';
 
 export function formatAge(time: string | undefined, now: number): string {
   const minutes = Math.max(0, Math.floor((now - Date.parse(time ?? '')) / 60_000));

@@ -119,8 +119,8 @@ test('status --fleet adds what Git has and the cluster lacks, and a selector tha
     status('-l', 'ring=none'),
   ]);
   assert.equal(
-    [same, behind, missing, none].map(({ code, clusters }) => [code, ...clusters.map(({ reason }) => reason)]),
-    [[0, 'Ready'], [1, 'OutOfSync'], [1, 'NotSynced'], [1]],
+    [same, behind, missing, none].map(({ code, clusters = [] }) => [code, ...clusters.map(({ reason }) => reason)]),
+    [[0, 'Ready'], [1, 'OutOfSync'], [1, 'NotSynced'], [2]],
   );
 });
 

@@ -162,7 +162,7 @@ async function compare(
     launch(process.execPath, BIN, 'status', '-l', 'nothing'),
   ]);
   assert.equal(
-    [theirs.code === 0, /No cluster matches/.test(ours.stdout + ours.stderr)],
+    [theirs.code === 0, /has no cluster nothing/.test(ours.stdout + ours.stderr)],
     [accepted, accepted],
     `${name}: ${theirs.stderr} ${ours.stderr}`,
   );

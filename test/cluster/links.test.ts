@@ -407,7 +407,7 @@ const BREAKS = {
   "EC2 refuses a launch, even in a tenant's pool": {
     link: 'nodes-joining',
     condition: 'NodesJoining',
-    reason: 'LaunchFailed',
+    reason: 'TenantLaunchFailed',
     alert: 'NodesNotJoining',
     says: 'ec2:RunInstances',
     cause: ({ guest }) => refusedClaim(guest, 'tenant'),
@@ -461,7 +461,11 @@ const WARNINGS = {
     reason: 'RetirementStalled',
     alert: 'RetirementStalled',
     says: 'the disruption budget of old allows no node to go',
-    cause: (cluster) => retire(cluster, { disruption: { consolidateAfter: '0s', budgets: [{ nodes: '0' }] } }),
+    cause: (cluster) =>
+      retire(cluster, {
+        template: { spec: { expireAfter: 'Never' } },
+        disruption: { consolidateAfter: '0s', budgets: [{ nodes: '0' }] },
+      }),
   },
   'a retiring pool has a pod that cannot be evicted': {
     link: 'bundle',

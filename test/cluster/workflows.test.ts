@@ -53,7 +53,7 @@ async function gitHubApi(answer) {
   const { url } = await serve(async (request, response) => {
     const path = request.url.replace('/api/v3/repos/platform/fleet/', '').split('?')[0];
     if (request.method !== 'GET')
-      writes.push({ call: `${request.method} ${path}`, ...JSON.parse(await text(request)) });
+      writes.push({ call: `${request.method} ${path}`, ...JSON.parse((await text(request)) || '{}') });
     answerJson(response, 200, request.method === 'GET' ? answer(path) : {});
   }, serving);
   const env = {
@@ -143,12 +143,35 @@ test(
     await rejects(runJob('rollout', { REGISTRY_USER: '503 Service Unavailable' }), 'Cannot tell whether');
     await runJob('rollout', { REGISTRY: 'other.example.com', REGISTRY_USER: 'agent:1: not found' });
     assert.not.match(readFileSync(join(cwd, 'calls'), 'utf8'), 'buildx build');
-    await runJob('rollout', {
-      REGISTRY_USER: 'agent:1: not found',
-      ROLLOUT_SKIP: 'ring=none',
-      ROLLOUT_ACTION: 'retry',
+    await runJob('rollout', { REGISTRY_USER: 'agent:1: not found', ROLLOUT_SKIP: 'none', ROLLOUT_ACTION: 'retry' });
+    const switches = async (inputs) => {
+      api.writes.length = 0;
+      await runJob('rollout', { REGISTRY: 'other.example.com', ...inputs });
+      return api.writes.map(({ call }) => call.replace('PUT actions/workflows/hcp-karpenter-clock.yml/', '')).join();
+    };
+    assert.equal(
+      [
+        await switches({ ROLLOUT_ACTION: 'rollback' }),
+        await switches({ ROLLOUT_ACTION: 'pause', ROLLOUT_REASON: 'A "reason"' }),
+      ],
+      ['enable', 'enable'],
+    );
+    assert.is(await switches({ ROLLOUT_ACTION: 'resume' }), 'enable,disable');
+    assert.match(await git(origin, 'log', 'rendered'), /Resume the rollout[^]*A "reason"/);
+    await rejects(
+      switches({ ROLLOUT_ACTION: 'approve', ROLLOUT_RING: 'all', ROLLOUT_BUILD: '1' }),
+      'waits for no approval',
+    );
+    await rejects(switches({ ROLLOUT_ACTION: 'aprove' }), 'There is no action aprove');
+    workflow.jobs.clock = load(
+      readFileSync(join(cwd, '.github/workflows/hcp-karpenter-clock.yml'), 'utf8'),
+    ).jobs.continue;
+    await runJob('clock');
+    assert.equal(api.writes.at(-1), {
+      call: 'POST actions/workflows/hcp-karpenter.yml/dispatches',
+      ref: 'trunk',
+      inputs: { action: 'continue' },
     });
-    await runJob('rollout', { REGISTRY: 'other.example.com', ROLLOUT_ACTION: 'rollback' });
     assert.match(
       readFileSync(join(cwd, 'calls'), 'utf8'),
       /login .* registry.example.com\n.*inspect.*\nbuildx build .*--tag registry.example.com\/agent:1 --push/,
@@ -173,7 +196,19 @@ test(
 test("GitLab's does the same, and gives a merge request's pipeline no token that can write", async () => {
   const { cluster, cwd, origin, kubeconfig } = await userRepository('gitlab');
   const [, pipeline] = loadAll(readFileSync(join(cwd, '.gitlab-ci.yml'), 'utf8'));
+  const switches = [];
+  const { url } = await serve(async (request, response) => {
+    if (request.method === 'PUT')
+      switches.push([request.url, request.headers['private-token'], await text(request)].join(' '));
+    answerJson(response, 200, [
+      { id: 4, description: 'nightly' },
+      { id: 5, description: 'hcp-karpenter-clock' },
+    ]);
+  });
   const env = {
+    CI_API_V4_URL: url,
+    CI_PROJECT_ID: '9',
+    WRITE_TOKEN: 'secret',
     FLEET: pipeline['.hcp-karpenter'].variables.FLEET.value,
     KUBECONFIG: kubeconfig,
     CI_DEFAULT_BRANCH: 'trunk',
@@ -186,6 +221,10 @@ test("GitLab's does the same, and gives a merge request's pipeline no token that
   await rejects(runJob('rollout'), 'The branch lacks');
   await cli(['publish', 'my fleet'], { cwd });
   assert.match(await runJob('rollout'), 'No changes');
+  assert.equal(
+    switches,
+    ['true', 'true', 'false'].map((on) => `/projects/9/pipeline_schedules/5 secret active=${on}`),
+  );
   assert.equal(
     [pipeline.diff.environment, /WRITE_TOKEN/.test(JSON.stringify(pipeline.diff)), pipeline.rollout.environment],
     [undefined, false, 'hcp-karpenter'],

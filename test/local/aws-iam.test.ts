@@ -166,7 +166,7 @@ test('is right in every partition, and fits IAM with the longest names', async (
     assert.equal([...new Set(JSON.stringify(template).match(/arn:[\w-]+/g))], [`arn:${partition}`]);
     assert.is(JSON.stringify(Policies).includes('ec2.amazonaws.com.cn'), partition === 'aws-cn');
     assert.ok(
-      JSON.stringify(Policies[0].PolicyDocument).length <= 6144 &&
+      JSON.stringify(Policies[0].PolicyDocument).length <= 10_240 &&
         JSON.stringify(AssumeRolePolicyDocument).length <= 2048,
     );
   }

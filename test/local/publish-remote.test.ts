@@ -145,7 +145,7 @@ test(
     await until('the merge', () => api('POST', 'pulls/1/merge', { Do: 'squash' }).then(() => true));
     assert.equal(await repo.tree(), render(...documents));
 
-    await repo.publish([fleet(), a, b], '--pull-request');
+    await repo.publish([fleet(), a, b], '--pull-request', '--all-at-once');
     assert.equal(await repo.tree(second.branch), render(fleet(), a, b));
     await repo.publish(documents, '--pull-request');
     assert.equal(

@@ -78,8 +78,8 @@ export function provideNpm12() {
 /** The path of a library which, preloaded, gives a program its users from the file in NSS_WRAPPER_PASSWD. */
 export const nssWrapper = () => join(environment('nss-wrapper', ['nss_wrapper']), '../lib/libnss_wrapper.so');
 
-/** conda-forge has no promtool. Debian's package is unpacked, not installed, so this needs no root. */
-function unpackPromtool(to) {
+/** Debian's package is unpacked, not installed, so this needs no root. Some releases have promtool in a package of its own. */
+function unpackFromDebian(program, to) {
   const dir = join(CACHE, 'apt');
   rmSync(dir, { recursive: true, force: true });
   mkdirSync(join(dir, 'lists/partial'), { recursive: true });
@@ -98,17 +98,17 @@ function unpackPromtool(to) {
       ],
       dir,
     );
-  console.error("Unpacking promtool from Debian's packages");
+  console.error(`Unpacking ${program} from Debian's packages`);
   if (
     apt('update') &&
-    ['promtool', 'prometheus'].some(
+    [program, 'prometheus'].some(
       (name) =>
         spawnSync('apt-cache', ['-o', `Dir::State::Lists=${dir}/lists`, '-o', `Dir::Cache=${dir}`, 'show', name]).stdout
           ?.length && apt('download', name),
     )
   ) {
     const deb = readdirSync(dir).find((name) => name.endsWith('.deb'));
-    if (succeeds('dpkg', ['-x', deb, 'root'], dir)) renameSync(join(dir, 'root/usr/bin/promtool'), to);
+    if (succeeds('dpkg', ['-x', deb, 'root'], dir)) renameSync(join(dir, 'root/usr/bin', program), to);
   }
   rmSync(dir, { recursive: true, force: true });
 }
@@ -128,5 +128,6 @@ export function provideTools() {
     if (running || bin) symlinkSync(running ? process.execPath : join(bin, 'node'), join(own, program));
   }
   if (process.getuid() === 0) environment('nss-wrapper', ['nss_wrapper']);
-  if (!find('promtool') && find('apt-get')) unpackPromtool(join(own, 'promtool'));
+  for (const program of ['promtool', 'prometheus'])
+    if (!find(program) && find('apt-get')) unpackFromDebian(program, join(own, program));
 }

@@ -3,6 +3,8 @@ import { join } from 'node:path';
 import { output, scratch } from '../rig/process.ts';
 import { cli, cliJson, fleetDir, readTree, writeFiles } from './fleet.ts';
 
+const LEDGER = 'hcp-karpenter-rollout.json';
+
 export const git = (cwd, ...args) =>
   output('git', ['-c', 'user.name=Test', '-c', 'user.email=test@example.com', ...args], { cwd });
 
@@ -47,11 +49,13 @@ export class Repo {
     return dir;
   }
 
+  /** The rendered files, without the ledger. */
   async tree(branch) {
-    return Object.fromEntries(
-      Object.entries(readTree(await this.clone(branch))).filter(([path]) => !path.startsWith('.git/')),
-    );
+    const isRendered = (path) => !path.startsWith('.git/') && !path.endsWith(LEDGER);
+    return Object.fromEntries(Object.entries(readTree(await this.clone(branch))).filter(([path]) => isRendered(path)));
   }
+
+  ledger = async () => JSON.parse(readTree(await this.clone())[LEDGER]);
 
   async commits(branch) {
     return Number(await git(await this.clone(branch), 'rev-list', '--count', 'HEAD'));

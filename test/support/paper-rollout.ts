@@ -1,15 +1,18 @@
 // A rollout without servers: a branch in memory, statuses that a test writes, and a clock that it moves. Every step reads
 // the branch anew, as a run that has only just started would.
+import { once } from '../../core/base/once.ts';
 import { parseSelector } from '../../core/contract/selector.ts';
-import { readTrailer } from '../../clients/git/trailers.ts';
 import { loadFleet } from '../../inventory/fleet.ts';
-import { commitMessage } from '../../delivery/publish/message.ts';
+import { publish } from '../../delivery/publish/publish.ts';
 import { renderFleet } from '../../delivery/render/fleet.ts';
-import { CommitBuilder } from '../../delivery/rollout/commits.ts';
-import { decide } from '../../delivery/rollout/decide.ts';
-import { loadState, toRolloutState } from '../../delivery/rollout/run.ts';
-import { branchOf } from './branch.ts';
+import { describeRefusals } from '../../delivery/rollout/report/endings.ts';
+import { Committer } from '../../delivery/rollout/run/committer.ts';
+import { CommitBuilder } from '../../delivery/rollout/run/edits.ts';
+import { BranchLoader } from '../../delivery/rollout/run/load.ts';
+import { toEnding } from '../../delivery/rollout/run/run.ts';
+import { decide } from '../../delivery/rollout/schedule/decide.ts';
 import { fleetDir, merged } from './fleet.ts';
+import { PaperRepository } from './paper-repository.ts';
 import { render } from './render.ts';
 
 export const LEDGER = 'hcp-karpenter-rollout.json';
@@ -31,11 +34,13 @@ export class PaperRollout {
   /** Gives the result of a probe, from the text of its file. Nothing means that the agent says nothing. */
   probes = () => ({ result: 'Passed' });
   subjects = [];
+  repository = new PaperRepository();
+  history = this.repository.history;
   #applied = {};
 
   /** `from` is the list of documents that the branch begins with. */
   constructor(from, files = render(...from)) {
-    this.history = [{ files, message: '' }];
+    this.history.push({ files, message: '' });
     this.aim(from);
     this.sync();
   }
@@ -55,7 +60,10 @@ export class PaperRollout {
 
   aim(documents) {
     const loaded = loadFleet(fleetDir(...documents));
-    this.job = { fleet: renderFleet(loaded), rollout: loaded.rollout, path: '', allowRemove: parseSelector([]) };
+    const rendered = renderFleet(loaded);
+    const clusters = rendered.clusters.map((cluster) => ({ ...cluster, render: once(cluster.render) }));
+    const target = { branch: 'rendered', path: '', allowRemove: parseSelector([]) };
+    this.job = { fleet: { ...rendered, clusters }, rollout: loaded.rollout, ...target };
     return this;
   }
 
@@ -103,42 +111,36 @@ export class PaperRollout {
     return { row: { ...row, ...(this.rows[name]?.call?.(this, name) ?? this.rows[name]) } };
   };
 
-  repository = {
-    fetch: async () =>
-      this.isDeleted ? { tree: branchOf({}) } : { commit: String(this.history.length - 1), tree: branchOf(this.files) },
-    ancestor: async (commit) => branchOf(this.history[commit].files),
-    trailers: (_, key) =>
-      this.history
-        .map(({ message }, commit) => ({ commit: String(commit), value: readTrailer(message, key) }))
-        .filter(({ value }) => value)
-        .reverse(),
-  };
+  async publish({ only, ...options } = {}) {
+    const scope = { scope: parseSelector(only), selections: { '--only': only && [only] }, consent: parseSelector([]) };
+    await publish(this.repository, this.job.fleet, { ...this.job, ...scope, ...options });
+    this.sync();
+  }
 
-  async load({ only, skip, consent = '', ...request } = {}) {
-    const branch = await loadState(this.repository, this.job);
+  async load({ only, skip, consent = '', goal = 'forward', ...rest } = {}) {
+    const loader = new BranchLoader(this.repository, this.job, { withSource: goal === 'forward' });
+    const branch = await loader.load();
     const selectors = {
       only: only && parseSelector(only),
-      skip: skip && parseSelector(skip),
+      skip: skip && [skip].flat(),
       consent: parseSelector(consent || []),
     };
-    return {
-      branch,
-      state: { ...toRolloutState(branch, this.job, { ...request, ...selectors }, this.observe), now: this.now },
-    };
+    const request = { goal, allowRemove: this.job.allowRemove, ...rest, ...selectors };
+    return { loader, branch, state: { ...loader.toState(branch, request, this.observe), now: this.now } };
   }
 
   /** Takes the next step, and gives the decision. */
   async step(request) {
-    const { branch, state } = await this.load(request);
-    const decision = decide(state);
-    if (decision.type !== 'commit') return decision;
-    const { subject, paragraphs, edits } = await new CommitBuilder(this.repository, this.job, branch).build(decision);
-    this.history.push({
-      files: merged(this.files, Object.fromEntries(edits)),
-      message: commitMessage(subject, paragraphs, {}, LEDGER),
-    });
-    this.subjects.push(subject.replaceAll('clusters/', ''));
-    return decision;
+    const { loader, branch, state: known } = await this.load(request);
+    const [decision, state] = await loader.facts.resolve(known, (its) => [decide(its), its]);
+    if (decision.type === 'refused')
+      return { outcome: 'refused', message: describeRefusals(decision.refusals, state).join('\n') };
+    if (decision.type !== 'commit') return { ...toEnding(decision, state), until: decision.until };
+    const step = await new CommitBuilder(loader, branch, known, decision).build();
+    const options = { ...this.job, pullRequests: 'never', reporter: { say() {} } };
+    await new Committer(loader.shelf, options).land(branch.tip, step);
+    this.subjects.push(step.subject.replaceAll('clusters/', ''));
+    return {};
   }
 
   /** One run, in which the engine syncs each commit at once. It waits for `maxSeconds` at most. */
@@ -146,15 +148,16 @@ export class PaperRollout {
     const deadline = this.now + maxSeconds * 1000;
     const first = this.subjects.length;
     for (;;) {
-      const decision = await this.step(request);
+      const { until = 0, ...ending } = await this.step(request);
       const steps = this.subjects.slice(first);
-      if (decision.type === 'end') return { ...decision, steps };
-      if (decision.type === 'commit') Object.assign(request, { retry: false, rollBack: false });
-      else if (this.now >= deadline) return { outcome: 'waiting', message: decision.what, steps };
-      else this.now = Math.min(Math.max(decision.until ?? 0, this.now + (this.tickSeconds ?? 60) * 1000), deadline);
+      if (steps.length > 200) throw new Error(`It never ends: ${steps.slice(-5).join('; ')}`);
+      if (!ending.outcome) request.act = undefined;
+      else if (ending.outcome !== 'waiting' || this.now >= deadline) return { ...ending, steps };
+      else this.now = Math.min(Math.max(until, this.now + (this.tickSeconds ?? 60) * 1000), deadline);
       if (!this.isEngineDown) this.sync();
     }
   }
 
-  rollBack = (request) => this.run({ ...request, rollBack: true, onlyBack: true });
+  rollBack = ({ to, ...request } = {}) => this.run({ ...request, goal: 'back', act: { type: 'rollback', to } });
+  retry = (request) => this.run({ ...request, act: { type: 'retry' } });
 }

@@ -1,187 +1,352 @@
-// A fleet in which a cluster is a few named values, for driving the rollout's decision through many histories.
+// A fleet in which a cluster's files are a few named values. It drives the rollout's decision, and plays the engine, the
+// agents and the workloads. It alone knows which values are bad, and never asks the ledger what has failed.
 import { emptyLedger } from '../../core/contract/ledger.ts';
-import { decide } from '../../delivery/rollout/decide.ts';
+import { decide } from '../../delivery/rollout/schedule/decide.ts';
 
-const RINGS = ['canary', 'early', 'rest'];
-const revisionOf = (values) => JSON.stringify(values);
-const partsOf = (from, to) =>
-  Object.keys(to).flatMap((field) => (from[field] === to[field] ? [] : `${field}.${to[field]}`));
-const partsIn = (values) => partsOf({}, values);
+export const MINUTE = 60_000;
+export const NODE_MS = 2 * MINUTE;
+/** `release` and `pools` describe nodes. `freeze` and a higher `limit` are brakes. */
+const FIRST = { release: 0, level: 0, pools: 1, limit: 0, freeze: 0, state: 'active' };
+export const START = Date.parse('2026-01-01');
+const FREEZE = { from: '2026-01-01', until: '2026-01-10', timeZone: 'UTC' };
+
+const versionOf = (files) =>
+  files &&
+  (files.version ??= Object.keys(FIRST)
+    .map((field) => files[field])
+    .join('/'));
+export const valuesIn = (files) => ['release', 'level'].map((field) => `${field}=${files[field]}`);
+const nameIn = (key) => key.slice('local/ns/'.length);
+
+function describeChange(from, to) {
+  const changed = Object.keys(FIRST).filter((field) => from[field] !== to[field]);
+  const marks = changed.map((field) => `${field}=${to[field]}`);
+  const hasRelease = changed.includes('release');
+  const removal = to.pools < from.pools ? `pool ${from.pools}` : undefined;
+  const brakes = {
+    ...(changed.includes('freeze') && { freeze: to.freeze }),
+    ...(to.limit > from.limit && { limit: to.limit }),
+  };
+  return {
+    lines: marks,
+    marks,
+    revision: versionOf(to),
+    state: to.state,
+    replacement: { freezes: to.freeze ? [FREEZE] : [] },
+    setup: `${to.release}/${to.pools}`,
+    changesSetup: hasRelease || changed.includes('pools'),
+    nodeMark: hasRelease || removal ? `release=${to.release}` : undefined,
+    removal,
+    probes: hasRelease ? [[{ label: 'a node', digest: `release=${to.release}` }]] : [],
+    brakes: Object.keys(brakes).length ? brakes : undefined,
+    needsGate: changed.some((field) => !(field in brakes)),
+  };
+}
 
 export class SimulatedFleet {
-  now = 0;
-  /** By part: `probe` if no node joins with it, or after how many milliseconds a cluster fails with it. */
-  flaws = new Map();
-  /** The parts that have been found to fail, since the last --retry. */
-  failed = new Set();
-  /** By part: the rings in which a cluster has really been Ready with it for a whole soak. */
-  shown = new Map();
-  isApiDown = false;
-  #versions = 0;
+  now = START;
+  /** By value, such as `release=2`: `{ after, only, reason }`. With `noNodeJoins`, a probe finds it. */
+  flaws = {};
+  /** Gives a check's result for a cluster's name. */
+  check = () => 'passed';
+  /** What has been done to clusters, such as `change a b`. */
+  log = [];
+  ledger = emptyLedger();
+  /** By number: the files of each cluster. */
+  builds = new Map();
 
-  constructor(random) {
-    this.random = random;
-    const pace = {
-      soakSeconds: this.pick([0, 60, 600]),
-      maxUnhealthy: this.pick([0, 0, 1]),
-      batchSize: this.pick([undefined, 2]),
-    };
-    this.policy = {
-      rings: RINGS.map((name) => ({ name, ...pace })),
-      timeoutSeconds: 1800,
-      probe: 'first',
-      onFailure: this.pick(['rollback', 'halt']),
-    };
-    const first = { release: 0, level: 0, limit: 0 };
-    this.clusters = Array.from({ length: this.pick([3, 5, 8]) }, (_, i) => ({
-      key: `local/ns/c${i}`,
-      ring: RINGS[Math.min(Math.floor(i / this.pick([1, 2])), 2)],
-      running: first,
-      since: {},
-      // Each agent's clock is wrong in its own way.
-      skewMs: this.pick([0, -700_000, 700_000]),
-      readySince: 0,
-    }));
-    const values = Object.fromEntries(this.clusters.map(({ key }) => [key, first]));
-    this.sources = [values];
-    this.commits = [{ values, ledger: emptyLedger() }];
+  /** `layout` has the rings' clusters, as in `a bc de`. `rings` are the settings of single rings, by index. */
+  constructor(layout, { rings = {}, timeoutSeconds = 1800, probe = 'first', onFailure = 'rollback', ...pace } = {}) {
+    const groups = layout.split(' ');
+    const ringAt = (_, i) => ({
+      name: `r${i}`,
+      soakSeconds: 60,
+      maxUnhealthy: 0,
+      waitForNodes: false,
+      ...pace,
+      ...rings[i],
+    });
+    this.policy = { rings: groups.map(ringAt), timeoutSeconds, probe, onFailure };
+    this.clusters = {};
+    this.source = {};
+    for (const [ring, names] of groups.entries()) for (const name of names) this.join(name, ring);
+    this.publish();
+    this.sync();
+    this.log = [];
   }
 
-  pick = (items) => items[Math.floor(this.random() * items.length)];
-
-  get tip() {
-    return this.commits.at(-1);
+  /** A cluster has `nodes`, and may be `held`, `down`, `unseen`, `gone`, `stuck`, `unguarded`, `blocked` or `faulty`. */
+  join(name, ring) {
+    this.clusters[name] = { name, ring: `r${ring}`, nodes: 2, since: {}, readySince: 0 };
+    this.source = { ...this.source, [name]: { ...(Object.values(this.source)[0] ?? FIRST) } };
+    return this;
   }
 
-  /** A commit to the fleet directory: a new value or an earlier one, for all clusters or for one. */
-  commitSource() {
-    const field = this.pick(['release', 'level', 'limit']);
-    const isRevert = this.random() < 0.25;
-    const value = isRevert ? this.pick(this.sources)[this.clusters[0].key][field] : ++this.#versions;
-    const flaw = this.pick([undefined, undefined, undefined, 0, 900_000, field === 'release' ? 'probe' : undefined]);
-    if (!isRevert && flaw !== undefined) this.flaws.set(`${field}.${value}`, flaw);
-    const only = this.random() < 0.3 && this.pick(this.clusters).key;
-    const change = ([key, values]) => [key, only && only !== key ? values : { ...values, [field]: value }];
-    this.sources.push(Object.fromEntries(Object.entries(this.sources.at(-1)).map(change)));
+  leave(name) {
+    this.source = Object.fromEntries(Object.entries(this.source).filter(([other]) => other !== name));
+    return this;
   }
 
-  #isBroken({ running, since }) {
-    return partsIn(running).some(
-      (part) =>
-        this.flaws.has(part) && (this.flaws.get(part) === 'probe' || this.now - since[part] >= this.flaws.get(part)),
+  /** A commit to the fleet directory, for the clusters with these names. */
+  commit(values, names = Object.keys(this.source)) {
+    const changed = [...names].map((name) => [name, { ...this.source[name], ...values, version: undefined }]);
+    this.source = { ...this.source, ...Object.fromEntries(changed) };
+    return this;
+  }
+
+  set(names, fields) {
+    this.#noteHealth();
+    for (const name of names) Object.assign(this.clusters[name], fields);
+    this.#noteHealth();
+    return this;
+  }
+
+  /** As `publish` does it, for all clusters or for some. */
+  publish(names) {
+    const number = (this.ledger.builds.at(-1)?.number ?? 0) + 1;
+    const picked = [...(names ?? Object.keys(this.source))];
+    const passed = names ? [] : this.policy.rings.map(({ name }) => name);
+    const clusters = { ...this.ledger.clusters };
+    this.builds.set(number, { ...this.branch, ...Object.fromEntries(picked.map((name) => [name, this.source[name]])) });
+    for (const name of picked) {
+      const version = versionOf(this.source[name]);
+      const stop = { build: number, version, revision: version, state: 'active', settled: names ? undefined : true };
+      const stops = [...(clusters[`local/ns/${name}`]?.stops ?? []), stop];
+      clusters[`local/ns/${name}`] = { stops, standing: { phase: names ? 'published' : 'settled' } };
+    }
+    const builds = [...this.ledger.builds, { number, id: String(number), kind: names ? 'partial' : 'source', passed }];
+    this.#store({ ...this.ledger, builds, clusters, lastGiven: number });
+    return this;
+  }
+
+  #store(ledger) {
+    this.ledger = ledger;
+    const filesOf = (name, { stops }) => this.builds.get(stops.at(-1).filesOf ?? stops.at(-1).build)[name];
+    this.branch = Object.fromEntries(
+      Object.entries(ledger.clusters).map(([key, entry]) => [nameIn(key), filesOf(nameIn(key), entry)]),
     );
   }
 
-  /** Lets time pass, in which the engine syncs the clusters that it can reach. */
-  advance(ms) {
-    for (const cluster of this.clusters) {
-      const wanted = cluster.isStuck ? cluster.running : this.tip.values[cluster.key];
-      for (const part of partsOf(cluster.running, wanted)) cluster.since[part] = this.now;
-      cluster.running = wanted;
+  entry = (name) => this.ledger.clusters[`local/ns/${name}`];
+
+  /** The names of the clusters whose files on the branch have these values. */
+  having = (values) =>
+    Object.keys(this.branch)
+      .filter((name) => Object.entries(values).every(([field, value]) => this.branch[name][field] === value))
+      .sort()
+      .join('');
+
+  /** The engine delivers the branch, and each agent applies it. A held one applies only a way back. */
+  sync() {
+    for (const [name, files] of Object.entries(this.branch)) {
+      const cluster = this.clusters[name];
+      const { running, stuck, held, down } = cluster;
+      if (running === files || stuck || down || (held && this.entry(name).standing.phase !== 'returning')) continue;
+      for (const value of valuesIn(files))
+        if (!running || !valuesIn(running).includes(value)) cluster.since[value] = this.now;
+      if (running && running.release !== files.release)
+        cluster.replacing = { at: this.now, number: (cluster.replacing?.number ?? 0) + 1, doneMs: 0 };
+      cluster.running = files;
     }
     this.#noteHealth();
-    this.now += ms;
-    this.#noteHealth();
+  }
+
+  /** The bad value that shows in a cluster right now. */
+  findFlaw = ({ name, running, since }) =>
+    valuesIn(running).find((value) => {
+      const { after = 0, only = name } = this.flaws[value] ?? { after: Infinity };
+      return only.includes(name) && this.now - since[value] >= after;
+    });
+
+  #findReason(cluster) {
+    if (cluster.down) return 'AgentDown';
+    if (cluster.held) return 'OnHold';
+    const flaw = this.findFlaw(cluster);
+    const usual = flaw?.startsWith('release') ? 'WorkloadRegressed' : 'NoAvailablePod';
+    if (flaw) return this.flaws[flaw].reason ?? usual;
+    if (this.entry(cluster.name)?.standing.phase === 'draining') return cluster.blocked ? 'Draining' : 'Drained';
+    return cluster.faulty ?? { active: 'Ready', detached: 'Detached' }[cluster.running.state];
   }
 
   #noteHealth() {
-    for (const cluster of this.clusters) {
-      const isReady = !this.#isBroken(cluster) && !cluster.isDown;
-      if (isReady && !cluster.wasReady) cluster.readySince = this.now;
-      cluster.wasReady = isReady;
-      for (const part of isReady ? partsIn(cluster.running) : [])
-        if (
-          this.now - Math.max(cluster.since[part] ?? 0, cluster.readySince) >=
-          this.policy.rings[0].soakSeconds * 1000
-        )
-          this.shown.set(part, (this.shown.get(part) ?? new Set()).add(cluster.ring));
+    for (const cluster of Object.values(this.clusters)) {
+      const reason = cluster.running && this.#findReason(cluster);
+      if (reason === 'Ready' && cluster.reason !== 'Ready') cluster.readySince = this.now;
+      cluster.reason = reason;
+      this.onHealth?.(cluster);
     }
   }
 
-  observe = ({ id }) => {
+  countOldNodes = ({ nodes, replacing }) =>
+    replacing ? Math.max(nodes - Math.floor(replacing.doneMs / NODE_MS), 0) : 0;
+
+  advance(ms) {
+    this.sync();
+    for (const { replacing, reason, blocked, waiting } of Object.values(this.clusters))
+      if (replacing && reason === 'Ready' && !blocked && !waiting) replacing.doneMs += ms;
+    this.now += ms;
     this.#noteHealth();
-    const cluster = this.clusters.find(({ key }) => key === `local/${id}`);
-    if (this.isApiDown) return { error: 'No answer.' };
-    if (cluster.isUnseen) return {};
-    const { probe } = this.tip.ledger;
-    const isProbed = probe?.cluster === cluster.key && !cluster.isStuck && !cluster.isDown;
-    const result = isProbed && (this.flaws.get(probe.trials[0].digest) === 'probe' ? 'Failed' : 'Passed');
-    const reason = (cluster.isDown && 'AgentDown') || (cluster.wasReady ? 'Ready' : 'NoAvailablePod');
-    const lastTransitionTime = new Date(cluster.readySince + cluster.skewMs).toISOString();
-    const revision = revisionOf(cluster.running);
+    return this;
+  }
+
+  #describeReplacement(cluster) {
+    const { replacing, nodes, unguarded, reason, blocked, waiting } = cluster;
+    if (!replacing || unguarded || !nodes) return undefined;
+    const oldNodes = this.countOldNodes(cluster);
+    const states = {
+      Regressed: reason === 'WorkloadRegressed',
+      Finished: !oldNodes,
+      Blocked: blocked === true,
+      Waiting: waiting,
+      Replacing: true,
+    };
     return {
-      row: {
-        ready: cluster.wasReady,
-        reason,
-        agentAlive: !cluster.isDown,
-        revision,
-        syncedRevision: revision,
-        conditions: [{ type: 'Ready', status: cluster.wasReady ? 'True' : 'False', reason, lastTransitionTime }],
-        probe: isProbed ? { id: probe.id, result, removed: true, trial: 0, instances: [] } : undefined,
-      },
+      changedAt: String(replacing.number),
+      state: Object.keys(states).find((state) => states[state]),
+      oldNodes,
+      proved: oldNodes < nodes,
     };
-  };
+  }
 
-  /** What a run with this commit of the fleet directory decides now. */
-  decide(source, request) {
-    const { values, ledger } = this.tip;
-    const clusters = this.clusters.map(({ key, ring }) => {
-      const parts = partsOf(values[key], source[key]);
-      const nodeParts = parts.filter((part) => part.startsWith('release'));
-      const change = { parts, nodeParts, lines: parts, replacesNodes: nodeParts.length > 0 };
-      const probes = nodeParts.map((digest) => [{ label: digest, digest }]);
-      const pending = parts.length
-        ? { action: 'changed', revision: revisionOf(source[key]), change, probes, takesOrders: true }
-        : undefined;
-      const entry = { id: key.slice(6), managementCluster: 'local', state: 'active' };
-      return { key, name: key, ring, entry, revision: revisionOf(values[key]), pending };
-    });
-    const tip = String(this.commits.length - 1);
-    const state = {
+  #describeProbe({ name, stuck, down }) {
+    const { probe } = this.ledger;
+    if (probe?.cluster !== `local/ns/${name}` || stuck || down) return undefined;
+    if (this.now - Date.parse(probe.since) < MINUTE) return { id: probe.id, step: 'Launch' };
+    const result = this.flaws[probe.trials[0].digest]?.noNodeJoins ? 'Failed' : 'Passed';
+    return {
+      id: probe.id,
+      result,
+      removed: !this.clusters[name].keepsProbe,
+      step: 'Registration',
+      trial: 0,
+      instances: [],
+    };
+  }
+
+  #observe(name) {
+    const cluster = this.clusters[name];
+    if (this.isApiDown) return { error: 'No answer.' };
+    if (cluster.unseen || cluster.gone || !cluster.running) return { isGone: cluster.gone };
+    const { reason, nodes, running, readySince, skewMs = 0 } = cluster;
+    const status = reason === 'Ready' ? 'True' : 'False';
+    const drifted = this.countOldNodes(cluster);
+    const blockers =
+      cluster.blocked === true
+        ? [{ type: 'NothingStuck', status: 'True', reason: 'NodesBlocked', remedy: 'Ask.' }]
+        : [];
+    const synced = cluster.stuck ? running : (this.branch[name] ?? running);
+    const isPending = reason === 'Ready' && versionOf(synced) !== versionOf(running);
+    const row = {
+      ready: reason === 'Ready' && !isPending,
+      reason: isPending ? 'RevisionPending' : reason,
+      agentAlive: !cluster.down,
+      hold: cluster.held ? {} : undefined,
+      revision: versionOf(running),
+      syncedRevision: versionOf(synced),
+      conditions: [{ type: 'Ready', status, reason, lastTransitionTime: String(readySince + skewMs) }, ...blockers],
+      nodes,
+      pools: [{ nodes, drifted }],
+      nodesCurrentSince: drifted ? undefined : 'then',
+      replacement: this.#describeReplacement(cluster),
+      probe: this.#describeProbe(cluster),
+    };
+    return { row };
+  }
+
+  #findNewBuild() {
+    const last = this.ledger.builds.at(-1);
+    const versions = (fleet) =>
+      Object.entries(fleet)
+        .map(([name, files]) => name + versionOf(files))
+        .sort()
+        .join();
+    if (last.kind === 'source' && versions(this.builds.get(last.number)) === versions(this.source)) return undefined;
+    this.builds.set(last.number + 1, this.source);
+    return { number: last.number + 1, id: String(last.number + 1), kind: 'source', passed: [] };
+  }
+
+  /** What a run decides now. `only`, `consent` and `allowRemove` are the names of clusters. */
+  decide({ goal = 'forward', only, consent = '', allowRemove = '', refusals = [], ...request } = {}) {
+    const picks =
+      (names) =>
+      ({ id }) =>
+        names.includes(id.slice(3));
+    const clusters = Object.keys({ ...this.source, ...this.branch })
+      .sort()
+      .map((name) => {
+        const entry = {
+          id: `ns/${name}`,
+          managementCluster: 'local',
+          state: (this.source[name] ?? this.branch[name]).state,
+          labels: {},
+        };
+        return { key: `local/ns/${name}`, name, ring: this.clusters[name].ring, entry, isLeaving: !this.source[name] };
+      });
+    const seen = {};
+    const newBuild = goal === 'forward' && !refusals.length ? this.#findNewBuild() : undefined;
+    const kept = new Set([...this.ledger.builds, newBuild].map((build) => build?.number));
+    const files = (key, build) => (kept.has(build) ? this.builds.get(build)?.[nameIn(key)] : undefined);
+    const facts = {
+      version: (key, build) => versionOf(files(key, build)),
+      change: (key, from, to) => describeChange(files(key, from), files(key, to) ?? files(key, from)),
+      check: ({ name }, check) => ({ result: this.check(name, check), detail: 'It is 7.', at: this.now }),
+    };
+    const observe = ({ id }) => (seen[id] ??= this.#observe(id.slice(3)));
+    const selectors = { only: only && picks(only), consent: picks(consent), allowRemove: picks(allowRemove) };
+    const { ledger, policy, now, isRestored } = this;
+    this.state = {
       ledger,
+      isRestored,
+      newBuild,
       clusters,
-      policy: this.policy,
-      refusals: [],
-      target: revisionOf(source),
-      tip,
-      observe: this.observe,
-      now: this.now,
+      hasBranch: true,
+      refusals,
+      policy,
+      now,
+      facts,
+      observe,
+      request: { goal, ...request, ...selectors },
     };
-    return { ...decide({ ...state, request: { consent: () => true, ...request } }), source, tip, request };
+    return decide(this.state);
   }
 
-  /** Lands a commit unless the branch has moved since it was decided. Gives the rules that it breaks. */
-  land({ actions, ledger, source, tip, subject, request }) {
-    if (Number(tip) !== this.commits.length - 1) return [];
-    const values = { ...this.tip.values };
-    if (request?.retry) this.failed.clear();
-    const broken = [];
-    for (const { type, cluster } of actions) {
-      const { key } = cluster;
-      if (type === 'restore') values[key] = this.commits[this.tip.ledger.clusters[key].tried.base].values[key];
-      if (type === 'publish' && ledger.clusters[key].phase !== 'returning')
-        broken.push(...this.#check(cluster, source, ledger));
-      if (type === 'publish') values[key] = source[key];
+  land({ ledger, events }) {
+    const before = this.branch;
+    this.isRestored = false;
+    this.#store(ledger);
+    for (const [type, verb] of Object.entries({
+      probeBegan: 'probe',
+      given: 'change',
+      sentBack: 'back',
+      added: 'add',
+      removed: 'remove',
+    })) {
+      const names = events.filter((event) => event.type === type).map(({ key }) => nameIn(key));
+      if (names.length) this.log.push(`${verb} ${names.join('')}`);
     }
-    for (const { parts } of ledger.failures) for (const part of parts) this.failed.add(part);
-    this.commits.push({ values, ledger: JSON.parse(JSON.stringify(ledger)), subject });
-    return broken;
+    this.onCommit?.(before, events);
   }
 
-  #check({ key, ring, pending }, source) {
-    const waitsFor = (part, earlier) =>
-      this.clusters.some(
-        (other) => other.ring === earlier && partsOf(this.tip.values[other.key], source[other.key]).includes(part),
-      ) ||
-      this.clusters.some(
-        (other) => other.ring === earlier && partsIn(this.tip.values[other.key]).includes(part) && !part.endsWith('.0'),
-      );
-    return pending.change.parts.flatMap((part) => [
-      ...(this.failed.has(part) ? [`${key} gets ${part}, which has failed`] : []),
-      ...(this.flaws.get(part) === 'probe' ? [`${key} gets ${part} without a probe`] : []),
-      ...RINGS.slice(0, RINGS.indexOf(ring))
-        .filter((earlier) => waitsFor(part, earlier) && !this.shown.get(part)?.has(earlier))
-        .map((earlier) => `${key} gets ${part}, which ${earlier} has not proved`),
-    ]);
+  /** One run, which waits for `minutes` at most. It gives the last decision, and `log` of what it did. */
+  run({ minutes = 600, ...request } = {}) {
+    const deadline = this.now + minutes * MINUTE;
+    const first = this.log.length;
+    for (let commits = 0; commits < 300;) {
+      const decision = this.decide(request);
+      if (decision.type === 'commit') {
+        this.land(decision);
+        request.act = undefined;
+        commits++;
+        this.sync();
+      } else if (decision.type !== 'wait' || this.now >= deadline || decision.until === Infinity) {
+        const waits = decision.obstacles?.map(({ cluster, cause }) => `${cluster.name} ${cause.type}`);
+        return { ...decision, waits, commits, log: this.log.slice(first) };
+      } else this.advance(Math.min(Math.max(decision.until - this.now || 0, MINUTE), deadline - this.now));
+    }
+    throw new Error(`It never ends: ${this.log.slice(-5).join(', ')}`);
   }
+
+  rollBack = ({ to, ...request } = {}) => this.run({ ...request, goal: 'back', act: { type: 'rollback', to } });
+  retry = (request) => this.run({ ...request, act: { type: 'retry' } });
+  say = (act) => this.run({ goal: 'record', act: { by: 'someone', ...act } });
 }

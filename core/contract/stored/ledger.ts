@@ -3,7 +3,8 @@ import * as z from 'zod/mini';
 import { Failure } from '../../base/errors.ts';
 import { parseJson, valueAt } from '../../base/json.ts';
 import { qualifiedName } from '../cluster-names.ts';
-import { emptyLedger, ledgerSchema, type Ledger, type LedgerEntry } from '../ledger.ts';
+import { LEDGER_FORMAT, ledgerSchema, type Ledger } from '../ledger.ts';
+import { secondLedgerSchema, type SecondEntry, type SecondLedger } from './ledger-2.ts';
 
 const publishedCluster = z.object({
   id: z.string(),
@@ -28,8 +29,8 @@ const firstFormat = z.object({
 const UNNAMED = { parts: [], lines: ['a change that an earlier release rolled out'] };
 
 /** The record has no times, so each wait begins with the next run. A drain shows in the cluster's own files. */
-function migrate({ target, passed, batch, unproved, probed, halted }: z.infer<typeof firstFormat>): Ledger {
-  const toEntry = (cluster: z.infer<typeof publishedCluster>, hasPassed: boolean): [string, LedgerEntry] => {
+function migrate({ target, passed, batch, unproved, probed, halted }: z.infer<typeof firstFormat>): SecondLedger {
+  const toEntry = (cluster: z.infer<typeof publishedCluster>, hasPassed: boolean): [string, SecondEntry] => {
     const { revision, ring, base, wasReady, replacesNodes } = cluster;
     const change = replacesNodes ? 'replacing' : 'keeping';
     const tried = {
@@ -45,7 +46,8 @@ function migrate({ target, passed, batch, unproved, probed, halted }: z.infer<ty
   };
   const open = [...unproved, ...(batch?.purpose === 'publish' ? batch.clusters : [])];
   return {
-    ...emptyLedger(),
+    format: 2,
+    proofs: {},
     target,
     rollout: 1,
     underWay: true,
@@ -61,11 +63,11 @@ function migrate({ target, passed, batch, unproved, probed, halted }: z.infer<ty
   };
 }
 
-/** Gives nothing for a text that is damaged. */
-export function parseLedger(text: string | undefined): Ledger | undefined {
+/** Gives nothing for a text that is damaged. An earlier format comes out as format 2, which needs the branch to go further. */
+export function parseLedger(text: string | undefined): Ledger | SecondLedger | undefined {
   const value = parseJson(text);
-  if (Number(valueAt(value, ['format'])) > 2)
+  if (Number(valueAt(value, ['format'])) > LEDGER_FORMAT)
     throw new Failure("The rollouts' ledger on the branch comes from a newer release. Upgrade hcp-karpenter.");
   const record = firstFormat.safeParse(value).data;
-  return record ? migrate(record) : ledgerSchema.safeParse(value).data;
+  return record ? migrate(record) : (ledgerSchema.safeParse(value).data ?? secondLedgerSchema.safeParse(value).data);
 }

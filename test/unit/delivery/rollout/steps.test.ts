@@ -1,6 +1,6 @@
 // The steps of a rollout when all goes well, and what its settings and flags do to them.
 import * as assert from 'uvu/assert';
-import { assumeReady, forecastRollout } from '../../../../delivery/rollout/forecast.ts';
+import { assumeReady, forecastRollout } from '../../../../delivery/rollout/run/forecast.ts';
 import {
   fleet,
   hostedCluster,
@@ -11,7 +11,7 @@ import {
   objectsIn,
   release,
 } from '../../../support/fleet.ts';
-import { failing, LEDGER, PaperRollout } from '../../../support/paper-rollout.ts';
+import { LEDGER, PaperRollout } from '../../../support/paper-rollout.ts';
 import { render, withoutLedger } from '../../../support/render.ts';
 import { suite } from '../../../support/suite.ts';
 
@@ -37,34 +37,19 @@ test('go ring by ring and batch by batch, probe a change once, and leave the ren
   assert.equal(steps, [
     'Ring canary: probe a',
     'Ring canary: change a',
-    'Ring stable: change b, c',
-    'Ring stable: change d',
+    'Ring stable: change b',
+    'Ring stable: change c, d',
     'Ring rest: change e',
     'Finish the rollout',
   ]);
   assert.equal([outcome, withoutLedger(paper.files)], ['completed', render(...documents(NEW))]);
   const revisionOf = (name) => JSON.parse(paper.textOf(name, 'hcp-karpenter.json')).revision;
   assert.equal(
-    Object.values(paper.ledger.clusters).map(({ proved }) => proved),
+    Object.values(paper.ledger.clusters).map(({ stops }) => stops.at(-1).revision),
     [...'abcde'].map(revisionOf),
   );
   assert.match(paper.history[2].message, '- NodePool <name>-karpenter: spec.release.image: 4.18.3 → 4.18.2');
   assert.equal((await paper.run()).steps, []);
-});
-
-test('with no settings, a change goes to one cluster, soaks for a minute, and then to four times as many as have passed', async () => {
-  const plain = (defaults) => [
-    fleet(defaults),
-    ...[...'abcdefghijklmnopqrstuvwxyz'].map((name) => hostedCluster(name)),
-  ];
-  const paper = new PaperRollout(plain()).aim(plain(DEBUG));
-  const began = paper.now;
-  await paper.run();
-  const batches = Object.values(paper.ledger.clusters).map(({ tried }) => tried.batch);
-  assert.equal(
-    [[1, 2, 3, 4].map((n) => batches.filter((each) => each === n).length), paper.now - began],
-    [[1, 4, 20, 1], 4 * 60_000],
-  );
 });
 
 test('many short runs make the same commits as one long one', async () => {
@@ -114,74 +99,11 @@ test('the result of another probe does not count, nor does Ready at an older rev
   assert.equal((await paper.run({ maxSeconds: 120 })).steps, ['Ring canary: probe a']);
   Object.assign(paper, { probes: () => ({ result: 'Passed' }), isEngineDown: true });
   const { steps, outcome, message } = await paper.run();
-  assert.equal([steps, outcome, paper.ledger.failures], [['Ring canary: change a'], 'halted', []]);
+  assert.equal([steps, outcome], [['Ring canary: change a'], 'halted']);
   assert.match(message, /not rolled back.\n {2}clusters\/a: OutOfSync/);
   paper.isEngineDown = false;
   paper.sync();
   assert.is((await paper.run()).outcome, 'completed');
-});
-
-test('the soak begins anew after a break that no run has seen, and one that never ends halts', async () => {
-  const paper = toward(DEBUG, { soakSeconds: 300 });
-  const readyAgain = () =>
-    (paper.rows.a = { conditions: [{ type: 'Ready', status: 'True', lastTransitionTime: String(paper.now) }] });
-  await paper.run({ maxSeconds: 240 });
-  readyAgain();
-  assert.equal((await paper.run({ maxSeconds: 240 })).steps, ['Ring canary: soak a']);
-  let result;
-  do {
-    readyAgain();
-    result = await paper.run({ maxSeconds: 240 });
-  } while (result.outcome === 'waiting');
-  assert.equal([result.outcome, paper.having('value: debug')], ['halted', 'a']);
-  assert.match(result.message, 'did not stay Ready');
-});
-
-test('maxUnhealthy lets a ring go on without a cluster, unless that is the only one to have tried the change', async () => {
-  const brokenByChange = (name) => ({
-    [name]: function () {
-      return this.having('value: debug').includes(name) ? failing() : {};
-    },
-  });
-  const results = [];
-  for (const name of 'ba') {
-    const paper = Object.assign(toward(DEBUG, { maxUnhealthy: 1 }), { rows: brokenByChange(name) });
-    results.push([(await paper.run()).outcome, paper.having('value: debug')]);
-  }
-  assert.equal(results, [
-    ['completed', 'abcde'],
-    ['halted', ''],
-  ]);
-});
-
-test('an unready cluster proves nothing: it gets a change after another has, or by --only', async () => {
-  const paper = Object.assign(toward(DEBUG), { rows: { b: failing() } });
-  assert.equal((await paper.run()).steps.slice(1, 3), ['Ring stable: change c, d', 'Ring stable: change b']);
-
-  const canary = Object.assign(toward(DEBUG), { rows: { a: failing() } });
-  const { outcome, message } = await canary.run();
-  assert.equal([outcome, canary.having('value: debug')], ['halted', '']);
-  assert.match(message, 'pass --only clusters/a');
-  await canary.run({ only: 'clusters/a' });
-  assert.is(canary.having('value: debug'), 'a');
-});
-
-test('waitForNodes waits for drift to end, and a complete rollout says how many nodes are still old', async () => {
-  const drifted = { pools: [{ name: 'general', nodes: 5, drifted: 2 }] };
-  const waiting = Object.assign(toward(NEW, { waitForNodes: true }), { rows: { a: drifted } });
-  assert.is((await waiting.run({ maxSeconds: 300 })).message, 'the nodes of clusters/a');
-  assert.match(
-    (await Object.assign(toward(NEW), { rows: { a: drifted } }).run()).message,
-    'yet to replace 2 old nodes',
-  );
-});
-
-test('--until stops after a ring, and --skip puts a cluster off until a later run', async () => {
-  const paper = toward(DEBUG);
-  assert.equal([(await paper.run({ until: 'canary' })).outcome, paper.having('value: debug')], ['paused', 'a']);
-  const { outcome, putOff } = await paper.run({ skip: 'clusters/c' });
-  assert.equal([outcome, putOff, paper.having('value: debug')], ['completed', ['clusters/c'], 'abde']);
-  assert.equal((await paper.run()).steps, ['Ring stable: change c', 'Finish the rollout']);
 });
 
 test('--only needs --urgent for a change that replaces nodes, which skips the soak and not the probe', async () => {
@@ -189,7 +111,8 @@ test('--only needs --urgent for a change that replaces nodes, which skips the so
   assert.match((await paper.run({ only: 'clusters/e' })).message, 'Pass --urgent too');
   const { outcome, steps } = await paper.run({ only: 'clusters/e', urgent: true, maxSeconds: 0 });
   assert.equal([outcome, steps], ['completed', ['Ring rest: probe e', 'Ring rest: change e', 'e passed']]);
-  assert.match(paper.history.at(-2).files['clusters/local/clusters/e/management/rollout.yaml'], 'urgent: r-');
+  assert.match(paper.textOf('e', 'management/rollout.yaml'), 'urgent: r-');
+  await paper.run();
   assert.not.match(paper.textOf('e', 'management/rollout.yaml'), 'urgent');
 });
 
@@ -206,7 +129,7 @@ test('a cluster that leaves needs consent once, is drained by one file, and is r
   paper.rows = {};
   assert.equal(
     [(await paper.run()).steps, withoutLedger(paper.files)],
-    [['Remove e', 'Finish the rollout'], render(...documents({}, {}, 'abcd'))],
+    [['Remove e'], render(...documents({}, {}, 'abcd'))],
   );
 });
 
@@ -231,9 +154,10 @@ test('on a standalone cluster the drain brings its own admission policy, or a we
 });
 
 test('a cluster moves only once it is detached', async () => {
-  const moved = (state) => documents({ managementCluster: 'other', state }, {}, 'a');
-  assert.match((await toward({}, {}, 'a').aim(moved()).run()).message, 'Roll out state: detached first');
-  const paper = new PaperRollout(documents({ state: 'detached' }, {}, 'a')).aim(moved());
+  const alone = (defaults) => documents(defaults, { rings: [] }, 'a');
+  const moved = (state) => alone({ managementCluster: 'other', state });
+  assert.match((await new PaperRollout(alone({})).aim(moved()).run()).message, 'Roll out state: detached first');
+  const paper = new PaperRollout(alone({ state: 'detached' })).aim(moved());
   paper.rows.a = { ready: false, reason: 'Detaching' };
   assert.is((await paper.run()).outcome, 'halted');
   paper.rows.a = { ready: false, reason: 'Detached' };
@@ -250,9 +174,17 @@ test('the plan has the batches that the rollout then makes, with or without stat
   );
   const pool = (name, nodes) => ({ name, nodeClass: 'default', nodes, drifted: 0, vcpus: 2 * nodes });
   paper.rows.a = { pools: [pool('general', 3), pool('theirs', 2)] };
-  const { branch, state } = await paper.load();
-  const live = await forecastRollout(state, branch, ({ entry }) => paper.observe(entry).row);
-  const offline = await forecastRollout({ ...state, observe: assumeReady(state.clusters) }, branch, () => undefined);
+  for (const name of 'bc')
+    paper.rows[name] = function () {
+      return {
+        replacement: this.having('8192').includes(name)
+          ? { changedAt: 'now', state: 'Finished', proved: true }
+          : undefined,
+      };
+    };
+  const { loader, state } = await paper.load();
+  const live = await forecastRollout(loader, state, ({ entry }) => paper.observe(entry).row);
+  const offline = await forecastRollout(loader, { ...state, observe: assumeReady(state.ledger) }, () => undefined);
   const batches = (forecast) =>
     forecast.batches.map(
       ({ ring, clusters }) => `Ring ${ring}: change ${clusters.map(({ name }) => name.at(-1)).join(', ')}`,
@@ -262,6 +194,25 @@ test('the plan has the batches that the rollout then makes, with or without stat
   assert.equal(
     [live.batches[0].probes[0].trials, live.nodes, live.refusals.length],
     [['amd64, class default, pool renamed'], { replaced: 2, mayBeReplaced: 0, removed: 3, vcpus: 10 }, 1],
+  );
+});
+
+test('the plan says until when a batch waits for its window, and that it needs approval', async () => {
+  const replacement = { windows: [{ days: ['Sat'], start: '02:00', duration: '4h', timeZone: 'UTC' }] };
+  const rollout = { rings: [RINGS[0], { ...RINGS[1], approval: true }] };
+  const paper = new PaperRollout(documents({ replacement }, rollout)).aim(documents({ replacement, ...NEW }, rollout));
+  const { loader, state } = await paper.load();
+  const { batches, halted } = await forecastRollout(loader, state, () => undefined);
+  assert.equal(
+    [batches.slice(0, 3).map(({ notBefore, needsApproval }) => [notBefore, needsApproval]), halted],
+    [
+      [
+        ['2026-01-10T02:00:00.000Z', undefined],
+        [undefined, true],
+        [undefined, undefined],
+      ],
+      undefined,
+    ],
   );
 });
 

@@ -1,0 +1,134 @@
+// Which clusters hold which builds back, and from whom.
+import { filesOf, type ClusterFailure } from '../../../core/contract/ledger.ts';
+import { findBar, repeatsFailure, shareMark, type Bar } from '../../builds/bars.ts';
+import type { Draft } from '../model/draft.ts';
+import type { Cause, FleetCluster } from '../model/state.ts';
+import { isMoving, isTroubled, type Looks } from './watch.ts';
+
+interface Hold {
+  readonly by: FleetCluster;
+  /** The index of its ring, now or when it got the build, whichever is earlier. */
+  readonly ring: number;
+  /** `unproved`: it has yet to pass. `doubted`: something is wrong with it. `failed`: its failure is open. */
+  readonly why: 'unproved' | 'doubted' | 'failed' | 'barred';
+  /** The builds of the source that it holds back. */
+  readonly builds: readonly number[];
+  /** The marks of the change that is in doubt. */
+  readonly marks: () => readonly string[];
+}
+
+/** The cluster's own failure, if this build would repeat it. */
+function findOwnBar(draft: Draft, cluster: FleetCluster, build: number): ClusterFailure | undefined {
+  const { failure } = draft.entry(cluster);
+  const version = failure && draft.version(cluster, build);
+  return failure && version && repeatsFailure(failure, version, draft.changeTo(cluster, build)) ? failure : undefined;
+}
+
+export const findBarFor = (draft: Draft, cluster: FleetCluster, build: number): Bar | undefined =>
+  findOwnBar(draft, cluster, build) ??
+  (draft.ledger.bars.length ? findBar(draft.ledger, draft.changeTo(cluster, build)) : undefined);
+
+/** Whether a build may close the cluster's open failure. */
+export const isMend = (draft: Draft, cluster: FleetCluster, build: number): boolean =>
+  build > (draft.entry(cluster).failure?.last ?? 0) && !findOwnBar(draft, cluster, build);
+
+/** A build that reached a cluster outside a rollout is held back in the form that the source gave it next. */
+const toSourceBuild = (draft: Draft, build: number): number[] =>
+  draft.builds
+    .filter(({ number }) => number >= build)
+    .slice(0, 1)
+    .map(({ number }) => number);
+
+/** The builds up to the newest that would all repeat a failure, also one that is closed. */
+function findBarredRun(draft: Draft, cluster: FleetCluster): number[] {
+  const numbers = draft.builds.map(({ number }) => number);
+  const isBarred = (build: number): boolean => draft.isBehind(cluster, build) && !!findOwnBar(draft, cluster, build);
+  return numbers.slice(numbers.findLastIndex((build) => !isBarred(build)) + 1);
+}
+
+function listHolds(draft: Draft, by: FleetCluster, looks: Looks): Hold[] {
+  const { stops, standing, failure } = draft.entry(by);
+  const ring = Math.min(draft.ringIndex(by.ring), 'ring' in standing ? draft.ringIndex(standing.ring) : Infinity);
+  const look = looks.get(by.key);
+  const holds: Hold[] = [];
+  if (failure) {
+    const marks = (): string[] => failure.marks;
+    const failed = [failure.first, failure.last].flatMap((build) => toSourceBuild(draft, build));
+    holds.push({ by, ring, marks, why: 'barred', builds: findBarredRun(draft, by) });
+    if (failure.isOpen) holds.push({ by, ring, marks, why: 'failed', builds: failed });
+  }
+  const isInDoubt = isTroubled(look) || standing.phase === 'failed';
+  if (!isInDoubt && (standing.phase !== 'verifying' || draft.isGone(by))) return holds;
+  const doubted = isInDoubt ? stops.filter(({ settled }) => !settled) : stops.slice(-1);
+  const before = stops.at(-1 - doubted.length);
+  const marks = (): readonly string[] =>
+    before ? draft.state.facts.change(by.key, filesOf(before), draft.stop(by).build).marks : [];
+  const builds = doubted.flatMap(({ build }) => toSourceBuild(draft, build));
+  return [...holds, { by, ring, marks, why: isInDoubt ? 'doubted' : 'unproved', builds }];
+}
+
+export class Holds {
+  readonly #all: readonly Hold[];
+
+  constructor(
+    private readonly draft: Draft,
+    private readonly looks: Looks,
+  ) {
+    this.#all = draft.members
+      .flatMap((cluster) => listHolds(draft, cluster, looks))
+      .filter(({ builds }) => builds.length);
+  }
+
+  /** Whether a cluster of this ring keeps the build from passing it. */
+  keepsFromPassing(ring: number, build: number): boolean {
+    return this.#all.some((hold) => hold.ring === ring && hold.builds.some((held) => held <= build));
+  }
+
+  /** Why the newest build is known to hold a failure, if it is. */
+  findFailure(): Cause | undefined {
+    const hold = this.#all.find(({ why }) => why === 'failed' || why === 'barred');
+    return hold && { type: 'heldBack', by: hold.by, build: hold.builds[0] ?? 0 };
+  }
+
+  /** The first cluster of these rings that is on its way through the steps. */
+  findMoving(first: number, last: number): FleetCluster | undefined {
+    return this.#all.find(({ by, ring }) => {
+      const look = this.looks.get(by.key);
+      return ring >= first && ring <= last && look?.standing.phase === 'verifying' && isMoving(look);
+    })?.by;
+  }
+
+  /** Why this cluster may not get this build, if another holds it back. */
+  find(cluster: FleetCluster, build: number): Cause | undefined {
+    const { draft } = this;
+    const ring = draft.ringIndex(cluster.ring);
+    const isNamed = draft.wishFor(cluster, build)?.isNamed;
+    const counts = (hold: Hold): boolean => {
+      if (hold.by === cluster) return false;
+      if (hold.why === 'unproved') return hold.ring <= ring && !isNamed;
+      return hold.why === 'barred' || !this.#isMendOnItsWay(hold, cluster, build);
+    };
+    const hold = this.#all.find((each) => counts(each) && this.#reaches(each, cluster, build));
+    return hold && { type: 'heldBack', by: hold.by, build: hold.builds[0] ?? build };
+  }
+
+  /** A mend has to get through the earlier rings, and to each of the clusters that have failed together. */
+  #isMendOnItsWay(hold: Hold, cluster: FleetCluster, build: number): boolean {
+    const { draft } = this;
+    const ring = draft.ringIndex(cluster.ring);
+    const goesFirst = ring < hold.ring || (ring === hold.ring && !!draft.entry(cluster).failure?.isOpen);
+    const hasCure = draft.entry(hold.by).failure?.isOpen || draft.isBehind(hold.by, build);
+    return goesFirst && hasCure && isMend(draft, hold.by, build);
+  }
+
+  /** A build that is held back leaves the clusters that it changes where they are, and those that would get the like. */
+  #reaches({ builds, marks, why }: Hold, cluster: FleetCluster, build: number): boolean {
+    const { draft } = this;
+    const held = builds.filter((each) => each <= build);
+    // Of a run of barred builds only the first is known to have brought what is barred.
+    if ((why === 'barred' ? held.slice(0, 1) : held).some((each) => draft.isBehind(cluster, each))) return true;
+    if (!held.length && why !== 'failed') return false;
+    const change = draft.changeTo(cluster, build);
+    return (why === 'failed' && !!change.nodeMark) || shareMark(marks(), change.marks);
+  }
+}

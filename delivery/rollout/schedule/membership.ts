@@ -1,0 +1,98 @@
+// The clusters that join the fleet or leave it.
+import { shortHash } from '../../../core/contract/names.ts';
+import type { ClusterEntry } from '../../../core/contract/tree.ts';
+import { checkStateReached } from '../../observe/drained.ts';
+import type { Draft } from '../model/draft.ts';
+import type { Cause, FleetCluster } from '../model/state.ts';
+
+export const LEAVING = 'it has left the fleet, and is drained first';
+
+export const listNew = (draft: Draft): FleetCluster[] =>
+  draft.state.clusters.filter(
+    (cluster) => !draft.ledger.clusters[cluster.key] && !cluster.isLeaving && draft.isPicked(cluster),
+  );
+
+export const listLeaving = (draft: Draft): FleetCluster[] =>
+  draft.state.clusters.filter(
+    (cluster) => cluster.isLeaving && draft.ledger.clusters[cluster.key] && draft.isPicked(cluster),
+  );
+
+/** Why it is not proved that a cluster may lose its Karpenter, if it is not. */
+function checkLeaver({ state }: Draft, entry?: ClusterEntry): string | undefined {
+  if (!entry || state.request.allowRemove(entry)) return undefined;
+  const { row, error, isGone } = state.observe(entry);
+  return isGone ? undefined : (error ?? checkStateReached(entry.state, row));
+}
+
+export const needsDrain = (draft: Draft, cluster: FleetCluster): boolean =>
+  cluster.entry.state === 'active' &&
+  !!checkLeaver(draft, cluster.entry) &&
+  draft.entry(cluster).standing.phase !== 'draining';
+
+/** A new cluster has no nodes to lose, so it waits for no ring. It waits only while a failure may be in what it would get. */
+function findBarToAdding(draft: Draft, cluster: FleetCluster, failed?: Cause): Cause | undefined {
+  if (draft.ledger.pause) return { type: 'paused' };
+  if (draft.isSkipped(cluster)) return { type: 'skipped' };
+  const why = draft.state.observe(cluster.entry).error ?? checkLeaver(draft, cluster.movedFrom);
+  return failed ?? (why ? { type: 'leave', why } : undefined);
+}
+
+const KINDS: Partial<Record<Cause['type'], 'standing' | 'putOff'>> = { paused: 'standing', skipped: 'putOff' };
+
+/** `failed` says why the newest build is known to hold a failure, if it is. */
+export function addClusters(draft: Draft, failed?: Cause): void {
+  const build = draft.newest;
+  for (const cluster of listNew(draft)) {
+    const { key, entry, movedFrom } = cluster;
+    const cause = findBarToAdding(draft, cluster, failed);
+    if (cause) {
+      draft.obstruct(cluster, KINDS[cause.type] ?? 'blocked', cause);
+      continue;
+    }
+    const { revision } = draft.state.facts.change(key, build, build);
+    draft.emit({
+      type: 'added',
+      key,
+      stop: { build, version: draft.version(cluster, build) ?? '', revision, state: entry.state, settled: true },
+    });
+    if (movedFrom) draft.emit({ type: 'removed', key: `${movedFrom.managementCluster}/${movedFrom.id}` });
+  }
+}
+
+export function removeClusters(draft: Draft): void {
+  for (const cluster of listLeaving(draft)) {
+    const why = checkLeaver(draft, cluster.entry);
+    const { standing } = draft.entry(cluster);
+    if (draft.ledger.pause) draft.obstruct(cluster, 'standing', { type: 'paused' });
+    else if (draft.isSkipped(cluster)) draft.obstruct(cluster, 'putOff', { type: 'skipped' });
+    else if (!why) draft.emit({ type: 'removed', key: cluster.key });
+    else if (standing.phase !== 'draining') draft.obstruct(cluster, 'blocked', { type: 'leave', why });
+    else
+      draft.obstruct(cluster, draft.elapsedMs(standing.since) >= draft.timeoutMs ? 'halted' : 'moving', {
+        type: 'drain',
+        why,
+      });
+  }
+}
+
+/** Drains the leavers of one ring, as many at a time as its `batchSize`, and one if it has none. */
+export function drainClusters(draft: Draft): void {
+  const { until } = draft.state.request;
+  const leaving = draft.ledger.pause ? [] : listLeaving(draft);
+  if (leaving.some((each) => draft.entry(each).standing.phase === 'draining')) return;
+  const due = leaving
+    .filter((each) => needsDrain(draft, each) && draft.row(each) && !draft.isSkipped(each))
+    .filter((each) => draft.entry(each).consent === shortHash(LEAVING))
+    .filter(({ ring }) => !until || draft.ringIndex(ring) <= draft.ringIndex(until))
+    .sort((a, b) => draft.ringIndex(a.ring) - draft.ringIndex(b.ring));
+  const ring = due[0]?.ring ?? '';
+  for (const { key } of due.filter((each) => each.ring === ring).slice(0, draft.ring(ring).batchSize ?? 1))
+    draft.emit({ type: 'stood', key, standing: { phase: 'draining', since: draft.nowText } });
+}
+
+/** A cluster that comes back to the fleet during its drain is active again. */
+export function endDrains(draft: Draft): void {
+  for (const cluster of draft.members)
+    if (draft.entry(cluster).standing.phase === 'draining')
+      draft.emit({ type: 'stood', key: cluster.key, standing: { phase: 'settled' } });
+}

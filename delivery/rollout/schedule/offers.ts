@@ -1,0 +1,107 @@
+// Which build each cluster may have next, or what keeps it waiting.
+import type { Draft } from '../model/draft.ts';
+import type { Cause, FleetCluster, Obstacle } from '../model/state.ts';
+import { runChecks } from '../steps/checks.ts';
+import { consent } from '../steps/consent.ts';
+import type { Offer } from '../steps/step.ts';
+import { findBarFor, type Holds } from './holds.ts';
+import { needsMend, SideLane, type RingState } from './rings.ts';
+import { isTroubled, type Looks } from './watch.ts';
+
+export interface Candidate extends Offer {
+  /** `ready` will show whether the build works. `mend` is in trouble from an earlier one. `unready` was so before, and proves nothing. */
+  readonly condition: 'ready' | 'mend' | 'unready';
+}
+
+/** Whether a ring may pass a build without this cluster, which that build changes. */
+export function isLeftOut(draft: Draft, cluster: FleetCluster, build: number): boolean {
+  if (draft.has(cluster, draft.newest) || draft.health(cluster).state !== 'healthy') return true;
+  if (consent(draft, { cluster, build, change: draft.changeTo(cluster, build) }).result !== 'passed') return true;
+  return !!draft.entry(cluster).check && runChecks(draft, cluster, build, 'blocked').result === 'failed';
+}
+
+type Refused = Pick<Obstacle, 'kind' | 'cause'>;
+
+export class Offers {
+  readonly #sideLane: SideLane;
+
+  constructor(
+    private readonly draft: Draft,
+    private readonly rings: readonly RingState[],
+    private readonly looks: Looks,
+    private readonly holds: Holds,
+  ) {
+    this.#sideLane = new SideLane(draft, rings);
+  }
+
+  /** The clusters of a ring that may go to the steps. Each of the others that has a change to come gets an obstacle. */
+  list(ring: RingState): Candidate[] {
+    const { draft } = this;
+    const behind = ring.members.filter((each) => draft.isPicked(each) && draft.isBehind(each, draft.newest));
+    return behind.flatMap((cluster) => {
+      const result = this.#checkRequest(cluster, ring) ?? this.#offer(cluster, ring);
+      if ('condition' in result) return result;
+      draft.obstruct(cluster, result.kind, result.cause);
+      return [];
+    });
+  }
+
+  #checkRequest(cluster: FleetCluster, { index }: RingState): Refused | undefined {
+    const { draft } = this;
+    const { until } = draft.state.request;
+    if (draft.isSkipped(cluster)) return { kind: 'putOff', cause: { type: 'skipped' } };
+    return until && index > draft.ringIndex(until) ? { kind: 'putOff', cause: { type: 'later' } } : undefined;
+  }
+
+  #chooseBuild(cluster: FleetCluster, { index, target }: RingState): number | undefined {
+    const { draft, holds } = this;
+    const { newest } = draft;
+    if (draft.wishFor(cluster, newest)?.isNamed) return newest;
+    if (target && draft.isBehind(cluster, target)) return target;
+    return !holds.findMoving(0, index) && this.#sideLane.isOpen(cluster, index) ? newest : undefined;
+  }
+
+  #offer(cluster: FleetCluster, ring: RingState): Candidate | Refused {
+    const { draft } = this;
+    const build = this.#chooseBuild(cluster, ring);
+    const bar = findBarFor(draft, cluster, build ?? draft.newest);
+    if (bar) return { kind: 'halted', cause: { type: 'barred', bar } };
+    const { state, why } = draft.health(cluster);
+    if (state === 'held' || state === 'unseen')
+      return { kind: this.#isPutOff(cluster) ? 'putOff' : 'blocked', cause: { type: state, why } };
+    if (!build) return { kind: 'blocked', cause: this.#findEarlierRing(ring) };
+    const cause = this.holds.find(cluster, build);
+    const condition = cause ? undefined : this.#judge(cluster, ring, build);
+    return condition
+      ? { cluster, build, condition, change: draft.changeTo(cluster, build) }
+      : { kind: 'blocked', cause: cause ?? { type: 'turn' } };
+  }
+
+  /** A management cluster that shows none of the fleet may be the wrong one. */
+  #isPutOff(cluster: FleetCluster): boolean {
+    const { draft } = this;
+    const { managementCluster } = cluster.entry;
+    return draft.state.clusters.some((each) => each.entry.managementCluster === managementCluster && draft.row(each));
+  }
+
+  #findEarlierRing({ index }: RingState): Cause {
+    const { draft } = this;
+    const build = draft.newest;
+    const ring = this.rings.slice(0, index).find(({ name }) => !draft.build(build)?.passed.includes(name));
+    return ring ? { type: 'earlierRing', ring: ring.name, build } : { type: 'turn' };
+  }
+
+  /** Nothing if it has to finish what it is at, or another batch of its ring has to. */
+  #judge(cluster: FleetCluster, { index }: RingState, build: number): Candidate['condition'] | undefined {
+    const { draft, looks } = this;
+    const wish = draft.wishFor(cluster, build);
+    const moving = this.holds.findMoving(index, index);
+    // What is urgent or named does not wait for a batch of an earlier build.
+    if (moving && (!wish || draft.has(moving, build))) return undefined;
+    if (needsMend(draft, cluster, looks)) return 'mend';
+    const look = looks.get(cluster.key);
+    const isBusy = isTroubled(look) || ['verifying', 'returning'].includes(draft.entry(cluster).standing.phase);
+    if (isBusy) return wish && 'mend';
+    return draft.health(cluster).state === 'healthy' ? 'ready' : 'unready';
+  }
+}

@@ -1,0 +1,121 @@
+// Which build each ring works on, and when that has passed it.
+import type { Build } from '../../../core/contract/ledger.ts';
+import type { Draft } from '../model/draft.ts';
+import type { FleetCluster } from '../model/state.ts';
+import { isMend, type Holds } from './holds.ts';
+import type { Looks } from './watch.ts';
+
+export interface RingState {
+  readonly name: string;
+  readonly index: number;
+  readonly members: readonly FleetCluster[];
+  /** Absent if no build has passed every earlier ring. */
+  readonly target?: number;
+}
+
+/** Whether a cluster needs a newer build to get anywhere: it has failed, or its time is up. */
+export function needsMend(draft: Draft, cluster: FleetCluster, looks: Looks): boolean {
+  const look = looks.get(cluster.key);
+  const isOnlyLate = look?.standing.phase === 'passed' && draft.health(cluster).state === 'healthy';
+  return draft.entry(cluster).standing.phase === 'failed' || (!!look?.isOverdue && !isOnlyLate);
+}
+
+/** A ring keeps the build that it has begun with, or that someone has approved. Only an urgent one or a mend takes its place. */
+function chooseTarget(draft: Draft, { name, index, members }: RingState, looks: Looks): number | undefined {
+  const earlier = draft.state.policy.rings.slice(0, index);
+  const open = draft.builds.filter(({ passed, end }) => !end && earlier.every((ring) => passed.includes(ring.name)));
+  const newest = open.at(-1)?.number;
+  const unpassed = open.slice(open.findLastIndex(({ passed }) => passed.includes(name)) + 1);
+  const isApproved = ({ approvals = {} }: Build): boolean => Object.hasOwn(approvals, name);
+  const kept = unpassed.find(({ number }) => number === draft.ledger.candidates[name]) ?? unpassed.findLast(isApproved);
+  if (!kept || !newest) return newest;
+  const staysFailed = (cluster: FleetCluster): boolean =>
+    !!draft.entry(cluster).failure && draft.isBehind(cluster, kept.number) && !isMend(draft, cluster, kept.number);
+  const cannotWait = (cluster: FleetCluster): boolean =>
+    (needsMend(draft, cluster, looks) || !!draft.wishFor(cluster, newest)?.isUrgent) &&
+    draft.version(cluster, newest) !== draft.version(cluster, kept.number);
+  return members.some(cannotWait) || draft.members.some(staysFailed) ? newest : kept.number;
+}
+
+/** A cluster that is left out, or was excused, shows nothing of a build. Another one of its ring then has to. */
+function hasPassed(
+  draft: Draft,
+  { name, members }: RingState,
+  build: number,
+  isLeftOut: (cluster: FleetCluster) => boolean,
+): boolean {
+  const counted = members.filter((each) => !draft.isSkipped(each) && !draft.isGone(each));
+  if (counted.some((each) => draft.isBehind(each, build) && !isLeftOut(each))) return false;
+  const stable = draft.builds.findLast(
+    ({ number, passed, end }) => number < build && passed.includes(name) && !end,
+  )?.number;
+  const phaseOf = (cluster: FleetCluster): string => draft.entry(cluster).standing.phase;
+  const isActive = (cluster: FleetCluster): boolean => draft.stop(cluster).state === 'active';
+  const needsWitness = (cluster: FleetCluster): boolean =>
+    isActive(cluster) &&
+    (!draft.has(cluster, build) || (phaseOf(cluster) === 'aside' && !draft.stop(cluster).settled)) &&
+    (!stable || draft.version(cluster, stable) !== draft.version(cluster, build));
+  const isWitness = (cluster: FleetCluster): boolean =>
+    phaseOf(cluster) === 'passed' &&
+    isActive(cluster) &&
+    draft.has(cluster, build) &&
+    draft.stop(cluster).build > (stable ?? 0);
+  return (
+    !members.filter((each) => counted.includes(each) || phaseOf(each) === 'aside').some(needsWitness) ||
+    members.some(isWitness)
+  );
+}
+
+export interface Review {
+  readonly looks: Looks;
+  readonly holds: Holds;
+  /** Whether a cluster that a build changes is left out of it for now. */
+  readonly isLeftOut: (cluster: FleetCluster, build: number) => boolean;
+}
+
+/** Enters the builds that have passed, ring by ring, and gives each ring's next. */
+export function reviewRings(draft: Draft, { looks, holds, isLeftOut }: Review): RingState[] {
+  const { members } = draft;
+  return draft.state.policy.rings.map(({ name }, index) => {
+    const ring = { name, index, members: members.filter((each) => each.ring === name) };
+    for (;;) {
+      const target = chooseTarget(draft, ring, looks);
+      const isOpen = target && !draft.build(target)?.passed.includes(name);
+      if (
+        !isOpen ||
+        holds.keepsFromPassing(index, target) ||
+        !hasPassed(draft, ring, target, (each) => isLeftOut(each, target))
+      )
+        return { ...ring, target };
+      draft.emit({ type: 'ringPassed', ring: name, build: target });
+    }
+  });
+}
+
+/**
+ * Whether the newest build may go to a cluster past earlier rings that wait. It may if all that it brings this cluster came
+ * after a build that the cluster has, and none of that is for a cluster of those rings, unless it has passed there.
+ */
+export class SideLane {
+  readonly #known = new Map<string, boolean>();
+
+  constructor(
+    private readonly draft: Draft,
+    private readonly rings: readonly RingState[],
+  ) {}
+
+  isOpen(cluster: FleetCluster, ring: number): boolean {
+    const { draft } = this;
+    const { newest } = draft;
+    const since = draft.builds.findLast(({ number }) => draft.has(cluster, number))?.number;
+    if (!since || draft.build(newest)?.end) return false;
+    const hasNothingMore = (other: FleetCluster): boolean =>
+      draft.version(other, since) === draft.version(other, newest) ||
+      (draft.has(other, newest) && ['passed', 'settled'].includes(draft.entry(other).standing.phase));
+    const key = `${ring} ${since}`;
+    const isOpen =
+      this.#known.get(key) ?? this.rings.slice(0, ring).every(({ members }) => members.every(hasNothingMore));
+    this.#known.set(key, isOpen);
+    return isOpen;
+  }
+}

@@ -1,0 +1,44 @@
+// What a cluster's nodes have to show.
+import type { ReplacementProgress } from '../../../core/contract/replacement.ts';
+import { listWarnings } from '../../../core/contract/status.ts';
+import { countOldNodes } from '../../observe/health.ts';
+import type { Draft } from '../model/draft.ts';
+import { PASSED, waiting, type Step, type StepResult, type Watched } from './step.ts';
+
+/** The agent's replacement of nodes, if one has begun since the cluster got its build. */
+export function findReplacement(draft: Draft, { cluster, standing }: Watched): ReplacementProgress | undefined {
+  const { replacement } = draft.row(cluster) ?? {};
+  return replacement?.changedAt === standing.earlierReplacement ? undefined : replacement;
+}
+
+const isOver = ({ state }: ReplacementProgress): boolean => state === 'Finished' || state === 'Blocked';
+
+function waitForNodes(draft: Draft, { cluster }: Watched): StepResult {
+  const row = draft.row(cluster);
+  const { state, message, oldNodes = countOldNodes(row) } = row?.replacement ?? {};
+  const left = Math.max(oldNodes, countOldNodes(row));
+  return waiting(state === 'Waiting' ? 'standing' : 'moving', { type: 'nodes', left, why: message }, left);
+}
+
+/** Each workload has been tried on a new node, or is named as blocked. With `waitForNodes`, no node is old. */
+export const workloads: Step<Watched> = (draft, watched) => {
+  const { cluster, standing } = watched;
+  const replacement = findReplacement(draft, watched);
+  const awaitsProof = replacement && !replacement.proved && !isOver(replacement);
+  const awaitsAll =
+    draft.ring(standing.ring).waitForNodes &&
+    draft.stop(cluster).state === 'active' &&
+    !draft.row(cluster)?.nodesCurrentSince;
+  return awaitsProof || awaitsAll ? waitForNodes(draft, watched) : PASSED;
+};
+
+/** The last node has been replaced, or is named as blocked. Without the guard, that shows only in Karpenter's own counts. */
+export const lastNode: Step<Watched> = (draft, watched) => {
+  const { cluster } = watched;
+  const replacement = findReplacement(draft, watched);
+  if (replacement) return isOver(replacement) ? PASSED : waitForNodes(draft, watched);
+  const row = draft.row(cluster);
+  const hasChangedNodes = draft.entry(cluster).stops.some(({ replacesNodes, settled }) => replacesNodes && !settled);
+  const isBlocked = row?.conditions?.flatMap(listWarnings).includes('NodesBlocked');
+  return hasChangedNodes && countOldNodes(row) && !isBlocked ? waitForNodes(draft, watched) : PASSED;
+};
