@@ -1,4 +1,4 @@
-import { cloudFormation, permissionsPolicy, trustPolicy, type Role } from '../clients/aws/iam.ts';
+import { cloudFormation, fitsManagedPolicy, permissionsPolicy, trustPolicy, type Role } from '../clients/aws/iam.ts';
 import { terraformModule } from '../clients/aws/terraform.ts';
 import { Failure } from '../core/base/errors.ts';
 import { accountUser, GUEST_ACCOUNT, NAMES } from '../core/contract/names.ts';
@@ -13,7 +13,12 @@ import { namesOfFleet, openFleet, pickClusters, type Picks } from './fleet.ts';
 import { note, printJson } from './output.ts';
 
 const FORMATS = {
-  policy: (role: Role) => permissionsPolicy(role, 'managed'),
+  policy(role: Role): object {
+    const policy = permissionsPolicy(role);
+    if (!fitsManagedPolicy(policy))
+      note('warning: this is too long for a managed policy. Attach it as an inline one, with aws iam put-role-policy.');
+    return policy;
+  },
   trust: trustPolicy,
   cloudformation: cloudFormation,
   terraform: (role: Role) => terraformModule([role]),

@@ -19,23 +19,19 @@ export interface Role {
   readonly boundary?: string;
 }
 
-export function permissionsPolicy({ scope, cluster }: Role, form: keyof typeof MAX_SIZES): object {
+export const fitsManagedPolicy = (policy: object): boolean => JSON.stringify(policy).length <= MAX_SIZES.managed;
+
+export function permissionsPolicy({ scope, cluster }: Role): object {
   const named = { Version: POLICY_VERSION, Statement: statementsFor(scope) };
   // The statements' names only help a reader, so they are the first to go.
-  const policy =
-    JSON.stringify(named).length > MAX_SIZES.managed
-      ? { ...named, Statement: named.Statement.map((each) => ({ ...each, Sid: undefined })) }
-      : named;
+  const policy = fitsManagedPolicy(named)
+    ? named
+    : { ...named, Statement: named.Statement.map((each) => ({ ...each, Sid: undefined })) };
   const size = JSON.stringify(policy).length;
-  if (size > MAX_SIZES[form]) {
-    const remedy =
-      size > MAX_SIZES.inline
-        ? 'Use fewer node roles, keys or selector terms.'
-        : 'Use --format cloudformation or terraform, which write an inline policy.';
+  if (size > MAX_SIZES.inline)
     throw new Failure(
-      `The policy of ${cluster} takes ${size} characters, and IAM allows ${MAX_SIZES[form]} when it is ${form}. ${remedy}`,
+      `The policy of ${cluster} takes ${size} characters, and IAM allows ${MAX_SIZES.inline}. Use fewer node roles, keys or selector terms.`,
     );
-  }
   return policy;
 }
 
@@ -123,7 +119,7 @@ export function cloudFormation(role: Role): object {
           Path: path,
           PermissionsBoundary: role.boundary,
           AssumeRolePolicyDocument: trustPolicy(role),
-          Policies: [{ PolicyName: 'karpenter', PolicyDocument: permissionsPolicy(role, 'inline') }],
+          Policies: [{ PolicyName: 'karpenter', PolicyDocument: permissionsPolicy(role) }],
         },
       },
       ...(queue && interruptionQueue(role.scope)),

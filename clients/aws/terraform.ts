@@ -30,11 +30,7 @@ function roleResources(role: Role): Resources {
       },
     },
     aws_iam_role_policy: {
-      [name]: {
-        name: 'karpenter',
-        role: `\${aws_iam_role.${name}.name}`,
-        policy: document(permissionsPolicy(role, 'inline')),
-      },
+      [name]: { name: 'karpenter', role: `\${aws_iam_role.${name}.name}`, policy: document(permissionsPolicy(role)) },
     },
   };
 }

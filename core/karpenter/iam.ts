@@ -112,8 +112,7 @@ function compute(scope: IamScope): Statement[] {
     ...launchSources(scope),
     allow('LaunchFromOwnTemplates', actions('ec2', LAUNCH), arns('launch-template'), own),
     allow('CreateTagged', actions('ec2', create), made, asked),
-    // This needs no list of types, since it holds only within a creation that another statement has to allow.
-    allow('TagAtCreation', actions('ec2', ['CreateTags']), arns('*'), {
+    allow('TagAtCreation', actions('ec2', ['CreateTags']), made, {
       ...asked,
       StringEquals: { ...asked.StringEquals, 'ec2:CreateAction': create },
     }),

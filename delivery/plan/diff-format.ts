@@ -95,6 +95,8 @@ const NOTICE_TITLES: Record<Notice['kind'], string> = {
   accelerators: 'A pool gains accelerators',
   'limit-dropped': 'A pool loses a limit',
   'rollout-settings': 'The rollout settings are weakened',
+  'will-wait': 'The rollout will wait',
+  'begins-in-later-ring': 'No earlier ring tries this first',
 };
 
 /** The table by ring, with its header. A live report counts nodes, and any other the fleet's pools. */

@@ -85,7 +85,7 @@ export interface Publication {
   readonly plans: readonly ClusterPlan[];
   /** `picked` clusters have the build ahead of the others, so the next rollout verifies them. A `shard` is one of several runs. */
   readonly reach: 'all' | 'shard' | 'picked';
-  readonly inputs?: string;
+  readonly inputs?: () => string;
 }
 
 function enterChange(
@@ -116,7 +116,7 @@ export async function recordPublication(
   const made = await shelf.make(after);
   const whole = {
     kind: 'source',
-    inputs,
+    inputs: reach === 'all' ? inputs?.() : undefined,
     passed: resolvePolicy(options.rollout).rings.map(({ name }) => name),
   } as const;
   const build = { ...newBuild(ledger, made, 'partial'), source: toBuildSource(options), ...(reach === 'all' && whole) };

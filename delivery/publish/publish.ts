@@ -102,7 +102,7 @@ async function planPublication(shelf: Shelf, fleet: RenderedFleet, options: Publ
   // Several pull requests may be open at once, and would conflict over the ledger. The next run finds what they brought.
   if (options.proposal && !options.endRollout)
     return { ...planned, edits, message: commitMessage(subject, changeLists(changes), options) };
-  const publication = { after, plans, reach: findReach(options), inputs: fleet.inputs?.() };
+  const publication = { after, plans, reach: findReach(options), inputs: fleet.inputs };
   const ledger = await recordPublication(shelf, ended, publication, options);
   await shelf.store(ledger);
   return {

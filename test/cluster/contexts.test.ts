@@ -5,7 +5,7 @@ import { SERVER_PROGRAMS } from '../rig/servers.ts';
 import { managementCrds } from '../rig/upstream.ts';
 import { defer } from '../support/cleanup.ts';
 import { provideNetwork } from '../support/doctor.ts';
-import { cliJson, fleet, fleetDir, hostedCluster, merged, nodePool, writeFiles } from '../support/fleet.ts';
+import { cli, cliJson, fleet, fleetDir, hostedCluster, merged, nodePool, writeFiles } from '../support/fleet.ts';
 import { REQUIRED_SPEC } from '../support/hosted.ts';
 import { reconciled } from '../support/reconcilers.ts';
 import { suite } from '../support/suite.ts';
@@ -55,6 +55,7 @@ test('import, status and doctor cover them all, tell namesakes apart, and report
   const names = [`local/clusters/${name}`, `west/clusters/${name}`];
 
   const imported = await cliJson(['import', dir, '-l', 'suite=contexts', ...flags]);
+  assert.ok(imported.clusters, imported.error);
   assert.equal(
     imported.clusters.map((each) => [each.cluster, each.action]),
     names.map((each) => [each, 'added']),
@@ -81,6 +82,39 @@ test('import, status and doctor cover them all, tell namesakes apart, and report
   );
   assert.equal(firstFailure, { 'clusters/far': 'management-cluster', [names[0]]: undefined, [names[1]]: 'synced' });
   assert.equal([status.code, doctor.code, waited.code], [1, 1, 1]);
+});
+
+test('hold and resume reach every management cluster, go on past one that does not answer, and count confirmations', async () => {
+  const cluster = await reconciled();
+  const { management, guest, id } = cluster;
+  const down = management.kubeconfigText(undefined, 'https://127.0.0.1:1');
+  const kubeconfig = kubeconfigOf({ one: management.kubeconfigText(), two: guest.kubeconfigText(), three: down });
+  const broken = { ...hostedCluster('broken'), spec: {} };
+  const dir = fleetDir(fleet({}, { gitops: { contexts: { south: 'three', local: 'one', west: 'two' } } }), broken);
+  const held = await cliJson(['hold', id, '--reason', 'Incident', '--fleet', dir, '--kubeconfig', kubeconfig]);
+  assert.equal(
+    [
+      held.code,
+      held.clusters,
+      held.unreachable.map(({ managementCluster }) => managementCluster),
+      (await cluster.status()).hold.reason,
+    ],
+    [1, [{ id, managementCluster: 'local', agentAlive: true, confirmed: true }], ['south'], 'Incident'],
+  );
+  const { code, stdout } = await cli([
+    'resume',
+    id,
+    '--context',
+    'two',
+    '--context',
+    'one',
+    '--kubeconfig',
+    kubeconfig,
+  ]);
+  assert.equal(
+    [code, stdout, (await cluster.status()).hold],
+    [0, `Resumed one/${id}\nIn all: 1 cluster, confirmed by 1 agent.\n`, undefined],
+  );
 });
 
 test.run();

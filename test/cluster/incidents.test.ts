@@ -187,6 +187,15 @@ test('a rollout: status --fleet shows its position and its halt, and history and
   fleet.settings = { karpenter: { logLevel: 'debug' } };
   assert.is((await fleet.run()).outcome, 'completed');
   const { events } = JSON.parse((await ask(['history'], '--cluster', rest.name, '--json')).stdout);
+  const { builds } = JSON.parse((await ask(['history'], '--json')).stdout);
+  assert.equal(
+    builds.map(({ build, rings }) => [build, rings.canary, rings.rest]),
+    [
+      [3, 'passed', 'passed'],
+      [2, 'failed', '-'],
+      [1, 'passed', 'passed'],
+    ],
+  );
   assert.equal(
     events.map(({ cluster, action, outcome, nodes }) => [cluster, action, outcome, nodes]),
     [

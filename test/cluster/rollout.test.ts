@@ -1,4 +1,4 @@
-// `rollout` with real agents. test/unit/rollout has its decisions.
+// `rollout` with real agents. test/unit/delivery/rollout has its decisions.
 import * as assert from 'uvu/assert';
 import { ref } from '../rig/api.ts';
 import { startGitea } from '../rig/gitea.ts';
@@ -8,7 +8,7 @@ import { instanceState } from '../support/aws.ts';
 import { cliJson, fleetDir, merged, nodePool } from '../support/fleet.ts';
 import { git, Repo } from '../support/git.ts';
 import { breakAWorkload } from '../support/guarded-release.ts';
-import { render, withoutLedger } from '../support/render.ts';
+import { render } from '../support/render.ts';
 import { GOOD_RELEASE, releaseTwice, RingedFleet } from '../support/ringed-fleet.ts';
 import { rejects, seeded, suite } from '../support/suite.ts';
 
@@ -23,14 +23,15 @@ test(
     assert.equal(
       subjects
         .slice(1)
-        .filter((subject) => !/soak|passed|has to wait|Ready|trouble/.test(subject))
+        .filter((subject) => /probe clusters|change|Halt|Finish/.test(subject))
         .map((subject) => subject.replace(/clusters\/r\w+-/g, '')),
       [
         'Ring canary: probe 1',
         'Halt the rollout',
         'Ring canary: probe 1',
         'Ring canary: change 1',
-        'Ring rest: change 2, 3',
+        'Ring rest: change 2',
+        'Ring rest: change 3',
         'Finish the rollout',
       ],
     );
@@ -40,7 +41,7 @@ test(
 test('and does the same while it and the agents are killed at random', [...ARGO_CD, 'stress'], async () => {
   const { kills, subjects } = await releaseTwice(() => {}, seeded());
   assert.ok(kills >= 6, `${kills} kills`);
-  assert.is(subjects.filter((subject) => /probe|change/.test(subject)).length, 4);
+  assert.is(subjects.filter((subject) => /probe clusters|change/.test(subject)).length, 5);
 });
 
 test(
@@ -98,7 +99,7 @@ test('probes each architecture with a tainted claim of no pool, before anything 
     [configOf(nodeClass) === configOf({ spec: held }), configOf(nodeClass)],
     [false, configOf(await cluster.nodeClass())],
   );
-  assert.equal((await fleet.subjects()).slice(-3), [
+  assert.equal((await fleet.subjects()).filter((subject) => /probe clusters|change|Finish/.test(subject)).slice(-3), [
     `Ring canary: probe ${cluster.id}`,
     `Ring canary: change ${cluster.id}`,
     'Finish the rollout',
@@ -152,7 +153,7 @@ test('rolls a failed batch back with the condition and its remedy, and keeps pub
     new RegExp(`${cluster.id}: KarpenterAvailable is False \\(NoAvailablePod\\).*Remedy: See: kubectl[^]*--retry`),
   );
   await until('the way back to end', async () => (await fleet.run()).commits.length === 0);
-  assert.equal(withoutLedger(await fleet.repo.tree()), before);
+  assert.equal(await fleet.repo.tree(), before);
   await rejects(fleet.repo.publish(fleet.fleet()), 'rollout --retry');
 });
 
@@ -171,7 +172,7 @@ test('rollback undoes a complete rollout, and its plan changes nothing', async (
     [[fleet.clusters[0].id], commits],
   );
   const { code, outcome } = await rollback();
-  assert.equal([code, outcome, withoutLedger(await fleet.repo.tree())], [0, 'rolledBack', before]);
+  assert.equal([code, outcome, await fleet.repo.tree()], [0, 'rolledBack', before]);
 
   // The ledger is found again in the history of a real repository.
   const clone = await fleet.repo.clone();
@@ -190,11 +191,7 @@ test('drains a cluster that has left the fleet, and removes it, but only with co
   assert.match(refused.error, `removes nodes of ${cluster.id}`);
   const { outcome, log } = await fleet.run('--allow-node-removal', 'ring=canary');
   assert.is(outcome, 'completed', log);
-  assert.equal((await fleet.subjects()).slice(1), [
-    `Ring canary: drain ${cluster.id}`,
-    `Remove ${cluster.id}`,
-    'Finish the rollout',
-  ]);
+  assert.equal((await fleet.subjects()).slice(1), [`Ring canary: drain ${cluster.id}`, `Remove ${cluster.id}`]);
   assert.equal(await cluster.guest.list(ref('NodeClaim')), []);
 });
 
@@ -209,15 +206,35 @@ test('on a protected branch, each step waits for its merge', ['gitea', 'soak'], 
   assert.match((await closed.result()).message, 'closed without a merge');
 
   const job = await fleet.begin('--pull-request-if-protected');
-  for (const number of [2, 3, 4]) {
-    await until(`pull request ${number}`, () => job.stderr.includes(`pulls/${number} to be merged`));
+  const merge = (number) =>
+    until('the merge', () => api('POST', `pulls/${number}/merge`, { Do: 'squash' }).then(() => true));
+  const proposes = (run, number) =>
+    until(
+      `pull request ${number}`,
+      () => run.stderr.includes(`pulls/${number} to be merged`) || run.code !== undefined,
+    );
+  let number = 2;
+  for (await proposes(job, number); job.code === undefined; await proposes(job, ++number)) {
     assert.equal([(await fleet.subjects()).length, fleet.launches().length], [number - 1, number > 2 ? 1 : 0]);
-    await until('the merge', () => api('POST', `pulls/${number}/merge`, { Do: 'squash' }).then(() => true));
+    await merge(number);
   }
-  assert.equal(
-    [(await job.result()).outcome, withoutLedger(await fleet.repo.tree())],
-    ['completed', render(...fleet.fleet())],
-  );
+  assert.equal([(await job.result()).outcome, await fleet.repo.tree()], ['completed', render(...fleet.fleet())]);
+
+  // A rollback has a pull request of its own, which the next run neither overwrites nor overtakes.
+  const args = [
+    'rollback',
+    fleetDir(...fleet.fleet()),
+    '--kubeconfig',
+    fleet.kubeconfig,
+    '--pull-request',
+    '--max-seconds',
+    '1',
+  ];
+  assert.is((await cliJson(args, { env: fleet.repo.env })).outcome, 'waiting');
+  fleet.settings = merged(fleet.settings, { karpenter: { logLevel: 'debug' } });
+  assert.match((await fleet.run('--pull-request')).message, 'to be merged or closed');
+  await merge(number);
+  assert.not.match(JSON.stringify(await fleet.repo.tree()), GOOD_RELEASE);
 });
 
 test.run();

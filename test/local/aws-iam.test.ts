@@ -191,7 +191,7 @@ test('--kms-key adds a key, and a policy that is too large to be managed still f
     });
   const policy = JSON.parse((await given('policy', keys[0])).stdout);
   assert.equal([decrypts(policy, keys[0]), decrypts(policy, keys[1])], [true, false]);
-  assert.match((await given('policy', ...keys)).stderr, /allows 6144.*cloudformation/);
+  assert.match((await given('policy', ...keys)).stderr, /too long for a managed policy/);
   assert.is((await given('cloudformation', ...keys)).code, 0);
   assert.match((await given('policy', '*')).stderr, 'names no key');
 });

@@ -10,7 +10,7 @@ import { serveGit } from '../rig/git-server.ts';
 import { bashArgs, run, scratch, start, until } from '../rig/process.ts';
 import { startSshd } from '../rig/sshd.ts';
 import { defer } from '../support/cleanup.ts';
-import { BIN, cli, fleet, fleetDir, hostedCluster, manyClusters } from '../support/fleet.ts';
+import { BIN, cli, fleet, fleetDir, hostedCluster, manyClusters, writeFiles } from '../support/fleet.ts';
 import { git, Repo } from '../support/git.ts';
 import { faultyProxy } from '../support/proxy.ts';
 import { render } from '../support/render.ts';
@@ -46,7 +46,7 @@ test("over SSH, in both forms of address, with the user's config and known hosts
   await rejects(over('git.test:/nowhere.git').publish([fleet(), a]), 'does not serve this repository');
   await rejects(over('ssh://-oProxyCommand=id/x').publish([fleet(), a]), 'may not begin with a dash');
 
-  // A revert reads an earlier commit, which this server does not give by its id.
+  // A ledger of format 2 names earlier commits, which this server does not give by their ids.
   process.env.GIT_SSH_COMMAND = `ssh -F '${config}'`;
   defer(() => delete process.env.GIT_SSH_COMMAND);
   const earlier = await Repository.use(
@@ -168,6 +168,35 @@ test('a signal leaves no temporary directory', async () => {
   ]);
   await until('the staging directory', () => readdirSync(TMPDIR).length === 2);
   assert.equal([(await rendering.stop('SIGINT')).code, readdirSync(TMPDIR, { recursive: true })], ['SIGINT', ['out']]);
+});
+
+test('over SSH a rollback reaches a build of long ago, and no clone gets a build', ['sshd', 'ssh-keygen'], async () => {
+  const { config } = await startSshd();
+  const local = await Repo.local();
+  const overSsh = Object.assign(new Repo(`git.test:${local.url}`), { env: { GIT_SSH_COMMAND: `ssh -F '${config}'` } });
+  const changed = [fleet({ karpenter: { logLevel: 'debug' } }), a];
+  await overSsh.publish([fleet(), a]);
+  await overSsh.publish(changed);
+  const clone = await local.clone();
+  for (let i = 0; i < 60; i++) await git(clone, 'commit', '-q', '--allow-empty', '-m', 'Something else');
+  await git(clone, 'push', '-q');
+  const unreachable = {
+    clusters: [{ name: 'x', cluster: { server: 'https://127.0.0.1:1' } }],
+    contexts: [{ name: 'x', context: { cluster: 'x' } }],
+    'current-context': 'x',
+  };
+  const kubeconfig = join(writeFiles({ config: JSON.stringify(unreachable) }), 'config');
+  const { code, stderr } = await overSsh.run('rollback', changed, '--kubeconfig', kubeconfig, '--max-seconds', '1');
+  assert.equal(
+    [code, await git(await local.clone(), 'grep', '-l', 'value: debug').catch(() => 'nowhere')],
+    [0, 'nowhere'],
+    stderr,
+  );
+
+  const fetched = scratch();
+  await git(fetched, 'clone', '-q', '--bare', '--no-local', local.url, '.');
+  for (const { id } of (await local.ledger()).builds)
+    await rejects(git(fetched, 'cat-file', '-t', id), 'could not get object');
 });
 
 test.run();

@@ -72,7 +72,7 @@ test('names the clusters in the message, and the source commit and its version i
     [
       'Change clusters/a; remove clusters/b; add clusters/c',
       'CIcommitter x',
-      `Source-Commit: ${await git(source, 'rev-parse', 'HEAD')}\nRendered-By: hcp-karpenter ${VERSION}`,
+      `Source-Commit: ${await git(source, 'rev-parse', 'HEAD')}\nRollout-Ledger: hcp-karpenter-rollout.json\nRendered-By: hcp-karpenter ${VERSION}`,
     ],
   );
 });

@@ -15,7 +15,7 @@ import { BIN, fleet, fleetDir, merged, nodePool, objectsIn, release, titles } fr
 import { git, Repo } from './git.ts';
 import { Hosted } from './hosted.ts';
 import { Karpenter } from './karpenter.ts';
-import { render, withoutLedger } from './render.ts';
+import { render } from './render.ts';
 
 export const GOOD_RELEASE = release('4.18.1');
 
@@ -25,12 +25,12 @@ export class RingedFleet {
   rollout = { rings: [{ name: 'canary', match: { labels: { ring: 'canary' } } }], timeoutSeconds: 60, soakSeconds: 0 };
 
   /** One cluster for each of `rings`, each with a guest of its own, an agent and a node. With `apps`, each runs those on real Nodes. */
-  static async start(rings, { argoCd, repo, apps, settings = {} } = {}) {
+  static async start(rings, { argoCd, repo, apps, settings = {}, rollout } = {}) {
     const self = new RingedFleet();
     const { management, guest } = clusters();
     const guests = await Promise.all(rings.map((_, i) => (i ? anotherServer('guest') : guest)));
     const prefix = `r${randomBytes(2).toString('hex')}`;
-    Object.assign(self, { management, apps, settings });
+    Object.assign(self, { management, apps, settings, rollout: rollout ?? self.rollout });
     self.clusters = rings.map(
       (ring, i) =>
         new Hosted({
@@ -63,8 +63,16 @@ export class RingedFleet {
     cluster.karpenter = await Karpenter.start(cluster);
     cluster.cloud = new Cloud(cluster);
     if (this.apps) cluster.disruption = await Disruption.start(cluster, this.apps);
-    else await cluster.karpenter.launch(await launchInstance(karpenterTags(cluster.infraID)));
+    else await this.#addBareNode(cluster);
     await cluster.ready();
+  }
+
+  /** A node without pods, which goes as soon as it has drifted, as Karpenter deletes any empty one. */
+  async #addBareNode({ karpenter, guest, infraID }) {
+    await karpenter.launch(await launchInstance(karpenterTags(infraID)));
+    const removeIfDrifted = (type, claim) =>
+      type !== 'DELETED' && karpenter.everDrifted.has(claim.metadata.name) && guest.remove(claim).catch(() => {});
+    defer(await guest.watch(ref('NodeClaim'), (...event) => setImmediate(removeIfDrifted, ...event)));
   }
 
   fleet() {
@@ -170,8 +178,7 @@ export async function releaseTwice(say, random) {
   assert.match(bad.message, /stopped at the step ClientCertificate/);
   say(`A release whose nodes never join is rolled out.\n${bad.log}${bad.message}`);
   await fleet.isClean();
-  const { 'hcp-karpenter-rollout.json': record, ...after } = await fleet.repo.tree();
-  assert.equal([fleet.launches().length, drifted(), after, !!record], [1, [0, 0, 0], before, true]);
+  assert.equal([fleet.launches().length, drifted(), await fleet.repo.tree()], [1, [0, 0, 0], before]);
   say(
     "It launched one instance in the whole fleet. That one is terminated, no node drifted, and every cluster's files are as they were.",
   );
@@ -183,7 +190,7 @@ export async function releaseTwice(say, random) {
   say(`A good release is rolled out.\n${good.log}${good.message}`);
   await fleet.isClean();
   await until('the nodes to drift', () => drifted().every(Boolean));
-  assert.equal([fleet.launches().length, withoutLedger(await fleet.repo.tree())], [2, render(...fleet.fleet())]);
+  assert.equal([fleet.launches().length, await fleet.repo.tree()], [2, render(...fleet.fleet())]);
   say('After one more probe it has reached both rings, and Karpenter replaces their nodes.');
   return { kills: bad.kills + good.kills, subjects: await fleet.subjects() };
 }

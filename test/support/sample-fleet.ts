@@ -43,24 +43,19 @@ export function sampleFleet(length, blocker = BUDGET, blockedEvery = 12) {
   });
   const window = { days: ['Sat'], start: '02:00', duration: 14_400, timeZone: 'Europe/Berlin' };
   for (const row of rows.slice(9)) row.schedule = { windows: [window] };
-  const source = { commit: '3c1f7a', subject: 'Move nodes to 4.20.8', author: 'renovate[bot]' };
-  const event = (i, commit, hours, outcome) => ({
+  const build = (number, hours, subject, rings) => ({
+    build: number,
     at: hoursAgo(hours),
-    cluster: `local/${rows[i].id}`,
-    commit,
-    source,
-    outcome,
-    changes: [],
+    source: { commit: 'a1b2c3d4e5f6', subject: text ?? subject, author: 'renovate[bot]' },
+    rings: Object.fromEntries(['canary', 'early', 'rest'].map((name, i) => [name, rings[i]])),
   });
   const ring = (name, current, changing, waiting) => ({ name, current, changing, waiting, failed: 0 });
   return {
     rows,
     now: NOW,
     history: [
-      event(3, 'c', 1.5, 'under way'),
-      event(1, 'b', 19, 'passed'),
-      event(2, 'b', 19, 'passed'),
-      event(0, 'a', 21, 'passed'),
+      build(42, 1.5, 'Import the live clusters', ['passed', 'under way', 'waiting']),
+      build(41, 21, 'Raise the limit of general', ['passed', 'passed', 'passed']),
     ],
     rollout: {
       state: 'under way',

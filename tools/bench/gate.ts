@@ -67,7 +67,7 @@ async function readyFleet(dir) {
   return { management, dir, kubeconfig: await readerKubeconfig(management, tree) };
 }
 
-/** Plays the engine and the agents: each cluster that the ledger has as applying becomes Ready at that revision. */
+/** Plays the engine and the agents: each cluster that the ledger has as verifying becomes Ready at that revision. */
 async function applyBatches(management, repo, isOver) {
   const applied = new Set();
   await until(
@@ -76,27 +76,21 @@ async function applyBatches(management, repo, isOver) {
       const { clusters } = JSON.parse(
         await git(repo.url, 'show', 'rendered:hcp-karpenter-rollout.json').catch(() => '{"clusters":{}}'),
       );
-      const due = Object.entries(clusters).filter(([key, { phase }]) => phase === 'applying' && !applied.has(key));
-      await inParallel(
-        due,
-        10,
-        async ([
-          key,
-          {
-            tried: { revision },
-          },
-        ]) => {
-          const namespace = key.split('/').slice(1).join('-');
-          const status = await management.get(ref('ConfigMap', `${namespace}/hcp-karpenter-status`));
-          await management.patch(ref('ConfigMap', `${namespace}/hcp-karpenter-operator`), {
-            metadata: { annotations: { 'hcp-karpenter.dev/revision': revision } },
-          });
-          await management.patch(status, {
-            data: { 'status.json': JSON.stringify({ ...JSON.parse(status.data['status.json']), revision }) },
-          });
-          applied.add(key);
-        },
+      const due = Object.entries(clusters).filter(
+        ([key, { standing }]) => standing.phase === 'verifying' && !applied.has(key),
       );
+      await inParallel(due, 10, async ([key, { stops }]) => {
+        const { revision } = stops.at(-1);
+        const namespace = key.split('/').slice(1).join('-');
+        const status = await management.get(ref('ConfigMap', `${namespace}/hcp-karpenter-status`));
+        await management.patch(ref('ConfigMap', `${namespace}/hcp-karpenter-operator`), {
+          metadata: { annotations: { 'hcp-karpenter.dev/revision': revision } },
+        });
+        await management.patch(status, {
+          data: { 'status.json': JSON.stringify({ ...JSON.parse(status.data['status.json']), revision }) },
+        });
+        applied.add(key);
+      });
       return isOver();
     },
     900,

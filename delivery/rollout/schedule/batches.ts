@@ -102,7 +102,7 @@ function admit(draft: Draft, offered: Candidate): Candidate | 'stays' | undefine
 function chooseBatch(draft: Draft, ring: RingState, candidates: readonly Candidate[]): Candidate[] {
   const batch: (Candidate | 'stays')[] = [];
   const ranked = sortBy([...candidates], [({ build }) => build, (each) => rank(draft, each)]);
-  for (const own of groupBy(ranked, ({ build }) => build).values()) {
+  for (const own of groupBy(ranked, ({ build }) => String(build)).values()) {
     const room = batch.length ? undefined : new Room(draft, ring, own[0].build);
     for (const each of own) {
       const admitted = room?.fits(each)

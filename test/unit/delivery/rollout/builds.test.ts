@@ -2,7 +2,18 @@
 import * as assert from 'uvu/assert';
 import { sealFault } from '../../../../core/contract/bundle.ts';
 import { parseLedger } from '../../../../core/contract/stored/ledger.ts';
-import { fleet, hostedCluster, merged, nodePool, objectsIn, readTree, release } from '../../../support/fleet.ts';
+import { prepareHoldNotices } from '../../../../delivery/publish/hold-notices.ts';
+import { diffOf } from '../../../support/branch.ts';
+import {
+  fleet,
+  fleetDir,
+  hostedCluster,
+  merged,
+  nodePool,
+  objectsIn,
+  readTree,
+  release,
+} from '../../../support/fleet.ts';
 import { failing, LEDGER, PaperRollout } from '../../../support/paper-rollout.ts';
 import { releasedPath } from '../../../support/released.ts';
 import { render, withoutLedger } from '../../../support/render.ts';
@@ -279,6 +290,33 @@ test('the record of format 1 opens with its batch, and its final halt bars a cha
   paper.edit({ [LEDGER]: JSON.stringify(merged(record, { halted: { final: true } })) });
   assert.equal([(await paper.run()).outcome, paper.having(HAS_BAD)], ['halted', '']);
   assert.is((await paper.retry()).outcome, 'completed');
+});
+
+test('diff says when a change will not move and why, and when it begins in a later ring', async () => {
+  const paper = breaks(toward(BAD), 'a');
+  const notices = async (source) => {
+    const { tree } = await paper.repository.fetch();
+    const report = await diffOf(paper.files, fleetDir(...source), { findHolds: await prepareHoldNotices(tree, '') });
+    const own = report.notices.filter(({ kind }) => kind === 'will-wait' || kind === 'begins-in-later-ring');
+    return own.map(({ message, clusters }) => `${clusters.map((name) => name.at(-1)).join('')}: ${message}`).join('\n');
+  };
+  const onlyFor = (name, settings) => [
+    merged(documents()[0], { spec: { overrides: [{ match: { name }, settings }] } }),
+    ...documents().slice(1),
+  ];
+  const freezes = [{ from: '2020-01-01', until: '2999-01-01', timeZone: 'UTC' }];
+  assert.is(await notices(documents(BAD)), '');
+  assert.match(await notices(onlyFor('b', BAD)), /^b: This change of nodes begins in the ring early/);
+  assert.match(
+    await notices(documents({ ...BAD, replacement: { freezes } })),
+    /^abc: .* the freeze that lasts through 2999-01-01/,
+  );
+  await paper.run();
+  assert.match(
+    await notices(documents({ ...BAD, ...DEBUG })),
+    /^a: This has what failed.*\nbc: A failure in local.clusters.a is open/,
+  );
+  assert.is(await notices(onlyFor('c', DEBUG)), '');
 });
 
 test.run();
