@@ -125,6 +125,9 @@ function toDocument(value: unknown): string {
 /** The one YAML writer: no folding, no aliases, and quotes on all that YAML 1.1, YAML 1.2 or Go would read as another type. */
 export const toYaml = (documents: readonly unknown[]): string => documents.map(toDocument).join('---\n');
 
+/** Takes apart what `toYaml` has joined. Within a document, no line is a bare separator. */
+export const splitDocuments = (text: string): string[] => text.split(/^---\n/m);
+
 /** The documents of a text, or undefined if it is not YAML. */
 export function readYaml(text: string): unknown[] | undefined {
   try {

@@ -1,5 +1,6 @@
 // The one account of what a change does to a cluster's nodes. `diff`, the guards, probes and forecasts all read it.
 import type { Manifest } from '../../core/base/manifest.ts';
+import { splitDocuments } from '../../core/base/yaml.ts';
 import type { AgentStatus } from '../../core/contract/status.ts';
 import type { Snapshot } from '../../clients/git/snapshot.ts';
 import { findCauses } from './causes/all.ts';
@@ -9,6 +10,8 @@ import { addCounts, countPoolNodes, NO_NODES, planPool, type PoolPlan } from './
 import { findRejections } from './rejections.ts';
 import type { NodeCounts, Rejection } from './report.ts';
 import type { UnitChange } from './unit-change.ts';
+
+const MAX_PARSED_DOCUMENTS = 256;
 
 export interface ClusterPlan {
   readonly change: UnitChange;
@@ -31,14 +34,15 @@ function planCluster(change: UnitChange, sides?: Sides): ClusterPlan {
 }
 
 export async function planNodes(tree: Pick<Snapshot, 'text'>, changes: readonly UnitChange[]): Promise<ClusterPlan[]> {
-  // By text, since many clusters have the same pools, and most files are the same on both sides.
-  const parsed = new Map<string | undefined, Manifest[]>();
-  const parse = (text?: string): Manifest[] => {
+  // By text, since many clusters have the same pools, and most objects are the same on both sides.
+  const parsed = new Map<string, Manifest[]>();
+  const parseOne = (text: string): Manifest[] => {
     const manifests = parsed.get(text) ?? manifestsIn(text);
-    if (parsed.size > 64) parsed.clear();
+    if (parsed.size > MAX_PARSED_DOCUMENTS) parsed.clear();
     parsed.set(text, manifests);
     return manifests;
   };
+  const parse = (text = ''): Manifest[] => splitDocuments(text).flatMap(parseOne);
 
   async function readSides({ dir, before, after, formerly, edits }: UnitChange): Promise<Sides | undefined> {
     const oldDir = before ? dir : formerly?.dir;

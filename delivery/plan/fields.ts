@@ -1,7 +1,8 @@
 // Says which fields a cluster's change sets, in words that are the same in every cluster that gets them.
-import { digest, isObject } from '../../core/base/json.ts';
+import { difference } from 'es-toolkit';
+import { digest, isObject, parseJson } from '../../core/base/json.ts';
 import { isManifest } from '../../core/base/manifest.ts';
-import { readYaml } from '../../core/base/yaml.ts';
+import { readYaml, splitDocuments } from '../../core/base/yaml.ts';
 import { shortHash } from '../../core/contract/names.ts';
 import { ROLLOUT_FILE } from '../../core/contract/orders.ts';
 import { releaseIdentity } from '../../core/contract/release.ts';
@@ -30,7 +31,9 @@ function itemKey(item: unknown): string {
 
 /** A ConfigMap's data may hold JSON or YAML. */
 function unpack(value: unknown): unknown {
-  const [inner, ...more] = typeof value === 'string' && value.includes('\n') ? (readYaml(value) ?? []) : [];
+  if (typeof value !== 'string' || !value.includes('\n')) return value;
+  const json = parseJson(value);
+  const [inner, ...more] = json ? [json] : (readYaml(value) ?? []);
   return isObject(inner) && !more.length ? inner : value;
 }
 
@@ -100,8 +103,9 @@ export class FieldFinder {
     const key = `${digest(oldText)} ${digest(newText)}`;
     const known = this.#compared.get(key);
     if (known) return known;
-    const old = readFields(file, oldText);
-    const now = readFields(file, newText);
+    const [oldDocuments = [], newDocuments = []] = [oldText, newText].map(splitDocuments);
+    const old = readFields(file, difference(oldDocuments, newDocuments).join('---\n'));
+    const now = readFields(file, difference(newDocuments, oldDocuments).join('---\n'));
     const lines = [...new Set([...now.keys(), ...old.keys()])]
       .filter((place) => old.get(place) !== now.get(place))
       .map((place) => `${place.replace(': .', ': ')}: ${showValue(old.get(place))} → ${showValue(now.get(place))}`);

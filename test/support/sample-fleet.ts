@@ -46,7 +46,7 @@ export function sampleFleet(length, blocker = BUDGET, blockedEvery = 12) {
   const build = (number, hours, subject, rings) => ({
     build: number,
     at: hoursAgo(hours),
-    source: { commit: 'a1b2c3d4e5f6', subject: text ?? subject, author: 'renovate[bot]' },
+    source: { commit: 'a1b2c3d4e5f6', subject: subject, author: 'renovate[bot]' },
     rings: Object.fromEntries(['canary', 'early', 'rest'].map((name, i) => [name, rings[i]])),
   });
   const ring = (name, current, changing, waiting) => ({ name, current, changing, waiting, failed: 0 });
