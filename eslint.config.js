@@ -75,7 +75,7 @@ const TUPLE_ASSIGNMENT = {
 };
 
 export default ts.config(
-  { ignores: ['lib', 'dist', 'imports', 'core/ec2/table.ts', '.cdk8s.out', '.compiled', 'coverage'] },
+  { ignores: ['lib', 'dist', 'imports', 'core/ec2/*table.ts', '.cdk8s.out', '.compiled', 'coverage'] },
   js.configs.recommended,
   ts.configs.recommended,
   { languageOptions: { globals: globals.node } },

@@ -1,3 +1,4 @@
+import { mapValues } from 'es-toolkit';
 import { canonical, prettyJson } from '../core/base/json.ts';
 import { CONFIG_FORMAT, type AgentConfig } from '../core/contract/config.ts';
 import { BUILT_IN_DEPLOYMENTS, CONFIG_KEY, NAMES } from '../core/contract/names.ts';
@@ -49,7 +50,10 @@ export function addAgent(file: ManifestFile, cluster: Cluster, layout: Layout): 
     gatedKinds: gatedKinds.length ? gatedKinds : undefined,
     rotation,
     replacement: settings.replacement,
+    limits: settings.limits && mapValues(settings.limits, String),
+    policy: settings.policy,
     release: findNodeRelease(cluster),
+    controlPlaneRelease: cluster.platform.type === 'hosted' ? cluster.platform.controlPlaneVersion : undefined,
     teardown,
   };
   const configMap = new PlainConfigMap(file, 'config', {

@@ -162,6 +162,24 @@ const ALERTS: Alert[] = [
     'LimitReached',
     `A pool in ${NAMESPACE} is at its limit, and launches no more nodes.`,
   ),
+  {
+    ...warningAlert(
+      'HcpKarpenterClusterAtLimit',
+      'ClusterLimitReached',
+      `The cluster in ${NAMESPACE} is at its limit, and launches no more nodes.`,
+    ),
+    for: '5m',
+    severity: 'warning',
+  },
+  {
+    ...warningAlert(
+      'HcpKarpenterNodesNotReady',
+      'NodesNotReady',
+      `Karpenter nodes of ${NAMESPACE} are not Ready, or have never initialized.`,
+    ),
+    for: '15m',
+    severity: 'warning',
+  },
   warningAlert('HcpKarpenterNoCapacity', 'InsufficientCapacity', `EC2 has no capacity for a pool in ${NAMESPACE}.`),
   warningAlert('HcpKarpenterDriftOld', 'DriftOld', `Nodes of ${NAMESPACE} have been drifted for over a day.`),
   warningAlert('HcpKarpenterNodeStuck', 'NodesStuck', `A node of ${NAMESPACE} does not finish draining.`),

@@ -14,7 +14,7 @@ import { resources } from './component.ts';
 import { hostedConventions } from './hosted-conventions.ts';
 import type { Layout, PodIdentity } from './layout.ts';
 import { addSharedFile, ManifestFile } from './manifest-file.ts';
-import { addAccount, addAdmissionPolicy, addCrds, addKarpenterRbac } from './prerequisites.ts';
+import { addAccount, addAdmissionPolicy, addOwnPolicies, addCrds, addKarpenterRbac } from './prerequisites.ts';
 
 const ENDPOINT = 'https://kube-apiserver:6443';
 const KUBECONFIG_DIR = '/etc/karpenter/guest';
@@ -108,11 +108,14 @@ export function hostedLayout(cluster: Cluster, hosted: HostedPlatform): Layout {
     addToManagement: (chart) => addBootPools(new ManifestFile(chart, 'node-pools'), cluster, hosted),
     addToGuest(chart) {
       addSharedFile(chart, 'crds', cluster.crds, (file) => addCrds(file, cluster));
-      addSharedFile(chart, 'access', JSON.stringify([version, featureGates, settings, admissionPolicies]), (access) => {
+      const { policy, limits, state } = cluster.settings;
+      const contentKey = JSON.stringify([version, featureGates, settings, admissionPolicies, policy, !!limits, state]);
+      addSharedFile(chart, 'access', contentKey, (access) => {
         addAccount(access, GUEST_ACCOUNT);
         addKarpenterRbac(access, cluster, GUEST_ACCOUNT);
-        if (admissionPolicies) addAdmissionPolicy(access, BOOT_USER, GUEST_ACCOUNT);
+        if (admissionPolicies) addAdmissionPolicy(access, BOOT_USER, GUEST_ACCOUNT, cluster.settings);
       });
+      addOwnPolicies(chart, cluster);
     },
   };
 }

@@ -11,8 +11,9 @@ import { findSchema } from '../core/karpenter/crds.ts';
 import { clusterRules, namespaceRules } from '../core/karpenter/rbac.ts';
 import type { Cluster } from '../inventory/cluster.ts';
 import { Verbatim, withoutSerializer } from './api-objects.ts';
-import type { ManifestFile } from './manifest-file.ts';
+import { ManifestFile } from './manifest-file.ts';
 import { grant, type Account } from './rbac.ts';
+import { addTenantPolicies } from './tenant-policy.ts';
 
 const CustomResourceDefinition = withoutSerializer(k8s.KubeCustomResourceDefinition);
 
@@ -43,13 +44,27 @@ export function addKarpenterRbac(file: ManifestFile, { settings }: Cluster, to: 
 export const addAccount = (scope: Construct, metadata: Account & { annotations?: StringMap }): k8s.KubeServiceAccount =>
   new k8s.KubeServiceAccount(scope, 'account', { metadata });
 
-/** Refuses anyone else's change to the fields that the agent owns. */
-export function addAdmissionPolicy(file: ManifestFile, agentUser: string, karpenter: Account): void {
+/** The team's own admission policies. */
+export function addOwnPolicies(chart: Construct, { ownPolicies = [] }: Cluster): void {
+  if (!ownPolicies.length) return;
+  const file = new ManifestFile(chart, 'policies');
+  for (const manifest of ownPolicies) new Verbatim(file, manifest);
+}
+
+/** Refuses anyone else's change to the fields that the agent owns, and what the settings `policy` and `limits` forbid. */
+export function addAdmissionPolicy(
+  file: ManifestFile,
+  agentUser: string,
+  karpenter: Account,
+  settings: Cluster['settings'],
+): void {
   // cdk8s-plus-28 has constructs for these kinds only in v1beta1, whose spec has the same fields as v1's.
   const apiVersion = ADMISSION_API;
   const metadata = { name: 'hcp-karpenter-boot-data' };
   // AutoNode is exempt so that a cluster can go back to it.
-  const exempt = JSON.stringify([agentUser, accountUser(karpenter.namespace, karpenter.name), AUTO_NODE_USER]);
+  const users = [agentUser, accountUser(karpenter.namespace, karpenter.name), AUTO_NODE_USER];
+  const exempt = JSON.stringify(users);
+  addTenantPolicies(file, settings, users);
   const unchanged = (field: string): string =>
     `has(oldObject.spec.${field}) ? has(object.spec) && has(object.spec.${field}) && object.spec.${field} == oldObject.spec.${field} : !has(object.spec) || !has(object.spec.${field})`;
   const rule = admissionRule('karpenter.k8s.aws', 'ec2nodeclasses', 'UPDATE');

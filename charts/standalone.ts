@@ -15,7 +15,14 @@ import { Verbatim } from './api-objects.ts';
 import { addCrdGuards } from './crd-guard.ts';
 import type { Conventions, Layout, PodIdentity } from './layout.ts';
 import { ManifestFile } from './manifest-file.ts';
-import { addAdmissionPolicy, addCrds, addKarpenterRbac, listGatedKinds, NEVER_PRUNE } from './prerequisites.ts';
+import {
+  addAdmissionPolicy,
+  addOwnPolicies,
+  addCrds,
+  addKarpenterRbac,
+  listGatedKinds,
+  NEVER_PRUNE,
+} from './prerequisites.ts';
 import { grant, type Account } from './rbac.ts';
 
 const identity: PodIdentity = {
@@ -96,7 +103,7 @@ function addAdmission(file: ManifestFile, { settings, podNamespace }: Cluster, k
     if (draining) new Verbatim(file, DRAIN_WEBHOOK);
     return;
   }
-  addAdmissionPolicy(file, accountUser(podNamespace, NAMES.agent), karpenter);
+  addAdmissionPolicy(file, accountUser(podNamespace, NAMES.agent), karpenter, settings);
   for (const manifest of drainPolicy(draining)) new Verbatim(file, manifest);
   addCrdGuards(file);
 }
@@ -138,6 +145,7 @@ export function standaloneLayout(cluster: Cluster, { apiServerURL }: StandaloneP
         grant(access, { name: 'hcp-karpenter-metrics', namespace, to: prometheus, rules: [allow('', ['pods'], READ)] });
       }
       addAdmission(access, cluster, karpenter);
+      addOwnPolicies(chart, cluster);
     },
   };
 }

@@ -130,6 +130,7 @@ function describeRole(cluster: Cluster, name: string, options: Options): Role {
     sources: listSources(cluster, readSources(options)),
     keys: volumeKeys(cluster, kmsKey),
     reboots: featureGates.RebootForRepair,
+    policy: cluster.settings.policy,
   };
   const boundary = permissionsBoundary?.replace(/^(?!arn:)/, `arn:${partition}:iam::${account}:policy/`);
   return { cluster: name, arn: roleARN, issuerURL, subjects, scope, boundary };

@@ -15,8 +15,18 @@ function itemTable(title: string, items: readonly ExplainedItem[]): string[] {
   return items.length ? [table([[title, 'REACHES', 'FROM', 'WHY'], ...rows])] : [];
 }
 
-function format({ cluster, file, skipped, releases, launches = {}, settings, objects, patches }: Explanation): string {
-  const pools = Object.entries(launches);
+function format({
+  cluster,
+  file,
+  skipped,
+  releases,
+  launches = {},
+  mostMonthlyCost: cost,
+  settings,
+  objects,
+  patches,
+}: Explanation): string {
+  const pools = Object.entries(launches).map(([name, types]) => [name, types, cost?.pools[name] ?? '']);
   const rows = settings.map((each) => [
     each.setting,
     typeof each.value === 'string' ? each.value : JSON.stringify(each.value),
@@ -25,7 +35,12 @@ function format({ cluster, file, skipped, releases, launches = {}, settings, obj
   return [
     skipped ? `${cluster}, from ${file}, is skipped: ${skipped}.` : `${cluster}, from ${file}`,
     ...(releases ? [table([['CLASS', 'BOOTS'], ...Object.entries(releases)])] : []),
-    ...(pools.length ? [table([['POOL', 'CAN LAUNCH'], ...pools])] : []),
+    ...(pools.length ? [table([['POOL', 'CAN LAUNCH', 'AT MOST, A MONTH'], ...pools])] : []),
+    ...(cost
+      ? [
+          `The most that the whole cluster can cost in a month: ${cost.cluster}. Costs are estimates, from ${cost.estimatedFrom}.`,
+        ]
+      : []),
     table([['SETTING', 'VALUE', 'FROM'], ...rows]),
     ...itemTable('OBJECT', objects),
     ...itemTable('PATCH OF', patches),

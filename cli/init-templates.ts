@@ -69,6 +69,8 @@ spec:
     nodes:
       # Which defaults the classes and pools get. Changing it replaces nodes.
       edition: ${NEWEST_EDITION}
+    # The most that each cluster may launch, in all its pools together. The tenant's count too.
+    limits: { cpu: 1000 }
   # How \`rollout\` takes a change through the fleet. Label a HostedCluster to put it into a ring. The others come last.
   rollout:
     rings:

@@ -14,6 +14,7 @@ import { withCredentials, type GitOptions } from './git.ts';
 import { readText } from '../inventory/files.ts';
 import { loadFleet } from '../inventory/fleet.ts';
 import { migrateFleet, readForMigration } from '../inventory/migrate.ts';
+import { describeLoosening, findLoosenings, loosenPolicy } from '../inventory/migrate-policy.ts';
 import { formatProblem, InvalidFleetError, type Problem } from '../inventory/problems.ts';
 import { replaceFile, rewriteFleet } from '../inventory/rewrite.ts';
 import { schemaFiles } from './init-templates.ts';
@@ -75,6 +76,21 @@ function planMigration(dir: string, change: (fleet: JsonObject) => JsonObject): 
   return migration;
 }
 
+/** This comes after the edition is pinned, since that decides what the classes have. It writes the file, and gives it. */
+function migratePolicy(dir: string): [string, string][] {
+  const loosenings = findLoosenings(dir);
+  const { file, text } = rewriteFleet(dir, loosenings.map(describeLoosening).join(', '), (fleet) =>
+    loosenPolicy(fleet, loosenings),
+  );
+  if (!text) return [];
+  replaceFile(join(dir, file), text);
+  for (const each of loosenings)
+    note(
+      `warning: classes of ${each.names ? listSome(each.names) : 'every cluster'} break a new default, so the fleet now sets ${describeLoosening(each)} there. That holds for tenants too. Mending the classes replaces their nodes.`,
+    );
+  return [[join(dir, file), text]];
+}
+
 /** What is left for a person: errors, and ConfigMaps whose live content only they can compare. */
 function review(dir: string): { errors: Problem[]; configMaps: string[] } {
   try {
@@ -102,6 +118,7 @@ export async function run(directory: string, options: GitOptions): Promise<numbe
   const dir = resolve(directory);
   const { files, edited } = planMigration(dir, await prepareFleetMigration(dir, options));
   for (const [path, text] of files) replaceFile(path, text);
+  for (const [path, text] of migratePolicy(dir)) files.set(path, text);
   const written = [...files.keys()].map((path) => relative('.', path));
   const { errors, configMaps } = review(dir);
   for (const error of errors) note(formatProblem(error));

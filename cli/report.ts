@@ -11,8 +11,8 @@ export async function run(
   directory: string,
   options: FleetStatusOptions & { out?: string; format: string },
 ): Promise<number> {
-  const { parts, overview, history } = await openFleetStatus(directory, options);
-  const rows = await new FleetView(parts).list();
+  const { parts, prices, overview, history } = await openFleetStatus(directory, options);
+  const rows = await new FleetView(parts, prices).list();
   const facts = { rows, rollout: await overview(rows), history, now: Date.now() };
   const page = options.format === 'markdown' ? `${formatReportMarkdown(facts)}\n` : formatReportHtml(facts);
   const summary = summarizeFleet(facts);

@@ -2,6 +2,7 @@
 import { Failure, describeError } from '../core/base/errors.ts';
 import { count } from '../core/base/text.ts';
 import { qualifiedName } from '../core/contract/cluster-names.ts';
+import { Prices } from '../core/ec2/prices.ts';
 import { Repository } from '../clients/git/repository.ts';
 import { HOSTED_CLUSTERS, type KubeObject } from '../clients/kube/resources.ts';
 import { contextsFor, managementClients, type ContextOptions } from '../delivery/observe/management-clusters.ts';
@@ -27,6 +28,7 @@ export type FleetStatusOptions = ContextOptions & GitOptions;
 
 export interface FleetStatus {
   readonly parts: Part[];
+  readonly prices: Prices;
   /** Both have nothing if the fleet names no repository, or the branch cannot be read. */
   readonly history: readonly BuildHistory[];
   readonly overview: (rows: readonly ClusterStatus[]) => Promise<RolloutOverview | undefined>;
@@ -64,6 +66,7 @@ export async function openFleetStatus(directory: string, options: FleetStatusOpt
   const listHosted = ({ client }: Part): Promise<KubeObject[]> => client.list(HOSTED_CLUSTERS).catch(() => []);
   return {
     parts,
+    prices: new Prices(fleet.prices),
     history: read ? listBuilds(read.branch.ledger, rings, read.branch.clusters) : [],
     overview: async (rows) => read && overviewRollout(read.loader, read.branch, rows),
     findUnlisted: async () =>

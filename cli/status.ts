@@ -10,6 +10,7 @@ import { fromEnvironment } from '../clients/kube/kubeconfig.ts';
 import type { ClusterStatus } from '../delivery/observe/rows.ts';
 import { countOldNodes } from '../delivery/observe/health.ts';
 import { describeActivity, formatAge, listReleases } from '../inspect/status/activity.ts';
+import { abbreviateCost, describeEstimate, sumFleet, type PricedStatus } from '../inspect/status/cost.ts';
 import { describeCluster } from '../inspect/status/describe.ts';
 import { InvalidFleetError } from '../inventory/problems.ts';
 import type { FleetStatus, FleetStatusOptions } from './status-fleet.ts';
@@ -25,7 +26,7 @@ interface Options extends FleetStatusOptions {
   readonly output?: string;
 }
 
-type Columns = Record<string, (row: ClusterStatus) => string | number | undefined>;
+type Columns = Record<string, (row: PricedStatus) => string | number | undefined>;
 
 const COLUMNS: Columns = {
   CLUSTER: ({ id }) => id,
@@ -38,6 +39,8 @@ const COLUMNS: Columns = {
 };
 
 const WIDE_COLUMNS: Columns = {
+  'CONTROL PLANE': ({ controlPlaneRelease }) => controlPlaneRelease,
+  'A MONTH': ({ monthlyCost }) => monthlyCost && abbreviateCost(monthlyCost),
   KARPENTER: ({ karpenterImage }) => karpenterImage && (parseImage(karpenterImage).tag ?? 'latest').slice(0, 20),
   AMI: ({ amis }) => amis && Object.values(amis).join(),
   CLAIMS: ({ nodeClaims }) => nodeClaims,
@@ -134,6 +137,12 @@ function printFleetNotes(rollout: RolloutOverview | undefined, unlisted: readonl
   if (unlisted.length) print(`\nNot in the fleet: ${listSome(unlisted, 20)}. To add them, run import.`);
 }
 
+function printRows(rows: readonly ClusterStatus[], options: Options & { name?: string }): void {
+  if (rows[0]) print(options.name ? formatCluster(rows[0]) : formatTable(rows, options));
+  const cost = options.output === 'wide' && !options.name && sumFleet(rows);
+  if (cost) print(`\nIn all: ${describeEstimate(cost)}`);
+}
+
 async function printStatus(
   view: FleetView,
   rows: ClusterStatus[],
@@ -142,9 +151,10 @@ async function printStatus(
 ): Promise<boolean> {
   const rollout = await fleet?.overview(view.allRows());
   const unlisted = (await fleet?.findUnlisted()) ?? [];
-  if (options.json) printJson({ clusters: rows, ...(fleet && { rollout, notInFleet: unlisted }) });
+  const monthlyCost = sumFleet(rows);
+  if (options.json) printJson({ clusters: rows, monthlyCost, ...(fleet && { rollout, notInFleet: unlisted }) });
   else {
-    if (rows[0]) print(options.name ? formatCluster(rows[0]) : formatTable(rows, options));
+    printRows(rows, options);
     printFleetNotes(rollout, unlisted);
   }
   return rollout?.state !== 'halted';
@@ -155,6 +165,7 @@ export async function run(name: string | undefined, options: Options): Promise<n
   const fleet = opened === 'invalid' ? undefined : opened;
   const view = new FleetView(
     fleet?.parts ?? [{ client: new KubeClient(fromEnvironment(options)), expected: () => [] }],
+    fleet?.prices,
   );
   let rows = await view.list((all) => chooseSelector(all, name, options));
   if (options.watch) {

@@ -6,6 +6,7 @@ import { listFiles } from './files.ts';
 import { BootConfigMap, isConfigMap } from './guest/boot-configs.ts';
 import { readClass, readPlainObject } from './guest/documents.ts';
 import { readOpenshiftClass } from './guest/openshift-class.ts';
+import { readOwnPolicy } from './guest/own-policies.ts';
 import type { GuestDocuments } from './guest/resolve.ts';
 import { hostedSource, joinSources, lentProfile } from './hosted.ts';
 import type { PlacedLayer } from './layers.ts';
@@ -79,6 +80,14 @@ const READERS = new Map<string, (documents: FleetDocuments, document: Document) 
     'karpenter.hypershift.openshift.io OpenshiftEC2NodeClass',
     (to, document) => keep(to.classes, readOpenshiftClass(document)),
   ],
+  [
+    'admissionregistration.k8s.io ValidatingAdmissionPolicy',
+    (to, document) => keep(to.policies, readOwnPolicy(document)),
+  ],
+  [
+    'admissionregistration.k8s.io ValidatingAdmissionPolicyBinding',
+    (to, document) => keep(to.policies, readOwnPolicy(document)),
+  ],
   ['autoscaling.openshift.io Karpenter', (to, document) => keep(to.lifecycles, readLifecycle(document))],
 ]);
 
@@ -87,18 +96,22 @@ const KNOWN_KINDS = [...READERS.keys()].map((key) => {
   return { group, kind };
 });
 
-export function classifyDocuments(root: string, problems: Problems): FleetDocuments {
+/** By path from the fleet directory: texts that are read in place of those files, which need not exist. */
+export type Drafts = ReadonlyMap<string, string>;
+
+export function classifyDocuments(root: string, problems: Problems, drafts: Drafts = new Map()): FleetDocuments {
   const documents: FleetDocuments = {
     sources: [],
     classes: [],
     pools: [],
     gated: [],
+    policies: [],
     configMaps: [],
     lifecycles: [],
     profiles: new Map(),
   };
-  for (const file of listFiles(root, problems)) {
-    for (const document of readDocuments(root, file, problems)) {
+  for (const file of new Set([...listFiles(root, problems), ...drafts.keys()])) {
+    for (const document of readDocuments(root, file, problems, drafts.get(file))) {
       const reader = READERS.get(`${document.group} ${document.kind}`);
       if (reader) reader(documents, document);
       else if (isConfigMap(document)) documents.configMaps.push(new BootConfigMap(document));

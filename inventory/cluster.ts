@@ -4,6 +4,7 @@ import type { Architecture } from '../core/contract/node-class.ts';
 import type { Selectable } from '../core/contract/selector.ts';
 import type { Replacement } from '../core/contract/windows.ts';
 import type { Crd } from '../core/karpenter/crds.ts';
+import type { TenantPolicy } from '../core/karpenter/tenant-policy.ts';
 import type { FilePlace } from './problems.ts';
 
 type Amounts = { cpu?: string | number; memory?: string | number; 'ephemeral-storage'?: string | number };
@@ -66,6 +67,8 @@ export interface Settings {
   readonly alerts?: 'cluster' | 'fleet';
   readonly issuerURL?: string;
   readonly rotation: { preserveNodes: boolean; maxWaitSeconds: number };
+  readonly limits?: Record<string, string | number>;
+  readonly policy: TenantPolicy;
   readonly replacement: Replacement;
   readonly teardown: {
     gracefulSeconds?: number;
@@ -214,6 +217,8 @@ export interface Cluster extends ClusterFacts {
   readonly nodePools: readonly Manifest[];
   /** NodeOverlays and CapacityBuffers. */
   readonly gatedObjects?: readonly Manifest[];
+  /** The team's own ValidatingAdmissionPolicies and their bindings. */
+  readonly ownPolicies?: readonly Manifest[];
   /** The profiles besides the default one, which `settings.nodes` holds. */
   readonly bootProfiles?: readonly BootProfile[];
   /** By name: the data of the fleet's ConfigMaps that its boot profiles name. */

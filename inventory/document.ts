@@ -82,7 +82,7 @@ export class Origin {
   waived: readonly string[] = [];
 
   constructor(
-    private readonly source: { root: string; file: string; problems: Problems },
+    private readonly source: { root: string; file: string; problems: Problems; draft?: string },
     private readonly index: number,
     private readonly prefix: Path,
     readonly title: string,
@@ -147,10 +147,10 @@ export class Origin {
   }
 
   findPlace(field: Path): FilePlace {
-    const { root, file, problems } = this.source;
+    const { root, file, problems, draft } = this.source;
     const path = join(root, file);
     if (Origin.#last?.path !== path || Origin.#last.problems !== problems) {
-      Origin.#last = { path, problems, find: lineFinder(readText(path)) };
+      Origin.#last = { path, problems, find: lineFinder(draft ?? readText(path)) };
     }
     const line = Origin.#last.find(this.index, [...this.prefix, ...field]);
     return {

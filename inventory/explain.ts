@@ -5,7 +5,9 @@ import { byText } from '../core/base/text.ts';
 import { Roster } from '../core/contract/roster.ts';
 import { ClusterNames } from '../core/contract/cluster-names.ts';
 import { DEFAULT_CLASS } from '../core/contract/node-class.ts';
-import { describeLaunchable, findLaunchable } from '../core/ec2/launchable.ts';
+import { describeLaunchable, findLaunchable, type Surroundings } from '../core/ec2/launchable.ts';
+import { boundCluster, boundPool } from '../core/ec2/bounds.ts';
+import { describeBound, Prices } from '../core/ec2/prices.ts';
 import type { Cluster, Patch } from './cluster.ts';
 import * as field from './fields.ts';
 import type { GuestDocuments } from './guest/resolve.ts';
@@ -39,6 +41,8 @@ export interface Explanation {
   readonly releases?: StringMap;
   /** By pool: the instance types that it can launch, in words. */
   readonly launches?: StringMap;
+  /** In words: the most that the cluster, with the tenant's pools, and each of the fleet's pools can cost within their limits. */
+  readonly mostMonthlyCost?: { readonly cluster: string; readonly pools: StringMap; readonly estimatedFrom: string };
   readonly settings: ExplainedSetting[];
   readonly objects: ExplainedItem[];
   readonly patches: ExplainedItem[];
@@ -125,18 +129,32 @@ function listReleases({ platform, settings, nodeClasses, bootProfiles = [] }: Cl
   return Object.fromEntries(nodeClasses.map(({ metadata: { name } }) => [name, getRelease(name)]));
 }
 
-function describePools({ nodePools, nodeClasses, settings }: Cluster): StringMap {
-  const describe = ({ spec }: Manifest): string => {
-    const className = valueAt(spec, ['template', 'spec', 'nodeClassRef', 'name']);
-    return describeLaunchable(
-      findLaunchable(spec, {
-        architectures: settings.nodes.architectures,
-        kubelet: nodeClasses.find(({ metadata }) => metadata.name === className)?.spec?.kubelet,
-        overhead: settings.karpenter.settings?.vmMemoryOverheadPercent,
-      }),
-    );
+function findSurroundings({ nodeClasses, settings }: Cluster, { spec }: Manifest): Surroundings {
+  const className = valueAt(spec, ['template', 'spec', 'nodeClassRef', 'name']);
+  return {
+    architectures: settings.nodes.architectures,
+    kubelet: nodeClasses.find(({ metadata }) => metadata.name === className)?.spec?.kubelet,
+    overhead: settings.karpenter.settings?.vmMemoryOverheadPercent,
   };
-  return Object.fromEntries(nodePools.map((pool) => [pool.metadata.name, describe(pool)]));
+}
+
+const describePools = (cluster: Cluster): StringMap =>
+  Object.fromEntries(
+    cluster.nodePools.map((pool) => [
+      pool.metadata.name,
+      describeLaunchable(findLaunchable(pool.spec, findSurroundings(cluster, pool))),
+    ]),
+  );
+
+function describeCosts(cluster: Cluster, prices: Prices): Explanation['mostMonthlyCost'] {
+  const bounded = { region: cluster.region, limits: cluster.settings.limits, policy: cluster.settings.policy };
+  const ofPool = (pool: Manifest): string =>
+    describeBound(boundPool(prices, bounded, pool.spec ?? {}, findSurroundings(cluster, pool)));
+  return {
+    cluster: describeBound(boundCluster(prices, bounded)),
+    pools: Object.fromEntries(cluster.nodePools.map((pool) => [pool.metadata.name, ofPool(pool)])),
+    estimatedFrom: prices.source,
+  };
 }
 
 export function explainCluster(
@@ -153,6 +171,7 @@ export function explainCluster(
     skipped: outcome.skipped,
     releases: outcome.cluster && listReleases(outcome.cluster),
     launches: outcome.cluster && describePools(outcome.cluster),
+    mostMonthlyCost: outcome.cluster && describeCosts(outcome.cluster, new Prices(fleet.prices)),
     settings: explainSettings(outcome),
     objects: explainObjects(outcome, documents),
     patches: explainPatches(outcome, fleet.patches ?? [], findTargets),

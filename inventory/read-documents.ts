@@ -85,20 +85,20 @@ function titleIn(value: JsonObject, kind: string): string {
 }
 
 /** The Kubernetes objects in one file, with `List`s and top-level arrays opened. */
-export function readDocuments(root: string, file: string, problems: Problems): Document[] {
+export function readDocuments(root: string, file: string, problems: Problems, draft?: string): Document[] {
   const open = (value: unknown, index: number, prefix: Path): Document[] => {
     if (Array.isArray(value)) return value.flatMap((item, i) => open(item, index, [...prefix, i]));
     if (!isObject(value)) return [];
     const kind = typeof value.kind === 'string' ? value.kind : '';
     if ((!kind || kind.endsWith('List')) && isList(value)) return open(value.items, index, [...prefix, 'items']);
-    const origin = new Origin({ root, file, problems }, index, prefix, titleIn(value, kind));
+    const origin = new Origin({ root, file, problems, draft }, index, prefix, titleIn(value, kind));
     const group = typeof value.apiVersion === 'string' ? value.apiVersion.replace(/\/.*/, '') : '';
     origin.waived = readWaivers(value, origin);
     reportSlips(value, origin);
     return [{ origin, group, kind, value: normalized(value) as JsonObject }];
   };
   try {
-    const text = readText(join(root, file));
+    const text = draft ?? readText(join(root, file));
     const { values, warning } = parseFile(text);
     if (warning) problems.add({ severity: warning.severity, check: warning.check, file, message: warning.message });
     return values.flatMap((value, index) => open(value, index, []));

@@ -8,7 +8,7 @@ import { ANNOTATIONS, VERSION } from '../core/contract/names.ts';
 import type { Selectable } from '../core/contract/selector.ts';
 import { crdsFor, type Crd } from '../core/karpenter/crds.ts';
 import { hasBuiltInCrds, SUPPORTED_VERSIONS } from '../core/karpenter/releases.ts';
-import { classifyDocuments, noFleet, type FleetDocuments } from './classify.ts';
+import { classifyDocuments, type Drafts, noFleet, type FleetDocuments } from './classify.ts';
 import type { Cluster, ClusterFacts, GitOps, Match, Patch, Settings } from './cluster.ts';
 import { readCrdDir } from './crd-dir.ts';
 import type { Origin } from './document.ts';
@@ -16,6 +16,7 @@ import * as field from './fields.ts';
 import { withGuestObjects } from './guest/resolve.ts';
 import { Layers, placePatches } from './layers.ts';
 import { checkNames, placeSource, withoutRepeats, type FleetContext, type PlacedSource } from './placement.ts';
+import { readPrices } from './prices.ts';
 import { Problems } from './problems.ts';
 import type { Fleet } from './resolved-fleet.ts';
 import { findRing } from './rollout.ts';
@@ -172,7 +173,13 @@ function reportUnusedMatches({ origin, spec }: Context, outcomes: readonly Outco
 }
 
 function reportUnusedDocuments({ documents }: Context): void {
-  for (const each of [...documents.classes, ...documents.pools, ...documents.gated, ...documents.lifecycles])
+  for (const each of [
+    ...documents.classes,
+    ...documents.pools,
+    ...documents.gated,
+    ...documents.policies,
+    ...documents.lifecycles,
+  ])
     each.warnIfUnused();
   for (const each of documents.configMaps) each.reportIfUndelivered();
 }
@@ -216,10 +223,13 @@ function checkGitOps({ origin, spec: { gitops } }: Context): void {
   }
 }
 
-/** A fleet, with all that went into it. */
-export function resolveFleet(root: string): { fleet: Fleet; outcomes: Outcome[]; documents: FleetDocuments } {
+/** A fleet, with all that went into it. With `toleratesErrors` it is given as far as it could be read, and has no warnings. */
+export function resolveFleet(
+  root: string,
+  { toleratesErrors, drafts }: { toleratesErrors?: boolean; drafts?: Drafts } = {},
+): { fleet: Fleet; outcomes: Outcome[]; documents: FleetDocuments } {
   const problems = new Problems();
-  const documents = classifyDocuments(root, problems);
+  const documents = classifyDocuments(root, problems, drafts);
   const { origin, spec } = documents.fleet ?? {};
   if (!origin || !spec) {
     // Pools, classes and selectors are judged against the settings, so without those any verdict on them could be false.
@@ -257,10 +267,11 @@ export function resolveFleet(root: string): { fleet: Fleet; outcomes: Outcome[];
     fleet: {
       gitops: resolveGitOps(context),
       rollout: spec.rollout,
+      prices: readPrices(root, spec.prices, origin),
       clusters,
       skipped,
       patches: [...context.patches.values()].flat(),
-      warnings: problems.settle([...origin.waived, ...(spec.defaults.allow ?? [])]),
+      warnings: toleratesErrors ? [] : problems.settle([...origin.waived, ...(spec.defaults.allow ?? [])]),
     },
     outcomes,
     documents,

@@ -1,9 +1,12 @@
+import type { OwnPrices } from '../core/ec2/prices.ts';
 import type { Cluster, GitOps, Patch, RolloutSettings } from './cluster.ts';
 import type { Problem } from './problems.ts';
 
 export interface Fleet {
   readonly gitops?: GitOps;
   readonly rollout?: RolloutSettings;
+  /** What the file of `spec.prices` holds. */
+  readonly prices?: OwnPrices;
   /** In order of id. */
   readonly clusters: readonly Cluster[];
   readonly skipped: readonly { readonly id: string; readonly reason: string }[];

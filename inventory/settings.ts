@@ -6,6 +6,8 @@ import { ARCHITECTURES } from '../core/contract/node-class.ts';
 import { STATES } from '../core/contract/tree.ts';
 import { DEFAULT_REPLACEMENT } from '../core/contract/windows.ts';
 import { DEFAULT_VERSION, KNOWN_GATES } from '../core/karpenter/releases.ts';
+import { CAPACITY_TYPES } from '../core/karpenter/requirements.ts';
+import { DEFAULT_POLICY } from '../core/karpenter/tenant-policy.ts';
 import { controllerEnvSchema, controllerSettingsSchema } from './controller-settings.ts';
 import * as field from './fields.ts';
 import { gitopsSchema } from './gitops.ts';
@@ -156,6 +158,35 @@ const settingsSchema = section({
     preserveNodes: z.boolean().describe('Keep nodes when only the ignition token changes.'),
     maxWaitSeconds: field.seconds(0, 7200).describe('How long a rotation may wait for launches and for Karpenter.'),
   }).describe('How a new ignition token reaches the classes.'),
+  limits: z
+    .record(
+      z
+        .string()
+        .regex(
+          /^(cpu|memory|nodes|[a-z\d][a-z\d.-]*\/[\w.-]+)$/,
+          'A limit is for cpu, memory, nodes, or an extended resource such as nvidia.com/gpu.',
+        ),
+      field.quantity,
+    )
+    .refine((limits) => Object.keys(limits).length, 'Name a resource, such as cpu, or leave limits out.')
+    .describe("The most that all of the cluster's pools may have together, the tenant's too."),
+  policy: section({
+    requireIMDSv2: z.boolean().describe('Whether every class has to require tokens for the instance metadata.'),
+    requireEncryption: z.boolean().describe('Whether every class has to encrypt all its volumes.'),
+    allowPublicIP: z.boolean().describe('Whether a class may give its nodes public addresses.'),
+    instanceTypes: z
+      .array(
+        z
+          .string()
+          .regex(/^(?=.*[.*])[a-z\d.*-]+$/, 'Write a type such as m7i.large, or a pattern such as m7i.* or m7*.'),
+      )
+      .min(1, 'Name a pattern, or leave instanceTypes out to allow all.')
+      .describe('Patterns, of which an instance type has to match one.'),
+    capacityTypes: z
+      .array(z.enum(CAPACITY_TYPES))
+      .min(1, 'Name one, or leave capacityTypes out to allow all.')
+      .describe('The capacity types that a pool may use.'),
+  }).describe("What pools and classes may ask of EC2, the tenant's and the fleet's."),
   replacement: section(replacementFields).describe('How and when nodes are replaced.'),
   teardown: section({
     gracefulSeconds: seconds.describe(
@@ -189,6 +220,11 @@ export const fleetSchema = z.strictObject({
       gitops: gitopsSchema.optional().describe('Where the fleet is published, and who syncs it.'),
       defaults: settingsSchema.default({}).describe('The settings of every cluster.'),
       rollout: rolloutSchema.optional().describe('How the command rollout takes a change through the fleet.'),
+      prices: z
+        .string()
+        .min(1)
+        .optional()
+        .describe('A CSV file with your own prices of instance types, from the fleet directory.'),
       overrides: z.array(override).default([]).describe('Settings for some clusters, applied in order.'),
     })
     .describe('The fleet.'),
@@ -216,6 +252,7 @@ export const BUILT_IN: Layer = {
   nodes: { edition: NEWEST_EDITION, architectures: ['amd64'] },
   monitoring: true,
   rotation: { preserveNodes: true, maxWaitSeconds: 600 },
+  policy: DEFAULT_POLICY,
   replacement: DEFAULT_REPLACEMENT,
   teardown: { unreachableSeconds: 120, deadlineSeconds: 1800 },
 };

@@ -28,6 +28,7 @@ import { ReachabilityReconciler } from './reachability.ts';
 import { NodeGuard } from './replacement/guard.ts';
 import { liftAllMarks } from './replacement/marks.ts';
 import { ReplacementReconciler } from './replacement/reconciler.ts';
+import { LimitReconciler } from './limits/reconciler.ts';
 import { TenantNotice } from './tenant-notice.ts';
 import { standaloneAdapter } from './standalone/adapter.ts';
 import { releaseClasses } from './teardown/class-finalizers.ts';
@@ -94,6 +95,7 @@ export class Session {
       new JoinHealth(context, certificates),
       new ReplacementReconciler(context, karpenter),
       new TenantNotice(context),
+      new LimitReconciler(context, bundle),
       new BacklogReconciler(context),
       new RevisionReconciler(context, bundle, karpenter),
       new ProbeReconciler(context, certificates),

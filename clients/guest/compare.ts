@@ -3,6 +3,7 @@ import type { Manifest } from '../../core/base/manifest.ts';
 import { ANNOTATIONS, LABELS, PRODUCT } from '../../core/contract/names.ts';
 import { isOwnedField } from '../../core/contract/node-class.ts';
 import { NODE_CLASSES, type KubeObject } from '../kube/resources.ts';
+import { LIMIT_MANAGER } from './limits.ts';
 import { listManagers, formatTitle, type ForeignField, type Tracked } from './ownership.ts';
 
 /**
@@ -40,7 +41,11 @@ export function addedFields(live: Tracked, manifest: Manifest): ForeignField[] {
 
 /** The managers of the fields in which a live object differs from the manifest. */
 export const findRivals = (live: Tracked, manifest: Manifest): string[] =>
-  listManagers(live.foreignFields.filter(({ path }) => !sameJson(valueAt(live, path), valueAt(manifest, path))));
+  listManagers(
+    live.foreignFields.filter(
+      ({ path, manager }) => manager !== LIMIT_MANAGER && !sameJson(valueAt(live, path), valueAt(manifest, path)),
+    ),
+  );
 
 /**
  * A digest of the live values of the fields that a manifest sets. An API server may normalize a value, so that it never

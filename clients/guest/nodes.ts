@@ -40,6 +40,8 @@ export interface GuestNode extends KubeObject {
   managed: boolean;
   /** The boot pool that its label names, if it also has the other label that HyperShift would give it. */
   bootPool?: string;
+  /** For a node that is not Karpenter's: its NodePool in HyperShift. */
+  fixedPool?: string;
   /** The OpenShift release that it has booted, once the agent has labelled it. */
   release?: string;
   mark?: Mark;
@@ -62,6 +64,7 @@ export function toGuestNode({ metadata }: KubeObject): GuestNode {
     metadata: { name, uid, resourceVersion },
     managed: NODE_POOL_LABEL in labels,
     bootPool: labels[PULL_SECRET_LABEL] ? labels[BOOT_POOL_LABEL] : undefined,
+    fixedPool: NODE_POOL_LABEL in labels ? undefined : labels[BOOT_POOL_LABEL],
     release: labels[LABELS.release],
     mark: parseMark(annotations[ANNOTATIONS.replacement]),
     isUndisruptable,

@@ -8,6 +8,8 @@ import { ARCHITECTURES, isOwnedField, OWNED_FIELDS, type Architecture } from '..
 import { HASH, HASH_VERSION, NODE_POOL_LABEL, POOL_HASH, TERMINATION } from '../../core/karpenter/names.ts';
 import { ARCHITECTURE_LABEL, CAPACITY_TYPE_LABEL, poolRequirements } from '../../core/karpenter/requirements.ts';
 import { findCondition, NODE_CLASSES, NODE_POOLS, type KubeObject, type ObjectCondition } from '../kube/resources.ts';
+import { TYPE_SUFFIXES } from '../../core/karpenter/tenant-policy.ts';
+import { LIMIT_MANAGER, readShare, type Share } from './limits.ts';
 import { BOOT_MANAGER, isProbeObject, isTenantsPool, classifyOwnership, tracked, type Tracked } from './ownership.ts';
 
 const MAX_QUOTE_LENGTH = 400;
@@ -38,7 +40,9 @@ export interface RawPool extends KubeObject {
 }
 
 export interface Pool extends Tracked {
+  /** Its `limits` are those that its owner asks for. Under a cluster's limit, `share` has those that are in force. */
   spec?: JsonObject;
+  share?: Share;
   /** Karpenter's condition Ready. */
   ready?: ObjectCondition;
   /** What its nodes add up to. */
@@ -50,7 +54,7 @@ export interface RawClaim extends KubeObject {
   status?: {
     providerID?: string;
     nodeName?: string;
-    capacity?: { cpu?: string | number };
+    capacity?: Record<string, string | number>;
     conditions?: ObjectCondition[];
   };
 }
@@ -78,6 +82,8 @@ export interface Claim extends KubeObject {
   instance?: string;
   node?: string;
   cpus: number;
+  /** By resource. Claims of one type share the object. */
+  capacity: Readonly<Record<string, number>>;
   architecture?: Architecture;
   instanceType?: string;
   capacityType?: string;
@@ -125,11 +131,14 @@ function trackedPart<Raw extends KubeObject>(kind: string, raw: Raw): Raw & Trac
   };
 }
 
-/** What is read of a tenant's pool: its class, its size and limits, its budgets, and which architectures it allows. */
+const READ_REQUIREMENTS = [ARCHITECTURE_LABEL, CAPACITY_TYPE_LABEL, ...Object.keys(TYPE_SUFFIXES)];
+const MAX_VALUES = 100;
+
+/** What is read of a tenant's pool: its class, its size and limits, its budgets, and which architectures and types it allows. */
 function tenantPoolSpec(spec: JsonObject = {}): JsonObject {
   const requirements = poolRequirements(spec)
-    .filter(({ key }) => key === ARCHITECTURE_LABEL)
-    .map(({ key, operator, values }) => ({ key, operator, values }));
+    .filter(({ key }) => READ_REQUIREMENTS.includes(key))
+    .map(({ key, operator, values }) => ({ key, operator, values: values?.slice(0, MAX_VALUES) }));
   return {
     limits: spec.limits,
     replicas: spec.replicas,
@@ -162,12 +171,15 @@ export function toNodeClass(raw: RawClass): NodeClass {
 
 export function toPool(raw: RawPool): Pool {
   const pool = trackedPart(NODE_POOLS.kind, raw);
-  const { metadata, spec, status, fromBundle, foreignFields } = pool;
+  const { metadata, status, fromBundle, foreignFields } = pool;
+  const { share, own } = readShare(pool.spec?.limits, metadata.annotations) ?? {};
+  const spec = share ? { ...pool.spec, limits: own } : pool.spec;
   return {
     metadata,
     spec: isTenantsPool(pool) ? tenantPoolSpec(spec) : spec,
+    share,
     fromBundle,
-    foreignFields,
+    foreignFields: foreignFields.filter(({ manager }) => !share || manager !== LIMIT_MANAGER),
     ready: assessReadiness(status?.conditions),
     usage: status?.resources,
   };
@@ -212,6 +224,21 @@ function parseCpus(quantity: string | number = 0): number {
   return cpus > 0 && cpus < 1e6 ? cpus : 0;
 }
 
+const MAX_RESOURCES = 20;
+const MAX_CAPACITIES = 200;
+const capacities = new Map<string, Claim['capacity']>();
+
+function readCapacity(raw: Record<string, string | number> = {}): Claim['capacity'] {
+  const amounts = Object.entries(raw)
+    .slice(0, MAX_RESOURCES)
+    .map(([name, amount]) => [oneLine(name, 100), Math.max(parseQuantity(amount) || 0, 0)] as const);
+  const key = amounts.join();
+  const capacity = capacities.get(key) ?? Object.fromEntries(amounts);
+  if (capacities.size >= MAX_CAPACITIES) capacities.clear();
+  capacities.set(key, capacity);
+  return capacity;
+}
+
 const findArchitecture = ({ metadata }: RawClaim): Architecture | undefined =>
   ARCHITECTURES.find((each) => each === metadata.labels?.[ARCHITECTURE_LABEL]);
 
@@ -240,6 +267,7 @@ export function toClaim(raw: RawClaim): Claim {
     instance: parseInstanceId(status.providerID),
     node: status.nodeName || undefined,
     cpus: parseCpus(status.capacity?.cpu),
+    capacity: readCapacity(status.capacity),
     architecture: findArchitecture(raw),
     ...readTypes(raw),
   };

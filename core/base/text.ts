@@ -24,10 +24,13 @@ export function listSome(names: readonly string[], most = 5): string {
   return names.slice(0, most).join(', ') + (more > 0 ? ` and ${more} more` : '');
 }
 
+/** Such as 12,500. It does without Intl, whose data the agent would have to load. */
+export const groupDigits = (amount: number): string => String(amount).replace(/^\d{4,}/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, ','));
+
 /** A number with its noun, such as "1 class" or "2 classes". */
 export function count(amount: number, noun: string): string {
   if (amount === 1) return `1 ${noun}`;
-  return `${amount} ${noun}${noun.endsWith('s') ? 'es' : 's'}`;
+  return `${groupDigits(amount)} ${noun}${noun.endsWith('s') ? 'es' : 's'}`;
 }
 
 /** Compares by code unit, so that the order is the same in every locale. */

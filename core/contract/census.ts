@@ -8,6 +8,10 @@ export const censusSchema = z.object({
   releases: shares,
   instanceTypes: shares,
   capacityTypes: shares,
+  /** For costs: how many nodes each pool has of each type. What does not fit is left out, and so has no known price. */
+  instances: z.optional(
+    z.array(z.object({ pool: z.string(), instanceType: z.string(), capacityType: z.string(), nodes: z.number() })),
+  ),
   oldestNode: z.optional(z.object({ name: z.string(), since: z.string() })),
 });
 
@@ -23,6 +27,12 @@ const troubles = z.object({ count: z.number(), examples: z.array(z.object({ name
 export const backlogSchema = z.object({
   /** Pods that Karpenter cannot place, with its reason. */
   pendingPods: z.optional(troubles),
+  /** How many of those pods a pool's limits keep waiting, and which pools those are. */
+  limited: z.optional(z.object({ pods: z.number(), pools: z.array(z.string()) })),
+  /** Nodes that are not Ready, or have not initialized in time. */
+  unreadyNodes: z.optional(troubles),
+  /** The pools in which those use up the disruption budget, while drifted nodes wait. */
+  spentBudgets: z.optional(z.array(z.string())),
   /** Drifted nodes that Karpenter may not disrupt, and nodes that have been draining for too long. */
   blockedNodes: z.optional(troubles),
   stuckNodes: z.optional(troubles),
@@ -39,4 +49,15 @@ export const UNKNOWN_RELEASE = 'unknown';
 export function describeDrift({ cause, revision }: Drift): string {
   if (cause === 'revision') return `the revision ${revision} from Git`;
   return cause === 'tenant' ? "the tenant's own edit of a pool or class" : 'a change from HyperShift or AWS';
+}
+
+const GIB = 2 ** 30;
+
+/** Such as "cpu 56 of 64, memory 210Gi of 256Gi". */
+export function describeUsage(usage: Partial<Record<string, { used: number; limit: number }>> = {}): string {
+  const format = (resource: string, amount = 0): string =>
+    resource === 'memory' ? `${Math.round(amount / GIB)}Gi` : String(amount);
+  return Object.entries(usage)
+    .map(([resource, own]) => `${resource} ${format(resource, own?.used)} of ${format(resource, own?.limit)}`)
+    .join(', ');
 }

@@ -73,6 +73,19 @@ const agentConfigSchema = z.object({
   gatedKinds: z.optional(z.array(z.string())),
   rotation: z.object({ preserveNodes: z.boolean(), maxWaitSeconds: seconds }),
   replacement: z.optional(replacementSchema),
+  /** By resource: the most that all pools together may have, as a quantity. */
+  limits: z.optional(z.record(z.string(), z.string())),
+  policy: z.optional(
+    z.object({
+      requireIMDSv2: z.boolean(),
+      requireEncryption: z.boolean(),
+      allowPublicIP: z.boolean(),
+      instanceTypes: z.optional(z.array(z.string())),
+      capacityTypes: z.optional(z.array(z.enum(['on-demand', 'spot', 'reserved']))),
+    }),
+  ),
+  /** For `status`. */
+  controlPlaneRelease: z.optional(z.string()),
   /** The OpenShift release of the default boot profile, for tenants to be told. */
   release: z.optional(z.string()),
   teardown: z.object({

@@ -55,6 +55,9 @@ export const ANNOTATIONS = {
    * under another name is not taken for the agent's.
    */
   created: 'hcp-karpenter.dev/created',
+  /** On a pool of a cluster with `limits`: the limits that the agent has set, and those that its owner asks for. Both as NAME=AMOUNT,… */
+  limit: 'hcp-karpenter.dev/limit',
+  ownLimit: 'hcp-karpenter.dev/own-limit',
   /** On every management object of a cluster: the digest of the rendered directory that it came from. */
   revision: 'hcp-karpenter.dev/revision',
   /** On the bundle's ConfigMap: its files with their digests, so that the agent can tell whether it is whole. */

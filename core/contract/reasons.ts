@@ -166,7 +166,27 @@ export const REASONS = {
       "Have the pod's or the budget's owner lift that. The node then goes by itself.",
     ),
   },
+  WithinBounds: {
+    ClusterLimitReached: warning('tenant', 'Raise the setting limits, if the cluster should grow.'),
+    NearClusterLimit: warning('tenant', 'Raise the setting limits, if the cluster should grow.'),
+    LimitContested: warning(
+      'tenant',
+      "Have the tenant's GitOps engine ignore that field. Until then the pool can pass its share for a moment.",
+    ),
+    LimitNotSet: warning(
+      'tenant',
+      'Correct what refuses the write in the guest. Until then the pool launches nothing.',
+    ),
+    PolicyBroken: warning(
+      'tenant',
+      'Have the tenant change that object, or loosen the setting policy. The IAM role may refuse its launches.',
+    ),
+  },
   NothingStuck: {
+    NodesNotReady: warning(
+      'outside',
+      "See the Node's conditions and startup taints. To have it replaced, delete its NodeClaim.",
+    ),
     PodsUnplaced: warning('tenant', "Raise the pool's limits or widen its requirements, or correct the pod."),
     NodesBlocked: warning('tenant', 'Have the owner of that pod or budget lift it.'),
     NodesStuck: warning('tenant', 'Have the owner of that pod or budget lift it.'),

@@ -23,6 +23,7 @@ export const CONDITION_TYPES = [
   'SubnetsPublished',
   'NodesJoining',
   'ReplacementHealthy',
+  'WithinBounds',
   'NothingStuck',
   'TeardownHealthy',
   'RevisionApplied',
@@ -69,8 +70,9 @@ const statusSchema = z.object({
         /** Of its nodes: their vCPUs, and how many have each architecture. */
         vcpus: z.optional(z.number()),
         architectures: z.optional(z.record(z.string(), z.number())),
-        /** Its `limits.cpu`. */
+        /** The `limits.cpu` that its owner asks for, and its share of the cluster's limit if that is lower. */
         cpuLimit: z.optional(z.number()),
+        cpuShare: z.optional(z.number()),
         /** For a pool that has left Git: since when, and with `teardown.retireSeconds` when it is deleted, whatever nodes it has. */
         retiringSince: z.optional(z.string()),
         retiringUntil: z.optional(z.string()),
@@ -89,6 +91,10 @@ const statusSchema = z.object({
   /** The OpenShift release that the default class was last found to boot. */
   release: z.optional(z.string()),
   hold: z.optional(holdSchema),
+  /** By resource: how much of the cluster's limit is used. */
+  limits: z.optional(z.record(z.string(), z.object({ used: z.number(), limit: z.number() }))),
+  /** The nodes of HyperShift's own NodePools, which are not Karpenter's. */
+  fixedNodes: z.optional(z.array(z.object({ pool: z.string(), nodes: z.number() }))),
   census: z.optional(censusSchema),
   /** What has drifted the nodes that are drifted now. */
   drift: z.optional(driftSchema),

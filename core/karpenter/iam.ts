@@ -4,10 +4,11 @@ import { groupBy } from '../base/collections.ts';
 import { SOURCE_TYPES, type LaunchSource, type SourceType } from './launch-sources.ts';
 import { NODE_POOL_LABEL } from './names.ts';
 import { getCapabilities } from './releases.ts';
+import type { TenantPolicy } from './tenant-policy.ts';
 
 export interface Statement {
   Sid: string;
-  Effect: 'Allow';
+  Effect: 'Allow' | 'Deny';
   Action: string[];
   Resource: string[];
   Condition?: Record<string, Record<string, string | string[]>>;
@@ -27,6 +28,7 @@ export interface IamScope {
   readonly keys?: readonly string[];
   /** Whether Karpenter reboots instances to repair them. */
   readonly reboots?: boolean;
+  readonly policy?: TenantPolicy;
 }
 
 type Condition = Statement['Condition'];
@@ -204,6 +206,31 @@ function volumeKeys({ partition, region, account, keys = [] }: IamScope): Statem
   ];
 }
 
+/** Karpenter validates a class that has no pool, such as a probe's, by a dry run with one of these. */
+const VALIDATION_TYPES = ['m5.large', 'm6g.large'];
+
+/**
+ * The setting `policy`, which a guest's admin cannot take off here. A fleet calls RunInstances with the role's rights, and each
+ * key is set for one type of resource. A dry run may lack a key, and asks for on-demand, so only what is really seen is denied.
+ */
+function policyDenials(scope: IamScope): Statement[] {
+  if (!scope.policy) return [];
+  const { requireIMDSv2, requireEncryption, allowPublicIP, instanceTypes, capacityTypes } = scope.policy;
+  const deny = (Sid: string, type: string, applies: unknown, Condition: Condition): Statement[] =>
+    applies ? [{ Sid, Effect: 'Deny', Action: ['ec2:RunInstances'], Resource: [ec2Arn(scope, type)], Condition }] : [];
+  return [
+    ...deny('NoIMDSv1', 'instance', requireIMDSv2, { StringEquals: { 'ec2:MetadataHttpTokens': 'optional' } }),
+    ...deny('NoPlainVolumes', 'volume', requireEncryption, { Bool: { 'ec2:Encrypted': 'false' } }),
+    ...deny('NoPublicIP', 'network-interface', !allowPublicIP, { Bool: { 'ec2:AssociatePublicIpAddress': 'true' } }),
+    ...deny('NoOtherTypes', 'instance', instanceTypes, {
+      StringNotLike: { 'ec2:InstanceType': [...(instanceTypes ?? []), ...VALIDATION_TYPES] },
+    }),
+    ...deny('NoSpot', 'instance', capacityTypes && !capacityTypes.includes('spot'), {
+      StringEquals: { 'ec2:InstanceMarketType': 'spot' },
+    }),
+  ];
+}
+
 export const queueArn = ({ partition, region, account, queue }: IamScope): string =>
   `arn:${partition}:sqs:${region}:${account}:${queue}`;
 
@@ -215,7 +242,7 @@ export function statementsFor(scope: IamScope): Statement[] {
         ]),
       ]
     : [];
-  return [...compute(scope), ...identity(scope), ...volumeKeys(scope), ...queue];
+  return [...compute(scope), ...policyDenials(scope), ...identity(scope), ...volumeKeys(scope), ...queue];
 }
 
 /**

@@ -15,6 +15,7 @@ import type { Manifest } from '../../core/base/manifest.ts';
 import { parseQuantity } from '../../core/base/quantity.ts';
 import { toYaml } from '../../core/base/yaml.ts';
 import { computeSeal, fileDigest } from '../../core/contract/bundle.ts';
+import type { AgentConfig } from '../../core/contract/config.ts';
 import { CONFIG_KEY, NAMES } from '../../core/contract/names.ts';
 import type { Replacement } from '../../core/contract/windows.ts';
 import { AGENT_FILE, manifestsIn, pairByName, type Sides } from '../plan/node-setup.ts';
@@ -25,7 +26,8 @@ export const BRAKE_FILES = [AGENT_FILE, POOLS_FILE, 'kustomization.yaml'];
 /** What the newest build has, and a cluster's own has not. */
 export interface Brakes {
   readonly schedule?: Pick<Replacement, 'windows' | 'freezes'>;
-  /** By pool. */
+  /** The cluster's own, and by pool. */
+  readonly clusterLimits?: JsonObject;
   readonly limits: Readonly<Record<string, JsonObject>>;
 }
 
@@ -49,14 +51,22 @@ export function findBrakes({ old, now }: Sides): Brakes | undefined {
     const higher = findHigher(before.spec?.limits, after.spec?.limits);
     return higher ? [[name, higher] as const] : [];
   });
-  return (schedule ?? limits.length) ? { schedule, limits: Object.fromEntries(limits) } : undefined;
+  const clusterLimits = findHigher(old.config?.limits, now.config?.limits);
+  return (schedule ?? clusterLimits ?? limits.length)
+    ? { schedule, clusterLimits, limits: Object.fromEntries(limits) }
+    : undefined;
 }
 
-function withSchedule(manifest: Manifest, { schedule }: Brakes): Manifest {
+function withSettings(manifest: Manifest, { schedule, clusterLimits }: Brakes): Manifest {
   if (manifest.kind !== 'ConfigMap' || manifest.metadata.name !== NAMES.agent) return manifest;
-  const config = parseJson(valueAt(manifest, ['data', CONFIG_KEY]) as string) as { replacement: Replacement };
-  const replacement = { ...config.replacement, windows: schedule?.windows, freezes: schedule?.freezes };
-  return mergeJson(manifest, { data: { [CONFIG_KEY]: prettyJson(canonical({ ...config, replacement })) } }) as Manifest;
+  const config = parseJson(valueAt(manifest, ['data', CONFIG_KEY]) as string) as AgentConfig;
+  const replacement = schedule
+    ? { ...config.replacement, windows: schedule.windows, freezes: schedule.freezes }
+    : config.replacement;
+  const limits = config.limits && { ...config.limits, ...clusterLimits };
+  return mergeJson(manifest, {
+    data: { [CONFIG_KEY]: prettyJson(canonical({ ...config, replacement, limits })) },
+  }) as Manifest;
 }
 
 const withLimits = (pool: Manifest, { limits }: Brakes): Manifest =>
@@ -67,10 +77,10 @@ export function applyBrakes(files: ReadonlyMap<string, string>, brakes?: Brakes)
   const changed = new Map<string, string>();
   const rewrite = (file: string, change: (manifest: Manifest) => Manifest): string =>
     toYaml(manifestsIn(files.get(file)).map(change));
-  if (brakes?.schedule)
+  if (brakes && (brakes.schedule ?? brakes.clusterLimits))
     changed.set(
       AGENT_FILE,
-      rewrite(AGENT_FILE, (each) => withSchedule(each, brakes)),
+      rewrite(AGENT_FILE, (each) => withSettings(each, brakes)),
     );
   if (!brakes || !Object.keys(brakes.limits).length) return changed;
   const pools = rewrite(POOLS_FILE, (each) => withLimits(each, brakes));

@@ -26,6 +26,8 @@ export interface ClusterStatus extends Readiness, Partial<Pick<AgentStatus, Repo
   readonly namespace: string;
   readonly labels: StringMap;
   readonly ring?: string;
+  readonly region?: string;
+  readonly controlPlaneRelease?: string;
   /** Its windows and freezes. */
   readonly schedule?: Pick<Replacement, 'windows' | 'freezes'>;
   /** Where it stands in a rollout. Known only with a fleet directory. */
@@ -85,6 +87,8 @@ function buildRow(namespace: string, observed: Observed): ClusterStatus {
     namespace,
     labels: config.labels ?? {},
     ring: config.ring,
+    region: config.region,
+    controlPlaneRelease: config.controlPlaneRelease,
     schedule: (windows ?? freezes) && { windows, freezes },
     ...assessReadiness(observed),
     agentAlive,

@@ -1,4 +1,4 @@
-// The changes of a pool that can cost money: other instance types, accelerators, or no limit where there was one.
+// The changes of a pool that can cost money: other instance types, accelerators, or a higher limit.
 import { difference } from 'es-toolkit';
 import { sameJson } from '../../core/base/json.ts';
 import { count, listSome } from '../../core/base/text.ts';
@@ -9,6 +9,8 @@ import {
   type Launchable,
   type Surroundings,
 } from '../../core/ec2/launchable.ts';
+import { boundCluster, boundPool, type Bounded } from '../../core/ec2/bounds.ts';
+import { describeBound, type CostBound, type Prices } from '../../core/ec2/prices.ts';
 import { poolRequirements } from '../../core/karpenter/requirements.ts';
 import { CONTROLLER_SETTINGS } from '../../core/karpenter/settings.ts';
 import { readVariables } from './causes/karpenter.ts';
@@ -67,7 +69,52 @@ function newPoolNotices(pool: string, now: NodeSetup): Notice[] {
   ];
 }
 
-export function findCostNotices(sides: Sides): Notice[] {
+const toBounded = ({ config }: NodeSetup): Bounded => ({
+  region: config?.region,
+  limits: config?.limits,
+  policy: config?.policy,
+});
+
+function describeRise(subject: string, before: CostBound | undefined, after: CostBound, { source }: Prices): Notice[] {
+  if (after.most <= (before?.most ?? 0) || (before && describeBound(before) === describeBound(after))) return [];
+  const amounts = [before, after].flatMap((each) => (each ? describeBound(each) : [])).join(' → ');
+  return [
+    { kind: 'cost-rises', message: `${subject}: at most ${amounts} a month. That is an estimate, from ${source}.` },
+  ];
+}
+
+function boundNotices({ old, now }: Sides, prices: Prices): Notice[] {
+  const isSame = sameJson(toBounded(old), toBounded(now));
+  const ofPool = (setup: NodeSetup, pool: string): CostBound | undefined => {
+    const { limits, replicas, template } = setup.pools.get(pool)?.spec ?? {};
+    return template
+      ? boundPool(prices, toBounded(setup), { limits, replicas, template }, getSurroundings(setup, pool))
+      : undefined;
+  };
+  const ofPools = [...now.pools].flatMap(([pool, manifest]) => {
+    const after = isSame && manifest === old.pools.get(pool) ? undefined : ofPool(now, pool);
+    const before = after && ofPool(old, pool);
+    // A new pool without any limit has a notice of its own.
+    return after && (before ?? after.most < Infinity) ? describeRise(pool, before, after, prices) : [];
+  });
+  if (isSame || !old.config?.limits) return ofPools;
+  return [
+    ...ofPools,
+    ...describeRise(
+      'The whole cluster',
+      boundCluster(prices, toBounded(old)),
+      boundCluster(prices, toBounded(now)),
+      prices,
+    ),
+  ];
+}
+
+export const findCostNotices = (sides: Sides, prices: Prices): Notice[] => [
+  ...boundNotices(sides, prices),
+  ...poolNotices(sides),
+];
+
+function poolNotices(sides: Sides): Notice[] {
   const { old, now } = sides;
   return [...now.pools.keys()].flatMap((pool) => {
     if (!old.pools.has(pool)) return newPoolNotices(pool, now);

@@ -93,6 +93,7 @@ const NOTICE_TITLES: Record<Notice['kind'], string> = {
   'name-taken': "A pool's name is taken",
   'instance-types': 'The instance types change',
   accelerators: 'A pool gains accelerators',
+  'cost-rises': 'It can cost more',
   'limit-dropped': 'A pool loses a limit',
   'rollout-settings': 'The rollout settings are weakened',
   'will-wait': 'The rollout will wait',

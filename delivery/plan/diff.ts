@@ -20,6 +20,7 @@ import { findRefusals } from './refusals.ts';
 import type { Notice, Downgrade, ObjectChange, Report } from './report.ts';
 import { summarizeRings, writeSummary, type ReadLive } from './summary.ts';
 import { findLateStart, findWindowNotices } from './waits.ts';
+import { Prices, type OwnPrices } from '../../core/ec2/prices.ts';
 import { isCluster, type UnitChange } from './unit-change.ts';
 import type { Selector } from '../../core/contract/selector.ts';
 
@@ -160,6 +161,7 @@ function leftWithoutKarpenter(changes: readonly UnitChange[]): string[] {
 export interface ReportOptions {
   readonly allowRemove?: Selector;
   readonly rollout?: RolloutSettings;
+  readonly prices?: OwnPrices;
   /** What the ledger has against a cluster's change. */
   readonly findHolds?: (plan: ClusterPlan) => Promise<Notice[]>;
   /** For a live report: asks the management clusters about the clusters of these plans. */
@@ -169,7 +171,7 @@ export interface ReportOptions {
 export async function describeChanges(
   tree: BranchFiles,
   changes: readonly UnitChange[],
-  { allowRemove, rollout, observe, findHolds }: ReportOptions = {},
+  { allowRemove, rollout, observe, findHolds, prices }: ReportOptions = {},
 ): Promise<Report> {
   const memo = new Map<string, ObjectChange[]>();
   const units = [];
@@ -178,6 +180,7 @@ export async function describeChanges(
   const holds = new Map<ClusterPlan, Notice[] | undefined>();
   for (const unit of units) holds.set(unit, await findHolds?.(unit));
   const now = Date.now();
+  const priced = new Prices(prices);
   const readLive = await observe?.(units);
   const nodeImpacts = summarizeImpacts(units);
   const names = resolvePolicy(rollout).rings.map(({ name }) => name);
@@ -198,7 +201,7 @@ export async function describeChanges(
     summary: writeSummary(nodeImpacts, rings),
     rings,
     notices: groupFindings(units, (plan) => [
-      ...findNotices(plan, readLive?.(plan)),
+      ...findNotices(plan, priced, readLive?.(plan)),
       ...(holds.get(plan) ?? []),
       ...findWindowNotices(plan, now),
       ...(isCluster(plan.change) ? findLateStart(ringOfPlan(plan), plan, rings, names) : []),

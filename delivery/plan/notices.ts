@@ -3,6 +3,7 @@ import { sameJson } from '../../core/base/json.ts';
 import { listSome } from '../../core/base/text.ts';
 import { DEFAULT_CLASS } from '../../core/contract/node-class.ts';
 import { isNewerRelease, openShiftMinor } from '../../core/contract/release.ts';
+import type { Prices } from '../../core/ec2/prices.ts';
 import { isAlwaysClosed } from '../../core/karpenter/budgets.ts';
 import { findLaunchSources } from '../../core/karpenter/launch-sources.ts';
 import { getCapabilities, DEFAULT_VERSION } from '../../core/karpenter/releases.ts';
@@ -20,6 +21,8 @@ const versionIn = ({ config }: NodeSetup): string => config?.karpenterVersion ??
 
 const reboots = (setup: NodeSetup): boolean =>
   parseGates(readVariables(setup).AWS_FEATURE_GATES).RebootForRepair === 'true';
+
+const getPolicy = ({ config }: NodeSetup): unknown => config?.policy;
 
 const needsNewPolicy: Check = ({ sides: { old, now } }) => {
   const listNeededRights = (setup: NodeSetup): unknown => {
@@ -39,6 +42,7 @@ const needsNewPolicy: Check = ({ sides: { old, now } }) => {
     !sameJson(listNeededRights(old), listNeededRights(now)) && `Karpenter ${versionIn(now)}`,
     !!queue && queue !== readVariables(old).INTERRUPTION_QUEUE && 'The interruption queue',
     reboots(now) && !reboots(old) && 'The feature gate RebootForRepair',
+    !sameJson(getPolicy(old), getPolicy(now)) && 'The setting policy',
     passesOtherRole && "The nodes' new role or instance profile",
   ];
   return reasons.flatMap((reason) =>
@@ -115,11 +119,11 @@ const CHECKS: Partial<Record<Notice['kind'], Check>> = {
   'name-taken': nameIsTaken,
 };
 
-export function findNotices(plan: ClusterPlan, live: LivePools = {}): Notice[] {
+export function findNotices(plan: ClusterPlan, prices: Prices, live: LivePools = {}): Notice[] {
   const { sides } = plan;
   if (!sides) return [];
   const notices = Object.entries(CHECKS).flatMap(([kind, check]) =>
     check({ ...plan, sides }, live).map((message) => ({ kind: kind as Notice['kind'], message })),
   );
-  return [...notices, ...findCostNotices(sides)];
+  return [...notices, ...findCostNotices(sides, prices)];
 }

@@ -49,6 +49,7 @@ export interface Notice {
     | 'instance-types'
     | 'accelerators'
     | 'limit-dropped'
+    | 'cost-rises'
     | 'rollout-settings'
     | 'will-wait'
     | 'begins-in-later-ring';

@@ -32,6 +32,7 @@ export interface JobOptions extends ScopeOptions, Omit<RemoteOptions, 'repo'> {
 export interface Job extends Target {
   readonly fleet: RenderedFleet;
   readonly rollout?: RolloutSettings;
+  readonly prices?: Fleet['prices'];
   readonly warnings: readonly Problem[];
   readonly remote: Remote;
   readonly branch: string;
@@ -70,6 +71,7 @@ export function jobFor(
     ...locateBranch(fleet.gitops, options),
     fleet: render(fleet),
     rollout: fleet.rollout,
+    prices: fleet.prices,
     warnings: fleet.warnings,
     allowRemove: parseSelector(allowRemove),
     consent: parseSelector(allowNodeRemoval),

@@ -1,8 +1,11 @@
 // One cluster on one screen: why pods are pending, why nodes are being replaced, and why a node will not go.
+import { valueAt } from '../../core/base/json.ts';
 import { count } from '../../core/base/text.ts';
-import type { Troubles } from '../../core/contract/census.ts';
+import { describeUsage, type Troubles } from '../../core/contract/census.ts';
 import { describeHold } from '../../core/contract/hold.ts';
 import type { ClusterStatus } from '../../delivery/observe/rows.ts';
+import { listWarnings, type PoolCounts } from '../../core/contract/status.ts';
+import { describeCost, describeEstimate, type Cost, type PricedStatus } from './cost.ts';
 import { describeReplacing, describeShares, formatAge } from './activity.ts';
 
 export interface Section {
@@ -18,10 +21,23 @@ function listTroubles({ count: amount = 0, examples = [] }: Partial<Troubles> = 
   return present([...examples.map(({ name, why }) => `${name}${what}: ${why}`), more > 0 && `and ${more} more`]);
 }
 
-function describeNodes({ census, pools = [] }: ClusterStatus, now: number): Section[] {
+function describePool(pool: PoolCounts, cost?: Cost): string {
+  const { name, nodes, vcpus = '?', cpuLimit, cpuShare, drifted, launching, retiringSince } = pool;
+  const usage = `${vcpus}${cpuLimit ? ` of ${cpuLimit}` : ''} vCPUs${cpuShare === undefined ? '' : ` (up to ${cpuShare} within the cluster's limit)`}`;
+  const parts = [
+    count(nodes, 'node'),
+    usage,
+    `${drifted} drifted`,
+    `${launching} launching`,
+    retiringSince && 'retiring',
+    cost && describeCost(cost),
+  ];
+  return `${name}: ${present(parts).join(', ')}`;
+}
+
+function describeNodes(row: PricedStatus, now: number): Section[] {
+  const { census, pools = [], monthlyCost, fixedNodes } = row;
   const { releases, instanceTypes, capacityTypes, oldestNode } = census ?? {};
-  const usage = ({ vcpus, cpuLimit }: (typeof pools)[number]): string =>
-    cpuLimit ? `${vcpus} of ${cpuLimit} vCPUs` : `${vcpus ?? '?'} vCPUs`;
   return [
     { title: 'Releases', lines: present([describeShares(releases)]) },
     { title: 'Instances', lines: present([describeShares(instanceTypes), describeShares(capacityTypes)]) },
@@ -29,30 +45,43 @@ function describeNodes({ census, pools = [] }: ClusterStatus, now: number): Sect
       title: 'Oldest node',
       lines: present([oldestNode && `${oldestNode.name}, ${formatAge(oldestNode.since, now)} old`]),
     },
+    { title: 'Limit', lines: present([describeUsage(row.limits)]) },
+    { title: 'Cost', lines: present([monthlyCost && !!row.nodes && describeEstimate(monthlyCost)]) },
     {
       title: 'Pools',
       lines: pools
         .slice(0, 10)
-        .map(
-          (pool) =>
-            `${pool.name}: ${count(pool.nodes, 'node')}, ${usage(pool)}, ${pool.drifted} drifted, ${pool.launching} launching${pool.retiringSince ? ', retiring' : ''}`,
-        ),
+        .map((pool) => describePool(pool, valueAt(monthlyCost?.pools, [pool.name]) as Cost | undefined)),
+    },
+    {
+      title: 'Fixed nodes',
+      lines: present([fixedNodes?.map(({ pool, nodes }) => `${pool}: ${count(nodes, 'node')}`).join('; ')]),
     },
   ];
 }
 
 function describeMovement(row: ClusterStatus, now: number): Section[] {
-  const { backlog: { pendingPods, blockedNodes, stuckNodes } = {}, replacement } = row;
+  const { backlog: { pendingPods, blockedNodes, stuckNodes, unreadyNodes } = {}, replacement, conditions = [] } = row;
   const orNone = (lines: readonly string[]): readonly string[] => (lines.length ? lines : ['none']);
+  // The guard knows of a blocked node long before Karpenter writes an Event about it.
+  const passedOver = conditions.find((each) => listWarnings(each).includes('ReplacementBlocked'))?.message;
   return [
     { title: 'Pending pods', lines: orNone(listTroubles(pendingPods, '')) },
+    { title: 'Unready nodes', lines: listTroubles(unreadyNodes, '') },
     {
       title: 'Replacement',
-      lines: orNone(present([describeReplacing(row, now), replacement?.state !== 'Finished' && replacement?.message])),
+      lines: orNone(
+        present([
+          describeReplacing(row, now),
+          replacement?.state !== 'Finished' && replacement?.message !== passedOver && replacement?.message,
+        ]),
+      ),
     },
     {
       title: 'Nodes that stay',
-      lines: orNone([...listTroubles(stuckNodes, ', draining'), ...listTroubles(blockedNodes, ', drifted')]),
+      lines: orNone(
+        present([...listTroubles(stuckNodes, ', draining'), ...listTroubles(blockedNodes, ', drifted'), passedOver]),
+      ),
     },
   ];
 }

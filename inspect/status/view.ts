@@ -3,6 +3,8 @@ import { describeError } from '../../core/base/errors.ts';
 import { byText } from '../../core/base/text.ts';
 import { ClusterNames } from '../../core/contract/cluster-names.ts';
 import { EVERY, type Selector } from '../../core/contract/selector.ts';
+import { Prices } from '../../core/ec2/prices.ts';
+import { withCost } from './cost.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
 import { againstFleet, type Rendered } from './against-fleet.ts';
 import { fleetStatus, notReady, type ClusterStatus } from '../../delivery/observe/rows.ts';
@@ -89,7 +91,10 @@ export class FleetView {
 
   #pick: Selector = EVERY;
 
-  constructor(parts: readonly Part[]) {
+  constructor(
+    parts: readonly Part[],
+    private readonly prices = new Prices(),
+  ) {
     this.#parts = parts.map((part) => new PartView(part));
   }
 
@@ -115,7 +120,7 @@ export class FleetView {
     const names = new ClusterNames(rows);
     return rows
       .filter(pick)
-      .map((row) => ({ ...row, id: names.of(row) }))
+      .map((row) => withCost({ ...row, id: names.of(row) }, this.prices))
       .sort((a, b) => byText(a.id, b.id));
   }
 }

@@ -12,6 +12,8 @@ export const ERROR_CHECKS = {
   duplicate: 'Two documents describe the same thing, or two clusters have what only one may have.',
   'missing-setting': 'A setting or an object that another one needs is missing.',
   'conflicting-settings': 'Two settings cannot both hold.',
+  'against-policy':
+    "The fleet's own pools and classes have to keep the policy, since the IAM role refuses what breaks it.",
   'image-version': 'The image runs another Karpenter than the one that the CRDs, rights and IAM policy are made for.',
   'patch-fails': 'The patch cannot be applied, or changes what only hcp-karpenter may set.',
   'patch-unused': 'A patch that matches no object is most often a typing error in its target.',
@@ -65,6 +67,7 @@ export const WARNING_CHECKS = {
   'no-instance-type': 'No instance type meets all requirements together, so the pool launches nothing.',
   'few-instance-types': 'With so few types a launch fails as soon as EC2 runs short of them.',
   'min-values': 'Karpenter launches nothing from a pool whose minValues cannot be met.',
+  'no-limit': 'One runaway workload can launch instances until the account has no quota left.',
   'limit-admits-no-node': 'Karpenter launches no node that would take the pool over a limit.',
   'no-room-for-pods': "The kubelet's reservations take all of the instance, so no pod fits on it.",
   'reserved-taint': 'Karpenter sets and removes this taint itself. One that is set by hand may never be removed.',

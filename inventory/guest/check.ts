@@ -4,6 +4,7 @@ import type { Manifest } from '../../core/base/manifest.ts';
 import { ANNOTATIONS } from '../../core/contract/names.ts';
 import { findSchema } from '../../core/karpenter/crds.ts';
 import { requirementsAt } from '../../core/karpenter/requirements.ts';
+import { classPolicyFaults, poolBoundFaults } from '../checks/bounds.ts';
 import { lostDefaults, type ClassInCluster } from '../checks/defaults.ts';
 import { errorAt, itemsAt, under, warningAt, type CheckContext, type Fault } from '../checks/fault.ts';
 import { instanceTypeFaults } from '../checks/instance-types.ts';
@@ -104,6 +105,7 @@ export class GuestChecker {
   #checkClassInCluster(subject: Subject, nodeClass: ClassInCluster): void {
     const { own, kubelet, inherits, hasMachineConfigs } = nodeClass;
     subject.report(lostDefaults(nodeClass, this.cluster));
+    subject.report(classPolicyFaults(this.cluster.settings.policy, nodeClass.rendered));
     for (const fault of nameForIdFaults(own, this.cluster)) subject.reportOnce(fault);
     // A standalone cluster's MachineConfigs are not in the fleet, so they may mount anything.
     if (this.cluster.platform.type !== 'hosted') return;
@@ -118,6 +120,7 @@ export class GuestChecker {
     const { spec = {} } = subject.patched.manifest;
     const name = valueAt(spec, CLASS_NAME);
     const nodeClass = classes.find(({ metadata }) => metadata.name === name);
+    if (!subject.failed) subject.report(poolBoundFaults(spec, this.cluster.settings));
     if (nodeClass && !subject.failed) this.#checkPoolWithClass(subject, nodeClass.spec ?? {});
     if (nodeClass || typeof name !== 'string') return;
     const names = classes.map(({ metadata }) => metadata.name).join(', ');

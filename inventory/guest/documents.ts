@@ -32,7 +32,14 @@ export const isLiveAnnotation = (key: string): boolean =>
     key,
   );
 
-const AGENT_ANNOTATIONS: string[] = [ANNOTATIONS.applied, ANNOTATIONS.created, ANNOTATIONS.rotation, ANNOTATIONS.probe];
+const AGENT_ANNOTATIONS: string[] = [
+  ANNOTATIONS.applied,
+  ANNOTATIONS.created,
+  ANNOTATIONS.rotation,
+  ANNOTATIONS.probe,
+  ANNOTATIONS.limit,
+  ANNOTATIONS.ownLimit,
+];
 
 function warnOfUnreadAnnotations({ origin, kind }: Document, annotations: StringMap): void {
   const known: string[] = [

@@ -3,6 +3,7 @@ import { partition } from 'es-toolkit';
 import type { JsonObject } from '../../core/base/json.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
 import { byText } from '../../core/base/text.ts';
+import { ANNOTATIONS } from '../../core/contract/names.ts';
 import { DEFAULT_CLASS } from '../../core/contract/node-class.ts';
 import { toSelectable, type BootSettings, type Cluster } from '../cluster.ts';
 import { withClusterName } from '../fields.ts';
@@ -22,6 +23,7 @@ export interface GuestDocuments {
   readonly classes: GuestDocument[];
   readonly pools: GuestDocument[];
   readonly gated: GuestDocument[];
+  readonly policies: GuestDocument[];
   readonly configMaps: BootConfigMap[];
 }
 
@@ -73,6 +75,7 @@ class GuestResolver {
       nodeClasses,
       nodePools,
       gatedObjects,
+      ownPolicies: this.#resolvePolicies(),
       bootProfiles: otherProfiles(classes, cluster),
       bootConfigs: pickBootConfigs(
         documents.configMaps,
@@ -81,6 +84,15 @@ class GuestResolver {
       ),
       patchedEarly: Object.fromEntries(titlesByPatch(this.#steps)),
     };
+  }
+
+  #resolvePolicies(): Manifest[] {
+    const picked = this.#picked(this.documents.policies);
+    const message = `Cluster ${this.cluster.id} has admissionPolicies: false. Pick other clusters with the annotation ${ANNOTATIONS.clusters}.`;
+    if (this.cluster.settings.admissionPolicies === false)
+      for (const { origin, content } of picked)
+        origin.errorOnce('conflicting-settings', ['kind'], content.manifest.kind, message);
+    return picked.map(({ content }) => withClusterName(content.manifest, this.cluster.infraID));
   }
 
   #picked(documents: readonly GuestDocument[]): GuestDocument[] {

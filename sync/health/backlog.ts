@@ -12,9 +12,11 @@ import { reasonNotToAssess, type Context } from '../context.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
 import type { ClaimedNode } from '../replacement/guard.ts';
 import { good, joinWarnings, warning, type Verdict } from '../verdict.ts';
-import { explainDrift, takeCensus } from './census.ts';
+import { countFixedNodes, explainDrift, takeCensus } from './census.ts';
+import { findUnreadyNodes } from './unready-nodes.ts';
 
 const MAX_EXAMPLES = 5;
+const MAX_LIMITED_POOLS = 20;
 /** Events are listed, not watched, and only this many: a tenant can make any number. */
 const MAX_EVENTS = 500;
 /** Karpenter repeats an Event every few minutes for as long as it holds. */
@@ -48,7 +50,7 @@ export function namesBlocker(message: string, isKeptByTenant: boolean): boolean 
 }
 
 export function judgeBacklog(
-  { pendingPods, blockedNodes, stuckNodes }: Backlog,
+  { pendingPods, blockedNodes, stuckNodes, unreadyNodes, spentBudgets }: Backlog,
   drift: Drift | undefined,
   now: number,
 ): Verdict {
@@ -57,7 +59,11 @@ export function judgeBacklog(
       ? [warning(reason, `${words(troubles.count)} ${troubles.examples[0]?.name}: ${troubles.examples[0]?.why}.`)]
       : [];
   const isOld = drift && now - Date.parse(drift.since) > OLD_DRIFT_MS;
+  const spent = spentBudgets
+    ? ` They use up the disruption budget of ${spentBudgets.join(', ')}, so no drifted node is replaced there.`
+    : '';
   const warnings = [
+    ...warn('NodesNotReady', unreadyNodes, (n) => `Not Ready, or never initialized: ${count(n, 'node')}.${spent}`),
     ...warn('PodsUnplaced', pendingPods, (n) => `Karpenter cannot place ${count(n, 'pod')}.`),
     ...warn('NodesStuck', stuckNodes, (n) => `Draining for too long: ${count(n, 'node')}.`),
     ...warn('NodesBlocked', blockedNodes, (n) => `Drifted and blocked: ${count(n, 'node')}.`),
@@ -86,7 +92,7 @@ export class BacklogReconciler implements Reconciler {
     if (skip) return { verdict: skip };
     const nodes = guard.claimedNodes();
     const drift = this.#explainDrift(nodes.filter(({ claim }) => claim.drifted));
-    findings.note({ census: takeCensus(nodes), drift });
+    findings.note({ census: takeCensus(nodes), fixedNodes: countFixedNodes(this.context.guest.nodes.all()), drift });
     if (this.#polls.isDue()) {
       this.#polls.markDone();
       // This condition only informs, so a request that fails must not take the cluster's readiness.
@@ -131,7 +137,8 @@ export class BacklogReconciler implements Reconciler {
         why: (await findNodeBlocker(this.context, name)) ?? "no budget or pod blocks it, so see Karpenter's log",
       });
     return {
-      pendingPods: await this.#findPendingPods(),
+      ...(await this.#findPendingPods()),
+      ...(await findUnreadyNodes(this.context, nodes, STUCK_AFTER_CHECKS * checkIntervalMs)),
       blockedNodes: await this.#findBlockedNodes(nodes),
       stuckNodes: toTroubles(stuck.length, examples),
     };
@@ -159,9 +166,9 @@ export class BacklogReconciler implements Reconciler {
   }
 
   /** An Event outlasts the wait that it reports, so only the pods count that still have no node. */
-  async #findPendingPods(): Promise<Troubles | undefined> {
+  async #findPendingPods(): Promise<Pick<Backlog, 'pendingPods' | 'limited'>> {
     const events = await this.#readEvents('involvedObject.kind=Pod,reason=FailedScheduling,source=karpenter');
-    if (!events.length) return undefined;
+    if (!events.length) return {};
     const waiting = new Set<string>();
     for await (const { items } of this.context.guest.informers.client.pages<KubeObject>(PODS, {
       fieldSelector: 'spec.nodeName=',
@@ -172,7 +179,16 @@ export class BacklogReconciler implements Reconciler {
     const pods = events
       .map(({ namespace, name, why }) => ({ name: `${namespace}/${name}`, why }))
       .filter(({ name }) => waiting.has(name));
-    return toTroubles(pods.length, pods);
+    const limited = pods.filter(({ why }) => /exceed.* limits?/i.test(why));
+    const words = new Set(limited.flatMap(({ why }) => why.split(/[^\w.-]+/)));
+    const pools = this.context.guest.pools
+      .all()
+      .map(({ metadata }) => metadata.name)
+      .filter((name) => words.has(name));
+    return {
+      pendingPods: toTroubles(pods.length, pods),
+      limited: limited.length ? { pods: limited.length, pools: pools.sort().slice(0, MAX_LIMITED_POOLS) } : undefined,
+    };
   }
 
   /** Karpenter also reports the nodes that it merely cannot consolidate. Those do not count. */

@@ -4,9 +4,13 @@ import { groupBy } from '../../core/base/collections.ts';
 import { byText } from '../../core/base/text.ts';
 import { UNKNOWN_RELEASE, type Census, type Drift, type Share } from '../../core/contract/census.ts';
 import type { ReplacementProgress } from '../../core/contract/replacement.ts';
+import type { AgentStatus } from '../../core/contract/status.ts';
+import type { GuestNode } from '../../clients/guest/nodes.ts';
 import type { ClaimedNode } from '../replacement/guard.ts';
 
 const MAX_SHARES = 12;
+const MAX_FIXED_POOLS = 50;
+const MAX_INSTANCE_KINDS = 200;
 
 function countBy(nodes: readonly ClaimedNode[], getName: (each: ClaimedNode) => string | undefined): Share[] {
   const toShare = (name: string, own: readonly ClaimedNode[]): Share => ({
@@ -24,6 +28,28 @@ function countBy(nodes: readonly ClaimedNode[], getName: (each: ClaimedNode) => 
   ];
 }
 
+function countInstances(nodes: readonly ClaimedNode[]): Census['instances'] {
+  const kinds = nodes.map(({ claim: { pool = '', instanceType = '', capacityType = '' } }) => ({
+    pool,
+    instanceType,
+    capacityType,
+  }));
+  return [...groupBy(kinds, (each) => JSON.stringify(each))]
+    .sort(([a, first], [b, second]) => second.length - first.length || byText(a, b))
+    .slice(0, MAX_INSTANCE_KINDS)
+    .map(([, same]) => ({ ...same[0], nodes: same.length }));
+}
+
+export function countFixedNodes(nodes: readonly GuestNode[]): AgentStatus['fixedNodes'] {
+  const pools = [
+    ...groupBy(
+      nodes.flatMap(({ fixedPool }) => fixedPool ?? []),
+      String,
+    ),
+  ].sort(([a], [b]) => byText(a, b));
+  return pools.length ? pools.slice(0, MAX_FIXED_POOLS).map(([pool, own]) => ({ pool, nodes: own.length })) : undefined;
+}
+
 export function takeCensus(nodes: readonly ClaimedNode[]): Census {
   const oldest = nodes.reduce<ClaimedNode | undefined>(
     (best, each) => (best && best.claim.since <= each.claim.since ? best : each),
@@ -33,6 +59,7 @@ export function takeCensus(nodes: readonly ClaimedNode[]): Census {
     releases: countBy(nodes, ({ node }) => node.release),
     instanceTypes: countBy(nodes, ({ claim }) => claim.instanceType),
     capacityTypes: countBy(nodes, ({ claim }) => claim.capacityType),
+    instances: countInstances(nodes),
     oldestNode: oldest && { name: oldest.node.metadata.name, since: isoTime(oldest.claim.since) },
   };
 }

@@ -12,6 +12,9 @@ import { isTenantsPool } from '../../clients/guest/ownership.ts';
 /** The status lists at most this many pools, the fleet's first, so that a tenant cannot make it too large. */
 const MAX_LISTED_POOLS = 100;
 
+const parseShare = (amount: unknown): number | undefined =>
+  amount === undefined ? undefined : parseQuantity(amount) || 0;
+
 function countPool(pool: Pool, claims: readonly Claim[], retireSeconds?: number): PoolCounts {
   const since = isTenantsPool(pool) ? undefined : retiringSince(pool);
   const hasDeadline = since !== undefined && retireSeconds !== undefined;
@@ -28,6 +31,10 @@ function countPool(pool: Pool, claims: readonly Claim[], retireSeconds?: number)
       ? undefined
       : Object.fromEntries([...byArchitecture].map(([name, own]) => [name, own.length])),
     cpuLimit: parseQuantity(valueAt(pool.spec, ['limits', 'cpu'])) || undefined,
+    cpuShare:
+      pool.share?.inForce.cpu === valueAt(pool.spec, ['limits', 'cpu'])
+        ? undefined
+        : parseShare(pool.share?.inForce.cpu),
     retiringSince: since === undefined ? undefined : isoTime(since),
     retiringUntil: hasDeadline ? isoTime(since + retireSeconds * SECOND_MS) : undefined,
   };

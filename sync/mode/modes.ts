@@ -69,7 +69,11 @@ export const WRITES = {
     what: 'Delete a pod that a failed change broke, or a claim of it that never initialized',
     modes: ['active'],
   },
-  liftHolds: { what: 'Take its holds off all nodes', modes: ['standing-down', 'detached'] },
+  limitPools: { what: "Set each pool's share of the cluster's limit", modes: ['active', 'held', 'paused'] },
+  liftHolds: {
+    what: "Take its holds off all nodes, and put the pools' own limits back",
+    modes: ['standing-down', 'detached'],
+  },
   subnets: { what: 'Publish subnets', modes: ['active'] },
   addFinalizer: { what: 'Add the finalizer', modes: ['active'] },
   startKarpenter: { what: 'Start a Karpenter that the agent stopped', modes: ['active', 'draining', 'deleting'] },

@@ -37,7 +37,9 @@ function describePool(pool: Pool, claims: readonly Claim[], now: number): PoolFa
     isRetiring: retiringSince(pool) !== undefined,
     budget: Math.max(allowedDisruptions(pool.spec, claims.length, now) - leaving, 0),
     isStatic: replicas !== undefined,
-    isFull: retiringSince(pool) === undefined && (replicas !== undefined || Object.entries(limits).some(lacksRoom)),
+    isFull:
+      retiringSince(pool) === undefined &&
+      (replicas !== undefined || Object.entries(pool.share?.inForce ?? limits).some(lacksRoom)),
     lacksSpare: Number(replicas) >= parseQuantity(limits.nodes),
     taints: taints.filter(({ effect }) => effect !== 'PreferNoSchedule').map(({ key }) => key),
   };

@@ -19,6 +19,8 @@ const FACTS = [
   'replacement',
   'release',
   'hold',
+  'limits',
+  'fixedNodes',
   'census',
   'drift',
   'backlog',

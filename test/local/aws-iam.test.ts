@@ -27,14 +27,15 @@ const OPERATORS = {
   StringEqualsIfExists: (wanted, value) => value === undefined || wanted.includes(value),
   StringNotEquals: (wanted, value) => !wanted.includes(value),
   StringLike: (wanted, value) => value !== undefined && wanted.some((pattern) => like(pattern, value)),
+  StringNotLike: (wanted, value) => !wanted.some((pattern) => like(pattern, value ?? '')),
   Bool: (wanted, value) => wanted.includes(value),
   'ForAnyValue:StringEquals': (wanted, values = []) => values.some((value) => wanted.includes(value)),
   'ForAllValues:StringEquals': (wanted, values = []) => values.every((value) => wanted.includes(value)),
 };
 
 /** IAM's verdict, for the operators that the policy uses. moto enforces none of this. */
-const allows = ({ Statement }, action, resource, context = {}) =>
-  Statement.some(
+function allows({ Statement }, action, resource, context = {}) {
+  const applying = Statement.filter(
     ({ Action, Resource, Condition = {} }) =>
       Action.includes(action) &&
       Resource.some((pattern) => like(pattern, resource)) &&
@@ -42,6 +43,26 @@ const allows = ({ Statement }, action, resource, context = {}) =>
         Object.entries(pairs).every(([key, wanted]) => OPERATORS[operator]([wanted].flat(), context[key])),
       ),
   );
+  return applying.length > 0 && applying.every(({ Effect }) => Effect === 'Allow');
+}
+
+test("the policy for tenants is in the role too, which can still validate a class", async () => {
+  const policy = await iam('policy', [fleet({ policy: { instanceTypes: ['m7*'], capacityTypes: ['on-demand'] } }), hostedCluster('a')]);
+  const tags = { 'aws:RequestTag/kubernetes.io/cluster/a-x1': 'owned', 'aws:RequestTag/karpenter.sh/nodepool': 'general', 'ec2:InstanceType': 'm7i.large' };
+  const cases = [
+    [true, 'instance', { 'ec2:MetadataHttpTokens': 'required' }],
+    [true, 'instance', { 'ec2:InstanceType': 'm5.large' }],
+    [true, 'volume', { 'ec2:Encrypted': 'true' }],
+    [true, 'network-interface', { 'ec2:AssociatePublicIpAddress': 'false' }],
+    [false, 'instance', { 'ec2:MetadataHttpTokens': 'optional' }],
+    [false, 'instance', { 'ec2:InstanceType': 'p5.48xlarge' }],
+    [false, 'instance', { 'ec2:InstanceMarketType': 'spot' }],
+    [false, 'volume', { 'ec2:Encrypted': 'false' }],
+    [false, 'network-interface', { 'ec2:AssociatePublicIpAddress': 'true' }],
+  ];
+  for (const [verdict, type, context] of cases)
+    assert.is(allows(policy, 'ec2:RunInstances', `arn:aws:ec2:us-east-1:${ACCOUNT}:${type}/x`, { ...tags, ...context }), verdict, JSON.stringify(context));
+});
 
 test("the role can act on its own cluster's instances, roles and queue, and on no other's", async () => {
   const policy = await iam('policy', [

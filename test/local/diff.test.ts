@@ -1,6 +1,6 @@
 import * as assert from 'uvu/assert';
 import { once } from '../../core/base/once.ts';
-import { cli, cliJson, fleet, hostedCluster, nodeClass } from '../support/fleet.ts';
+import { cli, cliJson, fleet, hostedCluster, nodeClass, nodePool } from '../support/fleet.ts';
 import { Repo } from '../support/git.ts';
 import { suite } from '../support/suite.ts';
 
@@ -65,6 +65,17 @@ test('says first whose nodes are replaced, shows a like change once, and colours
     [plain, coloured].map(({ stdout }) => stdout.includes('\u001b[32m+')),
     [false, true],
   );
+});
+
+test('says when a change raises the most that a pool can cost, and not when it lowers that', async () => {
+  const requirements = [{ key: 'node.kubernetes.io/instance-type', operator: 'In', values: ['m5.large'] }];
+  const limited = (cpu) => documents({ pool: nodePool('general', { spec: { limits: { cpu }, template: { spec: { requirements } } } }) });
+  const repo = await Repo.local();
+  await repo.publish(limited('100'));
+  const [raised, lowered] = await Promise.all(['20000', '50'].map((cpu) => cli(repo.args('diff', limited(cpu)))));
+  // Fifty nodes at $0.096 for 730 hours.
+  assert.match(raised.stdout, /general: at most \$3,500 → \$701,000 a month.*estimate/);
+  assert.not.match(lowered.stdout, 'at most');
 });
 
 test.run();

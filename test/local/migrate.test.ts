@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import * as assert from 'uvu/assert';
 import { scratch } from '../rig/process.ts';
-import { cli, cliJson, fleet, fleetDir, hostedCluster, readTree, writeFiles } from '../support/fleet.ts';
+import { cli, cliJson, fleet, fleetDir, hostedCluster, nodeClass, readTree, writeFiles } from '../support/fleet.ts';
 import { Repo } from '../support/git.ts';
 import { releasedPath, RELEASES } from '../support/released.ts';
 import { suite } from '../support/suite.ts';
@@ -113,6 +113,18 @@ test('synth does not let a default move a cluster that the output directory has'
   const { code, error } = await cliJson(['synth', releasedPath('fleet'), '--out', out]);
   assert.equal([code, readTree(out)], [2, readTree(releasedPath('rendered'))]);
   assert.match(error, 'nodes: { edition: 1 }');
+});
+
+test("a class that breaks a default of the policy is an error, until migrate writes the setting that keeps it", async () => {
+  const dir = fleetDir(fleet(), hostedCluster('a'), nodeClass('public', { spec: { associatePublicIPAddress: true } }));
+  assert.match((await cli(['validate', dir])).stderr, /associatePublicIPAddress to false.*against-policy/s);
+  const { stdout, stderr } = await cli(['migrate', dir]);
+  assert.match(stdout + stderr, 'allowPublicIP');
+  const migrated = readTree(dir);
+  assert.match(migrated['fleet.yaml'], /allowPublicIP"?: true/);
+  assert.not.match(migrated['fleet.yaml'], 'requireEncryption');
+  await cli(['migrate', dir]);
+  assert.equal([(await cli(['validate', dir])).code, readTree(dir)], [0, migrated]);
 });
 
 test.run();

@@ -95,7 +95,7 @@ test('survives a cut before the push and a cut after it, with one commit', async
   const { repo, proxied, proxy } = await open();
   let pushes = 0;
   proxy.intercept = async (request, response) => {
-    if (!isPush(request)) return false;
+    if (!isPush(request) || !String(request.body).includes(' refs/heads/')) return false;
     if (++pushes === 2)
       await new Promise((resolve) => request.forward().then((answer) => answer.resume().on('end', resolve)));
     return !!response.destroy();

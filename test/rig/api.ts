@@ -121,7 +121,6 @@ export class Api {
   /** Gives every object as it is, and then every event. Resolves to a function that ends the watch. Without `onEnd`, a failure is fatal. */
   async watch(object, onEvent, onEnd) {
     const { items, metadata } = await this.call('GET', pathOf(object));
-    for (const item of items) onEvent('ADDED', { ...item, apiVersion: object.apiVersion, kind: object.kind });
     const response = await this.#open(
       'GET',
       `${pathOf(object)}?watch=true&resourceVersion=${metadata.resourceVersion}`,
@@ -129,6 +128,12 @@ export class Api {
       'application/json',
       false,
     );
+    // For a moment after its CRD has changed, a kind can be listed but not watched.
+    if (response.statusCode === 404) {
+      response.resume();
+      return this.watch(object, onEvent, onEnd);
+    }
+    for (const item of items) onEvent('ADDED', { ...item, apiVersion: object.apiVersion, kind: object.kind });
     if (onEnd) response.on('close', onEnd);
     createInterface({ input: response })
       .on('error', () => {})

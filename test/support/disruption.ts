@@ -6,7 +6,7 @@ import { until } from '../rig/process.ts';
 import { karpenterTags, launchInstance } from './aws.ts';
 import { defer } from './cleanup.ts';
 import { condition } from './controller.ts';
-import { driftBudget } from './karpenter-rules.ts';
+import { driftBudget, roomIn } from './karpenter-rules.ts';
 import { Workloads } from './workloads.ts';
 
 const POOL = 'karpenter.sh/nodepool';
@@ -71,10 +71,14 @@ export class Disruption {
   }
 
   async #pass() {
-    const pools = await this.guest.list(ref('NodePool'));
-    const open = pools.filter(({ spec }) => spec.limits?.cpu !== '0');
-    if ((await this.workloads.step(await this.nodes())) && open[0]) return this.launch(open[0]);
-    for (const pool of pools) await this.#disruptOne(pool, open.includes(pool) ? pool : open[0]);
+    const [pools, claims] = await Promise.all([this.guest.list(ref('NodePool')), this.guest.list(ref('NodeClaim'))]);
+    const open = pools.find((pool) => roomIn(pool, claims));
+    if ((await this.workloads.step(await this.nodes())) && open) return this.launch(open);
+    for (const pool of pools) {
+      const going = claims.find(({ metadata }) => metadata.labels?.[POOL] === pool.metadata.name && !metadata.deletionTimestamp);
+      const fits = roomIn(pool, claims.filter((claim) => claim !== going));
+      await this.#disruptOne(pool, fits ? pool : open);
+    }
   }
 
   /** As Karpenter does when a successor has not initialized in ten minutes. */

@@ -31,7 +31,7 @@ export function merged(under, over = {}) {
 }
 
 /** The pools of most tests leave their capacity type open, which is beside their point. */
-const USUAL = { images: { agent: 'registry.example.com/agent:1' }, allow: ['spot-without-queue'] };
+const USUAL = { images: { agent: 'registry.example.com/agent:1' }, allow: ['spot-without-queue', 'no-limit'] };
 
 export const fleet = (defaults = {}, spec = {}) => ({
   apiVersion: 'hcp-karpenter.dev/v1alpha1',

@@ -60,3 +60,14 @@ export function driftBudget(pool, nodes) {
     .map(({ nodes: limit }) => (limit.endsWith('%') ? Math.ceil((nodes * parseInt(limit)) / 100) : Number(limit)));
   return Math.min(nodes, ...limits);
 }
+
+export const NODE_CPUS = 2;
+
+/**
+ * How many more nodes a pool's `limits.cpu` lets it launch. Claims that are leaving do not count, and those without an
+ * instance do. For a replacement, the node that would go is left out of `claims`.
+ */
+export function roomIn({ metadata, spec }, claims) {
+  const own = claims.filter((claim) => claim.metadata.labels?.['karpenter.sh/nodepool'] === metadata.name && !claim.metadata.deletionTimestamp);
+  return Math.max(Math.floor(Number(spec.limits?.cpu ?? Infinity) / NODE_CPUS) - own.length, 0);
+}

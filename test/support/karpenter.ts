@@ -6,7 +6,7 @@ import { ec2 } from './aws.ts';
 import { defer } from './cleanup.ts';
 import { condition } from './controller.ts';
 import { classRef } from './fleet.ts';
-import { classHash, meetsRequirements, poolHash } from './karpenter-rules.ts';
+import { classHash, meetsRequirements, NODE_CPUS, poolHash, roomIn } from './karpenter-rules.ts';
 
 export const HASH = 'karpenter.k8s.aws/ec2nodeclass-hash';
 export const VERSION = `${HASH}-version`;
@@ -183,7 +183,7 @@ export class Karpenter {
       return this.api.setStatus(claim, {
         providerID,
         imageID: nodeClass.spec.amiSelectorTerms[0].id,
-        capacity: { cpu: '2' },
+        capacity: { cpu: String(NODE_CPUS) },
         conditions: [condition('Launched')],
       });
     };
@@ -196,6 +196,14 @@ export class Karpenter {
   async launchMany(count) {
     await Promise.all(Array.from({ length: count }, () => this.launch()));
     await this.settled();
+  }
+
+  /** One batch for more pods than fit: every pool launches at once all that its limits allow. Gives how many were admitted. */
+  async burst(most = 40) {
+    const [pools, claims] = await Promise.all([this.guest.list(ref('NodePool')), this.guest.list(ref('NodeClaim'))]);
+    const names = pools.flatMap((pool) => Array(Math.min(roomIn(pool, claims), most)).fill(pool.metadata.name));
+    const launched = await Promise.all(names.map((name) => this.launch(undefined, name).catch(ignoring(403))));
+    return launched.filter(Boolean).length;
   }
 
   #deliver(type, object) {

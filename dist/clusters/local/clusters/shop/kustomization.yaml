@@ -22,7 +22,7 @@ configMapGenerator:
         velero.io/exclude-from-backup: "true"
       annotations:
         kustomize.toolkit.fluxcd.io/substitute: disabled
-        hcp-karpenter.dev/files: crds.yaml=b7960e268b22a33e6c4b,access.yaml=670bd1170ba7c74642e2,node-classes.yaml=194fa09615ea416445c7,node-pools.yaml=be5f5c29c63ac1e0be3a
+        hcp-karpenter.dev/files: crds.yaml=b7960e268b22a33e6c4b,access.yaml=b92dbb57b5fdd2cd75fe,node-classes.yaml=194fa09615ea416445c7,node-pools.yaml=be5f5c29c63ac1e0be3a
 transformers:
   - |
     apiVersion: builtin
@@ -30,7 +30,7 @@ transformers:
     metadata:
       name: revision
     annotations:
-      hcp-karpenter.dev/revision: r-261eb6439642705addaa
+      hcp-karpenter.dev/revision: r-0dafa9ca6de3128fa1a8
     fieldSpecs:
       - path: metadata/annotations
         create: true

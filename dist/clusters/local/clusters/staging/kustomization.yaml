@@ -22,7 +22,7 @@ configMapGenerator:
         velero.io/exclude-from-backup: "true"
       annotations:
         kustomize.toolkit.fluxcd.io/substitute: disabled
-        hcp-karpenter.dev/files: crds.yaml=b7960e268b22a33e6c4b,access.yaml=670bd1170ba7c74642e2,node-classes.yaml=826ecdb6c36931f30cfb,node-pools.yaml=ef5b546a0dd90afd90b4
+        hcp-karpenter.dev/files: crds.yaml=b7960e268b22a33e6c4b,access.yaml=b92dbb57b5fdd2cd75fe,node-classes.yaml=826ecdb6c36931f30cfb,node-pools.yaml=ef5b546a0dd90afd90b4
 transformers:
   - |
     apiVersion: builtin
@@ -30,7 +30,7 @@ transformers:
     metadata:
       name: revision
     annotations:
-      hcp-karpenter.dev/revision: r-4316c4c0b854e06dbf7d
+      hcp-karpenter.dev/revision: r-c7c2d744711c781b962c
     fieldSpecs:
       - path: metadata/annotations
         create: true

@@ -155,6 +155,24 @@ spec:
           for: 30m
           labels:
             severity: info
+        - alert: HcpKarpenterClusterAtLimit
+          annotations:
+            description: See the section HcpKarpenterClusterAtLimit in hcp-karpenter's docs/troubleshooting.md.
+            runbook_url: docs/troubleshooting.md#hcpkarpenterclusteratlimit
+            summary: The cluster in {{ $labels.namespace }} is at its limit, and launches no more nodes.
+          expr: max by (namespace) (hcp_karpenter_condition_warning{reason="ClusterLimitReached"}) == 1
+          for: 5m
+          labels:
+            severity: warning
+        - alert: HcpKarpenterNodesNotReady
+          annotations:
+            description: See the section HcpKarpenterNodesNotReady in hcp-karpenter's docs/troubleshooting.md.
+            runbook_url: docs/troubleshooting.md#hcpkarpenternodesnotready
+            summary: Karpenter nodes of {{ $labels.namespace }} are not Ready, or have never initialized.
+          expr: max by (namespace) (hcp_karpenter_condition_warning{reason="NodesNotReady"}) == 1
+          for: 15m
+          labels:
+            severity: warning
         - alert: HcpKarpenterNoCapacity
           annotations:
             description: See the section HcpKarpenterNoCapacity in hcp-karpenter's docs/troubleshooting.md.

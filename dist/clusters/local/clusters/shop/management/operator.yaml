@@ -11,6 +11,7 @@ data:
   config.json: |
     {
       "cluster": "clusters/shop",
+      "controlPlaneRelease": "4.21.2",
       "format": 5,
       "infraID": "shop-b4t7n",
       "karpenterVersion": "1.14.1",
@@ -28,6 +29,11 @@ data:
           }
         ],
         "type": "hosted"
+      },
+      "policy": {
+        "allowPublicIP": false,
+        "requireEncryption": true,
+        "requireIMDSv2": true
       },
       "region": "us-east-1",
       "release": "4.21.2",

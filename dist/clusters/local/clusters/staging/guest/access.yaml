@@ -201,6 +201,61 @@ kind: ValidatingAdmissionPolicy
 metadata:
   labels:
     app.kubernetes.io/managed-by: hcp-karpenter
+  name: hcp-karpenter-tenant-ec2nodeclasses
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - expression: has(object.spec) && (oldObject == null || !has(oldObject.spec) || object.spec != oldObject.spec)
+      name: spec-is-new
+    - expression: "!(request.userInfo.username in [\"hcp-karpenter:agent\",\"system:serviceaccount:kube-system:karpenter\",\"system:hosted-cluster-config\"]) && !('system:masters' in request.userInfo.groups && has(request.options.fieldManager) && request.options.fieldManager.startsWith('hcp-karpenter'))"
+      name: not-the-platform
+  matchConstraints:
+    resourceRules:
+      - apiGroups:
+          - karpenter.k8s.aws
+        apiVersions:
+          - "*"
+        operations:
+          - CREATE
+        resources:
+          - ec2nodeclasses
+        scope: "*"
+      - apiGroups:
+          - karpenter.k8s.aws
+        apiVersions:
+          - "*"
+        operations:
+          - UPDATE
+        resources:
+          - ec2nodeclasses
+        scope: "*"
+  validations:
+    - expression: object.spec.?metadataOptions.?httpTokens.orValue('required') == 'required'
+      message: "By the platform's policy: Nodes have to require IMDSv2. Set spec.metadataOptions.httpTokens to required."
+      reason: Forbidden
+    - expression: size(object.spec.?blockDeviceMappings.orValue([])) > 0 && object.spec.blockDeviceMappings.all(d, d.?ebs.?encrypted.orValue(false))
+      message: "By the platform's policy: Volumes have to be encrypted. List the root volume, /dev/xvda, in spec.blockDeviceMappings, and give every volume ebs.encrypted: true."
+      reason: Forbidden
+    - expression: "!object.spec.?associatePublicIPAddress.orValue(false)"
+      message: "By the platform's policy: Nodes may have no public address. Set spec.associatePublicIPAddress to false."
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: hcp-karpenter
+  name: hcp-karpenter-tenant-ec2nodeclasses
+spec:
+  policyName: hcp-karpenter-tenant-ec2nodeclasses
+  validationActions:
+    - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/managed-by: hcp-karpenter
   name: hcp-karpenter-boot-data
 spec:
   failurePolicy: Fail

@@ -11,6 +11,7 @@ data:
   config.json: |
     {
       "cluster": "clusters/staging",
+      "controlPlaneRelease": "4.21.2",
       "format": 5,
       "infraID": "staging-h8w2c",
       "karpenterVersion": "1.14.1",
@@ -32,6 +33,11 @@ data:
           }
         ],
         "type": "hosted"
+      },
+      "policy": {
+        "allowPublicIP": false,
+        "requireEncryption": true,
+        "requireIMDSv2": true
       },
       "region": "eu-central-1",
       "release": "4.21.2",
