@@ -8,6 +8,7 @@ import {
   type LaunchSource,
   type SourceType,
 } from '../core/karpenter/launch-sources.ts';
+import { findClassBreaches } from '../core/karpenter/tenant-policy.ts';
 import { toSelectable, type Cluster } from '../inventory/cluster.ts';
 import { namesOfFleet, openFleet, pickClusters, type Picks } from './fleet.ts';
 import { note, printJson } from './output.ts';
@@ -115,6 +116,11 @@ function describeRole(cluster: Cluster, name: string, options: Options): Role {
   const { roleARN, issuerURL, region, infraID, podNamespace, platform } = cluster;
   const { version, featureGates, interruptionQueue: queue } = cluster.settings.karpenter;
   const [, partition = '', , , account = ''] = roleARN.split(':');
+  const plain = cluster.nodeClasses.find(({ spec }) => findClassBreaches(cluster.settings.policy, spec).length);
+  if (plain)
+    throw new Failure(
+      `The role would refuse every launch of the class ${plain.metadata.name} of ${name}, which has a volume that is not encrypted. Run migrate, which sets policy.requireEncryption: false.`,
+    );
   const subjects =
     platform.type === 'hosted'
       ? [accountUser(GUEST_ACCOUNT.namespace, GUEST_ACCOUNT.name)]

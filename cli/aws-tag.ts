@@ -34,9 +34,9 @@ async function tagClusters(
   return steps;
 }
 
-function summarizeReadiness(changes: number, applied: boolean): string {
+function summarizeReadiness(changes: number, applied: boolean, directory: string): string {
   if (!changes) return 'Nothing to change.';
-  if (applied) return `Tagged ${count(changes, 'resource')}.`;
+  if (applied) return `Tagged ${count(changes, 'resource')}. Next: hcp-karpenter publish ${directory}`;
   return `${count(changes, 'resource')} to tag. Run this again with --apply.`;
 }
 
@@ -52,7 +52,7 @@ export async function run(directory: string, options: Options): Promise<number> 
   else {
     const rows = steps.map(({ cluster, resource, action, detail }) => [cluster, resource, action, detail]);
     print(table([['CLUSTER', 'RESOURCE', 'ACTION', 'DETAIL'], ...rows]));
-    print(summarizeReadiness(changes, applied));
+    print(summarizeReadiness(changes, applied, directory));
   }
   const workRemains = steps.some(({ action }) => action === 'missing') || (changes > 0 && !applied);
   return workRemains ? 1 : 0;

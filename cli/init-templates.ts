@@ -72,10 +72,9 @@ spec:
     # The most that each cluster may launch, in all its pools together. The tenant's count too.
     limits: { cpu: 1000 }
   # How \`rollout\` takes a change through the fleet. Label a HostedCluster to put it into a ring. The others come last.
-  rollout:
-    rings:
-      - { name: canary, match: { labels: { ring: canary } }, soakSeconds: 10m }
-      # - { name: early, match: { labels: { ring: early } }, soakSeconds: 10m }
+  # rollout:
+  #   rings:
+  #     - { name: canary, match: { labels: { ring: canary } }, soakSeconds: 10m }
 
   # Overrides apply in order, to the clusters that they match by name or by labels.
   overrides: []

@@ -5,11 +5,14 @@ import { parseImage } from '../core/contract/image.ts';
 import { VERSION } from '../core/contract/names.ts';
 import { VERSION_VARIABLE } from '../inventory/fields.ts';
 import { fleetSchema } from '../inventory/settings.ts';
+import type { ContextOptions } from '../delivery/observe/management-clusters.ts';
+import { findCluster, importCluster } from './init-cluster.ts';
 import { EXAMPLE_POOL_FILE, fleetFile, GITIGNORE, schemaFiles } from './init-templates.ts';
 import { workflowsFor } from './init-workflows.ts';
 import { note, print, printJson } from './output.ts';
 
-interface Options {
+interface Options extends ContextOptions {
+  readonly cluster?: string;
   readonly ci: string;
   readonly repo?: string;
   readonly image?: string;
@@ -29,9 +32,7 @@ function followingVersion(image: string): string {
   return tag === VERSION && !digest ? `${repository}:${VERSION_VARIABLE}` : image;
 }
 
-export function run(directory: string, options: Options): number {
-  checkOptions(options);
-  const dir = resolve(directory);
+function writeStart(dir: string, options: Options): { written: string[]; kept: string[] } {
   const { root, workflows } = workflowsFor(dir);
   const files = new Map([
     [
@@ -51,16 +52,24 @@ export function run(directory: string, options: Options): number {
     mkdirSync(dirname(path), { recursive: true });
     writeFileSync(path, text);
   }
-  const shown = (paths: Iterable<string>): string[] => [...paths].map((path) => relative('.', path));
-  if (options.json) printJson({ written: shown(files.keys()), kept: shown(kept) });
+  return { written: [...files.keys()], kept };
+}
+
+export async function run(directory: string, options: Options): Promise<number> {
+  checkOptions(options);
+  const dir = resolve(directory);
+  const cluster = options.cluster === undefined ? undefined : await findCluster(options.cluster, options);
+  const { written, kept } = writeStart(dir, options);
+  for (const { file, action } of cluster ? importCluster(dir, cluster) : [])
+    (['added', 'updated'].includes(action) ? written : kept).push(join(dir, file));
+  const shown = (paths: readonly string[]): string[] => paths.map((path) => relative('.', path));
+  const next = cluster
+    ? `Next: push the agent's image, and create the role that this prints: hcp-karpenter aws iam ${directory} --cluster ${cluster.id} --format cloudformation`
+    : `Next: edit fleet.yaml, then add clusters with: hcp-karpenter import ${directory}`;
+  if (options.json) printJson({ written: shown(written), kept: shown(kept) });
   else {
     for (const path of shown(kept)) note(`kept ${path}, which exists already`);
-    print(
-      [
-        ...shown(files.keys()).map((path) => `wrote ${path}`),
-        `Next: edit fleet.yaml, then add clusters with: hcp-karpenter import ${directory}`,
-      ].join('\n'),
-    );
+    print([...shown(written).map((path) => `wrote ${path}`), next].join('\n'));
   }
   return 0;
 }

@@ -2,6 +2,7 @@
 import tab from '@bomb.sh/tab/commander';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { parseTerms } from '../core/contract/selector.ts';
+import { arrangeHelp } from './help.ts';
 import { setSerializer } from './output.ts';
 import { addAgentCommand, duration, lazily, newProgram, notEmpty, runProgram, seconds } from './program.ts';
 
@@ -13,7 +14,7 @@ const command = (parent: Command, name: string, description: string): Command =>
     .description(description)
     .option('--json', 'print the result as JSON')
     .addOption(
-      new Option('-o, --output <format>', 'json is the same as --json; wide adds columns to status').choices([
+      new Option('-o, --output <format>', 'json is the same as --json; wide adds columns to status and nodes').choices([
         'json',
         'yaml',
         'wide',
@@ -108,7 +109,8 @@ const withCommits = (to: Command): Command =>
     )
     .option('--allow-older-source', 'publish although the branch was rendered from a newer commit');
 
-command(program, 'init <dir>', 'start a fleet directory, with a JSON Schema and a CI workflow')
+withKube(command(program, 'init <dir>', 'start a fleet directory, with a JSON Schema and a CI workflow'))
+  .option('--cluster <namespace/name>', 'import this HostedCluster, and opt it in', notEmpty)
   .addOption(
     new Option('--ci <system>', 'the workflow to write').choices(['github', 'gitlab', 'none']).default('github'),
   )
@@ -152,6 +154,33 @@ withKube(
   .option('--management-cluster <name>', 'record that the clusters are on this management cluster', notEmpty)
   .option('--target-kubeconfig <file>', "the guest's kubeconfig (default: from the control plane namespace)")
   .action(lazily(() => import('./adopt.ts')));
+
+withClusters(
+  withKube(
+    command(
+      program,
+      'convert <dir>',
+      "write Karpenter pools for a cluster's fixed NodePools; exit 1 if something has no equivalent",
+    ),
+  ),
+)
+  .option('--exact-types', 'keep each instance type, instead of widening it to its like')
+  .option('--dry-run', 'print the files, and write nothing')
+  .action(lazily(() => import('./convert.ts')));
+
+program
+  .command('bootstrap <dir>')
+  .description('print what points Argo CD or Flux at the rendered branch, for kubectl apply')
+  .addOption(
+    new Option('--part <name>', "another part of the bootstrap (default: the fleet's engine)").choices([
+      'argocd',
+      'flux',
+      'rbac',
+      'monitoring',
+    ]),
+  )
+  .option('--management-cluster <name>', 'which one, if the fleet has several', notEmpty)
+  .action(lazily(() => import('./bootstrap.ts')));
 
 command(
   program,
@@ -287,6 +316,14 @@ withRepository(
   .option('-l, --selector <selector>', 'the clusters that this picks, by name or label; repeatable', selectors)
   .option('-w, --watch', 'keep printing as clusters change')
   .addOption(
+    new Option(
+      '--min-release <version>',
+      'list the clusters with older nodes, and exit 1 if there is one; once for each minor',
+    )
+      .argParser((version: string, all?: string[]) => repeatable(version, all))
+      .conflicts(['watch', 'wait']),
+  )
+  .addOption(
     new Option('--wait <seconds>', 'wait this long for every cluster to be ready')
       .argParser(seconds)
       .conflicts('watch'),
@@ -301,6 +338,15 @@ withRepository(
     notEmpty,
   )
   .action(lazily(() => import('./status.ts')));
+
+withKube(
+  command(program, 'nodes <name>', "list a cluster's nodes, and what happens to each next; exit 1 if one is not Ready"),
+)
+  .option('-l, --selector <selector>', 'the nodes with these labels, as for kubectl', notEmpty)
+  .option('-w, --watch', 'keep printing as nodes change')
+  .option('--fleet <dir>', 'use the prices that this fleet names')
+  .option('--target-kubeconfig <file>', "the guest's kubeconfig (default: from the control plane namespace)")
+  .action(lazily(() => import('./nodes.ts')));
 
 withClusters(withKube(command(program, 'doctor [dir]', 'find out why a cluster gets no nodes; exit 1 if a link fails')))
   .option('--target-kubeconfig <file>', "the guest's kubeconfig (default: from the control plane namespace)")
@@ -324,4 +370,5 @@ addAgentCommand(program, () => import('./agent.ts'));
 // It describes every command to the shell, which no other run should pay for.
 if (['completion', 'complete', 'help', '--help', '-h', undefined].includes(process.argv[2]))
   tab(program, { completionCommandName: 'completion' });
+arrangeHelp(program);
 await runProgram(program);

@@ -93,5 +93,9 @@ export async function run(directory: string, options: Options): Promise<number> 
     return { ...published, branch: head, pullRequest };
   });
   printResult(result, job, options.json);
+  if (!options.json && result.commit && !result.base.commit)
+    print(
+      `Next, once for each management cluster: ${PRODUCT} bootstrap ${directory} | kubectl apply --server-side -f -`,
+    );
   return 0;
 }

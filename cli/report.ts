@@ -11,9 +11,9 @@ export async function run(
   directory: string,
   options: FleetStatusOptions & { out?: string; format: string },
 ): Promise<number> {
-  const { parts, prices, overview, history } = await openFleetStatus(directory, options);
+  const { parts, prices, overview, history, branchError } = await openFleetStatus(directory, options);
   const rows = await new FleetView(parts, prices).list();
-  const facts = { rows, rollout: await overview(rows), history, now: Date.now() };
+  const facts = { rows, rollout: await overview(rows), history, branchError, now: Date.now() };
   const page = options.format === 'markdown' ? `${formatReportMarkdown(facts)}\n` : formatReportHtml(facts);
   const summary = summarizeFleet(facts);
   const toFile = options.out !== undefined && options.out !== '-';

@@ -29,6 +29,8 @@ export type FleetStatusOptions = ContextOptions & GitOptions;
 export interface FleetStatus {
   readonly parts: Part[];
   readonly prices: Prices;
+  /** Why the rendered branch could not be read. */
+  readonly branchError?: string;
   /** Both have nothing if the fleet names no repository, or the branch cannot be read. */
   readonly history: readonly BuildHistory[];
   readonly overview: (rows: readonly ClusterStatus[]) => Promise<RolloutOverview | undefined>;
@@ -42,7 +44,8 @@ interface Read {
   readonly stages: ReadonlyMap<string, ClusterStage>;
 }
 
-async function readBranch(fleet: Fleet, options: GitOptions): Promise<Read | undefined> {
+/** Gives the cause if it cannot be read. */
+async function readBranch(fleet: Fleet, options: GitOptions): Promise<Read | string | undefined> {
   if (!(options.repo ?? fleet.gitops?.repoURL)) return undefined;
   try {
     const job = jobOfFleet(fleet, options);
@@ -53,19 +56,21 @@ async function readBranch(fleet: Fleet, options: GitOptions): Promise<Read | und
     });
   } catch (error) {
     note(`warning: the rollout is left out, since the rendered branch cannot be read. ${describeError(error)}`);
-    return undefined;
+    return describeError(error);
   }
 }
 
 export async function openFleetStatus(directory: string, options: FleetStatusOptions): Promise<FleetStatus> {
   const fleet = openFleet(directory);
-  const read = await readBranch(fleet, options);
+  const answer = await readBranch(fleet, options);
+  const read = typeof answer === 'object' ? answer : undefined;
   const parts = listParts(fleet, options, read?.stages);
   const rings = resolvePolicy(fleet.rollout).rings.map(({ name }) => name);
   const named = new Set([...fleet.clusters, ...fleet.skipped].map(({ id }) => id.split('/').slice(-2).join('/')));
   const listHosted = ({ client }: Part): Promise<KubeObject[]> => client.list(HOSTED_CLUSTERS).catch(() => []);
   return {
     parts,
+    branchError: typeof answer === 'string' ? answer : undefined,
     prices: new Prices(fleet.prices),
     history: read ? listBuilds(read.branch.ledger, rings, read.branch.clusters) : [],
     overview: async (rows) => read && overviewRollout(read.loader, read.branch, rows),

@@ -1,6 +1,6 @@
 import { SECOND_MS } from '../core/base/clock.ts';
 import { Failure } from '../core/base/errors.ts';
-import { listSome } from '../core/base/text.ts';
+import { count, listSome } from '../core/base/text.ts';
 import { qualifiedName } from '../core/contract/cluster-names.ts';
 import { parseImage } from '../core/contract/image.ts';
 import { Roster } from '../core/contract/roster.ts';
@@ -16,12 +16,15 @@ import { InvalidFleetError } from '../inventory/problems.ts';
 import type { FleetStatus, FleetStatusOptions } from './status-fleet.ts';
 import type { RolloutOverview } from '../inspect/status/rollout-overview.ts';
 import { FleetView } from '../inspect/status/view.ts';
+import { findBehind, parseMinimums, type Behind } from '../inspect/status/min-release.ts';
+import { printingChanges, warningOnce } from './watch.ts';
 import { note, print, printJson, table } from './output.ts';
 
 interface Options extends FleetStatusOptions {
   readonly selector?: string[];
   readonly watch?: boolean;
   readonly wait?: number;
+  readonly minRelease?: string[];
   readonly fleet?: string;
   readonly output?: string;
 }
@@ -68,29 +71,27 @@ function formatCluster(row: ClusterStatus): string {
 
 const allReady = (rows: readonly ClusterStatus[]): boolean => rows.length > 0 && rows.every(({ ready }) => ready);
 
-/** As kubectl does, prints a row again whenever it changes; with --json, one object per line. */
 function watch(view: FleetView, first: ClusterStatus[], options: Options): void {
-  const { json } = options;
-  let seen = new Map<string, string>();
-  let lastError: string | undefined;
-  const onRows = (rows: ClusterStatus[]): void => {
-    const changed = rows.filter((row) => seen.get(row.id) !== JSON.stringify(row));
-    // The unchanged rows are laid out too, so that the columns keep their widths.
-    const laidOut = formatTable([...changed, ...rows], options).split('\n');
-    const lines = json
-      ? changed.map((row) => JSON.stringify(row))
-      : laidOut.slice(rows === first ? 0 : 1, 1 + changed.length);
-    const now = new Map(rows.map((row) => [row.id, JSON.stringify(row)]));
-    for (const id of seen.keys())
-      if (!now.has(id)) lines.push(json ? JSON.stringify({ id, removed: true }) : `${id}   removed`);
-    if (lines.length) print(lines.join('\n'));
-    seen = now;
-  };
+  const onRows = printingChanges((rows: readonly ClusterStatus[]) => formatTable(rows, options), options.json);
   onRows(first);
-  view.watch(onRows, (message) => {
-    if (message !== lastError) note(`warning: ${message}`);
-    lastError = message;
-  });
+  view.watch(onRows, warningOnce());
+}
+
+function printBehind(behind: readonly Behind[], examined: number, { json }: Options): number {
+  const cells = behind.map(({ id, nodes = '?', releases, heldUpBy }) => [
+    id,
+    String(nodes),
+    releases.join() || '-',
+    heldUpBy,
+  ]);
+  if (json) printJson({ clusters: behind });
+  else
+    print(
+      behind.length
+        ? table([['CLUSTER', 'OLDER NODES', 'RELEASES', 'HELD UP BY'], ...cells])
+        : `None of Karpenter's nodes is older, in ${count(examined, 'cluster')}.`,
+    );
+  return Number(behind.length > 0 || !examined);
 }
 
 /** The rows once all are ready, or as they are when the time is up. */
@@ -160,14 +161,18 @@ async function printStatus(
   return rollout?.state !== 'halted';
 }
 
+function openView(fleet: FleetStatus | undefined, options: Options): FleetView {
+  const parts = fleet?.parts ?? [{ client: new KubeClient(fromEnvironment(options)), expected: () => [] }];
+  return new FleetView(parts, fleet?.prices);
+}
+
 export async function run(name: string | undefined, options: Options): Promise<number> {
+  const isOld = options.minRelease && parseMinimums(options.minRelease);
   const opened = await openFleetIfValid(options);
   const fleet = opened === 'invalid' ? undefined : opened;
-  const view = new FleetView(
-    fleet?.parts ?? [{ client: new KubeClient(fromEnvironment(options)), expected: () => [] }],
-    fleet?.prices,
-  );
+  const view = openView(fleet, options);
   let rows = await view.list((all) => chooseSelector(all, name, options));
+  if (isOld) return printBehind(findBehind(rows, isOld, Date.now()), rows.length, options);
   if (options.watch) {
     watch(view, rows, options);
     return 0;

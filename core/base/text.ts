@@ -25,7 +25,8 @@ export function listSome(names: readonly string[], most = 5): string {
 }
 
 /** Such as 12,500. It does without Intl, whose data the agent would have to load. */
-export const groupDigits = (amount: number): string => String(amount).replace(/^\d{4,}/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, ','));
+export const groupDigits = (amount: number): string =>
+  String(amount).replace(/^\d{4,}/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, ','));
 
 /** A number with its noun, such as "1 class" or "2 classes". */
 export function count(amount: number, noun: string): string {

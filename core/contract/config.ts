@@ -81,7 +81,7 @@ const agentConfigSchema = z.object({
       requireEncryption: z.boolean(),
       allowPublicIP: z.boolean(),
       instanceTypes: z.optional(z.array(z.string())),
-      capacityTypes: z.optional(z.array(z.enum(['on-demand', 'spot', 'reserved']))),
+      capacityTypes: z.optional(z.array(z.string())),
     }),
   ),
   /** For `status`. */

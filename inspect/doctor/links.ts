@@ -10,6 +10,7 @@ import { noLeaks, upgradesGated } from './hosted-links.ts';
 import { fail, pass, type Link } from './link.ts';
 import { noStrayMarks } from './stray-marks.ts';
 import { synced } from './synced.ts';
+import { workloadsCanMove } from './unmovable.ts';
 
 const running =
   (name: string): Link =>
@@ -99,6 +100,8 @@ export const LINKS: Record<string, LinkDefinition> = {
     follows: ['boot-data', 'karpenter', 'role', 'ami', 'subnets', 'security-groups'],
   },
   'pools-ready': { condition: 'NodePoolsReady' },
+  bounds: { condition: 'WithinBounds' },
+  'fixed-nodes': { check: workloadsCanMove },
   csrs: { check: certificates, condition: 'CSRsHandled' },
   'private-link': { condition: 'SubnetsPublished' },
   'nodes-joining': { condition: 'NodesJoining' },

@@ -1,5 +1,5 @@
 // The fleet's own pools and classes, against the settings `policy` and `limits`.
-import { isObject, type JsonObject } from '../../core/base/json.ts';
+import { isObject, valueAt, type JsonObject } from '../../core/base/json.ts';
 import { listSome } from '../../core/base/text.ts';
 import { findLaunchable } from '../../core/ec2/launchable.ts';
 import { Allowed, CAPACITY_TYPE_LABEL, CAPACITY_TYPES, poolRequirements } from '../../core/karpenter/requirements.ts';
@@ -10,18 +10,24 @@ import {
   type TenantPolicy,
 } from '../../core/karpenter/tenant-policy.ts';
 import type { Settings } from '../cluster.ts';
-import { errorAt, warningAt, type Fault } from './fault.ts';
+import { errorAt, itemsAt, warningAt, type Fault } from './fault.ts';
 
 const REQUIREMENTS = ['template', 'spec', 'requirements'];
 
+/** Before edition 3 a volume is plain unless it says otherwise. Such a class stays valid, and `aws iam` asks for the setting. */
+const asksForPlainVolume = (spec: JsonObject): boolean =>
+  itemsAt(spec, ['blockDeviceMappings']).some(({ item }) => valueAt(item, ['ebs', 'encrypted']) === false);
+
 export const classPolicyFaults = (policy: TenantPolicy, spec: JsonObject): Fault[] =>
-  findClassBreaches(policy, spec).map(({ rule, path }) =>
-    errorAt(
-      'against-policy',
-      path,
-      `${describeRules(policy)[rule]} Or set policy.${rule}: ${!policy[rule]}, which migrate does for a fleet that runs so.`,
-    ),
-  );
+  findClassBreaches(policy, spec)
+    .filter(({ rule }) => rule !== 'requireEncryption' || asksForPlainVolume(spec))
+    .map(({ rule, path }) =>
+      errorAt(
+        'against-policy',
+        path,
+        `${describeRules(policy)[rule]} Or set policy.${rule}: ${!policy[rule]}, which migrate does for a fleet that runs so.`,
+      ),
+    );
 
 /** The catalogue shows what any requirements allow, so the fleet's pools need not spell that out as a tenant's must. */
 function policyFaults(spec: JsonObject, { policy: { instanceTypes, capacityTypes }, nodes }: Settings): Fault[] {

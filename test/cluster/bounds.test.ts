@@ -16,34 +16,45 @@ const GENERAL = nodePool('general', { spec: { limits: { cpu: '100' } } });
 const TENANTS = nodePool('tenant', { spec: { limits: { cpu: '6' } } });
 
 const refuses = (write, pattern) =>
-  until(`a refusal like ${pattern}`, () => write().then(() => false, ({ message }) => pattern.test(message)));
+  until(`a refusal like ${pattern}`, () =>
+    write().then(
+      () => false,
+      ({ message }) => pattern.test(message),
+    ),
+  );
 
-test('a burst in two pools stops at the limit, lowering it removes nothing, and without it the owners have their limits again', ['promtool'], async () => {
-  const cluster = await reconciled({ settings: { limits: { cpu: 20 } }, documents: [GENERAL] });
-  const { guest } = cluster;
-  const karpenter = await Karpenter.start(cluster);
-  const limits = async () => (await guest.list(ref('NodePool'))).map(({ spec }) => Number(spec.limits.cpu));
-  const hasLimits = (wanted) => until(`the limits ${wanted}`, async () => String(await limits()) === wanted);
-  const claims = async () => (await guest.list(ref('NodeClaim'))).length;
-  await guest.create(TENANTS);
-  await hasLimits('14,6');
-  assert.equal([await karpenter.burst(), await karpenter.burst(), await claims()], [10, 0, 10]);
-  const { status, message } = await cluster.condition('WithinBounds', 'ClusterLimitReached');
-  assert.match(message, 'cpu 20 of 20');
-  assert.is(status, 'True');
-  await cluster.ready();
-  assert.ok((await firingAlerts(await cluster.agent.metrics())).includes('ClusterAtLimit'));
-  await until('the Event', async () => (await guest.list(ref('Event', 'default/'))).some(({ reason }) => reason === 'ClusterLimitReached'));
+test(
+  'a burst in two pools stops at the limit, lowering it removes nothing, and without it the owners have their limits again',
+  ['promtool'],
+  async () => {
+    const cluster = await reconciled({ settings: { limits: { cpu: 20 } }, documents: [GENERAL] });
+    const { guest } = cluster;
+    const karpenter = await Karpenter.start(cluster);
+    const limits = async () => (await guest.list(ref('NodePool'))).map(({ spec }) => Number(spec.limits.cpu));
+    const hasLimits = (wanted) => until(`the limits ${wanted}`, async () => String(await limits()) === wanted);
+    const claims = async () => (await guest.list(ref('NodeClaim'))).length;
+    await guest.create(TENANTS);
+    await hasLimits('14,6');
+    assert.equal([await karpenter.burst(), await karpenter.burst(), await claims()], [10, 0, 10]);
+    const { status, message } = await cluster.condition('WithinBounds', 'ClusterLimitReached');
+    assert.match(message, 'cpu 20 of 20');
+    assert.is(status, 'True');
+    await cluster.ready();
+    assert.ok((await firingAlerts(await cluster.agent.metrics())).includes('ClusterAtLimit'));
+    await until('the Event', async () =>
+      (await guest.list(ref('Event', 'default/'))).some(({ reason }) => reason === 'ClusterLimitReached'),
+    );
 
-  await cluster.sync({ settings: { limits: { cpu: 8 } } });
-  await until('the new limit', async () => (await cluster.status()).limits?.cpu.limit === 8);
-  assert.equal([await limits(), await karpenter.burst(), await claims()], [[14, 6], 0, 10]);
+    await cluster.sync({ settings: { limits: { cpu: 8 } } });
+    await until('the new limit', async () => (await cluster.status()).limits?.cpu.limit === 8);
+    assert.equal([await limits(), await karpenter.burst(), await claims()], [[14, 6], 0, 10]);
 
-  await cluster.sync({ settings: {} });
-  await hasLimits('100,6');
-  assert.equal((await guest.get(TENANTS)).metadata.annotations, undefined);
-  assert.is(await karpenter.burst(1), 1);
-});
+    await cluster.sync({ settings: {} });
+    await hasLimits('100,6');
+    assert.equal((await guest.get(TENANTS)).metadata.annotations, undefined);
+    assert.is(await karpenter.burst(1), 1);
+  },
+);
 
 test('with the agent down, a new pool and a pool whose limit was raised launch nothing', async () => {
   const cluster = await reconciled({ settings: { limits: { cpu: 4 } }, documents: [GENERAL] });
@@ -67,9 +78,14 @@ test("the policy refuses a tenant's new spec in words that say what to change, a
   const lax = { requireIMDSv2: false, requireEncryption: false, allowPublicIP: true };
   const cluster = await reconciled({ settings: { policy: lax }, documents: [GENERAL] });
   const { guest } = cluster;
-  const classWith = (name, spec) => nodeClass(name, { spec: { amiFamily: 'Custom', amiSelectorTerms: [{ id: 'ami-0123456789abcdef0' }], ...spec } });
-  const disks = (encrypted) => ({ blockDeviceMappings: [{ deviceName: '/dev/xvda', ebs: { volumeSize: '120Gi', encrypted } }] });
-  const old = await until('the class to be admitted', () => guest.create(classWith('old', disks(false))).catch(() => false));
+  const classWith = (name, spec) =>
+    nodeClass(name, { spec: { amiFamily: 'Custom', amiSelectorTerms: [{ id: 'ami-0123456789abcdef0' }], ...spec } });
+  const disks = (encrypted) => ({
+    blockDeviceMappings: [{ deviceName: '/dev/xvda', ebs: { volumeSize: '120Gi', encrypted } }],
+  });
+  const old = await until('the class to be admitted', () =>
+    guest.create(classWith('old', disks(false))).catch(() => false),
+  );
   const poolWith = (...requirements) => nodePool('new', { spec: { template: { spec: { requirements } } } });
   const among = (key, ...values) => ({ key, operator: 'In', values });
   const onDemand = among('karpenter.sh/capacity-type', 'on-demand');
@@ -91,9 +107,13 @@ test("the policy refuses a tenant's new spec in words that say what to change, a
     [poolWith(families('m7i')), /Only the capacity types on-demand/],
   ];
   for (const [object, pattern] of refused) await rejects(tried(object)(), pattern);
-  for (const object of [classWith('new', disks(true)), poolWith(families('m7i', 'm7g'), onDemand)]) await tried(object)();
+  for (const object of [classWith('new', disks(true)), poolWith(families('m7i', 'm7g'), onDemand)])
+    await tried(object)();
 
-  assert.match((await cluster.condition('WithinBounds', 'PolicyBroken')).message, 'EC2NodeClass/old (requireEncryption)');
+  assert.match(
+    (await cluster.condition('WithinBounds', 'PolicyBroken')).message,
+    'EC2NodeClass/old (requireEncryption)',
+  );
   await cluster.rotate();
   await cluster.ready();
   await guest.patch(old, { metadata: { labels: { team: 'a' }, finalizers: null } });
@@ -102,8 +122,13 @@ test("the policy refuses a tenant's new spec in words that say what to change, a
 });
 
 test("a team's own admission policy reaches the guest, and leaves it with its file", async () => {
-  const common = (kind) => ({ ...ref(kind, 'team', 'admissionregistration.k8s.io/v1'), metadata: { name: 'team', ...picking('*').metadata } });
-  const resourceRules = [{ apiGroups: ['karpenter.sh'], apiVersions: ['*'], operations: ['CREATE'], resources: ['nodepools'] }];
+  const common = (kind) => ({
+    ...ref(kind, 'team', 'admissionregistration.k8s.io/v1'),
+    metadata: { name: 'team', ...picking('*').metadata },
+  });
+  const resourceRules = [
+    { apiGroups: ['karpenter.sh'], apiVersions: ['*'], operations: ['CREATE'], resources: ['nodepools'] },
+  ];
   const validations = [{ expression: "object.metadata.name != 'tenant'", message: 'Choose a better name.' }];
   const own = [
     { ...common('ValidatingAdmissionPolicy'), spec: { matchConstraints: { resourceRules }, validations } },
@@ -115,23 +140,29 @@ test("a team's own admission policy reaches the guest, and leaves it with its fi
   for (const object of own) await cluster.guest.gone(object);
 });
 
-test('a node that is not Ready is named, with its condition and the replacement that it blocks', ['promtool'], async () => {
-  const cluster = await reconciled({ documents: [GENERAL] });
-  const { guest } = cluster;
-  const node = await claimInstance(cluster);
-  await joinNode(guest, node);
-  const { nodeName } = (await guest.get(node.claim)).status;
-  await guest.setStatus(node.claim, { conditions: [condition('Initialized'), condition('Drifted')] });
-  await guest.setStatus(ref('Node', nodeName), { conditions: [condition('Ready', { status: 'Unknown', reason: 'NodeStatusUnknown' })] });
-  const backlog = await until('the node to be counted', async () => {
-    const now = (await cluster.status()).backlog;
-    return now?.spentBudgets && now;
-  });
-  assert.equal([backlog.unreadyNodes.count, backlog.spentBudgets], [1, ['general']]);
-  assert.match(JSON.stringify(backlog.unreadyNodes), /Ready is Unknown since 20.*NodeStatusUnknown/);
-  await until('the alert', async () => (await firingAlerts(await cluster.agent.metrics())).includes('NodesNotReady'));
-  await guest.setStatus(ref('Node', nodeName), { conditions: [condition('Ready')] });
-  await until('the warning to end', async () => !(await cluster.status()).backlog?.unreadyNodes);
-});
+test(
+  'a node that is not Ready is named, with its condition and the replacement that it blocks',
+  ['promtool'],
+  async () => {
+    const cluster = await reconciled({ documents: [GENERAL] });
+    const { guest } = cluster;
+    const node = await claimInstance(cluster);
+    await joinNode(guest, node);
+    const { nodeName } = (await guest.get(node.claim)).status;
+    await guest.setStatus(node.claim, { conditions: [condition('Initialized'), condition('Drifted')] });
+    await guest.setStatus(ref('Node', nodeName), {
+      conditions: [condition('Ready', { status: 'Unknown', reason: 'NodeStatusUnknown' })],
+    });
+    const backlog = await until('the node to be counted', async () => {
+      const now = (await cluster.status()).backlog;
+      return now?.spentBudgets && now;
+    });
+    assert.equal([backlog.unreadyNodes.count, backlog.spentBudgets], [1, ['general']]);
+    assert.match(JSON.stringify(backlog.unreadyNodes), /Ready is Unknown since 20.*NodeStatusUnknown/);
+    await until('the alert', async () => (await firingAlerts(await cluster.agent.metrics())).includes('NodesNotReady'));
+    await guest.setStatus(ref('Node', nodeName), { conditions: [condition('Ready')] });
+    await until('the warning to end', async () => !(await cluster.status()).backlog?.unreadyNodes);
+  },
+);
 
 test.run();

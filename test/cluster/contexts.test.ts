@@ -69,6 +69,7 @@ test('import, status and doctor cover them all, tell namesakes apart, and report
     cliJson(['doctor', dir, ...flags]),
     cliJson(['status', '--fleet', dir, '-l', 'clusters/far', '--wait', '1', ...flags]),
   ]);
+  assert.ok(status.clusters, status.error);
   assert.equal(
     status.clusters.map(({ id, reason }) => [id, reason]),
     [

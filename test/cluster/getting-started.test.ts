@@ -1,4 +1,4 @@
-// Runs the commands of docs/getting-started.md, with an Argo CD that has only the rights that OpenShift GitOps gives it.
+// Runs the commands of docs/getting-started.md and docs/ci.md, with an Argo CD that has only the rights that OpenShift GitOps gives it.
 import { load } from 'js-yaml';
 import { chmodSync, mkdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
@@ -14,7 +14,7 @@ import { defer } from '../support/cleanup.ts';
 import { issueBootDataForPools } from '../support/cloud.ts';
 import { Controller } from '../support/controller.ts';
 import { provideNetwork } from '../support/doctor.ts';
-import { ACCOUNT, BIN, hostedCluster, merged, titles, writeFiles, yaml } from '../support/fleet.ts';
+import { BIN, hostedCluster, merged, titles, writeFiles, yaml } from '../support/fleet.ts';
 import { Hosted, REQUIRED_SPEC } from '../support/hosted.ts';
 import { claimInstance, joinNode } from '../support/kubelet.ts';
 import { suite } from '../support/suite.ts';
@@ -22,13 +22,14 @@ import { suite } from '../support/suite.ts';
 const test = suite('getting started', [...SERVER_PROGRAMS, 'git', 'argocd', 'redis-server', 'kustomize', 'isolation']);
 const NAMESPACE = 'openshift-gitops';
 const ACCOUNT_NAME = 'openshift-gitops-argocd-application-controller';
-const PAGE = readFileSync(join(ROOT, 'docs/getting-started.md'), 'utf8');
+const blocksOf = (page) =>
+  [...readFileSync(join(ROOT, 'docs', page), 'utf8').matchAll(/^```sh\n([^]*?)^```/gm)].map(([, block]) => block);
 
 /** The programs that would reach beyond this machine. Each checks or keeps the file that it is given. */
 const STAND_INS = {
   npm: 'true',
   podman: 'test "$1" = push || test -f "$4/Containerfile"',
-  aws: 'grep -q AWS::IAM::Role "$6"',
+  aws: 'echo "$8" | grep -q AWS::IAM::Role',
   gh: 'cat > "secret-$3"',
 };
 
@@ -88,17 +89,14 @@ async function followThePage() {
   await Promise.all([shop.createControlPlane(), provideNetwork(shop)]);
   await management.create(merged(shop.source, { spec: merged(REQUIRED_SPEC, shop.source.spec) }));
   await shop.writeKubeconfig();
-  await management.create({
-    ...ref('Secret', 'clusters/shop-admin-kubeconfig'),
-    stringData: { kubeconfig: guest.kubeconfigText() },
-  });
   issueBootDataForPools(shop);
 
   const bin = writeFiles(
     Object.fromEntries(Object.entries(STAND_INS).map(([name, script]) => [name, `#!/bin/sh\n${script}`])),
   );
   for (const name of Object.keys(STAND_INS)) chmodSync(join(bin, name), 0o755);
-  const cwd = writeFiles({ 'package.json': '{}' });
+  const cwd = join(writeFiles({ 'work/package.json': '{}', 'shop.kubeconfig': guest.kubeconfigText() }), 'work');
+  await guest.apply(ref('ServiceAccount', 'default/default'));
   mkdirSync(join(cwd, 'node_modules/.bin'), { recursive: true });
   symlinkSync(ROOT, join(cwd, 'node_modules/hcp-karpenter'));
   symlinkSync(BIN, join(cwd, 'node_modules/.bin/hcp-karpenter'));
@@ -117,27 +115,15 @@ async function followThePage() {
     () => management.get(shop.here('Deployment', 'hcp-karpenter-operator')),
     200,
   ).then(() => shop.startAgent());
-  for (const [, language, block] of PAGE.matchAll(/^```(\w+)\n([^]*?)^```/gm)) {
-    const file = 'fleet/clusters/clusters/shop.yaml';
-    if (language === 'yaml')
-      writeFiles(
-        {
-          [file]: yaml(
-            merged(load(readFileSync(join(cwd, file), 'utf8')), {
-              metadata: load(block.replace('111122223333', ACCOUNT)),
-            }),
-          ),
-        },
-        cwd,
-      );
-    // `diff` exits 1 when there are differences.
-    else
-      await shell(
-        block
-          .replace('https://git.example.com/platform/fleet.git', url)
-          .replace(/ diff fleet$/m, '$& || test $? -eq 1'),
-      );
-  }
+  const commands = blocksOf('getting-started.md').flatMap((block) => block.replaceAll('\\\n', '').trim().split('\n'));
+  assert.ok(commands.length <= 10, `${commands.length} commands`);
+  for (const command of commands)
+    assert.not.match(
+      await shell(`set -o pipefail; exec 2>&1; ${command.replace('https://git.example.com/platform/fleet.git', url)}`),
+      /warning: /,
+      command,
+    );
+  for (const block of blocksOf('ci.md')) await shell(block);
   await agentStarted;
   return {
     shop,
@@ -158,6 +144,8 @@ test('leads to a cluster that is Ready, whose Application is red when it is not'
   const health = (wanted) => until(wanted, async () => (await application()).status.health.status === wanted);
   await health('Healthy');
   assert.is((await application()).status.sync.status, 'Synced');
+  const ballast = await shop.guest.get(ref('Pod', 'default/ballast'));
+  assert.ok(await shop.guest.get(ref('NodePool', ballast.spec.nodeSelector['karpenter.sh/nodepool'])));
   await joinNode(shop.guest, await claimInstance(shop));
   await shop.surroundings.change({ leaseStale: true });
   await health('Degraded');

@@ -46,9 +46,16 @@ function allows({ Statement }, action, resource, context = {}) {
   return applying.length > 0 && applying.every(({ Effect }) => Effect === 'Allow');
 }
 
-test("the policy for tenants is in the role too, which can still validate a class", async () => {
-  const policy = await iam('policy', [fleet({ policy: { instanceTypes: ['m7*'], capacityTypes: ['on-demand'] } }), hostedCluster('a')]);
-  const tags = { 'aws:RequestTag/kubernetes.io/cluster/a-x1': 'owned', 'aws:RequestTag/karpenter.sh/nodepool': 'general', 'ec2:InstanceType': 'm7i.large' };
+test('the policy for tenants is in the role too, which can still validate a class', async () => {
+  const policy = await iam('policy', [
+    fleet({ policy: { instanceTypes: ['m7*'], capacityTypes: ['on-demand'] } }),
+    hostedCluster('a'),
+  ]);
+  const tags = {
+    'aws:RequestTag/kubernetes.io/cluster/a-x1': 'owned',
+    'aws:RequestTag/karpenter.sh/nodepool': 'general',
+    'ec2:InstanceType': 'm7i.large',
+  };
   const cases = [
     [true, 'instance', { 'ec2:MetadataHttpTokens': 'required' }],
     [true, 'instance', { 'ec2:InstanceType': 'm5.large' }],
@@ -61,7 +68,11 @@ test("the policy for tenants is in the role too, which can still validate a clas
     [false, 'network-interface', { 'ec2:AssociatePublicIpAddress': 'true' }],
   ];
   for (const [verdict, type, context] of cases)
-    assert.is(allows(policy, 'ec2:RunInstances', `arn:aws:ec2:us-east-1:${ACCOUNT}:${type}/x`, { ...tags, ...context }), verdict, JSON.stringify(context));
+    assert.is(
+      allows(policy, 'ec2:RunInstances', `arn:aws:ec2:us-east-1:${ACCOUNT}:${type}/x`, { ...tags, ...context }),
+      verdict,
+      JSON.stringify(context),
+    );
 });
 
 test("the role can act on its own cluster's instances, roles and queue, and on no other's", async () => {

@@ -69,7 +69,8 @@ test('says first whose nodes are replaced, shows a like change once, and colours
 
 test('says when a change raises the most that a pool can cost, and not when it lowers that', async () => {
   const requirements = [{ key: 'node.kubernetes.io/instance-type', operator: 'In', values: ['m5.large'] }];
-  const limited = (cpu) => documents({ pool: nodePool('general', { spec: { limits: { cpu }, template: { spec: { requirements } } } }) });
+  const limited = (cpu) =>
+    documents({ pool: nodePool('general', { spec: { limits: { cpu }, template: { spec: { requirements } } } }) });
   const repo = await Repo.local();
   await repo.publish(limited('100'));
   const [raised, lowered] = await Promise.all(['20000', '50'].map((cpu) => cli(repo.args('diff', limited(cpu)))));

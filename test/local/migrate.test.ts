@@ -115,7 +115,7 @@ test('synth does not let a default move a cluster that the output directory has'
   assert.match(error, 'nodes: { edition: 1 }');
 });
 
-test("a class that breaks a default of the policy is an error, until migrate writes the setting that keeps it", async () => {
+test('a class that breaks a default of the policy is an error, until migrate writes the setting that keeps it', async () => {
   const dir = fleetDir(fleet(), hostedCluster('a'), nodeClass('public', { spec: { associatePublicIPAddress: true } }));
   assert.match((await cli(['validate', dir])).stderr, /associatePublicIPAddress to false.*against-policy/s);
   const { stdout, stderr } = await cli(['migrate', dir]);

@@ -75,8 +75,13 @@ export class Disruption {
     const open = pools.find((pool) => roomIn(pool, claims));
     if ((await this.workloads.step(await this.nodes())) && open) return this.launch(open);
     for (const pool of pools) {
-      const going = claims.find(({ metadata }) => metadata.labels?.[POOL] === pool.metadata.name && !metadata.deletionTimestamp);
-      const fits = roomIn(pool, claims.filter((claim) => claim !== going));
+      const going = claims.find(
+        ({ metadata }) => metadata.labels?.[POOL] === pool.metadata.name && !metadata.deletionTimestamp,
+      );
+      const fits = roomIn(
+        pool,
+        claims.filter((claim) => claim !== going),
+      );
       await this.#disruptOne(pool, fits ? pool : open);
     }
   }

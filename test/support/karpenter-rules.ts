@@ -68,6 +68,8 @@ export const NODE_CPUS = 2;
  * instance do. For a replacement, the node that would go is left out of `claims`.
  */
 export function roomIn({ metadata, spec }, claims) {
-  const own = claims.filter((claim) => claim.metadata.labels?.['karpenter.sh/nodepool'] === metadata.name && !claim.metadata.deletionTimestamp);
+  const own = claims.filter(
+    (claim) => claim.metadata.labels?.['karpenter.sh/nodepool'] === metadata.name && !claim.metadata.deletionTimestamp,
+  );
   return Math.max(Math.floor(Number(spec.limits?.cpu ?? Infinity) / NODE_CPUS) - own.length, 0);
 }
