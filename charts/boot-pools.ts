@@ -31,9 +31,12 @@ function nameBootPool({ name }: Cluster, profile?: BootProfile): { base: string;
 
 function listBootPools(cluster: Cluster, profile?: BootProfile): BootPool[] {
   const { base, suffix } = nameBootPool(cluster, profile);
-  return cluster.settings.nodes.architectures.map((architecture) => ({
+  const { architectures, osImageStream } = cluster.settings.nodes;
+  // HyperShift lets no NodePool go back from RHEL 10, so that has boot pools of its own.
+  const stream = osImageStream === 'rhel-10' ? `-${osImageStream}` : '';
+  return architectures.map((architecture) => ({
     architecture,
-    name: fitName(base, architecture === 'amd64' ? suffix : `${suffix}-${architecture}`),
+    name: fitName(base, (architecture === 'amd64' ? suffix : `${suffix}-${architecture}`) + stream),
   }));
 }
 
@@ -91,6 +94,7 @@ function addBootConfigs(file: ManifestFile, cluster: Cluster): void {
 /** A profile's KubeletConfig and boot pools. HyperShift refuses a NodePool with two KubeletConfigs, so there is only this one. */
 function addProfile(file: ManifestFile, cluster: Cluster, hosted: HostedPlatform, profile?: BootProfile): BootPool[] {
   const { namespace, infraID } = cluster;
+  const { osImageStream } = cluster.settings.nodes;
   const boot: BootSettings = profile ?? cluster.settings.nodes;
   const { base, suffix } = nameBootPool(cluster, profile);
   const taint = fitName(base, `${suffix}-taint`, 253);
@@ -118,6 +122,7 @@ function addProfile(file: ManifestFile, cluster: Cluster, hosted: HostedPlatform
         replicas: 0,
         nodeLabels,
         release: { image },
+        osImageStream: osImageStream && { name: osImageStream },
         config: [{ name: taint }, ...(referencesTo(cluster, boot.config) ?? [])],
         tuningConfig: referencesTo(cluster, boot.tuningConfig),
         management: { upgradeType: 'Replace' },

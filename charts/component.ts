@@ -10,6 +10,13 @@ import type { ManifestFile } from './manifest-file.ts';
 import type { Component } from './members.ts';
 import { addAccount } from './prerequisites.ts';
 
+/** Karpenter has a series of these for every instance type, zone and capacity type, whatever the pools allow: some 15,000. */
+const DROP_OFFERINGS = {
+  action: 'drop',
+  sourceLabels: ['__name__'],
+  regex: 'karpenter_cloudprovider_instance_type_.*',
+};
+
 /** Argo CD applies this wave first and deletes it last, so the agent can still release its finalizer as it stops. */
 export const EARLY_SYNC_WAVE: StringMap = { 'argocd.argoproj.io/sync-wave': '-1' };
 
@@ -162,7 +169,12 @@ export function addComponent(file: ManifestFile, cluster: Cluster, layout: Layou
     apiVersion: 'monitoring.coreos.com/v1',
     kind: 'PodMonitor',
     metadata,
-    spec: { selector, podMetricsEndpoints: [{ port: 'metrics', path: '/metrics', interval: '30s' }] },
+    spec: {
+      selector,
+      podMetricsEndpoints: [
+        { port: 'metrics', path: '/metrics', interval: '30s', metricRelabelings: [DROP_OFFERINGS] },
+      ],
+    },
   });
   return { deployment, serviceAccount, podMonitor };
 }

@@ -61,7 +61,7 @@ const PANELS: Panel[] = [
   },
   // The metrics below are Karpenter's own.
   {
-    title: 'Pods that Karpenter cannot place',
+    title: 'Pods that Karpenter cannot place (from Karpenter 1.1)',
     queries: { '{{hosted_cluster}}': byCluster('karpenter_scheduler_unschedulable_pods_count') },
   },
   {
@@ -71,7 +71,7 @@ const PANELS: Panel[] = [
     },
   },
   {
-    title: "Karpenter's estimate of the cost of an hour",
+    title: "Karpenter's estimate of the cost of an hour (from Karpenter 1.10)",
     unit: 'currencyUSD',
     queries: { '{{ring}}': `sum by (ring) ${byCluster('karpenter_nodepools_cost_total', 'nodepool')}` },
   },

@@ -3,7 +3,7 @@ import { Failure } from '../core/base/errors.ts';
 import { inParallel } from '../core/base/parallel.ts';
 import { managementClients, type ContextOptions } from '../delivery/observe/management-clusters.ts';
 import { convertCluster } from '../inspect/convert/convert.ts';
-import { draftFiles, type Converted, type Draft } from '../inspect/convert/drafts.ts';
+import { draftFiles, type Converted, type ConvertedFile } from '../inspect/convert/drafts.ts';
 import { findFixed, readAllDocuments } from '../inspect/convert/sources.ts';
 import { listSteps } from '../inspect/convert/steps.ts';
 import { toSelectable } from '../inventory/cluster.ts';
@@ -35,7 +35,7 @@ function format({ cluster, pools, noEquivalent, notes, steps }: Result): string 
   return [cluster, ...lines].join('\n  ');
 }
 
-const describeDraft = ({ file, action }: Draft): string =>
+const describeDraft = ({ file, action }: ConvertedFile): string =>
   action === 'kept'
     ? `kept ${file}: it differs from what would be written. Compare it with --dry-run, or remove it.`
     : `${action} ${file}`;

@@ -16,7 +16,7 @@ import {
   type ClusterStage,
   type RolloutOverview,
 } from '../inspect/status/rollout-overview.ts';
-import type { Part } from '../inspect/status/view.ts';
+import type { AskedCluster } from '../inspect/status/view.ts';
 import { renderFleet } from '../delivery/render/fleet.ts';
 import type { Fleet } from '../inventory/resolved-fleet.ts';
 import { findRing, resolvePolicy } from '../inventory/rollout.ts';
@@ -27,7 +27,7 @@ import { note } from './output.ts';
 export type FleetStatusOptions = ContextOptions & GitOptions;
 
 export interface FleetStatus {
-  readonly parts: Part[];
+  readonly parts: AskedCluster[];
   readonly prices: Prices;
   /** Why the rendered branch could not be read. */
   readonly branchError?: string;
@@ -67,7 +67,7 @@ export async function openFleetStatus(directory: string, options: FleetStatusOpt
   const parts = listParts(fleet, options, read?.stages);
   const rings = resolvePolicy(fleet.rollout).rings.map(({ name }) => name);
   const named = new Set([...fleet.clusters, ...fleet.skipped].map(({ id }) => id.split('/').slice(-2).join('/')));
-  const listHosted = ({ client }: Part): Promise<KubeObject[]> => client.list(HOSTED_CLUSTERS).catch(() => []);
+  const listHosted = ({ client }: AskedCluster): Promise<KubeObject[]> => client.list(HOSTED_CLUSTERS).catch(() => []);
   return {
     parts,
     branchError: typeof answer === 'string' ? answer : undefined,
@@ -82,7 +82,7 @@ export async function openFleetStatus(directory: string, options: FleetStatusOpt
   };
 }
 
-function listParts(fleet: Fleet, options: ContextOptions, stages?: Read['stages']): Part[] {
+function listParts(fleet: Fleet, options: ContextOptions, stages?: Read['stages']): AskedCluster[] {
   const { clusters } = renderFleet(fleet);
   const { managementCluster } = options;
   if (managementCluster && !clusters.some(({ entry }) => entry.managementCluster === managementCluster))

@@ -55,6 +55,7 @@ export interface Settings {
     settings?: Record<string, string | number | boolean>;
   };
   readonly nodes: BootSettings & {
+    osImageStream?: 'rhel-9' | 'rhel-10';
     edition: 1 | 2 | 3;
     architectures: Architecture[];
     instanceProfile?: string;
@@ -175,6 +176,10 @@ export interface HostedPlatform {
   readonly proxyCA?: string;
   /** The prefix of each node's share of the IPv4 cluster network, if it is not the usual 23. */
   readonly hostPrefix?: number;
+  /** Set if it is not OVNKubernetes. */
+  readonly networkType?: string;
+  /** The id of its own security group, if its status says. */
+  readonly securityGroup?: string;
 }
 
 export interface StandalonePlatform {

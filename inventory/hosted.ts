@@ -55,7 +55,10 @@ const spec = z.object({
   }),
   configuration: z.object({ proxy: z.object({ trustedCA: z.object({ name: field.dnsName }) }) }).optional(),
   networking: z
-    .object({ clusterNetwork: z.array(z.object({ hostPrefix: z.int().min(1).max(32) })) })
+    .object({
+      clusterNetwork: z.array(z.object({ hostPrefix: z.int().min(1).max(32) })).default([]),
+      networkType: z.string().optional(),
+    })
     .default({ clusterNetwork: [] }),
   labels: field.labels.default({}),
   nodeSelector: field.labels.optional(),
@@ -70,13 +73,18 @@ const SHAPES = {
 const only = (source: unknown, keys: readonly string[]): unknown =>
   isObject(source) ? omit(source, (key) => !keys.includes(key)) : source;
 
-/** The IPv4 cluster networks whose nodes get another number of addresses than is usual. */
+/** The IPv4 cluster networks whose nodes get another number of addresses than is usual, and a network plugin that is not the default. */
 function readUnusualNetworks(spec: JsonObject): JsonObject | undefined {
   const clusterNetwork = itemsAt(spec, ['networking', 'clusterNetwork'])
     .map(({ item }) => only(item, ['cidr', 'hostPrefix']))
     .filter((network) => !String(valueAt(network, ['cidr'])).includes(':'))
     .filter((network) => (valueAt(network, ['hostPrefix']) || DEFAULT_HOST_PREFIX) !== DEFAULT_HOST_PREFIX);
-  return clusterNetwork.length ? { clusterNetwork } : undefined;
+  const networkType = valueAt(spec, ['networking', 'networkType']) ?? 'OVNKubernetes';
+  const unusual = {
+    ...(clusterNetwork.length && { clusterNetwork }),
+    ...(networkType !== 'OVNKubernetes' && { networkType }),
+  };
+  return Object.keys(unusual).length ? unusual : undefined;
 }
 
 /** The part of a spec that is read, so that the rest of a large export can be let go. */
@@ -92,6 +100,9 @@ export function readSpec(object: JsonObject): JsonObject {
     platform: { type: at('type'), aws: only(at('aws'), ['region', 'resourceTags', 'serviceEndpoints']) },
   };
 }
+
+export const readSecurityGroup = (object: JsonObject): string | undefined =>
+  z.string().safeParse(valueAt(object, ['status', 'platform', 'aws', 'defaultWorkerSecurityGroupID'])).data;
 
 export const controlPlaneNamespace = (namespace: string, name: string): string =>
   `${namespace}-${name.replaceAll('.', '-')}`;
@@ -164,7 +175,15 @@ export function hostedSource(document: Document): Source | undefined {
     infraID: rest.spec.infraID,
     ...annotatedSettings(origin, annotations),
     facts: factsReader(
-      { origin, kind, rest, completed, annotations, versions: recordedVersions(value) },
+      {
+        origin,
+        kind,
+        rest,
+        completed,
+        annotations,
+        versions: recordedVersions(value),
+        securityGroup: readSecurityGroup(value),
+      },
       { id, namespace, name, labels },
     ),
   };
@@ -176,6 +195,7 @@ interface KeptDocument {
   readonly kind: string;
   readonly rest: JsonObject;
   readonly completed?: string;
+  readonly securityGroup?: string;
   readonly versions: ReadonlyMap<unknown, string>;
   readonly annotations: StringMap;
 }
@@ -252,6 +272,8 @@ function readFacts(kept: KeptDocument, identity: ClusterIdentity): ClusterFacts 
       nodeSelector,
       tolerations,
       proxyCA: configuration?.proxy.trustedCA.name,
+      networkType: networking.networkType,
+      securityGroup: kept.securityGroup,
       hostPrefix: networking.clusterNetwork[0]?.hostPrefix,
     },
   };

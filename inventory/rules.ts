@@ -1,4 +1,6 @@
 // What must hold between a cluster's settings, and between clusters.
+import { valueAt } from '../core/base/json.ts';
+import { parseQuantity } from '../core/base/quantity.ts';
 import { groupBy } from '../core/base/collections.ts';
 import { qualifiedName } from '../core/contract/cluster-names.ts';
 import { openShiftMinor } from '../core/contract/release.ts';
@@ -71,7 +73,7 @@ function checkStandalone({ karpenter, nodes }: Settings, layers: Layers): void {
       `This release deletes nodes that lack its registration taint, which a standalone cluster cannot give them. Use ${usable} or later.`,
     );
   }
-  for (const key of ['kubelet', 'release', 'config', 'tuningConfig'] as const) {
+  for (const key of ['kubelet', 'release', 'config', 'tuningConfig', 'osImageStream'] as const) {
     if (nodes[key]) layers.warn('no-effect', ['nodes', key], IGNORED_WHEN_STANDALONE);
   }
 }
@@ -93,6 +95,19 @@ function checkAdopt({ platform }: ClusterFacts, { karpenter }: Settings, layers:
     );
 }
 
+/** A request that is not set is our default, and that counts against a limit too. */
+function checkResources(settings: Settings, layers: Layers): void {
+  for (const pod of ['agent', 'karpenter'] as const) {
+    const { requests, limits = {} } = settings[pod]?.resources ?? {};
+    for (const [resource, limit] of Object.entries(limits)) {
+      const request = valueAt(requests, [resource]);
+      const message = `This is below the request of ${String(request)}, and an API server refuses such a pod. Raise it, or lower ${pod}.resources.requests.${resource}.`;
+      if (parseQuantity(request) > parseQuantity(limit))
+        layers.error('conflicting-settings', [pod, 'resources', 'limits', resource], message);
+    }
+  }
+}
+
 export function checkSettings(facts: ClusterFacts, settings: Settings, layers: Layers): void {
   const { platform } = facts;
   const { nodes } = settings;
@@ -102,6 +117,7 @@ export function checkSettings(facts: ClusterFacts, settings: Settings, layers: L
   for (const fault of [...ofKubelet, ...releaseFaults(settings, facts), ...idleSettingFaults(settings)])
     layers.report(fault);
   checkEndpoints(facts, settings, layers);
+  checkResources(settings, layers);
   if (settings.adopt) checkAdopt(facts, settings, layers);
   if (platform.type === 'hosted') checkHosted(platform, settings, layers);
   else checkStandalone(settings, layers);
@@ -127,7 +143,18 @@ function toQueueKey({ settings: { karpenter }, region, roleARN }: Cluster): stri
   return karpenter.interruptionQueue ? [account, region, karpenter.interruptionQueue].join() : '';
 }
 
+function checkNodeRoles({ cluster: { roleARN, nodeClasses }, source }: Resolved): void {
+  // IAM compares names without their case or path.
+  const toName = (role: unknown): string => String(role).replace(/.*\//, '').toLowerCase();
+  const wrong = nodeClasses.find(({ spec }) =>
+    [spec?.role, spec?.instanceProfile].some((each) => each && toName(each) === toName(roleARN)),
+  );
+  const message = `The class ${wrong?.metadata.name} gives its nodes Karpenter's own role, which EC2 cannot assume, and which may launch instances. Name the workers' role or instance profile there, or in nodes.role.`;
+  if (wrong) source.origin.error('conflicting-settings', [], roleARN, message);
+}
+
 export function checkDistinct(all: readonly Resolved[]): void {
+  all.forEach(checkNodeRoles);
   for (const { cluster, source, other } of clashes(all, ({ infraID }) => infraID)) {
     source.origin.error(
       'duplicate',

@@ -124,6 +124,9 @@ const settingsSchema = section({
     config: field.configMapNames.describe(
       "ConfigMaps with machine configs, in the HostedCluster's namespace, for all classes.",
     ),
+    osImageStream: z
+      .enum(['rhel-9', 'rhel-10'])
+      .describe("The nodes' operating system, where HyperShift offers the choice."),
     tuningConfig: field.configMapNames.describe(
       "ConfigMaps with tuning configs, in the HostedCluster's namespace, for all classes.",
     ),

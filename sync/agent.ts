@@ -20,7 +20,7 @@ import { Findings } from './status/findings.ts';
 import { toStatusObject } from './status/stored.ts';
 import { StatusWriter } from './status/writer.ts';
 import { TeardownRecord } from './teardown/record.ts';
-import { bad, good, unknown, type Verdict } from './verdict.ts';
+import { bad, healthy, unknown, type Verdict } from './verdict.ts';
 import { WriteGuard } from './write-guard.ts';
 
 /** An agent that is stopping does not wait longer for a management cluster that says nothing. */
@@ -141,7 +141,7 @@ export class Agent {
     const error = informers.find((each) => each.error)?.error ?? this.#statusWriter.error;
     if (error) return bad('ManagementUnreachable', error);
     if (!informers.every((each) => each.listed)) return unknown('Starting', 'Reading the management cluster.');
-    return good('Reachable', 'The management cluster answers.');
+    return healthy('Reachable', 'The management cluster answers.');
   }
 
   async #followConfig(): Promise<Verdict> {
@@ -159,7 +159,7 @@ export class Agent {
       );
     }
     this.#useConfig(object.config);
-    return good('Valid', 'The config is valid.');
+    return healthy('Valid', 'The config is valid.');
   }
 
   async #endSession(): Promise<void> {

@@ -1,6 +1,6 @@
 import type { Context } from './context.ts';
 import type { Outcome, Reconciler } from './loop.ts';
-import { bad, good, unknown, type Verdict } from './verdict.ts';
+import { bad, healthy, unknown, type Verdict } from './verdict.ts';
 
 /** Says whether the guest answers, and counts its nodes. */
 export class ReachabilityReconciler implements Reconciler {
@@ -21,7 +21,7 @@ export class ReachabilityReconciler implements Reconciler {
 
   #verdict(): Verdict {
     const { current, error } = this.context.guest;
-    if (current) return good('Reachable', 'The guest answers.');
+    if (current) return healthy('Reachable', 'The guest answers.');
     if (!error) return unknown('Connecting', 'Connecting to the guest.');
     return bad('GuestUnreachable', error);
   }

@@ -9,7 +9,7 @@ export interface Verdict {
   readonly otherWarnings?: string[];
 }
 
-export const good = (reason: string, message: string): Verdict => ({ status: 'True', reason, message });
+export const healthy = (reason: string, message: string): Verdict => ({ status: 'True', reason, message });
 
 /** Without a more exact remedy, this and `bad` give that of the table of reasons. */
 export const warning = (reason: WarningReason, message: string, remedy = findReason(reason)?.remedy): Verdict => ({

@@ -8,14 +8,14 @@ import { SERVER_PROGRAMS, startServers } from './rig/servers.ts';
 import { find } from './rig/tools.ts';
 import { compileTests } from './support/compile.ts';
 import { readResults, summarize, testFiles } from './support/runner.ts';
-import { TIERS } from './support/tiers.ts';
+import { listTiers, TIERS } from './support/tiers.ts';
 
 await enter();
 
 const tier = TIERS.find((each) => process.argv.includes(`--${each}`));
 const wanted = process.argv.slice(2).filter((each) => each !== `--${tier}`);
-const namesTier = (file) => readFileSync(join(ROOT, file), 'utf8').includes(`'${tier}'`);
-const filesIn = (dir) => testFiles(dir, wanted).filter((file) => !tier || namesTier(file));
+const hasTests = (file) => listTiers(readFileSync(join(ROOT, file), 'utf8')).includes(tier);
+const filesIn = (dir) => testFiles(dir, wanted).filter(hasTests);
 
 // The cluster tests of one lane share its guest, so they take turns. The longest go first.
 const SLOW = /rollout|getting-started|replacement|rotation|links|package|publish/;
@@ -56,4 +56,8 @@ async function localLane() {
 }
 await Promise.all([...cluster.slice(0, 2).map(clusterLane), localLane()]);
 
+if (!tier && !wanted.length)
+  console.log(
+    'Only .ci/run also runs test:soak: faults, diagnosis, Git servers, Argo CD and the images. test:stress is a CI job of its own.',
+  );
 process.exit(summarize(results));

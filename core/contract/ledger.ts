@@ -100,7 +100,7 @@ const failureSchema = z.object({
 const entrySchema = z.object({
   /** The oldest first. The last is what the branch has. */
   stops: z.tuple([stopSchema], stopSchema),
-  standing: standingSchema,
+  progress: standingSchema,
   failure: z.optional(failureSchema),
   /** What a person has asked for the files that this cluster has in `build`. */
   wish: z.optional(z.object({ build: z.number(), isUrgent: flag, isNamed: flag })),
@@ -150,7 +150,7 @@ export type Ledger = z.infer<typeof ledgerSchema>;
 export type Build = z.infer<typeof buildSchema>;
 export type LedgerEntry = z.infer<typeof entrySchema>;
 export type Stop = z.infer<typeof stopSchema>;
-export type Standing = z.infer<typeof standingSchema>;
+export type Progress = z.infer<typeof standingSchema>;
 export type WaitClock = z.infer<typeof clockSchema>;
 export type ClusterFailure = z.infer<typeof failureSchema>;
 export type Trials = NonNullable<Ledger['probe']>['trials'];
@@ -176,12 +176,12 @@ export const newestBuild = ({ builds }: Ledger): Build | undefined => builds.fin
 
 /** Whether a probe, a batch or a drain has yet to pass. */
 export const hasOpenGates = ({ probe, clusters }: Ledger): boolean =>
-  !!probe || Object.values(clusters).some(({ standing: { phase } }) => phase === 'verifying' || phase === 'draining');
+  !!probe || Object.values(clusters).some(({ progress: { phase } }) => phase === 'verifying' || phase === 'draining');
 
 /** Whether a rollout has anything to watch or to wait for, apart from changes that are still to be given. */
 export const isUnderWay = ({ probe, blockedSince, skip, clusters }: Ledger): boolean =>
   !!(probe ?? blockedSince ?? skip) ||
-  Object.values(clusters).some(({ standing, failure }) => standing.phase !== 'settled' || failure?.isOpen);
+  Object.values(clusters).some(({ progress, failure }) => progress.phase !== 'settled' || failure?.isOpen);
 
 /** Settles the stops up to a build, and keeps one way back from them that has not failed. */
 export function settleStops({ builds }: Ledger, stops: LedgerEntry['stops'], upTo = Infinity): LedgerEntry['stops'] {

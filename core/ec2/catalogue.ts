@@ -26,6 +26,8 @@ function parseRow(row: string): Ec2Type {
   const [name = '', ...cells] = row.split(',');
   const labels: Record<string, string | undefined> = labelsFromName(name);
   for (const [i, label] of COLUMNS.entries()) labels[label] = cells[i] || undefined;
+  // Karpenter gives bare metal this label with an empty value.
+  labels[instanceLabel('hypervisor')] ??= '';
   return {
     name,
     labels,
@@ -63,7 +65,7 @@ export function mayBeNewer(name: string): boolean {
     [SIZE_LABEL]: size,
   } = labelsFromName(name);
   if (size !== undefined && !SIZE_PATTERN.test(size)) return false;
-  // The table's source lacks some bare-metal types.
+  // EC2 often adds a family's bare-metal sizes later.
   if (size?.startsWith('metal') && knownValues(FAMILY_LABEL).has(family ?? '')) return true;
   const relatives = allTypes().filter(({ labels }) => labels[CATEGORY_LABEL] === category);
   return Number(generation) >= Math.max(...listValues(relatives, GENERATION_LABEL).map(Number));

@@ -2,7 +2,7 @@
 import { isoTime } from '../../core/base/clock.ts';
 import { Failure } from '../../core/base/errors.ts';
 import { emptyLedger, lastStop } from '../../core/contract/ledger.ts';
-import type { ClusterFailure, Ledger, LedgerEntry, Standing, Stop } from '../../core/contract/ledger.ts';
+import type { ClusterFailure, Ledger, LedgerEntry, Progress, Stop } from '../../core/contract/ledger.ts';
 import type { SecondEntry, SecondLedger } from '../../core/contract/stored/ledger-2.ts';
 import type { Tip } from '../../clients/git/repository.ts';
 import type { Grafts, Snapshot } from '../../clients/git/snapshot.ts';
@@ -34,7 +34,7 @@ async function findBases(shelf: Shelf, tip: Tip, path: string, old: SecondLedger
 function toGate(
   { since, failingSince, soakingSince, readyMark }: SecondEntry,
   tried: NonNullable<SecondEntry['tried']>,
-): Standing {
+): Progress {
   const { ring, batch, earlierReplacement, wasReady } = tried;
   if (!wasReady) return { phase: 'aside', ring, why: 'unready' };
   const soak = soakingSince ? { since: soakingSince, readyMark } : undefined;
@@ -49,7 +49,7 @@ function toGate(
   };
 }
 
-function toStanding(entry: SecondEntry, old: SecondLedger): Standing {
+function toProgress(entry: SecondEntry, old: SecondLedger): Progress {
   const { phase, tried, since = isoTime(Date.now()) } = entry;
   if (phase === 'draining') return { phase, since };
   if (!tried) return { phase: 'settled' };
@@ -78,19 +78,19 @@ function toFailure({ build, version }: Stop, old: SecondLedger): ClusterFailure 
 }
 
 function toEntry(own: SecondEntry, stops: Stop[], old: SecondLedger): LedgerEntry {
-  const standing = toStanding(own, old);
-  const isWatched = ['verifying', 'passed', 'failed', 'aside'].includes(standing.phase);
+  const progress = toProgress(own, old);
+  const isWatched = ['verifying', 'passed', 'failed', 'aside'].includes(progress.phase);
   const replacesNodes = old.changes[own.tried?.change ?? '']?.replacesNodes || undefined;
   const entry = {
     stops: stops.map((stop, i) =>
       isWatched && i === stops.length - 1 ? { ...stop, replacesNodes } : { ...stop, settled: true },
     ),
-    standing,
+    progress,
     consent: own.consent,
   } as LedgerEntry;
   const last = lastStop(entry);
   const wish = own.tried?.urgent && { build: last.build, isUrgent: true as const };
-  return { ...entry, wish, failure: standing.phase === 'failed' ? toFailure(last, old) : undefined };
+  return { ...entry, wish, failure: progress.phase === 'failed' ? toFailure(last, old) : undefined };
 }
 
 async function graftBases(bases: ReadonlyMap<string, Snapshot>, path: string): Promise<Grafts> {

@@ -27,8 +27,8 @@ export function enterStop(ledger: Ledger, key: string, stop: Stop, isTrusted: bo
   if (earlier) ledger.lastGiven = stop.build;
   ledger.clusters[key] =
     isTrusted || !earlier
-      ? { stops: settleStops(ledger, stops), standing: { phase: 'settled' }, failure: earlier?.failure }
-      : { stops, standing: { phase: 'published' }, failure: earlier.failure };
+      ? { stops: settleStops(ledger, stops), progress: { phase: 'settled' }, failure: earlier?.failure }
+      : { stops, progress: { phase: 'published' }, failure: earlier.failure };
 }
 
 /** Makes the ledger say what the branch has. Files that it cannot explain become a build, so that they too can be compared. */

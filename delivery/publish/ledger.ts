@@ -72,8 +72,8 @@ export function endRollout(ledger: Ledger, options: LedgerOptions): Ledger {
     );
   if (!options.endRollout) return ledger;
   const clusters = Object.entries(ledger.clusters).map(([key, { stops, failure, brakes, onBranch }]) => {
-    const standing = { phase: 'settled' } as const;
-    return [key, { stops: settleStops(ledger, stops), standing, failure, brakes, onBranch }] as const;
+    const progress = { phase: 'settled' } as const;
+    return [key, { stops: settleStops(ledger, stops), progress, failure, brakes, onBranch }] as const;
   });
   const ended = { probe: undefined, skip: undefined, pause: undefined, blockedSince: undefined, candidates: {} };
   return { ...ledger, ...ended, clusters: Object.fromEntries(clusters) };

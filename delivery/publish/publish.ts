@@ -25,7 +25,7 @@ import { endRollout, openLedger, recordPublication, refuseFailedChanges, type Le
 import { changeLists, commitMessage, writeSubject } from './message.ts';
 import { fetchRendered, planChanges, type Target } from '../plan/changes.ts';
 import { requireNotOlder, type Provenance } from './provenance.ts';
-import { pushDraft, type Draft, type Pushed, type PushOptions } from './push.ts';
+import { pushDraft, type PlannedCommit, type Pushed, type PushOptions } from './push.ts';
 
 export interface PublishOptions extends Target, PushOptions, Provenance, LedgerOptions {
   readonly allowRemove: Selector;
@@ -46,7 +46,7 @@ export interface PublishOptions extends Target, PushOptions, Provenance, LedgerO
 }
 
 export type Published = Pushed<
-  Draft & Pick<Report, 'nodeImpacts'> & { readonly changes: readonly UnitChange[]; readonly ledger?: Ledger }
+  PlannedCommit & Pick<Report, 'nodeImpacts'> & { readonly changes: readonly UnitChange[]; readonly ledger?: Ledger }
 >;
 
 /** The Kubernetes client is loaded only when a cluster leaves, so that no other publish pays for it. */

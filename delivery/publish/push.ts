@@ -21,7 +21,7 @@ export interface PushOptions extends Omit<CommitOptions, 'message'> {
 }
 
 /** A commit that is planned on one tip of the branch. Without edits nothing is pushed. */
-export interface Draft {
+export interface PlannedCommit {
   readonly base: Tip;
   readonly edits: Edits;
   readonly message: string;
@@ -44,7 +44,7 @@ interface Attempt {
 async function commitDraft(
   repository: Repository,
   options: PushOptions,
-  { base, edits, message }: Draft,
+  { base, edits, message }: PlannedCommit,
 ): Promise<Attempt> {
   if (!edits.length) return {};
   const tree = await base.tree.edit(edits);
@@ -78,7 +78,7 @@ const pushedBranch = ({ proposal, branch }: PushOptions): string => proposal ?? 
 type Setback = { readonly cause: 'race' | 'failure'; readonly error: Rejected | Unreachable };
 
 /** Plans and pushes once. A push that may succeed on another try is returned as a setback. */
-async function tryOnce<D extends Draft>(
+async function tryOnce<D extends PlannedCommit>(
   repository: Repository,
   options: PushOptions,
   plan: () => Promise<D>,
@@ -102,7 +102,7 @@ async function tryOnce<D extends Draft>(
 }
 
 /** Commits and pushes what `plan` gives. When the branch has moved, it calls `plan` again. */
-export async function pushDraft<D extends Draft>(
+export async function pushDraft<D extends PlannedCommit>(
   repository: Repository,
   options: PushOptions,
   plan: () => Promise<D>,

@@ -10,13 +10,13 @@ import type { FixedCluster } from './sources.ts';
 import { toClass, type ClassParts } from './to-class.ts';
 import { toPool } from './to-pool.ts';
 
-interface Part {
+interface Commented {
   readonly comment: string;
   readonly document: JsonObject;
 }
 
 export interface Conversion {
-  readonly parts: readonly Part[];
+  readonly parts: readonly Commented[];
   /** By the name of each fixed NodePool: the Karpenter pool that takes its place. */
   readonly successors: Readonly<Record<string, string>>;
   readonly remarks: Remarks;
@@ -44,7 +44,7 @@ export function convertCluster(fixed: FixedCluster, clusterName: string, exactTy
   const taken = new Set(fixed.takenNames);
   const classNames = new Map<string, string>();
   const successors: Record<string, string> = {};
-  const parts: Part[] = [];
+  const parts: Commented[] = [];
   const head = (name: string, annotations?: JsonObject): JsonObject => ({
     name,
     annotations: { [ANNOTATIONS.clusters]: clusterName, ...annotations },

@@ -57,14 +57,14 @@ function waive(converted: Converted, problems: readonly Problem[]): string {
   return formatConversion(converted.conversion, waived);
 }
 
-export interface Draft {
+export interface ConvertedFile {
   readonly file: string;
   readonly text: string;
   /** `kept` is for a file that says something else, which may be a user's edit. */
   readonly action: 'written' | 'unchanged' | 'kept';
 }
 
-export function draftFiles(root: string, all: readonly Converted[]): Draft[] {
+export function draftFiles(root: string, all: readonly Converted[]): ConvertedFile[] {
   const ofFleet = draftArchitectures(root, all);
   const withTexts = (getText: (each: Converted) => string): Map<string, string> =>
     new Map([...ofFleet, ...all.map((each) => [convertedFile(each), getText(each)] as const)]);

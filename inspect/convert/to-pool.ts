@@ -51,6 +51,7 @@ function toDisruption({ spec: { management } }: FixedPool): JsonObject | undefin
     amounts.find((each) => /^[1-9]\d*%$/.test(each)) ?? String(sumBy(amounts, (each) => Number(each) || 0));
   if (strategy !== 'OnDelete' && atOnce === '0') return undefined;
   return {
+    consolidateAfter: '0s',
     budgets: [
       { nodes: strategy === 'OnDelete' ? '0' : atOnce, reasons: ['Drifted'] },
       { nodes: '10%', reasons: ['Empty', 'Underutilized'] },

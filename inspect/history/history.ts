@@ -142,7 +142,7 @@ function readEntry(
   if (ledger?.format !== LEDGER_FORMAT)
     return { phase: ledger?.clusters[key]?.phase, revision: ledger?.clusters[key]?.tried?.revision };
   const entry = ledger.clusters[key];
-  return entry ? { ...lastStop(entry), phase: entry.standing.phase } : {};
+  return entry ? { ...lastStop(entry), phase: entry.progress.phase } : {};
 }
 
 export interface HistoryOptions {

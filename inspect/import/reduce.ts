@@ -2,14 +2,14 @@
 import { canonical, omit, valueAt, type JsonObject, type StringMap } from '../../core/base/json.ts';
 import { ANNOTATIONS } from '../../core/contract/names.ts';
 import { versionInTag } from '../../core/contract/release.ts';
-import { isReadAnnotation, readSpec } from '../../inventory/hosted.ts';
+import { isReadAnnotation, readSecurityGroup, readSpec } from '../../inventory/hosted.ts';
 import { recordedVersions, releaseBeforeUpgrade } from '../../inventory/release-history.ts';
 import { HOSTED_CLUSTERS } from '../../clients/kube/resources.ts';
 import { mergeLabels } from './labels.ts';
 import type { LiveCluster } from './live-clusters.ts';
 
-/** The status is kept only where it says more than the spec: during an upgrade, and for a release without a version tag. */
-function reducedStatus(live: JsonObject): JsonObject | undefined {
+/** The versions are kept only where they say more than the spec: during an upgrade, and for a release without a version tag. */
+function reducedVersions(live: JsonObject): JsonObject | undefined {
   const completed = releaseBeforeUpgrade(live);
   const desired = valueAt(live, ['spec', 'release', 'image']);
   const controlPlane = (valueAt(live, ['spec', 'controlPlaneRelease', 'image']) ?? desired) as string;
@@ -17,7 +17,7 @@ function reducedStatus(live: JsonObject): JsonObject | undefined {
   const history: JsonObject[] = [];
   if (version) history.push({ image: controlPlane, version });
   if (completed) history.push({ state: 'Completed', image: completed, version: recordedVersions(live).get(completed) });
-  return history.length ? { version: { history } } : undefined;
+  return history.length ? { history } : undefined;
 }
 
 /** What a fleet directory has of the cluster already. */
@@ -47,6 +47,7 @@ export function reduced(
     ...own,
     ...(managementCluster && { [ANNOTATIONS.managementCluster]: managementCluster }),
   };
+  const securityGroup = readSecurityGroup(object);
   return canonical({
     apiVersion: HOSTED_CLUSTERS.apiVersion,
     kind: HOSTED_CLUSTERS.kind,
@@ -57,6 +58,9 @@ export function reduced(
       annotations: unlessEmpty(merged),
     },
     spec: { ...readSpec(object), autoNode: valueAt(object, ['spec', 'autoNode']) },
-    status: reducedStatus(object),
+    status: unlessEmpty({
+      version: reducedVersions(object),
+      platform: securityGroup && { aws: { defaultWorkerSecurityGroupID: securityGroup } },
+    }),
   });
 }

@@ -1,7 +1,7 @@
 // Where a fleet's rollout stands. It asks the rollout's own decision, so it cannot disagree with the next run.
 import { groupBy } from '../../core/base/collections.ts';
 import { qualifiedName } from '../../core/contract/cluster-names.ts';
-import { lastStop, newestBuild, type Standing } from '../../core/contract/ledger.ts';
+import { lastStop, newestBuild, type Progress } from '../../core/contract/ledger.ts';
 import { NONE } from '../../core/contract/selector.ts';
 import type { Observe } from '../../delivery/observe/observer.ts';
 import type { ClusterStatus } from '../../delivery/observe/rows.ts';
@@ -28,7 +28,7 @@ export interface ClusterStage {
   readonly revision?: string;
 }
 
-const PHASES: Partial<Record<Standing['phase'], ClusterStage>> = {
+const PHASES: Partial<Record<Progress['phase'], ClusterStage>> = {
   verifying: { stage: 'changing', words: 'being verified' },
   aside: { stage: 'changing', words: 'changed, and not yet Ready' },
   failed: { stage: 'failed', words: 'has a change that failed' },
@@ -42,7 +42,7 @@ function findStage({ ledger, newBuild, facts }: RolloutState, { key }: FleetClus
   const entry = ledger.clusters[key];
   if (!entry) return { stage: 'waiting', words: 'waits its turn' };
   const { version, revision } = lastStop(entry);
-  const own = PHASES[entry.standing.phase];
+  const own = PHASES[entry.progress.phase];
   if (own) return { ...own, revision };
   if (version === facts.version(key, (newBuild ?? newestBuild(ledger))?.number ?? 0))
     return { stage: 'current', revision };

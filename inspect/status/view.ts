@@ -11,7 +11,7 @@ import { fleetStatus, notReady, type ClusterStatus } from '../../delivery/observ
 import { listSources, watchSources, type Sources } from '../../delivery/observe/sources.ts';
 
 /** One management cluster. */
-export interface Part {
+export interface AskedCluster {
   readonly client: KubeClient;
   /** Given if several are asked. One that does not answer is then reported in its rows, and stops no other. */
   readonly name?: string;
@@ -21,12 +21,12 @@ export interface Part {
 
 const RETRY_MS = 5000;
 
-class PartView {
+class ManagementView {
   sources?: Sources;
   error?: string;
   #expected?: readonly Rendered[];
 
-  constructor(private readonly part: Part) {}
+  constructor(private readonly part: AskedCluster) {}
 
   async list(): Promise<void> {
     try {
@@ -87,15 +87,15 @@ class PartView {
 }
 
 export class FleetView {
-  readonly #parts: PartView[];
+  readonly #parts: ManagementView[];
 
   #pick: Selector = EVERY;
 
   constructor(
-    parts: readonly Part[],
+    parts: readonly AskedCluster[],
     private readonly prices = new Prices(),
   ) {
-    this.#parts = parts.map((part) => new PartView(part));
+    this.#parts = parts.map((part) => new ManagementView(part));
   }
 
   /** `choose` gets all rows, and says which to show from then on. */

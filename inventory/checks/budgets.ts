@@ -20,11 +20,9 @@ const HOURS_IN_WEEK = 168;
 const FIRST_WEEK = Date.UTC(2024, 0, 1);
 /** Fixed weeks, so that a fleet's verdict does not change with the date. The first has the first day of a month and a year. */
 const WEEKS = [FIRST_WEEK, Date.UTC(2024, 6, 15)];
-/** The minutes of each hour that are looked at. */
-const MINUTES = [0, 29, 59];
-const MOMENTS = WEEKS.flatMap((start) =>
-  range(HOURS_IN_WEEK).flatMap((hour) => MINUTES.map((minute) => start + hour * HOUR_MS + minute * 60 * SECOND_MS)),
-);
+const MINUTES_IN_HOUR = 60;
+/** A schedule and a duration are in whole minutes, so nothing lies between these. */
+const MOMENTS = WEEKS.flatMap((start) => range(start, start + HOURS_IN_WEEK * HOUR_MS, 60 * SECOND_MS));
 
 const USE_WINDOWS = 'To replace nodes only at certain times, use the setting replacement.windows.';
 
@@ -62,7 +60,7 @@ function findCoverage(budgets: readonly Timed[], reason: string): boolean[] {
 
 /** Of the worse week. */
 function countOpenHours(coverage: readonly boolean[]): number {
-  const hours = chunk(coverage, MINUTES.length).map((hour) => hour.includes(false));
+  const hours = chunk(coverage, MINUTES_IN_HOUR).map((hour) => hour.includes(false));
   return Math.max(...chunk(hours, HOURS_IN_WEEK).map((week) => week.filter(Boolean).length));
 }
 
@@ -119,6 +117,20 @@ function opensInWindow(spec: JsonObject, closed: readonly boolean[], windows: Ch
   });
 }
 
+/** Goes from the end of one closed period to the next, since a schedule may leave only one day of a month or a year open. */
+function opensInYear(budgets: readonly Budget[]): boolean {
+  const closing = budgets.filter((budget) => parseAmount(budget) === 0 && isForReason(budget, 'Drifted'));
+  for (let now = FIRST_WEEK; now < FIRST_WEEK + 53 * HOURS_IN_WEEK * HOUR_MS;) {
+    const ends = closing.flatMap((budget) => {
+      const start = periodStart(budget, now);
+      return start <= now ? start + durationSeconds(budget.duration) * SECOND_MS : [];
+    });
+    if (!ends.length) return true;
+    now = Math.max(...ends);
+  }
+  return false;
+}
+
 /** A budget of 0 without a schedule is meant, and so is not reported. */
 function neverOpenFaults(spec: JsonObject, budgets: readonly Timed[], { windows }: CheckContext): Fault[] {
   const closed = findCoverage(
@@ -133,15 +145,24 @@ function neverOpenFaults(spec: JsonObject, budgets: readonly Timed[], { windows 
       `A budget of 0 is in force ${when}, so no drifted node ever goes. Shorten its duration, which counts from each time that its schedule names.`,
     ),
   ];
-  if (!closed.includes(false)) return warn('in every hour of the week');
+  if (!closed.includes(false)) return opensInYear(budgets) ? [] : warn('in every hour of the week');
   return opensInWindow(spec, closed, windows) ? [] : warn('whenever one of replacement.windows is open');
 }
 
-/** The pool's schedules and durations must be valid. */
-export function budgetFaults(spec: JsonObject, context: CheckContext): Fault[] {
+function findBudgetFaults(spec: JsonObject, context: CheckContext): Fault[] {
   const written = itemsAt<Budget>(spec, BUDGETS);
   const isUnreadable = (budget: Budget): boolean => !!budget.schedule && Number.isNaN(periodStart(budget, FIRST_WEEK));
   if (!valueAt(spec, BUDGETS) || written.some(({ item }) => isUnreadable(item))) return [];
   const budgets = written.map(({ item, path }) => ({ ...item, path, timetable: buildTimetable(item) }));
   return [...unboundedFaults(spec, budgets), ...overruledFaults(budgets), ...neverOpenFaults(spec, budgets, context)];
+}
+
+const faultsByBudgets = new Map<string, Fault[]>();
+
+/** The pool's schedules and durations must be valid. Most pools of a fleet have the same budgets. */
+export function budgetFaults(spec: JsonObject, context: CheckContext): Fault[] {
+  const key = JSON.stringify([spec.disruption, spec.replicas, context.windows]);
+  const faults = faultsByBudgets.get(key) ?? findBudgetFaults(spec, context);
+  faultsByBudgets.set(key, faults);
+  return faults;
 }

@@ -103,7 +103,8 @@ function securityGroupFaults(
 ): Fault[] {
   const terms = own.securityGroupSelectorTerms;
   // The name and the tags of the cluster's own group all hold the infraID.
-  if (!terms || !(isDefault || inherits) || JSON.stringify(terms).includes(infraID)) return [];
+  const signs = [infraID, (platform.type === 'hosted' && platform.securityGroup) || infraID];
+  if (!terms || !(isDefault || inherits) || signs.some((sign) => JSON.stringify(terms).includes(sign))) return [];
   const term = platform.type === 'hosted' ? '{name: "${CLUSTER_NAME}-default-sg"}' : "for the workers' groups";
   return [
     warningAt(

@@ -70,6 +70,8 @@ export const WARNING_CHECKS = {
   'no-limit': 'One runaway workload can launch instances until the account has no quota left.',
   'limit-admits-no-node': 'Karpenter launches no node that would take the pool over a limit.',
   'no-room-for-pods': "The kubelet's reservations take all of the instance, so no pod fits on it.",
+  'gpu-for-every-pod': 'Karpenter takes the first pool that fits a pod, whatever its instances cost.',
+  'lasting-startup-taint': 'A node whose startup taint stays is billed, runs no workload, and is never consolidated.',
   'reserved-taint': 'Karpenter sets and removes this taint itself. One that is set by hand may never be removed.',
   'budget-overruled': 'Of the budgets that apply, the lowest wins, so a higher one allows nothing more.',
   'budget-never-opens': 'The schedules leave no time at which a drifted node may go, so no change reaches the nodes.',

@@ -24,6 +24,7 @@ import {
 import { consolidatesUnderused } from '../../core/karpenter/budgets.ts';
 import {
   Allowed,
+  ARCHITECTURE_LABEL,
   CAPACITY_TYPE_LABEL,
   INSTANCE_TYPE_LABEL,
   poolRequirements,
@@ -72,9 +73,9 @@ function isUnreal({ key, operator }: Requirement, value: string): boolean {
   if (!WORD_LABELS.includes(key) || knownValues(key).has(value)) return false;
   const isName = key === INSTANCE_TYPE_LABEL || key === FAMILY_LABEL;
   if (isName && mayBeNewer(value)) return false;
-  // Lists of families to avoid are passed around for years, and name families that EC2 has withdrawn.
-  const isOldExclusion = operator === 'NotIn' && (key === FAMILY_LABEL || key === CATEGORY_LABEL);
-  return !isOldExclusion || !/^[a-z][-a-z\d]*$/.test(value);
+  // Lists of what to avoid are passed around for years, and name types that EC2 has withdrawn.
+  const isOldExclusion = operator === 'NotIn' && (isName || key === CATEGORY_LABEL);
+  return !isOldExclusion || !fitsLabel(key, value);
 }
 
 function unrealValueFaults({ requirements }: Pool): Fault[] {
@@ -114,6 +115,21 @@ function emptySetFault(pool: Pool): Fault[] {
       )}). ${instead} If you mean a type that is newer than hcp-karpenter, waive this check.`,
     ),
   ];
+}
+
+/** Types or families that the pool lists by name, and that its own other requirements rule out. */
+function ruledOutFaults(pool: Pool): Fault[] {
+  // One list may serve a pool for each architecture.
+  const others = pool.requirements.filter(({ key }) => key !== ARCHITECTURE_LABEL);
+  const matching = matchTypes(typeRequirements(others, [...knownValues(ARCHITECTURE_LABEL)]));
+  return [INSTANCE_TYPE_LABEL, FAMILY_LABEL].flatMap((label) => {
+    const launchable = listValues(matching, label);
+    const idle =
+      new Allowed(others, label).listed?.filter((name) => knownValues(label).has(name) && !launchable.includes(name)) ??
+      [];
+    const message = `The pool's other requirements rule out ${listSome(idle)}, so it never launches those. Remove them here, or widen the others.`;
+    return idle.length ? warningAt('settings-cancel-out', pathOfLabel(pool, label), message) : [];
+  });
 }
 
 function roomFaults(pool: Pool, matching: readonly Ec2Type[], roomy: readonly Ec2Type[]): Fault[] {
@@ -207,7 +223,7 @@ export function instanceTypeFaults(spec: JsonObject, nodeClass: JsonObject, cont
     return [...unreal, ...empty];
   }
   const { types, newer } = findLaunchable(spec, surroundings);
-  const faults = [...unreal, ...roomFaults(pool, matching, types)];
+  const faults = [...unreal, ...ruledOutFaults(pool), ...roomFaults(pool, matching, types)];
   // Nothing is known of a newer type, so it may be the one that meets the rest.
   if (!types.length || newer.length) return faults;
   return [

@@ -8,8 +8,12 @@ const PLACEHOLDER =
 /** Under these, any text works, though hardly as was meant. */
 const isFreeText = ([top, ...rest]: Path): boolean => top === 'tags' || rest.includes('annotations');
 
+/** What guides write for a reader to fill in. In small letters, most of these could be real names. */
+const FOR_A_READER =
+  /\b(?:YOUR|MY|INSERT|ENTER)[_-][A-Z][A-Z_-]+\b|\b(?:EKS[_-])?CLUSTER[_-](?:NAME|ID)\b|\bINFRA_?ID\b|__[A-Z][A-Z_]+__|%[A-Z][A-Z_]+%|^(?:TODO|TBD|FIXME)$|^your[_-][\w-]+$|-x{8,}$/;
+
 function checkText(text: string, path: Path): Fault[] {
-  const found = PLACEHOLDER.exec(text)?.[0];
+  const found = (PLACEHOLDER.exec(text) ?? FOR_A_READER.exec(text))?.[0];
   if (!found) return [];
   return [
     faultAt(

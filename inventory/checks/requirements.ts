@@ -24,6 +24,8 @@ interface Domain {
   readonly remedy: string;
   /** All of its values, where they are few. */
   readonly values?: readonly string[];
+  /** The form of its values in other regions. One list may serve several. */
+  readonly elsewhere?: RegExp;
 }
 
 const among = (values: readonly string[], remedy: string): Domain => ({
@@ -31,7 +33,11 @@ const among = (values: readonly string[], remedy: string): Domain => ({
   remedy,
   takes: (value) => values.includes(value),
 });
-const shapedLike = (pattern: RegExp, remedy: string): Domain => ({ remedy, takes: (value) => pattern.test(value) });
+const shapedLike = (pattern: RegExp, remedy: string, elsewhere?: RegExp): Domain => ({
+  remedy,
+  elsewhere,
+  takes: (value) => pattern.test(value),
+});
 
 const NAME_DOMAINS = new Map([
   [INSTANCE_TYPE_LABEL, shapedLike(/^[a-z][-a-z0-9]*\.[-a-z0-9]+$/, 'Write a family and a size, such as m6i.large.')],
@@ -58,17 +64,22 @@ function buildDomains({ region, architectures }: CheckContext): Map<string, Doma
     ],
     [OS_LABEL, among(['linux'], 'Nodes boot RHCOS. Write linux.')],
     [CAPACITY_TYPE_LABEL, among(CAPACITY_TYPES, 'Write on-demand, spot or reserved.')],
-    [REGION_LABEL, among([region], `The cluster is in ${region}.`)],
+    [REGION_LABEL, { ...among([region], `The cluster is in ${region}.`), elsewhere: /^[a-z]{2}(-[a-z]+)+-\d+$/ }],
     [
       ZONE_LABEL,
       shapedLike(
         new RegExp(`^${region}([a-z]|-[-a-z0-9]+)$`),
         `The cluster is in ${region}. Write a zone such as ${region}a.`,
+        /^[a-z]{2}(-[a-z]+)+-\d+([a-z]|-[-a-z0-9]+)$/,
       ),
     ],
     [
       'topology.k8s.aws/zone-id',
-      shapedLike(new RegExp(`^${prefix}-`), `The cluster is in ${region}. Write a zone id such as ${prefix}-az1.`),
+      shapedLike(
+        new RegExp(`^${prefix}-`),
+        `The cluster is in ${region}. Write a zone id such as ${prefix}-az1.`,
+        /^[a-z]{3,5}\d+(-\w+)*-w?[al]z\d+$/,
+      ),
     ],
     ...NAME_DOMAINS,
   ]);
@@ -94,7 +105,7 @@ function minValuesFaults(own: readonly PlacedRequirement[], choices?: number): F
 
 function domainFaults(key: string, allowed: Allowed, domain: Domain, path: Path): Fault[] {
   const possible = possibleValues(allowed, domain);
-  const useless = allowed.listed?.filter((value) => !domain.takes(value)) ?? [];
+  const useless = allowed.listed?.filter((value) => !domain.takes(value) && !domain.elsewhere?.test(value)) ?? [];
   if (possible?.length === 0)
     return [errorAt('impossible-requirement', path, `No instance can have such a ${key}. ${domain.remedy}`)];
   return useless.length
@@ -106,6 +117,15 @@ function domainFaults(key: string, allowed: Allowed, domain: Domain, path: Path)
         ),
       ]
     : [];
+}
+
+/** A label of the template is a requirement too, and leaves only its own value. */
+function narrowingLabelFaults(own: readonly PlacedRequirement[]): Fault[] {
+  const [label, ...others] = own;
+  if (!label?.path.includes('labels')) return [];
+  const lost = new Allowed(others, label.key).listed?.filter((value) => !label.values?.includes(value)) ?? [];
+  const message = `Karpenter takes this label for a requirement, so the pool never uses ${listSome(lost)}. Remove the label: each node gets the value that it is launched with.`;
+  return lost.length ? [warningAt('settings-cancel-out', label.path, message)] : [];
 }
 
 function keyFaults(key: string, own: readonly PlacedRequirement[], domain?: Domain): Fault[] {
@@ -120,6 +140,7 @@ function keyFaults(key: string, own: readonly PlacedRequirement[], domain?: Doma
       ),
     ];
   return [
+    ...narrowingLabelFaults(own),
     ...(domain ? domainFaults(key, allowed, domain, path) : []),
     ...minValuesFaults(own, possibleValues(allowed, domain)?.length),
   ];

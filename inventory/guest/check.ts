@@ -10,6 +10,7 @@ import { errorAt, itemsAt, under, warningAt, type CheckContext, type Fault } fro
 import { instanceTypeFaults } from '../checks/instance-types.ts';
 import { kubeletConfigFaults } from '../checks/kubelet.ts';
 import { classFaults, nameForIdFaults } from '../checks/node-class.ts';
+import { findGreedyPool, startupTaintFaults } from '../checks/pools-together.ts';
 import { placeholderFaults } from '../checks/placeholders.ts';
 import { poolFaults, reservationFaults, unusedReservationFaults } from '../checks/pool.ts';
 import { architectureFaults, skewFaults } from '../checks/releases.ts';
@@ -120,7 +121,7 @@ export class GuestChecker {
     const { spec = {} } = subject.patched.manifest;
     const name = valueAt(spec, CLASS_NAME);
     const nodeClass = classes.find(({ metadata }) => metadata.name === name);
-    if (!subject.failed) subject.report(poolBoundFaults(spec, this.cluster.settings));
+    if (!subject.failed) this.#checkPoolInCluster(subject, spec);
     if (nodeClass && !subject.failed) this.#checkPoolWithClass(subject, nodeClass.spec ?? {});
     if (nodeClass || typeof name !== 'string') return;
     const names = classes.map(({ metadata }) => metadata.name).join(', ');
@@ -131,6 +132,21 @@ export class GuestChecker {
         `Cluster ${this.cluster.id} gets no EC2NodeClass of this name. Add one that picks it, or use: ${names}.`,
       ),
     );
+  }
+
+  #checkPoolInCluster(subject: Subject, spec: JsonObject): void {
+    const { settings, platform } = this.cluster;
+    subject.report(poolBoundFaults(spec, settings));
+    if (platform.type === 'hosted') subject.report(startupTaintFaults(spec, platform.networkType));
+  }
+
+  checkPoolsTogether(subjects: readonly Subject[]): void {
+    const sound = subjects.filter(({ failed }) => !failed);
+    const greedy = findGreedyPool(
+      sound.map(({ patched }) => patched.manifest),
+      this.#context.architectures,
+    );
+    if (greedy) sound.find(({ patched }) => patched.manifest === greedy.pool)?.report([greedy.fault]);
   }
 
   #checkPoolWithClass(subject: Subject, classSpec: JsonObject): void {

@@ -62,13 +62,16 @@ class GuestResolver {
     const first = this.#resolveClass(ownDefault[0], { spec: builtInSpec(cluster), boot: cluster.settings.nodes });
     const classes = [first, ...others.map((document) => this.#resolveClass(document, first.unpatched))];
     const nodeClasses = classes.map(({ manifest }) => manifest);
-    const nodePools = this.#picked(documents.pools).map((document) =>
-      this.#resolvePlain(document, (subject) => this.#checker.checkPool(subject, nodeClasses)),
-    );
+    const pools = this.#picked(documents.pools).map((document) => this.#resolvePlain(document));
+    for (const subject of pools) this.#checker.checkPool(subject, nodeClasses);
+    this.#checker.checkPoolsTogether(pools);
+    const nodePools = pools.map(({ patched }) => patched.manifest);
     for (const { subject } of classes) this.#checker.checkClassWithPools(subject, nodePools);
-    const gatedObjects = this.#picked(documents.gated).map((document) =>
-      this.#resolvePlain(document, (subject) => this.#checker.checkGate(document) && this.#checker.checkSpec(subject)),
-    );
+    const gatedObjects = this.#picked(documents.gated).map((document) => {
+      const subject = this.#resolvePlain(document);
+      if (this.#checker.checkGate(document)) this.#checker.checkSpec(subject);
+      return subject.patched.manifest;
+    });
     return {
       ...cluster,
       settings: { ...cluster.settings, nodes: { ...cluster.settings.nodes, ...first.boot } },
@@ -106,14 +109,9 @@ class GuestResolver {
     return new Subject(document, patched, this.problems);
   }
 
-  #resolvePlain(document: GuestDocument, check: (subject: Subject) => unknown): Manifest {
+  #resolvePlain(document: GuestDocument): Subject {
     const written = withClusterName(document.content.manifest, this.cluster.infraID);
-    const subject = this.#patch(
-      document,
-      written.kind === 'NodePool' ? withWorkerLabel(written, this.cluster) : written,
-    );
-    check(subject);
-    return subject.patched.manifest;
+    return this.#patch(document, written.kind === 'NodePool' ? withWorkerLabel(written, this.cluster) : written);
   }
 
   /** A patch applies to a class as it is rendered, so other classes do not inherit it. */

@@ -2,7 +2,7 @@ import { imageFault, type Ec2 } from '../../clients/aws/ec2.ts';
 import type { Clock } from '../../core/base/clock.ts';
 import { describeError } from '../../core/base/errors.ts';
 import { sameJson } from '../../core/base/json.ts';
-import { bad, CHECKING, good, type Verdict } from '../verdict.ts';
+import { bad, CHECKING, healthy, type Verdict } from '../verdict.ts';
 import type { Amis } from './source.ts';
 
 /** How long a switch of AMI waits for EC2's answer. */
@@ -48,7 +48,7 @@ export class ImageCheck {
 
   /** On the AMIs of the last `ask`. */
   verdict(): Verdict {
-    return this.#check?.verdict ?? good(CHECKING, 'EC2 has not yet said whether the AMI exists.');
+    return this.#check?.verdict ?? healthy(CHECKING, 'EC2 has not yet said whether the AMI exists.');
   }
 
   #isDueAgain({ verdict, askedAt }: Check): boolean {
@@ -61,13 +61,13 @@ export class ImageCheck {
       const fault = Object.entries(amis)
         .map(([architecture, id]) => imageFault(id, architecture, images))
         .find(Boolean);
-      if (!fault) return good('Verified', 'The userData is valid, and EC2 has the AMI.');
+      if (!fault) return healthy('Verified', 'The userData is valid, and EC2 has the AMI.');
       return bad(fault.reason, fault.message);
     } catch (error) {
       // An earlier no stands until EC2 says yes.
       return last?.status === 'False'
         ? last
-        : good('AMIUnverified', `The AMI is used unchecked. ${describeError(error)}`);
+        : healthy('AMIUnverified', `The AMI is used unchecked. ${describeError(error)}`);
     }
   }
 }

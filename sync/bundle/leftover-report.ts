@@ -6,7 +6,7 @@ import { BlockerSearch } from '../blocker-search.ts';
 import type { Context } from '../context.ts';
 import type { Pool } from '../../clients/guest/objects.ts';
 import { isTenantsPool } from '../../clients/guest/ownership.ts';
-import { good, joinWarnings, warning, type Verdict } from '../verdict.ts';
+import { healthy, joinWarnings, warning, type Verdict } from '../verdict.ts';
 import { poolsLaunchingFrom, type Disposal } from './leftovers.ts';
 import { retiringSince } from './retirement.ts';
 
@@ -30,7 +30,10 @@ export class LeftoverReport {
     const warnings = [await this.#stall(retiring), this.#tenantsUse(classesInUse)].filter((each) => each !== undefined);
     return (
       joinWarnings(warnings) ??
-      good('Retiring', `The bundle is applied. These have left it, and go once their nodes have: ${listSome(titles)}.`)
+      healthy(
+        'Retiring',
+        `The bundle is applied. These have left it, and go once their nodes have: ${listSome(titles)}.`,
+      )
     );
   }
 

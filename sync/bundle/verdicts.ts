@@ -5,7 +5,7 @@ import { count, listSome } from '../../core/base/text.ts';
 import { ANNOTATIONS, NAMES } from '../../core/contract/names.ts';
 import { CRDS, NODE_POOLS } from '../../clients/kube/resources.ts';
 import { isTenantKind } from '../../clients/guest/ownership.ts';
-import { bad, good, warning, type Verdict } from '../verdict.ts';
+import { bad, healthy, warning, type Verdict } from '../verdict.ts';
 import { Contested } from '../write-guard.ts';
 import { addedFields } from '../../clients/guest/compare.ts';
 import type { BundlePlan, KindCache, Stuck } from './plan.ts';
@@ -75,6 +75,6 @@ export function settledVerdict({ deliverable, unsupported }: BundlePlan<KindCach
     return warning('FieldsAdded', message);
   }
   return unsupported.length
-    ? good('AppliedInPart', `${applied} It is too old for the admission policy.`)
-    : good('Applied', applied);
+    ? healthy('AppliedInPart', `${applied} It is too old for the admission policy.`)
+    : healthy('Applied', applied);
 }

@@ -2,7 +2,7 @@
 import { HOUR_MS } from '../../core/base/clock.ts';
 import { describeError } from '../../core/base/errors.ts';
 import { count, listSome } from '../../core/base/text.ts';
-import { bad, good, unknown, type Verdict } from '../verdict.ts';
+import { bad, healthy, unknown, type Verdict } from '../verdict.ts';
 import { Contested } from '../write-guard.ts';
 
 /** HyperShift issues a token every 5.5 hours, and each lives for 11. */
@@ -13,8 +13,8 @@ export function tokenVerdict(issuedAt: string | undefined, waits: readonly strin
   if (issuedAt && now - Date.parse(issuedAt) > STALE_TOKEN_MS) {
     return bad('TokenStale', 'The ignition token in the classes is over 7 hours old, and dies at 11.');
   }
-  if (waits.length) return good('Postponed', `A rotation is waiting: ${listSome(waits)}.`);
-  return good('Current', 'No rotation is waiting.');
+  if (waits.length) return healthy('Postponed', `A rotation is waiting: ${listSome(waits)}.`);
+  return healthy('Current', 'No rotation is waiting.');
 }
 
 interface ClassesState {
@@ -43,5 +43,5 @@ export function classesVerdict({ classes, retrying, writing, held }: ClassesStat
   if (writing) return undefined;
   if (!classes) return unknown('NoClasses', 'The guest has no EC2NodeClass yet.');
   if (held) return unknown('Held', 'The classes keep their last good values; only a token is renewed.');
-  return good('Current', `The boot data is current on ${count(classes, 'class')}.`);
+  return healthy('Current', `The boot data is current on ${count(classes, 'class')}.`);
 }

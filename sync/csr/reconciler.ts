@@ -11,7 +11,7 @@ import { reasonToSkip, type Context } from '../context.ts';
 import type { Claim } from '../../clients/guest/objects.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
 import { metrics } from '../metrics.ts';
-import { bad, good, unknown, warning, type Verdict } from '../verdict.ts';
+import { bad, healthy, unknown, warning, type Verdict } from '../verdict.ts';
 import { approvalCondition, toCachedRequest, type Approval, type PendingRequest } from './cached.ts';
 import {
   checkRequest,
@@ -129,7 +129,8 @@ export class CsrReconciler implements Reconciler {
     const refused = this.#retries
       .entries()
       .flatMap(([name, { detail }]) => (detail.refusal ? [`${name} (${detail.refusal.reason})`] : []));
-    if (!refused.length) return { retryInMs, verdict: good('Handled', "No request of Karpenter's nodes is refused.") };
+    if (!refused.length)
+      return { retryInMs, verdict: healthy('Handled', "No request of Karpenter's nodes is refused.") };
     const message = `Left pending: ${count(refused.length, 'request')}: ${listSome(refused.sort(), 3)}.`;
     return { retryInMs, verdict: warning('SomeRefused', message) };
   }

@@ -11,7 +11,7 @@ import { findNodeBlocker } from '../blockers.ts';
 import { reasonNotToAssess, type Context } from '../context.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
 import type { ClaimedNode } from '../replacement/guard.ts';
-import { good, joinWarnings, warning, type Verdict } from '../verdict.ts';
+import { healthy, joinWarnings, warning, type Verdict } from '../verdict.ts';
 import { countFixedNodes, explainDrift, takeCensus } from './census.ts';
 import { findUnreadyNodes } from './unready-nodes.ts';
 
@@ -71,7 +71,7 @@ export function judgeBacklog(
       ? [warning('DriftOld', `Nodes have been drifted since ${drift.since}, by ${describeDrift(drift)}.`)]
       : []),
   ];
-  return joinWarnings(warnings) ?? good('NothingStuck', 'No pod waits in vain for a node, and no node is stuck.');
+  return joinWarnings(warnings) ?? healthy('NothingStuck', 'No pod waits in vain for a node, and no node is stuck.');
 }
 
 export class BacklogReconciler implements Reconciler {

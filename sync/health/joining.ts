@@ -4,7 +4,7 @@ import { MINUTE_MS } from '../../core/base/clock.ts';
 import { count } from '../../core/base/text.ts';
 import type { CertificateState } from '../csr/reconciler.ts';
 import type { Claim } from '../../clients/guest/objects.ts';
-import { bad, good, joinWarnings, warning, type Verdict } from '../verdict.ts';
+import { bad, healthy, joinWarnings, warning, type Verdict } from '../verdict.ts';
 
 /** Karpenter launches a claim within seconds, and gives up after 5 minutes. */
 const LAUNCH_LIMIT_MS = 2 * MINUTE_MS;
@@ -102,5 +102,5 @@ export function joiningVerdict({ failures, fleetPools, shortage }: JoinFacts): V
   const warnings: Verdict[] = [];
   if (shortage) warnings.push(warning('InsufficientCapacity', `EC2 has had no capacity: ${shortage}`));
   if (tenants[0]) warnings.push(warning('TenantNodesNotJoining', `In a pool of the tenant's: ${tenants[0].message}`));
-  return joinWarnings(warnings) ?? good('Joining', 'No claim is failing.');
+  return joinWarnings(warnings) ?? healthy('Joining', 'No claim is failing.');
 }

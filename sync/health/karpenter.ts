@@ -5,7 +5,7 @@ import { LEASES, within, type KubeObject } from '../../clients/kube/resources.ts
 import { reasonToSkip, type Context } from '../context.ts';
 import type { DeploymentState } from '../deployments.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
-import { bad, good, unknown, type Verdict } from '../verdict.ts';
+import { bad, healthy, unknown, type Verdict } from '../verdict.ts';
 
 /** Karpenter's Lease lasts 15 seconds. This leaves room for a change of leader, and for clocks that differ a little. */
 const STALE_LEASE_MS = 45_000;
@@ -41,7 +41,7 @@ export function leaseVerdict(
   if (renewTime && now - Date.parse(renewTime) <= STALE_LEASE_MS)
     return isEarlierPod(holderIdentity, replicaSet)
       ? unknown('AwaitingNewLeader', "Karpenter's Lease is still that of a pod from before the last rollout.")
-      : good('Available', 'Karpenter runs, and renews its Lease.');
+      : healthy('Available', 'Karpenter runs, and renews its Lease.');
   const since = renewTime ? `has not renewed its Lease since ${renewTime}` : 'holds no Lease';
   return bad('LeaseStale', `Karpenter has a pod, but ${since} in the guest.`);
 }

@@ -12,7 +12,7 @@ import { reasonNotToAssess, type Context } from '../context.ts';
 import type { NodeClass, Pool } from '../../clients/guest/objects.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
 import { isProbeObject, classifyOwnership, formatTitle, type Tracked } from '../../clients/guest/ownership.ts';
-import { bad, good, joinWarnings, unknown, warning, type Verdict } from '../verdict.ts';
+import { bad, healthy, joinWarnings, unknown, warning, type Verdict } from '../verdict.ts';
 import { tallyPools } from './pool-counts.ts';
 import { ReadinessMemory } from './readiness-memory.ts';
 
@@ -108,7 +108,7 @@ function poolsVerdict(facts: PoolFacts): Verdict {
   const broken = troubles.flatMap(({ reason, text }) => (reason === 'WaitingForKarpenter' ? [] : { reason, text }));
   if (broken[0]) return bad(broken[0].reason, describeTroubles(broken));
   if (troubles[0]) return unknown(troubles[0].reason, describeTroubles(troubles));
-  return joinWarnings(findWarnings(facts)) ?? good('Ready', "The fleet's pools and classes are Ready.");
+  return joinWarnings(findWarnings(facts)) ?? healthy('Ready', "The fleet's pools and classes are Ready.");
 }
 
 export class PoolHealth implements Reconciler {

@@ -11,7 +11,7 @@ import type { DeploymentState } from '../deployments.ts';
 import type { NodeClass, Pool } from '../../clients/guest/objects.ts';
 import { CACHE_BEHIND, type Outcome, type Reconciler } from '../loop.ts';
 import { classifyOwnership, type Tracked } from '../../clients/guest/ownership.ts';
-import { good, unknown } from '../verdict.ts';
+import { healthy, unknown } from '../verdict.ts';
 import { KarpenterHealth } from './karpenter.ts';
 
 /** What a Deployment has yet to do for this revision. */
@@ -62,7 +62,7 @@ export class RevisionReconciler implements Reconciler {
     const revision = getRevision(configMap.get());
     if (!revision) {
       findings.note({ revision: undefined, revisionAppliedAt: undefined });
-      return { verdict: good('NoRevision', "The cluster's objects carry no revision.") };
+      return { verdict: healthy('NoRevision', "The cluster's objects carry no revision.") };
     }
     this.#forgetIfSuperseded();
     if (this.#proved !== revision) {
@@ -78,7 +78,7 @@ export class RevisionReconciler implements Reconciler {
           release: this.context.config().release,
         });
     }
-    return { verdict: good('Applied', `The revision ${revision} is applied.`) };
+    return { verdict: healthy('Applied', `The revision ${revision} is applied.`) };
   }
 
   /** Once any object has had another revision, the cluster is no longer as the earlier one left it, even if that comes back. */

@@ -10,7 +10,7 @@ import { ownedMetadata } from '../config-map.ts';
 import { reasonToSkip, type Context } from '../context.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
 import { metrics } from '../metrics.ts';
-import { bad, good, unknown } from '../verdict.ts';
+import { bad, healthy, unknown } from '../verdict.ts';
 import { readTokenClaims, mintToken } from '../../clients/guest/tokens.ts';
 
 /** Tokens are kept at least this long, even if a wrong clock in the guest makes them look old as soon as they arrive. */
@@ -42,7 +42,7 @@ function kubeconfigFor({ server, options }: Connection): string {
   ]);
 }
 
-const CURRENT = good('Current', `The Secret ${NAMES.access} is current.`);
+const CURRENT = healthy('Current', `The Secret ${NAMES.access} is current.`);
 
 /** A guest that refuses even new tokens gets further ones at this interval. */
 const REMINT_MS = 15_000;

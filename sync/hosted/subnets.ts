@@ -10,7 +10,7 @@ import { ownedMetadata } from '../config-map.ts';
 import { reasonToSkip, type Context } from '../context.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
 import { metrics } from '../metrics.ts';
-import { good, warning } from '../verdict.ts';
+import { healthy, warning } from '../verdict.ts';
 import type { ControlPlane } from './control-plane.ts';
 
 const KEY = 'subnetIDs';
@@ -34,7 +34,7 @@ export class SubnetReconciler implements Reconciler {
 
   async reconcile(): Promise<Outcome> {
     if ((this.controlPlane.get()?.endpointAccess ?? 'Public') === 'Public')
-      return { verdict: good('NotPrivate', 'The cluster has no private endpoint.') };
+      return { verdict: healthy('NotPrivate', 'The cluster has no private endpoint.') };
     const skip = reasonToSkip(this.context, 'subnets');
     if (skip) return { verdict: skip };
     if (!this.#published.current || !this.context.guest.served) return {};
@@ -42,7 +42,7 @@ export class SubnetReconciler implements Reconciler {
     await this.#publish(ids);
     metrics.subnets.set(ids.length);
     const message = `Published ${count(ids.length, 'subnet')}.`;
-    if (!foreign.length) return { verdict: good('Published', message) };
+    if (!foreign.length) return { verdict: healthy('Published', message) };
     return {
       retryInMs: RECHECK_MS,
       verdict: warning('PublishedInPart', `${message} Not in the cluster's VPC: ${listSome(foreign)}.`),

@@ -17,7 +17,7 @@ import type { BundleReconciler } from '../bundle/reconciler.ts';
 import { reasonNotToAssess, type Context } from '../context.ts';
 import { tellTenant } from '../events.ts';
 import { CACHE_BEHIND, type Outcome, type Reconciler } from '../loop.ts';
-import { good, joinWarnings, warning, type Verdict } from '../verdict.ts';
+import { healthy, joinWarnings, warning, type Verdict } from '../verdict.ts';
 import { measureUsage, planLimits, type Amounts, type LimitedPool } from './shares.ts';
 import { judgePolicy, judgeUsage } from './verdicts.ts';
 
@@ -58,7 +58,7 @@ export class LimitReconciler implements Reconciler {
     const breaches = policy ? judgePolicy(policy, guest.pools.all(), guest.classes.all()) : [];
     const verdict =
       joinWarnings([...warnings, ...breaches]) ??
-      good('WithinBounds', 'The cluster is within its limit and its policy.');
+      healthy('WithinBounds', 'The cluster is within its limit and its policy.');
     return { verdict, retryInMs: isLimited ? this.#retryMs() : undefined };
   }
 

@@ -4,7 +4,7 @@ import { describeHold, type Hold } from '../../core/contract/hold.ts';
 import { NAMES } from '../../core/contract/names.ts';
 import type { Adoption } from '../../core/contract/status.ts';
 import { describeAdoption } from '../adoption/decide.ts';
-import { bad, good, unknown, warning, type Verdict } from '../verdict.ts';
+import { bad, healthy, unknown, warning, type Verdict } from '../verdict.ts';
 import type { Mode } from './modes.ts';
 
 interface Details {
@@ -33,7 +33,7 @@ function handingOver({ awaited }: Details): Verdict {
 
 function atWork({ adoption, leftovers }: Details): Verdict {
   const message = ['The agent is at work.', describeAdoption(adoption) ?? []].flat().join(' ');
-  if (!leftovers) return good('Active', message);
+  if (!leftovers) return healthy('Active', message);
   return warning(
     'AutoNodeObjectsIgnored',
     `${message} The guest has AutoNode's admission policy, or a class that one of its objects owns, although AutoNode does not run.`,

@@ -9,21 +9,21 @@ import { reasonToSkip, type Context } from '../context.ts';
 import type { KarpenterHealth } from '../health/karpenter.ts';
 import type { Outcome, Reconciler } from '../loop.ts';
 import { toPodFacts, type Pod } from '../pods.ts';
-import { bad, good, warning, type Verdict } from '../verdict.ts';
+import { bad, healthy, warning, type Verdict } from '../verdict.ts';
 import { newProgress, recoverProgress } from './changes.ts';
 import { chooseMarks, decide, type Decision } from './decide.ts';
 import { liftAllMarks, setFailedTaint, writeMarks } from './marks.ts';
 import { OldNodes } from './old-nodes.ts';
 import { finish } from './pace.ts';
 import type { NodeFacts, Snapshot } from './snapshot.ts';
-import { Survey } from './survey.ts';
+import { Survey } from './read-snapshot.ts';
 
 const NO_CHANGE = finish(newProgress('', {}));
 
 function toCondition({ state, reason, message }: ReplacementProgress): Verdict {
   if (state === 'Regressed' || state === 'Stalled') return bad(reason ?? 'WorkloadRegressed', message);
   if (state === 'Blocked') return warning('ReplacementBlocked', message);
-  return good(state === 'Finished' ? 'NotReplacing' : state, message);
+  return healthy(state === 'Finished' ? 'NotReplacing' : state, message);
 }
 
 export class ReplacementReconciler implements Reconciler {

@@ -4,7 +4,7 @@ import { sameJson } from '../../core/base/json.ts';
 import type { AgentConfig } from '../../core/contract/config.ts';
 import { VERSION } from '../../core/contract/names.ts';
 import { plainStatus, type AgentStatus, type Condition, type TeardownProgress } from '../../core/contract/status.ts';
-import { CHECKING, good, gravest, type TypedVerdict } from '../verdict.ts';
+import { CHECKING, healthy, gravest, type TypedVerdict } from '../verdict.ts';
 import { withoutConsequences } from './consequences.ts';
 import { SETTLE_MS, type Facts } from './findings.ts';
 
@@ -22,7 +22,7 @@ export interface StatusInput {
 
 /** `Ready` repeats the first verdict that is False, else the first that is Unknown. */
 function readyVerdict(verdicts: readonly TypedVerdict[]): TypedVerdict {
-  return { ...(gravest(verdicts) ?? good('Ready', 'Karpenter has all that it needs.')), type: 'Ready' };
+  return { ...(gravest(verdicts) ?? healthy('Ready', 'Karpenter has all that it needs.')), type: 'Ready' };
 }
 
 export function composeStatus(input: StatusInput, now: number): AgentStatus {

@@ -3,7 +3,7 @@ import { isoTime, SECOND_MS } from '../../core/base/clock.ts';
 import { listSome } from '../../core/base/text.ts';
 import type { AgentConfig } from '../../core/contract/config.ts';
 import type { TeardownProgress } from '../../core/contract/status.ts';
-import { bad, good, type Verdict } from '../verdict.ts';
+import { bad, healthy, type Verdict } from '../verdict.ts';
 
 /** What a teardown is waiting for. */
 export interface Blocker {
@@ -63,7 +63,7 @@ export const isPastDeadline = (progress: TeardownProgress, limits: Limits, now: 
 export const isUnreachableTooLong = (limits: Limits, now: number, unreachableSince?: number): boolean =>
   unreachableSince !== undefined && secondsSince(unreachableSince, now) >= limits.unreachableSeconds;
 
-export const inProgress = ({ what }: Blocker): Verdict => good('InProgress', `Waiting for ${what}`);
+export const inProgress = ({ what }: Blocker): Verdict => healthy('InProgress', `Waiting for ${what}`);
 
 export const drainStalled = ({ what }: Blocker): Verdict =>
   bad('DrainStalled', `The drain is overdue, and goes on. It waits for ${what}`);
@@ -79,7 +79,7 @@ export function teardownOutcome(
   leaked: readonly string[],
   ec2Answered: boolean,
 ): Verdict {
-  if (!blocker) return good('TeardownComplete', 'The teardown is complete. No instance is left.');
+  if (!blocker) return healthy('TeardownComplete', 'The teardown is complete. No instance is left.');
   const gaveUp = `The teardown gave up waiting for ${blocker.what}`;
   const remedy = "Terminate the instances that have this cluster's tag and the tag karpenter.sh/nodepool.";
   if (leaked.length)

@@ -5,7 +5,7 @@ import type { TeardownProgress } from '../../core/contract/status.ts';
 import { Informer, refreshAll } from '../../clients/kube/informer.ts';
 import type { Context } from '../context.ts';
 import { CACHE_BEHIND, type Outcome, type Reconciler } from '../loop.ts';
-import { good, unknown } from '../verdict.ts';
+import { healthy, unknown } from '../verdict.ts';
 import { ClaimGate } from './claim-gate.ts';
 import {
   drainStalled,
@@ -32,7 +32,7 @@ const RECHECK_MS = 60_000;
 
 const PARALLEL_TERMINATIONS = 8;
 
-const NOT_STARTED = good('NotStarted', 'No teardown is under way.');
+const NOT_STARTED = healthy('NotStarted', 'No teardown is under way.');
 const areCurrent = async (...caches: Informer[]): Promise<boolean> =>
   (await Promise.all(caches.map((each) => each.refresh()))).every(Boolean);
 const pollMsFor = ({ soon }: Blocker): number => (soon ? QUICK_POLL_MS : POLL_MS);

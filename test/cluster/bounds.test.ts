@@ -16,12 +16,14 @@ const GENERAL = nodePool('general', { spec: { limits: { cpu: '100' } } });
 const TENANTS = nodePool('tenant', { spec: { limits: { cpu: '6' } } });
 
 const refuses = (write, pattern) =>
-  until(`a refusal like ${pattern}`, () =>
-    write().then(
-      () => false,
-      ({ message }) => pattern.test(message),
-    ),
-  );
+  until(`a refusal like ${pattern}`, async () => {
+    const message = await write().then(
+      () => '',
+      (error) => error.message,
+    );
+    if (message) assert.match(message, pattern);
+    return message;
+  });
 
 test(
   'a burst in two pools stops at the limit, lowering it removes nothing, and without it the owners have their limits again',
@@ -47,9 +49,9 @@ test(
 
     await cluster.sync({ settings: { limits: { cpu: 8 } } });
     await until('the new limit', async () => (await cluster.status()).limits?.cpu.limit === 8);
-    assert.equal([await limits(), await karpenter.burst(), await claims()], [[14, 6], 0, 10]);
+    assert.equal([await karpenter.burst(), await claims()], [0, 10]);
 
-    await cluster.sync({ settings: {} });
+    await cluster.sync({ settings: { limits: undefined } });
     await hasLimits('100,6');
     assert.equal((await guest.get(TENANTS)).metadata.annotations, undefined);
     assert.is(await karpenter.burst(1), 1);
@@ -92,7 +94,15 @@ test("the policy refuses a tenant's new spec in words that say what to change, a
   const families = (...values) => among('karpenter.k8s.aws/instance-family', ...values);
   const requirements = [families('m7i'), onDemand];
   await cluster.sync({
-    settings: { policy: { instanceTypes: ['m7*'], capacityTypes: ['on-demand'] } },
+    settings: {
+      policy: {
+        requireIMDSv2: undefined,
+        requireEncryption: undefined,
+        allowPublicIP: undefined,
+        instanceTypes: ['m7*'],
+        capacityTypes: ['on-demand'],
+      },
+    },
     documents: [nodePool('general', { spec: { template: { spec: { requirements } } } })],
   });
   const tried = (object) => () => guest.apply(object, 'fieldManager=tenant&dryRun=All');

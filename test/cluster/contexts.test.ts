@@ -48,7 +48,10 @@ test('import, status and doctor cover them all, tell namesakes apart, and report
     metadata: { labels: { suite: 'contexts' }, annotations: { 'hcp-karpenter.dev/management-cluster': 'south' } },
   });
   const dir = fleetDir(
-    fleet({}, { gitops: { contexts: { local: 'one', west: 'two', south: 'three' } } }),
+    fleet(
+      { allow: ['shared-role', 'spot-without-queue', 'no-limit'] },
+      { gitops: { contexts: { local: 'one', west: 'two', south: 'three' } } },
+    ),
     far,
     nodePool('general'),
   );

@@ -28,9 +28,7 @@ test(
     const cluster = await reconciled();
     const { management, guest, source } = cluster;
     const { id, flags, ofGuest } = commandsOf(cluster);
-    const sample = upstream('hypershift/samples/create-cluster-render.yaml').find(
-      (each) => each?.kind === 'NodePool',
-    );
+    const sample = upstream('hypershift/samples/create-cluster-render.yaml').find((each) => each?.kind === 'NodePool');
     const spec = {
       clusterName: source.metadata.name,
       release: source.spec.release,

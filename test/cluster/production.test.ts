@@ -72,7 +72,10 @@ test('its commands do what it says, and its check rolls a bad change back', asyn
   for (const [i, line] of lines.entries()) assert.match(await ask(line), expected[i]);
 
   fleet.settings = { karpenter: { logLevel: 'error' } };
-  const before = await fleet.repo.tree();
+  // The bootstrap records the rollout's settings, of which the soak differs below.
+  const ofClusters = async () =>
+    Object.entries(await fleet.repo.tree()).filter(([path]) => path.startsWith('clusters/'));
+  const before = await ofClusters();
   assert.match(await ask('hcp-karpenter rollout fleet --max-seconds 3', 600), /^0 Waiting/);
   isFailing = () => true;
   assert.match(
@@ -81,7 +84,7 @@ test('its commands do what it says, and its check rolls a bad change back', asyn
   );
   assert.match(await ask('hcp-karpenter report fleet --format markdown'), /^1 [^]*The check errors fails[^]*retry/);
   assert.equal(
-    [await fleet.repo.tree(), JSON.stringify(await fleet.repo.ledger()).includes('thanos-secret')],
+    [await ofClusters(), JSON.stringify(await fleet.repo.ledger()).includes('thanos-secret')],
     [before, false],
   );
 });

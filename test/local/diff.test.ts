@@ -79,4 +79,12 @@ test('says when a change raises the most that a pool can cost, and not when it l
   assert.not.match(lowered.stdout, 'at most');
 });
 
+test('names a move to another operating system, whose boot pool is a new one so that there is a way back', async () => {
+  const repo = await Repo.local();
+  const withStream = (osImageStream) => [fleet({ nodes: { osImageStream } }), BASE.a, nodePool('general')];
+  await repo.publish(withStream('rhel-9'));
+  const { stdout } = await cli(repo.args('diff', withStream('rhel-10')));
+  assert.match(stdout, /Nodes will be replaced[^]*a-karpenter-rhel-10: spec.osImageStream/);
+});
+
 test.run();

@@ -198,7 +198,7 @@ export function playHistory(random, length = 14) {
   const hasArrived = fleet.having({ level: values }) === names.join('') && story.at(-1).includes('completed');
   // A cluster that a complete rollout has left broken is no proof, so its cure may need a person.
   const needsPerson = names.some(
-    (name) => fleet.findFlaw(fleet.clusters[name]) && ['settled', 'aside'].includes(fleet.entry(name).standing.phase),
+    (name) => fleet.findFlaw(fleet.clusters[name]) && ['settled', 'aside'].includes(fleet.entry(name).progress.phase),
   );
   if (!hasArrived && !needsPerson)
     referee.broken.push(`7: a good change does not arrive: ${fleet.run({ minutes: 0 }).waits}`);

@@ -112,7 +112,7 @@ export class SimulatedFleet {
       const version = versionOf(this.source[name]);
       const stop = { build: number, version, revision: version, state: 'active', settled: names ? undefined : true };
       const stops = [...(clusters[`local/ns/${name}`]?.stops ?? []), stop];
-      clusters[`local/ns/${name}`] = { stops, standing: { phase: names ? 'published' : 'settled' } };
+      clusters[`local/ns/${name}`] = { stops, progress: { phase: names ? 'published' : 'settled' } };
     }
     const builds = [...this.ledger.builds, { number, id: String(number), kind: names ? 'partial' : 'source', passed }];
     this.#store({ ...this.ledger, builds, clusters, lastGiven: number });
@@ -141,7 +141,7 @@ export class SimulatedFleet {
     for (const [name, files] of Object.entries(this.branch)) {
       const cluster = this.clusters[name];
       const { running, stuck, held, down } = cluster;
-      if (running === files || stuck || down || (held && this.entry(name).standing.phase !== 'returning')) continue;
+      if (running === files || stuck || down || (held && this.entry(name).progress.phase !== 'returning')) continue;
       for (const value of valuesIn(files))
         if (!running || !valuesIn(running).includes(value)) cluster.since[value] = this.now;
       if (running && running.release !== files.release)
@@ -164,7 +164,7 @@ export class SimulatedFleet {
     const flaw = this.findFlaw(cluster);
     const usual = flaw?.startsWith('release') ? 'WorkloadRegressed' : 'NoAvailablePod';
     if (flaw) return this.flaws[flaw].reason ?? usual;
-    if (this.entry(cluster.name)?.standing.phase === 'draining') return cluster.blocked ? 'Draining' : 'Drained';
+    if (this.entry(cluster.name)?.progress.phase === 'draining') return cluster.blocked ? 'Draining' : 'Drained';
     return cluster.faulty ?? { active: 'Ready', detached: 'Detached' }[cluster.running.state];
   }
 

@@ -17,6 +17,7 @@ import { git, Repo } from '../../test/support/git.ts';
 import { VERSION } from '../../core/contract/names.ts';
 import { renderDir } from '../../test/support/render.ts';
 import { readerKubeconfig } from '../../test/support/ringed-fleet.ts';
+import { measureReport } from './report.ts';
 import { command, mebibytes, median, NODE, row, seconds, timed } from './measure.ts';
 
 if (!process.env.RIG_CLUSTERS) await startServers();
@@ -77,7 +78,7 @@ async function applyBatches(management, repo, isOver) {
         await git(repo.url, 'show', 'rendered:hcp-karpenter-rollout.json').catch(() => '{"clusters":{}}'),
       );
       const due = Object.entries(clusters).filter(
-        ([key, { standing }]) => standing.phase === 'verifying' && !applied.has(key),
+        ([key, { progress }]) => progress.phase === 'verifying' && !applied.has(key),
       );
       await inParallel(due, 10, async ([key, { stops }]) => {
         const { revision } = stops.at(-1);
@@ -123,6 +124,7 @@ async function measureGate(size) {
   const ms = await median(5, () =>
     timed(async () => assert.is(fleetStatus(await listSources(client)).filter(({ ready }) => ready).length, size)),
   );
+  if (size > 10) await measureReport(changed, kubeconfig);
   await cleanUp();
   return {
     requests,

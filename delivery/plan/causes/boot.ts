@@ -17,7 +17,7 @@ const MACHINE_FIELDS = [
 ];
 
 /** `userDataEffects` compares these by what they name, and `arch` by pairing the pools. */
-const COMPARED_ELSEWHERE = ['release', 'config', 'tuningConfig', 'arch'];
+const COMPARED_ELSEWHERE = ['release', 'config', 'tuningConfig', 'osImageStream', 'arch'];
 
 type BootEffect = Effect & { readonly object: string };
 
@@ -35,6 +35,7 @@ function listConfigs({ pool, delivered }: BootInputs, field: 'config' | 'tuningC
 const userDataInputs = (inputs: BootInputs): JsonObject => ({
   'spec.config': listConfigs(inputs, 'config'),
   'spec.tuningConfig': listConfigs(inputs, 'tuningConfig'),
+  'spec.osImageStream': inputs.pool.spec?.osImageStream,
   [KUBELET_FIELD]: inputs.kubelet?.data,
 });
 
@@ -53,7 +54,9 @@ function userDataEffects(old: BootInputs, now: BootInputs): BootEffect[] {
     .filter(([field, value]) => !sameJson(before[field], value))
     .map(([field, to]): BootEffect => {
       const object = field === KUBELET_FIELD ? `ConfigMap ${now.kubelet?.metadata.name}` : pool;
-      return { object, field, from: before[field], to, fate: 'replaced' };
+      // Without the field, the release decides the stream.
+      const isCertain = field !== 'spec.osImageStream' || (before[field] && to);
+      return { object, field, from: before[field], to, fate: isCertain ? 'replaced' : 'may be replaced' };
     });
   return [...releaseEffects(old.pool, now.pool).map((effect) => ({ object: pool, ...effect })), ...ofConfigs];
 }

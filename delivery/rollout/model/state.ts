@@ -100,12 +100,12 @@ export interface Obstacle {
   readonly cause: Cause;
   /**
    * - `moving`: it ends by itself, or runs out of time.
-   * - `standing`: a window or a person ends it, and it has no timeout.
+   * - `indefinite`: a window or a person ends it, and it has no timeout.
    * - `blocked`: something else has to change. If nothing moves for `timeoutSeconds`, the rollout halts.
    * - `halted`: its time is up, or it has failed.
    * - `putOff`: the rollout may finish without this cluster.
    */
-  readonly kind: 'moving' | 'standing' | 'blocked' | 'halted' | 'putOff';
+  readonly kind: 'moving' | 'indefinite' | 'blocked' | 'halted' | 'putOff';
 }
 
 export type Refusal =

@@ -1,7 +1,7 @@
 // Everything that can happen in a rollout, and the one function that moves the ledger on by it.
 import { union } from 'es-toolkit';
 import { lastStop, settleStops } from '../../../core/contract/ledger.ts';
-import type { Build, ClusterFailure, Ledger, LedgerEntry, Standing, Stop } from '../../../core/contract/ledger.ts';
+import type { Build, ClusterFailure, Ledger, LedgerEntry, Progress, Stop } from '../../../core/contract/ledger.ts';
 import type { Cause } from './state.ts';
 
 type Stops = LedgerEntry['stops'];
@@ -38,15 +38,15 @@ interface Events {
   probeBegan: { key: string; build: number; probe: Ledger['probe'] };
   /** Without `passed` it has failed, or is withdrawn. */
   probeEnded: { key: string; passed?: readonly string[] };
-  given: { key: string; stop: Stop; standing: Standing };
+  given: { key: string; stop: Stop; progress: Progress };
   /** Only a new phase, or the start of a soak, is worth telling. */
-  stood: { key: string; standing: Standing };
+  stood: { key: string; progress: Progress };
   checked: { key: string; check?: string };
   ringPassed: { ring: string; build: number };
   failed: { key: string; failure: ClusterFailure };
   mended: { key: string };
   /** `stops` are those that it goes back to. */
-  sentBack: { key: string; stops: Stops; standing: Standing };
+  sentBack: { key: string; stops: Stops; progress: Progress };
   /** These builds, both included, go to no further cluster. */
   ended: { first: number; last: number; end: NonNullable<Build['end']> };
   settled: { key: string; upTo: number };
@@ -88,12 +88,12 @@ function addFailure(earlier: ClusterFailure | undefined, added: ClusterFailure):
   return earlier.isOpen ? { ...barred, ...builds, marks: union(earlier.marks, added.marks) } : barred;
 }
 
-function give(ledger: Ledger, { key, stop, standing }: Events['given']): void {
+function give(ledger: Ledger, { key, stop, progress }: Events['given']): void {
   Object.assign(ledger, { lastGiven: stop.build, blockedSince: undefined });
-  if (standing.phase === 'verifying') ledger.batch = standing.batch;
+  if (progress.phase === 'verifying') ledger.batch = progress.batch;
   update(ledger, key, ({ stops, wish }) => ({
     stops: [...stops, stop],
-    standing,
+    progress,
     wish: wish && wish.build >= stop.build ? wish : undefined,
     consent: undefined,
     brakes: undefined,
@@ -104,7 +104,7 @@ function give(ledger: Ledger, { key, stop, standing }: Events['given']): void {
 function settle(ledger: Ledger, { key, upTo }: Events['settled']): void {
   update(ledger, key, (entry) => ({
     stops: settleStops(ledger, entry.stops, upTo),
-    ...(lastStop(entry).build <= upTo && { standing: { phase: 'settled' }, check: undefined }),
+    ...(lastStop(entry).build <= upTo && { progress: { phase: 'settled' }, check: undefined }),
   }));
 }
 
@@ -124,7 +124,7 @@ const TRANSITIONS: { [Type in keyof Events]: (ledger: Ledger, event: Events[Type
   wished: (ledger, { key, wish }) => update(ledger, key, () => ({ wish })),
   consented: (ledger, { key, consent }) => update(ledger, key, () => ({ consent })),
   retried: retry,
-  added: (ledger, { key, stop }) => (ledger.clusters[key] = { stops: [stop], standing: { phase: 'settled' } }),
+  added: (ledger, { key, stop }) => (ledger.clusters[key] = { stops: [stop], progress: { phase: 'settled' } }),
   removed: (ledger, { key }) => delete ledger.clusters[key],
   refreshed: (ledger, { key, build, version, revision }) =>
     update(ledger, key, (entry) => ({
@@ -137,7 +137,7 @@ const TRANSITIONS: { [Type in keyof Events]: (ledger: Ledger, event: Events[Type
   probeEnded: (ledger, { passed = [] }) =>
     Object.assign(ledger, { probe: undefined, probed: [...ledger.probed, ...passed] }),
   given: give,
-  stood: (ledger, { key, standing }) => update(ledger, key, () => ({ standing })),
+  stood: (ledger, { key, progress }) => update(ledger, key, () => ({ progress })),
   checked: (ledger, { key, check }) => update(ledger, key, () => ({ check })),
   ringPassed: (ledger, { ring, build }) =>
     updateBuilds(ledger, build, build, ({ passed }) => ({ passed: [...passed, ring] })),
@@ -145,8 +145,8 @@ const TRANSITIONS: { [Type in keyof Events]: (ledger: Ledger, event: Events[Type
     update(ledger, key, (entry) => ({ failure: addFailure(entry.failure, failure), wish: undefined })),
   mended: (ledger, { key }) =>
     update(ledger, key, ({ failure }) => ({ failure: failure && { ...failure, isOpen: false } })),
-  sentBack: (ledger, { key, stops, standing }) =>
-    update(ledger, key, () => ({ stops, standing, wish: undefined, brakes: undefined, check: undefined })),
+  sentBack: (ledger, { key, stops, progress }) =>
+    update(ledger, key, () => ({ stops, progress, wish: undefined, brakes: undefined, check: undefined })),
   ended: (ledger, { first, last, end }) =>
     updateBuilds(ledger, first, last, (build) => ({ end: build.end === 'failed' ? 'failed' : end })),
   settled: settle,

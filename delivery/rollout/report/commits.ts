@@ -1,7 +1,7 @@
 // The message of each of a rollout's commits.
 import { groupBy } from '../../../core/base/collections.ts';
 import { count, listSome } from '../../../core/base/text.ts';
-import { filesOf, lastStop, type Standing } from '../../../core/contract/ledger.ts';
+import { filesOf, lastStop, type Progress } from '../../../core/contract/ledger.ts';
 import type { Commit, RolloutState } from '../model/state.ts';
 import type { Event, EventOf } from '../model/transition.ts';
 
@@ -41,27 +41,27 @@ class Writer {
   }
 
   /** The clusters that have come into a phase. */
-  entering(phase: Standing['phase']): EventOf<'stood'>[] {
+  entering(phase: Progress['phase']): EventOf<'stood'>[] {
     return this.all('stood').filter(
-      ({ key, standing }) => standing.phase === phase && this.#standingOf(key)?.phase !== phase,
+      ({ key, progress }) => progress.phase === phase && this.#standingOf(key)?.phase !== phase,
     );
   }
 
-  #standingOf(key: string): Standing | undefined {
-    return this.state.ledger.clusters[key]?.standing;
+  #standingOf(key: string): Progress | undefined {
+    return this.state.ledger.clusters[key]?.progress;
   }
 
   get soaking(): EventOf<'stood'>[] {
-    const since = (standing?: Standing): string | undefined =>
-      standing?.phase === 'verifying' ? standing.soak?.since : undefined;
+    const since = (progress?: Progress): string | undefined =>
+      progress?.phase === 'verifying' ? progress.soak?.since : undefined;
     return this.all('stood').filter(
-      ({ key, standing }) => since(standing) && since(standing) !== since(this.#standingOf(key)),
+      ({ key, progress }) => since(progress) && since(progress) !== since(this.#standingOf(key)),
     );
   }
 
   get returned(): EventOf<'stood'>[] {
     return this.all('stood').filter(
-      ({ key, standing }) => standing.phase !== 'returning' && this.#standingOf(key)?.phase === 'returning',
+      ({ key, progress }) => progress.phase !== 'returning' && this.#standingOf(key)?.phase === 'returning',
     );
   }
 
@@ -138,7 +138,7 @@ export function describeCommit(commit: Commit, state: RolloutState): Message {
   const [subject = clocks.length ? `Keep watch on ${writer.names(clocks)}` : 'Update the ledger', ...others] =
     writer.subjects;
   const given = writer.all('given');
-  const unready = given.filter(({ standing }) => standing.phase === 'aside');
+  const unready = given.filter(({ progress }) => progress.phase === 'aside');
   const moves = [
     ...given.map(({ key, stop }) => ({ key, to: stop.build })),
     ...writer.all('probeBegan').map(({ key, build }) => ({ key, to: build })),

@@ -78,7 +78,7 @@ function describeCompletion({ obstacles }: Rest, { clusters, ledger, observe }: 
   const oldNodes = clusters.map(({ entry }) => countOldNodes(observe(entry).row));
   const having = clusters.filter((_, i) => oldNodes[i]);
   const total = oldNodes.reduce((sum, each) => sum + each, 0);
-  const aside = clusters.filter(({ key }) => ledger.clusters[key]?.standing.phase === 'aside');
+  const aside = clusters.filter(({ key }) => ledger.clusters[key]?.progress.phase === 'aside');
   return [
     'The rollout is complete.',
     total

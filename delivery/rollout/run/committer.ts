@@ -13,7 +13,7 @@ import { fencedBlock, formatMarkdown } from '../../plan/comment.ts';
 import { commitMessage } from '../../publish/message.ts';
 import { fetchRendered } from '../../plan/changes.ts';
 import type { Provenance } from '../../publish/provenance.ts';
-import { pushDraft, PushRefused, type Draft, type Pushed, type PushOptions } from '../../publish/push.ts';
+import { pushDraft, PushRefused, type PlannedCommit, type Pushed, type PushOptions } from '../../publish/push.ts';
 import type { Words } from '../report/causes.ts';
 import type { StepCommit } from './edits.ts';
 
@@ -97,7 +97,7 @@ export class Committer {
     this.options.reporter.say(`${made.pullRequest ?? made.commit?.slice(0, 12)} ${made.subject}`);
   }
 
-  #push(base: Tip, { subject, paragraphs, edits }: StepCommit, proposal?: string): Promise<Pushed<Draft>> {
+  #push(base: Tip, { subject, paragraphs, edits }: StepCommit, proposal?: string): Promise<Pushed<PlannedCommit>> {
     const { options } = this;
     const { repository } = this.shelf;
     const message = commitMessage(subject, paragraphs, options, ledgerFile(options.path));

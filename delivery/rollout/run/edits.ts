@@ -130,7 +130,7 @@ export class CommitBuilder {
       this.#branch.tree.text(this.#branch.at(`${dirOf(key)}/${file}`));
     const isStandalone = (): boolean =>
       this.loaded.clusters.some((each) => each.key === key && each.entry.type === 'standalone');
-    if (entry.standing.phase === 'draining' && isStandalone())
+    if (entry.progress.phase === 'draining' && isStandalone())
       return drainObjects(await read('management/access.yaml'));
     if (probe?.cluster !== key) return [];
     const began = this.commit.events.findLast((event) => event.type === 'probeBegan');

@@ -54,7 +54,7 @@ export interface Forecast {
 function imagineRow(entry: LedgerEntry, seen?: ClusterStatus): ClusterStatus {
   const { revision, state, build } = lastStop(entry);
   const reason =
-    entry.standing.phase === 'draining'
+    entry.progress.phase === 'draining'
       ? 'Drained'
       : { active: 'Ready', detached: 'Detached', draining: 'Drained' }[state];
   const replacement = { changedAt: `build ${build}`, state: 'Finished', proved: true };
@@ -82,7 +82,7 @@ function imagine(first: Known, { clusters, probe }: Ledger, changed: ReadonlySet
   const rows = new Map<string, Observation>();
   const observe = (key: string, seen: Observation): Observation => {
     const entry = clusters[key];
-    const isMoving = entry && (changed.has(key) || !['settled', 'aside', 'failed'].includes(entry.standing.phase));
+    const isMoving = entry && (changed.has(key) || !['settled', 'aside', 'failed'].includes(entry.progress.phase));
     const row = isMoving ? imagineRow(entry, seen.row) : seen.row;
     if (!row) return seen;
     return {
@@ -159,7 +159,9 @@ class Imagination {
       Number.isFinite(until) && obstacles.some(({ cause }) => cause.type === 'window' && cause.opensAt === until);
     if (isForWindow) this.#waited = { ...this.#waited, notBefore: isoTime(until) };
     this.#state = { ...this.#state, now: until > now ? until : now + policy.timeoutSeconds * SECOND_MS };
-    return Number.isFinite(until) && !obstacles.some(({ cause, kind }) => cause.type === 'held' && kind === 'standing');
+    return (
+      Number.isFinite(until) && !obstacles.some(({ cause, kind }) => cause.type === 'held' && kind === 'indefinite')
+    );
   }
 }
 
@@ -195,7 +197,7 @@ async function countFor(
   row?: ClusterStatus,
 ): Promise<NodeCounts | undefined> {
   if (event.type === 'given') return countReplaced(loader, step, event, row);
-  if (event.type !== 'removed' || step.before.clusters[event.key]?.standing.phase !== 'draining') return NO_NODES;
+  if (event.type !== 'removed' || step.before.clusters[event.key]?.progress.phase !== 'draining') return NO_NODES;
   return row && { ...NO_NODES, removed: row.nodes ?? 0, vcpus: row.vcpus ?? 0 };
 }
 
@@ -271,7 +273,7 @@ export async function forecastRollout(loader: BranchLoader, known: Known, readRo
   const batches = await listBatches(loader, imagination.steps, known, readRow);
   const refusals = decision.type === 'refused' ? describeRefusals(decision.refusals, state) : known.refusals;
   const isAwaited = ({ key }: FleetCluster): boolean =>
-    !['settled', 'passed', undefined].includes(known.ledger.clusters[key]?.standing.phase);
+    !['settled', 'passed', undefined].includes(known.ledger.clusters[key]?.progress.phase);
   return {
     batches,
     nodes: addCounts(batches.flatMap(({ clusters }) => clusters.flatMap(({ nodes }) => nodes ?? []))),

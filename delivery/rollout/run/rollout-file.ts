@@ -9,7 +9,7 @@ import { ROLLOUT_FILE, type Orders } from '../../../core/contract/orders.ts';
 
 export function readOrders(entry?: LedgerEntry): Orders | undefined {
   if (!entry) return undefined;
-  const { phase } = entry.standing;
+  const { phase } = entry.progress;
   if (phase === 'draining') return { drain: 'true' };
   if (phase === 'returning') return { rollback: lastStop(entry).revision };
   const { build, revision } = lastStop(entry);

@@ -144,7 +144,7 @@ export class RolloutRun {
     if (!(await this.#committer.land(branch.tip, step))) return undefined;
     this.#request = { ...this.#request, act: undefined };
     for (const event of commit.events) {
-      if (event.type !== 'given' || event.standing.phase !== 'aside') continue;
+      if (event.type !== 'given' || event.progress.phase !== 'aside') continue;
       const name = branch.clusters.find(({ key }) => key === event.key)?.name ?? event.key;
       this.options.reporter.say(`${name} was not Ready before, so it proves nothing and holds nothing up.`);
       this.#notReadyBefore.push(name);

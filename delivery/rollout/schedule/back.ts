@@ -47,8 +47,8 @@ function stopsBefore(draft: Draft, cluster: FleetCluster, index: number): Stops 
 export function sendBack(draft: Draft, cluster: FleetCluster, stops: Stops): void {
   const { key, ring } = cluster;
   const earlierReplacement = draft.row(cluster)?.replacement?.changedAt;
-  const standing = { phase: 'returning', ring, earlierReplacement, clock: { since: draft.nowText } } as const;
-  draft.emit({ type: 'sentBack', key, stops, standing });
+  const progress = { phase: 'returning', ring, earlierReplacement, clock: { since: draft.nowText } } as const;
+  draft.emit({ type: 'sentBack', key, stops, progress });
 }
 
 /** Why going back to these stops needs a consent that this run has not been given, if it does. */
@@ -59,8 +59,8 @@ export function findUnaskedRemoval(draft: Draft, cluster: FleetCluster, stops: S
 
 /** The index of the first stop that a fault is put down to, or -1 if the rollout of all its builds is complete. */
 function findBlamed(draft: Draft, cluster: FleetCluster): number {
-  const { stops, standing } = draft.entry(cluster);
-  const isRegression = draft.row(cluster)?.replacement?.state === 'Regressed' && standing.phase !== 'returning';
+  const { stops, progress } = draft.entry(cluster);
+  const isRegression = draft.row(cluster)?.replacement?.state === 'Regressed' && progress.phase !== 'returning';
   const named = isRegression ? stops.findLastIndex(({ replacesNodes, settled }) => replacesNodes && !settled) : -1;
   return named >= 0 ? named : stops.findLastIndex(({ settled }) => !settled);
 }
@@ -74,7 +74,7 @@ export function failCluster(draft: Draft, cluster: FleetCluster, evidence: Evide
   recordFailure(draft, cluster, { before, blamed: stops.slice(index) }, evidence);
   const wayBack = draft.state.policy.onFailure === 'rollback' ? stopsBefore(draft, cluster, index) : undefined;
   if (wayBack && !findUnaskedRemoval(draft, cluster, wayBack)) sendBack(draft, cluster, wayBack);
-  else draft.emit({ type: 'stood', key: cluster.key, standing: { phase: 'failed' } });
+  else draft.emit({ type: 'stood', key: cluster.key, progress: { phase: 'failed' } });
   return true;
 }
 
@@ -90,12 +90,12 @@ function stopsAt(draft: Draft, cluster: FleetCluster, build: number): Stops | un
 
 /** Where a plain `rollback` takes a cluster. One that has gone back already stays, so a second `rollback` changes nothing. */
 function stopsBeforeLast(draft: Draft, cluster: FleetCluster): Stops | undefined {
-  const { stops, failure, standing } = draft.entry(cluster);
+  const { stops, failure, progress } = draft.entry(cluster);
   const { build } = draft.stop(cluster);
   const isMeant = draft.state.request.only ? !failure || build >= failure.first : build === draft.ledger.lastGiven;
   const index =
-    standing.phase === 'failed' ? stops.findIndex((stop) => stop.build >= (failure?.first ?? build)) : stops.length - 1;
-  return isMeant || standing.phase === 'failed' ? stopsBefore(draft, cluster, index) : undefined;
+    progress.phase === 'failed' ? stops.findIndex((stop) => stop.build >= (failure?.first ?? build)) : stops.length - 1;
+  return isMeant || progress.phase === 'failed' ? stopsBefore(draft, cluster, index) : undefined;
 }
 
 /** `rollback`. It changes nothing if it gives a refusal. */

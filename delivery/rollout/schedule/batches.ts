@@ -1,7 +1,7 @@
 // Chooses a ring's next batch, has its change probed, and gives it out.
 import { sortBy } from 'es-toolkit';
 import { groupBy } from '../../../core/base/collections.ts';
-import type { Ledger, Standing } from '../../../core/contract/ledger.ts';
+import type { Ledger, Progress } from '../../../core/contract/ledger.ts';
 import { shortHash } from '../../../core/contract/names.ts';
 import type { Draft } from '../model/draft.ts';
 import type { FleetCluster } from '../model/state.ts';
@@ -40,14 +40,14 @@ class Room {
     build: number,
   ) {
     const passed = members.flatMap((cluster) => {
-      const { standing } = draft.entry(cluster);
-      return standing.phase === 'passed' && draft.has(cluster, build)
-        ? { standing, isNew: draft.stop(cluster).build === build }
+      const { progress } = draft.entry(cluster);
+      return progress.phase === 'passed' && draft.has(cluster, build)
+        ? { progress, isNew: draft.stop(cluster).build === build }
         : [];
     });
     const count = passed.filter(({ isNew }) => isNew).length;
     this.#size = draft.ring(name).batchSize ?? Math.max(1, GROWTH * count);
-    this.#proofs = new Set(passed.map(({ standing }) => standing.proved));
+    this.#proofs = new Set(passed.map(({ progress }) => progress.proved));
     this.#hasBegun = count > 0;
   }
 
@@ -69,7 +69,7 @@ class Room {
 /** A cluster that is not Ready gets a build that another has passed on, or that a person names it for. */
 function mayGoUnready(draft: Draft, { cluster, build }: Candidate): boolean {
   const isShown = (other: FleetCluster): boolean =>
-    draft.entry(other).standing.phase === 'passed' && draft.stop(other).build === build;
+    draft.entry(other).progress.phase === 'passed' && draft.stop(other).build === build;
   return (
     !!draft.wishFor(cluster, build)?.isNamed ||
     !!draft.build(build)?.passed.includes(cluster.ring) ||
@@ -118,7 +118,7 @@ function chooseBatch(draft: Draft, ring: RingState, candidates: readonly Candida
 
 function give(draft: Draft, { cluster, build, change, condition }: Candidate, batch: number): void {
   const { key, ring } = cluster;
-  const { stops, standing: before } = draft.entry(cluster);
+  const { stops, progress: before } = draft.entry(cluster);
   // The builds that it was in trouble on will never be shown to work.
   const doubted = condition === 'mend' ? stops.find(({ settled }) => !settled) : undefined;
   if (doubted) draft.emit({ type: 'ended', first: doubted.build, last: build - 1, end: 'superseded' });
@@ -133,12 +133,12 @@ function give(draft: Draft, { cluster, build, change, condition }: Candidate, ba
   // A replacement that an earlier build began is still this rollout's to see to its end.
   const isReplacing = 'clock' in before && !nodeMark;
   const earlierReplacement = isReplacing ? before.earlierReplacement : draft.row(cluster)?.replacement?.changedAt;
-  const standing = { ...beginVerifying(draft, cluster, batch, 'healthy'), earlierReplacement } as Standing;
+  const progress = { ...beginVerifying(draft, cluster, batch, 'healthy'), earlierReplacement } as Progress;
   draft.emit({
     type: 'given',
     key,
     stop,
-    standing: condition === 'unready' ? { phase: 'aside', ring, why: 'unready' } : standing,
+    progress: condition === 'unready' ? { phase: 'aside', ring, why: 'unready' } : progress,
   });
 }
 

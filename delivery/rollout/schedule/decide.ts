@@ -72,7 +72,7 @@ function takeStep(draft: Draft, looks: Looks): boolean {
   settleBuilds(draft, looks);
   listWaits(draft, looks);
   // Clusters are drained last.
-  const isBusy = draft.obstacles.some(({ kind }) => kind === 'moving' || kind === 'standing');
+  const isBusy = draft.obstacles.some(({ kind }) => kind === 'moving' || kind === 'indefinite');
   return !isBusy && hasEvents(draft, () => drainClusters(draft));
 }
 

@@ -13,13 +13,13 @@ export function listWaits(draft: Draft, looks: Looks): void {
     draft.obstruct(cluster, isOverdue ? 'halted' : kind, result.cause);
   }
   for (const cluster of draft.members) {
-    const { failure, standing } = draft.entry(cluster);
+    const { failure, progress } = draft.entry(cluster);
     if (!failure?.isOpen) continue;
     const hasMend = isMend(draft, cluster, draft.newest);
     draft.obstruct(cluster, hasMend ? 'blocked' : 'halted', {
       type: 'failure',
       bar: failure,
-      hasChange: standing.phase === 'failed',
+      hasChange: progress.phase === 'failed',
     });
   }
 }
@@ -27,9 +27,9 @@ export function listWaits(draft: Draft, looks: Looks): void {
 /** Settles the clusters' stops up to a build. One that is set aside is still looked at, in case it recovers. */
 function settleUpTo(draft: Draft, upTo: number): void {
   for (const cluster of draft.members) {
-    const { stops, standing } = draft.entry(cluster);
+    const { stops, progress } = draft.entry(cluster);
     const isDue = stops.some(({ build, settled }) => build <= upTo && !settled);
-    if (isDue && (standing.phase === 'passed' || (standing.phase === 'verifying' && draft.stop(cluster).build > upTo)))
+    if (isDue && (progress.phase === 'passed' || (progress.phase === 'verifying' && draft.stop(cluster).build > upTo)))
       draft.emit({ type: 'settled', key: cluster.key, upTo });
   }
 }
@@ -40,10 +40,10 @@ export function settleBuilds(draft: Draft, looks: Looks): void {
   const isOpen = (cluster: FleetCluster, build: number): boolean => {
     const look = looks.get(cluster.key);
     const own = draft.entry(cluster).stops.filter((stop) => stop.build <= build && !stop.settled);
-    const isReplacing = look?.standing.phase === 'verifying' && own.some(({ replacesNodes }) => replacesNodes);
+    const isReplacing = look?.progress.phase === 'verifying' && own.some(({ replacesNodes }) => replacesNodes);
     return (
       own.length > 0 &&
-      (look?.standing.phase === 'passed' ||
+      (look?.progress.phase === 'passed' ||
         isTroubled(look) ||
         (isReplacing && !!draft.row(cluster)?.replacement?.oldNodes))
     );
@@ -76,19 +76,19 @@ function listOwn(draft: Draft): Obstacle[] {
 function findWakeUp({ cause, kind }: Obstacle, now: number): number {
   if (cause.type === 'window') return cause.opensAt;
   if (cause.type === 'soak') return cause.endsAt;
-  return kind === 'standing' && (cause.type === 'approval' || cause.type === 'paused') ? Infinity : now;
+  return kind === 'indefinite' && (cause.type === 'approval' || cause.type === 'paused') ? Infinity : now;
 }
 
 /** The outcome that the most pressing kind of obstacle gives, if there is any but those that are blocked or put off. */
 export function findRest(draft: Draft, obstacles: readonly Obstacle[]): Rest | undefined {
   const having = (...kinds: Obstacle['kind'][]): Obstacle[] =>
     kinds.flatMap((kind) => obstacles.filter((each) => each.kind === kind));
-  const waits = having('moving', 'standing');
+  const waits = having('moving', 'indefinite');
   const until = waits.reduce((least, each) => Math.min(least, findWakeUp(each, draft.state.now)), Infinity);
   if (having('moving').length) return { type: 'wait', obstacles: [...waits, ...having('halted', 'blocked')], until };
-  if (having('halted').length) return { type: 'halted', obstacles: having('halted', 'standing', 'blocked') };
+  if (having('halted').length) return { type: 'halted', obstacles: having('halted', 'indefinite', 'blocked') };
   if (!waits.length) return undefined;
-  return { type: draft.ledger.pause ? 'paused' : 'wait', obstacles: having('standing', 'blocked'), until };
+  return { type: draft.ledger.pause ? 'paused' : 'wait', obstacles: having('indefinite', 'blocked'), until };
 }
 
 function waitOrHalt(draft: Draft, obstacles: readonly Obstacle[]): Rest {

@@ -47,8 +47,8 @@ function findBarredRun(draft: Draft, cluster: FleetCluster): number[] {
 }
 
 function listHolds(draft: Draft, by: FleetCluster, looks: Looks): Hold[] {
-  const { stops, standing, failure } = draft.entry(by);
-  const ring = Math.min(draft.ringIndex(by.ring), 'ring' in standing ? draft.ringIndex(standing.ring) : Infinity);
+  const { stops, progress, failure } = draft.entry(by);
+  const ring = Math.min(draft.ringIndex(by.ring), 'ring' in progress ? draft.ringIndex(progress.ring) : Infinity);
   const look = looks.get(by.key);
   const holds: Hold[] = [];
   if (failure) {
@@ -57,8 +57,8 @@ function listHolds(draft: Draft, by: FleetCluster, looks: Looks): Hold[] {
     holds.push({ by, ring, marks, why: 'barred', builds: findBarredRun(draft, by) });
     if (failure.isOpen) holds.push({ by, ring, marks, why: 'failed', builds: failed });
   }
-  const isInDoubt = isTroubled(look) || standing.phase === 'failed';
-  if (!isInDoubt && (standing.phase !== 'verifying' || draft.isGone(by))) return holds;
+  const isInDoubt = isTroubled(look) || progress.phase === 'failed';
+  if (!isInDoubt && (progress.phase !== 'verifying' || draft.isGone(by))) return holds;
   const doubted = isInDoubt ? stops.filter(({ settled }) => !settled) : stops.slice(-1);
   const before = stops.at(-1 - doubted.length);
   const marks = (): readonly string[] =>
@@ -94,7 +94,7 @@ export class Holds {
   findMoving(first: number, last: number): FleetCluster | undefined {
     return this.#all.find(({ by, ring }) => {
       const look = this.looks.get(by.key);
-      return ring >= first && ring <= last && look?.standing.phase === 'verifying' && isMoving(look);
+      return ring >= first && ring <= last && look?.progress.phase === 'verifying' && isMoving(look);
     })?.by;
   }
 

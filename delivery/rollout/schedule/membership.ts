@@ -27,7 +27,7 @@ function checkLeaver({ state }: Draft, entry?: ClusterEntry): string | undefined
 export const needsDrain = (draft: Draft, cluster: FleetCluster): boolean =>
   cluster.entry.state === 'active' &&
   !!checkLeaver(draft, cluster.entry) &&
-  draft.entry(cluster).standing.phase !== 'draining';
+  draft.entry(cluster).progress.phase !== 'draining';
 
 /** A new cluster has no nodes to lose, so it waits for no ring. It waits only while a failure may be in what it would get. */
 function findBarToAdding(draft: Draft, cluster: FleetCluster, failed?: Cause): Cause | undefined {
@@ -37,7 +37,7 @@ function findBarToAdding(draft: Draft, cluster: FleetCluster, failed?: Cause): C
   return failed ?? (why ? { type: 'leave', why } : undefined);
 }
 
-const KINDS: Partial<Record<Cause['type'], 'standing' | 'putOff'>> = { paused: 'standing', skipped: 'putOff' };
+const KINDS: Partial<Record<Cause['type'], 'indefinite' | 'putOff'>> = { paused: 'indefinite', skipped: 'putOff' };
 
 /** `failed` says why the newest build is known to hold a failure, if it is. */
 export function addClusters(draft: Draft, failed?: Cause): void {
@@ -62,13 +62,13 @@ export function addClusters(draft: Draft, failed?: Cause): void {
 export function removeClusters(draft: Draft): void {
   for (const cluster of listLeaving(draft)) {
     const why = checkLeaver(draft, cluster.entry);
-    const { standing } = draft.entry(cluster);
-    if (draft.ledger.pause) draft.obstruct(cluster, 'standing', { type: 'paused' });
+    const { progress } = draft.entry(cluster);
+    if (draft.ledger.pause) draft.obstruct(cluster, 'indefinite', { type: 'paused' });
     else if (draft.isSkipped(cluster)) draft.obstruct(cluster, 'putOff', { type: 'skipped' });
     else if (!why) draft.emit({ type: 'removed', key: cluster.key });
-    else if (standing.phase !== 'draining') draft.obstruct(cluster, 'blocked', { type: 'leave', why });
+    else if (progress.phase !== 'draining') draft.obstruct(cluster, 'blocked', { type: 'leave', why });
     else
-      draft.obstruct(cluster, draft.elapsedMs(standing.since) >= draft.timeoutMs ? 'halted' : 'moving', {
+      draft.obstruct(cluster, draft.elapsedMs(progress.since) >= draft.timeoutMs ? 'halted' : 'moving', {
         type: 'drain',
         why,
       });
@@ -79,7 +79,7 @@ export function removeClusters(draft: Draft): void {
 export function drainClusters(draft: Draft): void {
   const { until } = draft.state.request;
   const leaving = draft.ledger.pause ? [] : listLeaving(draft);
-  if (leaving.some((each) => draft.entry(each).standing.phase === 'draining')) return;
+  if (leaving.some((each) => draft.entry(each).progress.phase === 'draining')) return;
   const due = leaving
     .filter((each) => needsDrain(draft, each) && draft.row(each) && !draft.isSkipped(each))
     .filter((each) => draft.entry(each).consent === shortHash(LEAVING))
@@ -87,12 +87,12 @@ export function drainClusters(draft: Draft): void {
     .sort((a, b) => draft.ringIndex(a.ring) - draft.ringIndex(b.ring));
   const ring = due[0]?.ring ?? '';
   for (const { key } of due.filter((each) => each.ring === ring).slice(0, draft.ring(ring).batchSize ?? 1))
-    draft.emit({ type: 'stood', key, standing: { phase: 'draining', since: draft.nowText } });
+    draft.emit({ type: 'stood', key, progress: { phase: 'draining', since: draft.nowText } });
 }
 
 /** A cluster that comes back to the fleet during its drain is active again. */
 export function endDrains(draft: Draft): void {
   for (const cluster of draft.members)
-    if (draft.entry(cluster).standing.phase === 'draining')
-      draft.emit({ type: 'stood', key: cluster.key, standing: { phase: 'settled' } });
+    if (draft.entry(cluster).progress.phase === 'draining')
+      draft.emit({ type: 'stood', key: cluster.key, progress: { phase: 'settled' } });
 }

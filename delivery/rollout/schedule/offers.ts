@@ -100,7 +100,7 @@ export class Offers {
     if (moving && (!wish || draft.has(moving, build))) return undefined;
     if (needsMend(draft, cluster, looks)) return 'mend';
     const look = looks.get(cluster.key);
-    const isBusy = isTroubled(look) || ['verifying', 'returning'].includes(draft.entry(cluster).standing.phase);
+    const isBusy = isTroubled(look) || ['verifying', 'returning'].includes(draft.entry(cluster).progress.phase);
     if (isBusy) return wish && 'mend';
     return draft.health(cluster).state === 'healthy' ? 'ready' : 'unready';
   }

@@ -1,18 +1,18 @@
 // Enters what a person says, so that later runs need no flag. Also finds what keeps a run from going forward at all.
 import { sameJson } from '../../../core/base/json.ts';
-import type { Standing } from '../../../core/contract/ledger.ts';
+import type { Progress } from '../../../core/contract/ledger.ts';
 import { shortHash } from '../../../core/contract/names.ts';
 import type { Draft } from '../model/draft.ts';
 import type { Act, FleetCluster, Refusal } from '../model/state.ts';
 import { LEAVING, listLeaving, listNew, needsDrain } from './membership.ts';
 import { beginVerifying } from './watch.ts';
 
-/** The same standing with a fresh clock, if it has one that runs. A cluster that has failed is verified anew. */
-function restart(draft: Draft, cluster: FleetCluster): Standing | undefined {
-  const { standing } = draft.entry(cluster);
-  if (standing.phase === 'failed') return beginVerifying(draft, cluster, draft.ledger.batch, 'healthy');
-  if (standing.phase === 'draining') return { ...standing, since: draft.nowText };
-  return 'clock' in standing && standing.clock.since ? { ...standing, clock: {} } : undefined;
+/** The same progress with a fresh clock, if it has one that runs. A cluster that has failed is verified anew. */
+function restart(draft: Draft, cluster: FleetCluster): Progress | undefined {
+  const { progress } = draft.entry(cluster);
+  if (progress.phase === 'failed') return beginVerifying(draft, cluster, draft.ledger.batch, 'healthy');
+  if (progress.phase === 'draining') return { ...progress, since: draft.nowText };
+  return 'clock' in progress && progress.clock.since ? { ...progress, clock: {} } : undefined;
 }
 
 /** `--retry`: forgets the failures of the clusters that it picks, and starts their clocks again. */
@@ -20,9 +20,9 @@ export function retry(draft: Draft): void {
   const { ledger, state } = draft;
   for (const cluster of state.clusters.filter((each) => ledger.clusters[each.key] && draft.isPicked(each))) {
     const { key } = cluster;
-    const standing = restart(draft, cluster);
+    const progress = restart(draft, cluster);
     if (draft.entry(cluster).failure) draft.emit({ type: 'retried', key });
-    if (standing) draft.emit({ type: 'stood', key, standing });
+    if (progress) draft.emit({ type: 'stood', key, progress });
   }
   if (!state.request.only && (ledger.bars.length || (ledger.probe ?? ledger.blockedSince)))
     draft.emit({ type: 'retried' });
@@ -40,7 +40,7 @@ export function recordWishes(draft: Draft): void {
   const build = draft.newest;
   if (!(urgent || only) || draft.build(build)?.end) return;
   const isAtGate = (cluster: FleetCluster): boolean =>
-    ['verifying', 'passed'].includes(draft.entry(cluster).standing.phase) && draft.has(cluster, build);
+    ['verifying', 'passed'].includes(draft.entry(cluster).progress.phase) && draft.has(cluster, build);
   for (const cluster of draft.members.filter(
     (each) => draft.isPicked(each) && (isAtGate(each) || draft.isBehind(each, build)),
   )) {
@@ -59,7 +59,7 @@ function findRemoval(draft: Draft, cluster: FleetCluster): string | undefined {
 
 /** Consent covers one removal of nodes, and lasts for as long as the newest build has that very removal. */
 function recordConsent(draft: Draft): Refusal[] {
-  const leaving = listLeaving(draft).filter((each) => draft.entry(each).standing.phase !== 'draining');
+  const leaving = listLeaving(draft).filter((each) => draft.entry(each).progress.phase !== 'draining');
   return [...draft.members, ...leaving].flatMap((cluster): Refusal[] => {
     const removal = findRemoval(draft, cluster);
     const stored = draft.entry(cluster).consent;

@@ -16,8 +16,8 @@ export interface RingState {
 /** Whether a cluster needs a newer build to get anywhere: it has failed, or its time is up. */
 export function needsMend(draft: Draft, cluster: FleetCluster, looks: Looks): boolean {
   const look = looks.get(cluster.key);
-  const isOnlyLate = look?.standing.phase === 'passed' && draft.health(cluster).state === 'healthy';
-  return draft.entry(cluster).standing.phase === 'failed' || (!!look?.isOverdue && !isOnlyLate);
+  const isOnlyLate = look?.progress.phase === 'passed' && draft.health(cluster).state === 'healthy';
+  return draft.entry(cluster).progress.phase === 'failed' || (!!look?.isOverdue && !isOnlyLate);
 }
 
 /** A ring keeps the build that it has begun with, or that someone has approved. Only an urgent one or a mend takes its place. */
@@ -49,7 +49,7 @@ function hasPassed(
   const stable = draft.builds.findLast(
     ({ number, passed, end }) => number < build && passed.includes(name) && !end,
   )?.number;
-  const phaseOf = (cluster: FleetCluster): string => draft.entry(cluster).standing.phase;
+  const phaseOf = (cluster: FleetCluster): string => draft.entry(cluster).progress.phase;
   const isActive = (cluster: FleetCluster): boolean => draft.stop(cluster).state === 'active';
   const needsWitness = (cluster: FleetCluster): boolean =>
     isActive(cluster) &&
@@ -111,7 +111,7 @@ export class SideLane {
     if (!since || draft.build(newest)?.end) return false;
     const hasNothingMore = (other: FleetCluster): boolean =>
       draft.version(other, since) === draft.version(other, newest) ||
-      (draft.has(other, newest) && ['passed', 'settled'].includes(draft.entry(other).standing.phase));
+      (draft.has(other, newest) && ['passed', 'settled'].includes(draft.entry(other).progress.phase));
     const key = `${ring} ${since}`;
     const isOpen =
       this.#known.get(key) ?? this.rings.slice(0, ring).every(({ members }) => members.every(hasNothingMore));

@@ -23,7 +23,7 @@ function takeBack(draft: Draft, cluster: FleetCluster): void {
 export function takeBackChanges(draft: Draft, looks: Looks): void {
   for (const cluster of draft.members) {
     const isUnproved =
-      ['verifying', 'failed', 'aside'].includes(draft.entry(cluster).standing.phase) ||
+      ['verifying', 'failed', 'aside'].includes(draft.entry(cluster).progress.phase) ||
       isTroubled(looks.get(cluster.key));
     if (isUnproved && draft.isPicked(cluster) && draft.isBehind(cluster, draft.newest)) takeBack(draft, cluster);
   }
@@ -32,8 +32,8 @@ export function takeBackChanges(draft: Draft, looks: Looks): void {
 /** A failure is over once its cluster is healthy on a later build. The builds in between still had what failed. */
 export function closeFailures(draft: Draft, looks: Looks): void {
   for (const cluster of draft.members) {
-    const { failure, standing } = draft.entry(cluster);
-    if (!failure?.isOpen || !['passed', 'settled'].includes(standing.phase) || isTroubled(looks.get(cluster.key)))
+    const { failure, progress } = draft.entry(cluster);
+    if (!failure?.isOpen || !['passed', 'settled'].includes(progress.phase) || isTroubled(looks.get(cluster.key)))
       continue;
     const mend = draft.builds.find(
       ({ number }) => number > failure.last && draft.has(cluster, number) && isMend(draft, cluster, number),
@@ -49,7 +49,7 @@ export function refreshClusters(draft: Draft): void {
   const build = draft.newest;
   for (const cluster of draft.members.filter((each) => draft.isBehind(each, build))) {
     const { needsGate, revision } = draft.changeTo(cluster, build);
-    if (needsGate || ['failed', 'returning'].includes(draft.entry(cluster).standing.phase)) continue;
+    if (needsGate || ['failed', 'returning'].includes(draft.entry(cluster).progress.phase)) continue;
     draft.emit({ type: 'refreshed', key: cluster.key, build, version: draft.version(cluster, build) ?? '', revision });
   }
 }

@@ -2,7 +2,7 @@
 import { MINUTE_MS } from '../../../core/base/clock.ts';
 import { groupBy } from '../../../core/base/collections.ts';
 import { sameJson } from '../../../core/base/json.ts';
-import { filesOf, type Standing, type WaitClock } from '../../../core/contract/ledger.ts';
+import { filesOf, type Progress, type WaitClock } from '../../../core/contract/ledger.ts';
 import type { Draft } from '../model/draft.ts';
 import type { FleetCluster } from '../model/state.ts';
 import { describeCheck } from '../report/causes.ts';
@@ -25,15 +25,15 @@ export interface Look extends Watched {
 /** By cluster: those that have yet to pass a step. */
 export type Looks = ReadonlyMap<string, Look>;
 
-const stand = (draft: Draft, { key }: FleetCluster, standing: Standing): void =>
-  draft.emit({ type: 'stood', key, standing });
+const stand = (draft: Draft, { key }: FleetCluster, progress: Progress): void =>
+  draft.emit({ type: 'stood', key, progress });
 
 export function beginVerifying(
   draft: Draft,
   { ring }: FleetCluster,
   batch: number,
   before: 'healthy' | 'unknown',
-): Standing {
+): Progress {
   return { phase: 'verifying', ring, batch, before, clock: { since: draft.nowText } };
 }
 
@@ -41,16 +41,16 @@ export function beginVerifying(
 const isProgressDue = (draft: Draft, { since, left = Infinity }: WaitClock, leftNow = Infinity): boolean =>
   leftNow < left && (!since || draft.elapsedMs(since) >= draft.timeoutMs / 2);
 
-function advanceClock(draft: Draft, { clock, phase }: Watched['standing'], result: StepResult): WaitClock {
+function advanceClock(draft: Draft, { clock, phase }: Watched['progress'], result: StepResult): WaitClock {
   const { since = draft.nowText, left, faultSince = draft.nowText } = clock;
   if (result.result === 'passed') return phase === 'verifying' ? { since, left } : {};
   if (result.result === 'failed') return { since, left, faultSince };
-  if (result.kind === 'standing') return {};
+  if (result.kind === 'indefinite') return {};
   return isProgressDue(draft, clock, result.left) ? { since: draft.nowText, left: result.left } : { since, left };
 }
 
 function look(draft: Draft, watched: Watched): Look {
-  const { cluster, standing: stored } = watched;
+  const { cluster, progress: stored } = watched;
   const result = takeSteps(AFTER[stored.phase], draft, watched);
   const clock = advanceClock(draft, stored, result);
   const isVerifying = stored.phase === 'verifying';
@@ -58,10 +58,10 @@ function look(draft: Draft, watched: Watched): Look {
     draft.elapsedMs(clock.since) >= draft.timeoutMs + (isVerifying && stored.soak ? soakMs(draft, watched) : 0);
   // A soak that a hold or a halt has cut starts afresh.
   const isCut = isVerifying && result.result !== 'passed' && (isOverdue || !clock.since);
-  const standing = { ...stored, clock, ...(isCut && { soak: undefined }) };
-  if (!sameJson(standing, stored)) stand(draft, cluster, standing);
+  const progress = { ...stored, clock, ...(isCut && { soak: undefined }) };
+  if (!sameJson(progress, stored)) stand(draft, cluster, progress);
   if (isVerifying) noteCheck(draft, cluster, result);
-  return { cluster, standing, result, isOverdue };
+  return { cluster, progress, result, isOverdue };
 }
 
 /** Only a change between passing and not passing is written down, since a value may differ at every look. */
@@ -73,32 +73,32 @@ export function noteCheck(draft: Draft, cluster: FleetCluster, result: StepResul
 }
 
 /** The fault that a second look has confirmed. After a way back the old fault takes its time to go. */
-function findEvidence(draft: Draft, { standing, result }: Look): Failed | undefined {
+function findEvidence(draft: Draft, { progress, result }: Look): Failed | undefined {
   if (result.result !== 'failed') return undefined;
-  const graceMs = draft.graceMs(standing.phase === 'returning' ? TIME_TO_APPLY_MS : FAULT_GRACE_MS);
-  return (result.at ?? draft.state.now) - Date.parse(standing.clock.faultSince ?? '') >= graceMs ? result : undefined;
+  const graceMs = draft.graceMs(progress.phase === 'returning' ? TIME_TO_APPLY_MS : FAULT_GRACE_MS);
+  return (result.at ?? draft.state.now) - Date.parse(progress.clock.faultSince ?? '') >= graceMs ? result : undefined;
 }
 
 /** `maxUnhealthy` excuses a few of a ring's clusters, as long as another has the same build and is well. */
 function findTolerated(draft: Draft, looks: readonly Look[], lost: readonly Look[]): Look[] {
-  const hasWitness = ({ cluster, standing }: Look): boolean =>
+  const hasWitness = ({ cluster, progress }: Look): boolean =>
     looks.some(
       (other) =>
-        other.standing.ring === standing.ring &&
+        other.progress.ring === progress.ring &&
         draft.stop(other.cluster).build === draft.stop(cluster).build &&
         other.result.result !== 'failed' &&
         draft.health(other.cluster).state === 'healthy' &&
         !lost.includes(other),
     );
-  return [...groupBy(lost, ({ standing }) => standing.ring)].flatMap(([ring, own]) =>
+  return [...groupBy(lost, ({ progress }) => progress.ring)].flatMap(([ring, own]) =>
     own.length + listTolerated(draft, ring).length <= draft.ring(ring).maxUnhealthy ? own.filter(hasWitness) : [],
   );
 }
 
 const listTolerated = (draft: Draft, ring: string): FleetCluster[] =>
   draft.members.filter((cluster) => {
-    const { standing } = draft.entry(cluster);
-    return standing.phase === 'aside' && standing.why === 'tolerated' && standing.ring === ring;
+    const { progress } = draft.entry(cluster);
+    return progress.phase === 'aside' && progress.why === 'tolerated' && progress.ring === ring;
   });
 
 const isAwaitingNodes = ({ result }: Look): boolean => result.result === 'waiting' && result.cause.type === 'nodes';
@@ -106,17 +106,17 @@ const isAwaitingNodes = ({ result }: Look): boolean => result.result === 'waitin
 /** Sets aside, fails or sends back the clusters whose trouble has lasted. Gives the others. */
 function judge(draft: Draft, looks: readonly Look[]): Look[] {
   const isLost = (each: Look): boolean =>
-    each.standing.phase !== 'returning' &&
+    each.progress.phase !== 'returning' &&
     (findEvidence(draft, each)?.blame === 'change' ||
       (each.isOverdue && each.result.result !== 'passed' && !isAwaitingNodes(each)));
   const tolerated = findTolerated(draft, looks, looks.filter(isLost));
   return looks.filter((each) => {
-    const { cluster, standing } = each;
-    const { ring } = standing;
+    const { cluster, progress } = each;
+    const { ring } = progress;
     const evidence = findEvidence(draft, each);
     const excuse = evidence?.blame === 'tenant' ? 'tenant' : tolerated.includes(each) && 'tolerated';
     if (excuse) return stand(draft, cluster, { phase: 'aside', ring, why: excuse });
-    if (!evidence || (standing.phase === 'verifying' && standing.before === 'unknown')) return true;
+    if (!evidence || (progress.phase === 'verifying' && progress.before === 'unknown')) return true;
     const fault = { type: 'fault', ring, cause: evidence.cause } as const;
     // Those that were excused are too many now.
     for (const other of listTolerated(draft, ring).filter((it) => draft.health(it).state === 'failing'))
@@ -126,14 +126,14 @@ function judge(draft: Draft, looks: readonly Look[]): Look[] {
 }
 
 function pass(draft: Draft, watched: Watched): Look {
-  const { cluster, standing } = watched;
+  const { cluster, progress } = watched;
   const [before, stop] = draft.entry(cluster).stops.slice(-2);
   const isProof = before && stop && findReplacement(draft, watched)?.proved;
   const proved = isProof ? draft.state.facts.change(cluster.key, filesOf(before), stop.build).nodeMark : undefined;
-  const { ring, earlierReplacement } = standing;
+  const { ring, earlierReplacement } = progress;
   const passed = { phase: 'passed', ring, earlierReplacement, clock: {}, proved } as const;
   stand(draft, cluster, passed);
-  return look(draft, { cluster, standing: passed });
+  return look(draft, { cluster, progress: passed });
 }
 
 /** A batch soaks together, so that it costs one commit. Its clusters that are stuck hold the build back by themselves. */
@@ -149,18 +149,18 @@ function soakBatch(draft: Draft, batch: readonly Look[]): Look[] {
 
 /** A soak that begins anew after the time is up is overdue. It may still end, and so may any other, however late a run comes. */
 function keepSoaking(draft: Draft, each: Look): Look {
-  const { cluster, standing } = each;
-  if (standing.phase !== 'verifying') return each;
+  const { cluster, progress } = each;
+  if (progress.phase !== 'verifying') return each;
   const start = findSoakStart(draft, each);
-  const clock = standing.soak ? standing.clock : { since: draft.nowText };
+  const clock = progress.soak ? progress.clock : { since: draft.nowText };
   const soaking = { since: draft.nowText, readyMark: readReadyMark(draft, cluster) };
-  if (!start) stand(draft, cluster, { ...standing, clock, soak: soaking });
+  if (!start) stand(draft, cluster, { ...progress, clock, soak: soaking });
   return { ...each, isOverdue: draft.elapsedMs(clock.since) - draft.elapsedMs(start) >= draft.timeoutMs };
 }
 
 /** A cluster that got its build unseen, or was set aside and is well again, goes through the steps from there. */
 function admit(draft: Draft, cluster: FleetCluster, batch: number): void {
-  const { phase } = draft.entry(cluster).standing;
+  const { phase } = draft.entry(cluster).progress;
   const hasRecovered = (): boolean =>
     draft.health(cluster).state === 'healthy' &&
     runChecks(draft, cluster, draft.stop(cluster).build, 'moving').result === 'passed';
@@ -170,22 +170,22 @@ function admit(draft: Draft, cluster: FleetCluster, batch: number): void {
 
 /** Skipping ends the watch only of a cluster that has passed. */
 function toWatched(draft: Draft, cluster: FleetCluster): Watched[] {
-  const { standing } = draft.entry(cluster);
-  const isLetGo = draft.isGone(cluster) || (standing.phase !== 'verifying' && draft.isSkipped(cluster));
-  return 'clock' in standing && !isLetGo ? [{ cluster, standing }] : [];
+  const { progress } = draft.entry(cluster);
+  const isLetGo = draft.isGone(cluster) || (progress.phase !== 'verifying' && draft.isSkipped(cluster));
+  return 'clock' in progress && !isLetGo ? [{ cluster, progress }] : [];
 }
 
 /** A held cluster is given its way back too, and arrives without being Ready. */
 function arrive(draft: Draft, each: Look): Look[] {
-  const { cluster, standing, result } = each;
+  const { cluster, progress, result } = each;
   const isHeldThere =
     draft.health(cluster).state === 'held' && draft.row(cluster)?.revision === draft.stop(cluster).revision;
   if (result.result !== 'passed' && !isHeldThere) return [each];
   const passed = {
     phase: 'passed',
-    ring: standing.ring,
+    ring: progress.ring,
     clock: {},
-    earlierReplacement: standing.earlierReplacement,
+    earlierReplacement: progress.earlierReplacement,
   } as const;
   stand(draft, cluster, draft.stop(cluster).settled ? { phase: 'settled' } : passed);
   return [];
@@ -195,14 +195,14 @@ function arrive(draft: Draft, each: Look): Look[] {
 const ADMITTED = 0;
 
 /** With a phase, it looks only at the clusters that are in it. */
-export function watchClusters(draft: Draft, phase?: Standing['phase']): Looks {
-  const members = draft.members.filter((each) => !phase || draft.entry(each).standing.phase === phase);
+export function watchClusters(draft: Draft, phase?: Progress['phase']): Looks {
+  const members = draft.members.filter((each) => !phase || draft.entry(each).progress.phase === phase);
   for (const cluster of members) admit(draft, cluster, ADMITTED);
   const all = members.flatMap((cluster) => toWatched(draft, cluster)).map((each) => look(draft, each));
   const kept = judge(draft, all);
   const sentBack = all.filter((each) => !kept.includes(each)).flatMap(({ cluster }) => toWatched(draft, cluster));
-  const groups = groupBy([...kept, ...sentBack.map((each) => look(draft, each))], ({ standing }) =>
-    standing.phase === 'verifying' ? `${standing.batch} ${standing.ring}` : standing.phase,
+  const groups = groupBy([...kept, ...sentBack.map((each) => look(draft, each))], ({ progress }) =>
+    progress.phase === 'verifying' ? `${progress.batch} ${progress.ring}` : progress.phase,
   );
   const looks = [...groups].flatMap(([name, own]) => {
     if (name === 'returning') return own.flatMap((each) => arrive(draft, each));
@@ -215,7 +215,7 @@ export function watchClusters(draft: Draft, phase?: Standing['phase']): Looks {
 export function isTroubled(each?: Look): boolean {
   if (!each || each.result.result === 'passed') return false;
   if (each.result.result === 'failed') return each.result.blame === 'change';
-  return !['nodes', 'soak'].includes(each.result.cause.type) || (each.isOverdue && each.standing.phase !== 'passed');
+  return !['nodes', 'soak'].includes(each.result.cause.type) || (each.isOverdue && each.progress.phase !== 'passed');
 }
 
 /** Whether it will pass or fail by itself, in a limited time. */

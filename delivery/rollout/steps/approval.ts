@@ -12,5 +12,5 @@ export const approval: Step<Offer> = (draft, { cluster, build }) => {
         draft.isBehind(cluster, number) &&
         draft.version(cluster, number) === draft.version(cluster, build),
     );
-  return !draft.ring(ring).approval || isApproved() ? PASSED : waiting('standing', { type: 'approval', ring, build });
+  return !draft.ring(ring).approval || isApproved() ? PASSED : waiting('indefinite', { type: 'approval', ring, build });
 };

@@ -12,7 +12,7 @@ import { window } from './window.ts';
 export const BEFORE: readonly Step<Offer>[] = [pause, consent, approval, window, checksBefore];
 
 /** By phase. A batch soaks once all its clusters have passed these, and has to go on passing them. */
-export const AFTER: Record<Watched['standing']['phase'], readonly Step<Watched>[]> = {
+export const AFTER: Record<Watched['progress']['phase'], readonly Step<Watched>[]> = {
   verifying: [ready, workloads, checksAfter],
   passed: [ready, lastNode],
   returning: [ready, lastNode],

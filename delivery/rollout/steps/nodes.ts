@@ -6,9 +6,9 @@ import type { Draft } from '../model/draft.ts';
 import { PASSED, waiting, type Step, type StepResult, type Watched } from './step.ts';
 
 /** The agent's replacement of nodes, if one has begun since the cluster got its build. */
-export function findReplacement(draft: Draft, { cluster, standing }: Watched): ReplacementProgress | undefined {
+export function findReplacement(draft: Draft, { cluster, progress }: Watched): ReplacementProgress | undefined {
   const { replacement } = draft.row(cluster) ?? {};
-  return replacement?.changedAt === standing.earlierReplacement ? undefined : replacement;
+  return replacement?.changedAt === progress.earlierReplacement ? undefined : replacement;
 }
 
 const isOver = ({ state }: ReplacementProgress): boolean => state === 'Finished' || state === 'Blocked';
@@ -17,16 +17,16 @@ function waitForNodes(draft: Draft, { cluster }: Watched): StepResult {
   const row = draft.row(cluster);
   const { state, message, oldNodes = countOldNodes(row) } = row?.replacement ?? {};
   const left = Math.max(oldNodes, countOldNodes(row));
-  return waiting(state === 'Waiting' ? 'standing' : 'moving', { type: 'nodes', left, why: message }, left);
+  return waiting(state === 'Waiting' ? 'indefinite' : 'moving', { type: 'nodes', left, why: message }, left);
 }
 
 /** Each workload has been tried on a new node, or is named as blocked. With `waitForNodes`, no node is old. */
 export const workloads: Step<Watched> = (draft, watched) => {
-  const { cluster, standing } = watched;
+  const { cluster, progress } = watched;
   const replacement = findReplacement(draft, watched);
   const awaitsProof = replacement && !replacement.proved && !isOver(replacement);
   const awaitsAll =
-    draft.ring(standing.ring).waitForNodes &&
+    draft.ring(progress.ring).waitForNodes &&
     draft.stop(cluster).state === 'active' &&
     !draft.row(cluster)?.nodesCurrentSince;
   return awaitsProof || awaitsAll ? waitForNodes(draft, watched) : PASSED;

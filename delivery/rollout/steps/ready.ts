@@ -5,14 +5,14 @@ import { PASSED, waiting, type Step, type Watched } from './step.ts';
 export const TIME_TO_APPLY_MS = 5 * MINUTE_MS;
 
 /** The cluster reports its revision, and is as its state asks. */
-export const ready: Step<Watched> = (draft, { cluster, standing }) => {
+export const ready: Step<Watched> = (draft, { cluster, progress }) => {
   const { state, why } = draft.health(cluster);
   if (state === 'healthy') return PASSED;
-  if (state === 'held') return waiting('standing', { type: 'held', why });
-  const cause = { type: standing.phase === 'returning' ? 'return' : 'ready', why } as const;
+  if (state === 'held') return waiting('indefinite', { type: 'held', why });
+  const cause = { type: progress.phase === 'returning' ? 'return' : 'ready', why } as const;
   const hasHadItsTime =
     draft.row(cluster)?.revision === draft.stop(cluster).revision ||
-    draft.elapsedMs(standing.clock.since) >= draft.graceMs(TIME_TO_APPLY_MS);
+    draft.elapsedMs(progress.clock.since) >= draft.graceMs(TIME_TO_APPLY_MS);
   if (!hasHadItsTime || state === 'silent' || state === 'unseen') return waiting('moving', cause);
   return { result: 'failed', cause, blame: state === 'tenant' ? 'tenant' : 'change' };
 };

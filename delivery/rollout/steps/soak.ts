@@ -13,22 +13,22 @@ export const readReadyMark = (draft: Draft, cluster: FleetCluster): string | und
   findCondition(draft.row(cluster)?.conditions, 'Ready')?.lastTransitionTime;
 
 export function soakMs(draft: Draft, watched: Watched): number {
-  const { cluster, standing } = watched;
+  const { cluster, progress } = watched;
   const { build, replacesNodes } = draft.stop(cluster);
   if (draft.wishFor(cluster, build)?.isUrgent) return 0;
-  const { soakSeconds, waitForNodes } = draft.ring(standing.ring);
+  const { soakSeconds, waitForNodes } = draft.ring(progress.ring);
   const isUnguarded = !!draft.row(cluster)?.nodes && !findReplacement(draft, watched);
   return SECOND_MS * Math.max(soakSeconds, replacesNodes && (waitForNodes || isUnguarded) ? DRIFT_DELAY_SECONDS : 0);
 }
 
 /** When its soak began, unless there has been a break in its readiness since, also one that no run was there to see. */
-export function findSoakStart(draft: Draft, { cluster, standing }: Watched): string | undefined {
-  const soak = standing.phase === 'verifying' ? standing.soak : undefined;
+export function findSoakStart(draft: Draft, { cluster, progress }: Watched): string | undefined {
+  const soak = progress.phase === 'verifying' ? progress.soak : undefined;
   return soak?.readyMark === readReadyMark(draft, cluster) ? soak?.since : undefined;
 }
 
 export const soak: Step<Watched> = (draft, watched) => {
   const remainingMs = soakMs(draft, watched) - draft.elapsedMs(findSoakStart(draft, watched));
-  const cause = { type: 'soak', ring: watched.standing.ring, endsAt: draft.state.now + remainingMs } as const;
+  const cause = { type: 'soak', ring: watched.progress.ring, endsAt: draft.state.now + remainingMs } as const;
   return remainingMs > 0 ? waiting('moving', cause) : PASSED;
 };

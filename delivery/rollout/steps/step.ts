@@ -1,5 +1,5 @@
 // A step looks at one cluster, and says whether it may go on. It changes nothing.
-import type { Standing } from '../../../core/contract/ledger.ts';
+import type { Progress } from '../../../core/contract/ledger.ts';
 import type { Change } from '../../builds/change.ts';
 import type { Draft } from '../model/draft.ts';
 import type { Cause, FleetCluster, Obstacle } from '../model/state.ts';
@@ -7,7 +7,7 @@ import type { Cause, FleetCluster, Obstacle } from '../model/state.ts';
 export interface Waiting {
   readonly result: 'waiting';
   readonly cause: Cause;
-  /** A `standing` wait stops the clock. */
+  /** A `indefinite` wait stops the clock. */
   readonly kind: Obstacle['kind'];
   /** How much is left to do. A wait times out only when this has not gone down. */
   readonly left?: number;
@@ -42,7 +42,7 @@ export interface Offer {
 /** A cluster that has got one, and is being watched. */
 export interface Watched {
   readonly cluster: FleetCluster;
-  readonly standing: Extract<Standing, { clock: unknown }>;
+  readonly progress: Extract<Progress, { clock: unknown }>;
 }
 
 export type Step<Subject> = (draft: Draft, subject: Subject) => StepResult;

@@ -6,5 +6,5 @@ export const window: Step<Offer> = (draft, { cluster, build, change }) => {
   if (!change.nodeMark || draft.wishFor(cluster, build)?.isUrgent) return PASSED;
   const { now } = draft.state;
   const opensAt = nextOpening(draft.changeTo(cluster, draft.newest).replacement, now);
-  return opensAt <= now ? PASSED : waiting('standing', { type: 'window', opensAt });
+  return opensAt <= now ? PASSED : waiting('indefinite', { type: 'window', opensAt });
 };

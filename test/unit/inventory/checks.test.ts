@@ -105,7 +105,7 @@ const CASES = {
     /No instance can have such/,
   ],
   'such a value beside one that works': [
-    [needs(isIn(ZONE, 'us-east-1a', 'eu-west-1a')), needs(isIn('kubernetes.io/arch', 'amd64', 'arm64'))],
+    [needs(isIn(ZONE, 'us-east-1a', 'us-east1b')), needs(isIn('kubernetes.io/arch', 'amd64', 'arm64'))],
     'warning',
     /No instance has/,
   ],

@@ -183,7 +183,7 @@ test('an OpenshiftEC2NodeClass becomes an EC2NodeClass, with its kubelet and rel
     version: '4.17.9',
   };
   const tree = render(
-    fleet({ allow: ['leaked-volume'], nodes: { edition: 1 } }),
+    fleet({ ...LAX, allow: ['leaked-volume'], nodes: { edition: 1 } }),
     cluster,
     openshiftClass(spec, { releaseImage: release('4.17.9') }),
   );
@@ -235,7 +235,8 @@ test('a label or annotation named constructor is a label like any other', () => 
   assert.equal([metadata.labels.constructor, metadata.labels.other, metadata.annotations.constructor], ['a', 'b', 'a']);
 });
 
-const DATA_DISKS = { allow: ['unmounted-volume'] };
+const LAX = { policy: { requireIMDSv2: false, requireEncryption: false } };
+const DATA_DISKS = { ...LAX, allow: ['unmounted-volume'] };
 const DISKS = [
   { deviceName: '/dev/xvda', ebs: { volumeSize: '200Gi' } },
   { deviceName: '/dev/xvdb', ebs: { volumeSize: '5Gi' } },

@@ -117,7 +117,7 @@ const FAULTY = {
     ['interfaces', fleet({ karpenter: { settings: { reservedENIs: 1 } } })],
     ['prefixes', own({ ipPrefixCount: 1 })],
   ],
-  'warning spot-without-queue': [['Karpenter prefers spot', fleet({ allow: [] }), needs()]],
+  'warning spot-without-queue': [['Karpenter prefers spot', fleet({ allow: ['no-limit'] }), needs()]],
   'warning ended-release': [['1.14.1', fleet({ karpenter: { version: '1.0.7' } })]],
   'warning openshift-version': [['4.21', fleet({ karpenter: { settings: { ignoreDRARequests: false } } })]],
   'error volume-refused': [
@@ -177,7 +177,7 @@ const QUIET = {
   'a pause in office hours': [fleet(NIGHTS), budgets({ nodes: '10%' }, { nodes: '0', ...OFFICE_HOURS })],
   'a share with a cap': [budgets({ nodes: '20%', reasons: ['Empty', 'Drifted'] }, { nodes: '5' })],
   'a frozen pool that never expires': [budgets({ nodes: '0' })],
-  'spot with a queue': [fleet({ allow: [], karpenter: { interruptionQueue: 'q' } }), needs()],
+  'spot with a queue': [fleet({ allow: ['no-limit'], karpenter: { interruptionQueue: 'q' } }), needs()],
   'a fast root volume': [root({ iops: 8000, throughput: 2000 })],
   'disks that a MachineConfig may mount': [
     fleet({ nodes: { config: ['mounts'] } }),

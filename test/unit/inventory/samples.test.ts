@@ -12,7 +12,7 @@ const test = suite('the sample inputs', ['upstream']);
 const read = (name) => readFileSync(join(SHARED, 'samples', name), 'utf8');
 
 test('each has its right result', () => {
-  const names = ['cases', 'node-cases'].flatMap((dir) => {
+  const names = ['cases', 'node-cases', 'more-cases'].flatMap((dir) => {
     const own = readdirSync(join(SHARED, 'samples', dir)).filter(
       (name) => name.endsWith('.yaml') && name !== 'cluster.yaml',
     );
@@ -31,6 +31,10 @@ test('each has its right result', () => {
       result === 'error',
       `${name}: ${problems.map(formatProblem)}`,
     );
+    if (result === 'silent') {
+      assert.equal(problems.map(formatProblem), [], name);
+      continue;
+    }
     const told = problems.filter(({ severity, line }) => severity === result && line).map(formatProblem);
     const said = result === 'accepted' ? Object.values(renderDir(dir)) : told;
     assert.ok(said.join().includes(text), `${name} lacks ${text}`);

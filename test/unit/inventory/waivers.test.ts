@@ -10,7 +10,7 @@ import { suite } from '../../support/suite.ts';
 const test = suite('waiving a warning');
 const ID = 'spot-without-queue';
 const waiving = (ids) => ({ metadata: { annotations: { 'hcp-karpenter.dev/allow': ids } } });
-const STRICT = fleet({ allow: [] });
+const STRICT = fleet({ allow: ['no-limit'] });
 const [A, B] = ['a', 'b'].map((name) => hostedCluster(name));
 const found = (...documents) =>
   problemsOf(fleetDir(...documents)).map(({ check, document }) => `${check} ${document.replace(/.*\(|\)/g, '')}`);
@@ -24,7 +24,7 @@ test("a document's annotation waives its own warnings of those checks alone, and
 
 test('a waiver for one cluster leaves the warning of another, whichever comes first', () => {
   for (const name of ['a', 'b']) {
-    const overridden = fleet({ allow: [] }, { overrides: [{ match: { name }, settings: { allow: [ID] } }] });
+    const overridden = fleet({ allow: ['no-limit'] }, { overrides: [{ match: { name }, settings: { allow: [ID] } }] });
     const own = hostedCluster(name, waiving(ID));
     assert.equal(found(overridden, A, B, nodePool('p')), [`${ID} NodePool p`]);
     assert.equal(found(overridden, hostedCluster(name), nodePool('p')), []);
@@ -34,7 +34,7 @@ test('a waiver for one cluster leaves the warning of another, whichever comes fi
 
 test("an override's waivers add to the defaults', and the defaults' also hold for files", () => {
   const overrides = [{ match: { name: 'a' }, settings: { allow: ['no-effect'] } }];
-  const text = yaml(fleet({ allow: [ID, 'empty-file'] }, { overrides }), A, nodePool('p'));
+  const text = yaml(fleet({ allow: [ID, 'empty-file', 'no-limit'] }, { overrides }), A, nodePool('p'));
   assert.equal(problemsOf(writeFiles({ 'fleet.yaml': text, 'empty.yaml': '' })), []);
 });
 

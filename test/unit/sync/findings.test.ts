@@ -2,7 +2,7 @@ import * as assert from 'uvu/assert';
 import { systemClock } from '../../../core/base/clock.ts';
 import { Findings } from '../../../sync/status/findings.ts';
 import { inProgress } from '../../../sync/teardown/decide.ts';
-import { good } from '../../../sync/verdict.ts';
+import { healthy } from '../../../sync/verdict.ts';
 import { suite } from '../../support/suite.ts';
 
 const test = suite("the agent's findings");
@@ -22,7 +22,7 @@ test('the log names each thing that a teardown waits for, once', () => {
 });
 
 test('another healthy condition is logged only when its reason changes', () => {
-  const verdicts = [good('Applied', '1 object.'), good('Applied', '2 objects.'), good('Retiring', '1 pool.')];
+  const verdicts = [healthy('Applied', '1 object.'), healthy('Applied', '2 objects.'), healthy('Retiring', '1 pool.')];
   assert.equal(logged('BundleApplied', verdicts), ['1 object.', '1 pool.']);
 });
 

@@ -2,7 +2,7 @@ import * as assert from 'uvu/assert';
 import { isoTime } from '../../../core/base/clock.ts';
 import { advanceProbe, beginProbe, shunsProbe } from '../../../sync/probe/decide.ts';
 import { trialClaim } from '../../../sync/probe/objects.ts';
-import { bad, good } from '../../../sync/verdict.ts';
+import { bad, healthy } from '../../../sync/verdict.ts';
 import { suite } from '../../support/suite.ts';
 
 const test = suite('the steps of a probe');
@@ -16,7 +16,12 @@ const nodeClass = (status) => ({
 const claim = (fields) => ({ metadata: {}, ...fields });
 const approved = (...types) => ({ approvals: types.map((type) => ({ type })), refusals: [] });
 const advance = (facts, { from = begun, seconds = 0 } = {}) =>
-  advanceProbe(PROBE, from, { boot: good('Verified', ''), certificates: approved(), ...facts }, NOW + seconds * 1000);
+  advanceProbe(
+    PROBE,
+    from,
+    { boot: healthy('Verified', ''), certificates: approved(), ...facts },
+    NOW + seconds * 1000,
+  );
 const joined = claim({ instance: 'i-1', node: 'n' });
 
 for (const [name, facts, expected, seconds] of [

@@ -271,7 +271,7 @@ data:
         {
           "id": 8,
           "type": "timeseries",
-          "title": "Pods that Karpenter cannot place",
+          "title": "Pods that Karpenter cannot place (from Karpenter 1.1)",
           "datasource": {
             "type": "prometheus",
             "uid": "${datasource}"
@@ -329,7 +329,7 @@ data:
         {
           "id": 10,
           "type": "timeseries",
-          "title": "Karpenter's estimate of the cost of an hour",
+          "title": "Karpenter's estimate of the cost of an hour (from Karpenter 1.10)",
           "datasource": {
             "type": "prometheus",
             "uid": "${datasource}"

@@ -146,8 +146,8 @@ const NOTICES = {
   'a limit that is dropped': [
     [fleet(), A, nodePool('p', { spec: { limits: { cpu: '100' } } })],
     [fleet(), A, nodePool('p')],
-    ['limit-dropped'],
-    'loses its limit on cpu. Nothing bounds',
+    ['cost-rises', 'limit-dropped'],
+    /no bound.*loses its limit on cpu. Nothing bounds/s,
   ],
   'a newer Karpenter': [
     [karpenter({ version: '1.0.7' }), A],

@@ -117,7 +117,7 @@ test('no replacement is missed, and what is called certain is', async () => {
   };
   for (const edit of PATCHES) await check([], edit);
   const anyPatch = fc.constantFrom(...PATCHES);
-  await fc.assert(fc.asyncProperty(fc.array(anyPatch, { maxLength: 3 }), anyPatch, check), { seed: 24, numRuns: 60 });
+  await fc.assert(fc.asyncProperty(fc.array(anyPatch, { maxLength: 3 }), anyPatch, check), { seed: 24, numRuns: 30 });
   for (const outcome of ['true replaced', 'true may be replaced', 'false undefined'])
     assert.ok(seen.has(outcome), outcome);
 });

@@ -65,7 +65,9 @@ test('a cluster gets every object, under names that HyperShift does not delete',
     'RoleBinding hcp-karpenter',
     'ServiceAccount karpenter',
     'ValidatingAdmissionPolicy hcp-karpenter-boot-data',
+    'ValidatingAdmissionPolicy hcp-karpenter-tenant-ec2nodeclasses',
     'ValidatingAdmissionPolicyBinding hcp-karpenter-boot-data',
+    'ValidatingAdmissionPolicyBinding hcp-karpenter-tenant-ec2nodeclasses',
   ]);
 });
 

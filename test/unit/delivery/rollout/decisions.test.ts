@@ -21,7 +21,7 @@ test('rule 1: a build goes ring by ring, behind one probe, and then all is settl
   const fleet = toward(RELEASE);
   ends(fleet.run(), 'completed', ['probe a', 'change a', 'change b', 'change c']);
   assert.equal(
-    [fleet.entry('c').standing, fleet.entry('c').stops.map(({ settled }) => settled), fleet.ledger.candidates],
+    [fleet.entry('c').progress, fleet.entry('c').stops.map(({ settled }) => settled), fleet.ledger.candidates],
     [{ phase: 'settled' }, [true, true], {}],
   );
   assert.is(fleet.run().commits, 0);
@@ -59,7 +59,7 @@ test('rule 1: a person may name a cluster, and with a change of nodes has to cal
     ['needsUrgent'],
   );
   ends(fleet.run({ only: 'c', urgent: true, minutes: 10 }), 'completed', ['probe c', 'change c']);
-  assert.is(fleet.entry('c').standing.phase, 'passed');
+  assert.is(fleet.entry('c').progress.phase, 'passed');
   ends(fleet.run(), 'completed', ['change a', 'change b']);
 });
 
@@ -73,11 +73,11 @@ test('a named cluster does not wait for the soak of another, and stays named in 
 test('a cluster that is not Ready gets a build that another has passed, or that a person names it for, and proves nothing', () => {
   const fleet = toward(LEVEL, 'abc d').set('a', { faulty: 'GuestUnreachable' });
   assert.equal(
-    [fleet.run().type, changes(fleet.log), fleet.entry('a').standing.phase],
+    [fleet.run().type, changes(fleet.log), fleet.entry('a').progress.phase],
     ['completed', ['b', 'ca', 'd'], 'aside'],
   );
   fleet.set('a', { faulty: undefined }).run();
-  assert.is(fleet.entry('a').standing.phase, 'settled');
+  assert.is(fleet.entry('a').progress.phase, 'settled');
 
   const canary = toward(RELEASE, 'a b').set('a', { faulty: 'GuestUnreachable' });
   assert.match(say(canary, canary.run()), 'pass --only a');
@@ -126,7 +126,7 @@ test("rule 2: one tenant's fault undoes nothing, and another cluster has to pass
   const flaws = { 'level=1': { only: 'b', reason: 'NameTaken' } };
   const fleet = toward(LEVEL, 'a bcd e', { batchSize: 20 }, flaws);
   ends(fleet.run(), 'completed', ['change a', 'change bcd', 'change e']);
-  assert.equal(fleet.entry('b').standing, { phase: 'aside', ring: 'r1', why: 'tenant' });
+  assert.equal(fleet.entry('b').progress, { phase: 'aside', ring: 'r1', why: 'tenant' });
   ends(toward(LEVEL, 'bc d', {}, flaws).run(), 'completed', ['change b', 'change c', 'change d']);
   ends(toward(LEVEL, 'b c', {}, flaws).run(), 'halted', ['change b']);
 });
@@ -550,7 +550,7 @@ test('a check fails a change only if it passed before and a second look agrees, 
   ends(checked(() => 'failed').run(), 'halted', []);
   const before = checked((name) => (name === 'a' ? 'failed' : 'passed'), 'ab c');
   assert.equal(
-    [before.run().type, changes(before.log).sort(), before.entry('a').standing.phase],
+    [before.run().type, changes(before.log).sort(), before.entry('a').progress.phase],
     ['completed', ['a', 'b', 'c'], 'aside'],
   );
 });
@@ -567,14 +567,14 @@ test('a new cluster waits for no ring, and one that leaves is drained last, with
     ['e'],
   );
   ends(fleet.run({ consent: 'bce', minutes: 19 }), 'wait', ['add f', 'change a', 'change d']);
-  assert.is(fleet.entry('b').standing.phase, 'settled');
+  assert.is(fleet.entry('b').progress.phase, 'settled');
   assert.equal([fleet.run({ minutes: 29 }).waits[0], fleet.run().type], ['b drain', 'halted']);
   assert.is(fleet.retry({ minutes: 1 }).type, 'wait');
   ends(fleet.set('b', { blocked: false }).run({ skip: ['e'] }), 'completed', ['remove b', 'remove c']);
   ends(fleet.run({ allowRemove: 'e' }), 'completed', ['remove e']);
   ends(fleet.leave('d').set('d', { gone: true }).run(), 'completed', ['remove d']);
   fleet.leave('f').set('f', { blocked: true }).run({ consent: 'f', minutes: 1 });
-  assert.equal([fleet.join('f', 2).run().type, fleet.entry('f').standing.phase], ['completed', 'settled']);
+  assert.equal([fleet.join('f', 2).run().type, fleet.entry('f').progress.phase], ['completed', 'settled']);
 });
 
 test('a refused source gives nothing out, and a failure is rolled back all the same', () => {

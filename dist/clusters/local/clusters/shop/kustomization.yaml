@@ -30,7 +30,7 @@ transformers:
     metadata:
       name: revision
     annotations:
-      hcp-karpenter.dev/revision: r-0dafa9ca6de3128fa1a8
+      hcp-karpenter.dev/revision: r-bb82e330586bb258137d
     fieldSpecs:
       - path: metadata/annotations
         create: true

@@ -30,7 +30,7 @@ transformers:
     metadata:
       name: revision
     annotations:
-      hcp-karpenter.dev/revision: r-c7c2d744711c781b962c
+      hcp-karpenter.dev/revision: r-89f98ec2620e5cb69ab5
     fieldSpecs:
       - path: metadata/annotations
         create: true

@@ -215,6 +215,11 @@ metadata:
 spec:
   podMetricsEndpoints:
     - interval: 30s
+      metricRelabelings:
+        - action: drop
+          regex: karpenter_cloudprovider_instance_type_.*
+          sourceLabels:
+            - __name__
       path: /metrics
       port: metrics
   selector:
