@@ -83,6 +83,8 @@ function deliveredName({ name: cluster, bootConfigs }: Cluster, name: string): s
 const referencesTo = (cluster: Cluster, names?: readonly string[]): { name: string }[] | undefined =>
   names?.map((name) => ({ name: deliveredName(cluster, name) }));
 
+const referToStream = (name?: string): { name: string } | undefined => (name ? { name } : undefined);
+
 function addBootConfigs(file: ManifestFile, cluster: Cluster): void {
   for (const [source, data] of Object.entries(cluster.bootConfigs ?? {})) {
     const name = deliveredName(cluster, source);
@@ -94,7 +96,6 @@ function addBootConfigs(file: ManifestFile, cluster: Cluster): void {
 /** A profile's KubeletConfig and boot pools. HyperShift refuses a NodePool with two KubeletConfigs, so there is only this one. */
 function addProfile(file: ManifestFile, cluster: Cluster, hosted: HostedPlatform, profile?: BootProfile): BootPool[] {
   const { namespace, infraID } = cluster;
-  const { osImageStream } = cluster.settings.nodes;
   const boot: BootSettings = profile ?? cluster.settings.nodes;
   const { base, suffix } = nameBootPool(cluster, profile);
   const taint = fitName(base, `${suffix}-taint`, 253);
@@ -122,7 +123,7 @@ function addProfile(file: ManifestFile, cluster: Cluster, hosted: HostedPlatform
         replicas: 0,
         nodeLabels,
         release: { image },
-        osImageStream: osImageStream && { name: osImageStream },
+        osImageStream: referToStream(cluster.settings.nodes.osImageStream),
         config: [{ name: taint }, ...(referencesTo(cluster, boot.config) ?? [])],
         tuningConfig: referencesTo(cluster, boot.tuningConfig),
         management: { upgradeType: 'Replace' },

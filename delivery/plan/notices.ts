@@ -22,6 +22,8 @@ const versionIn = ({ config }: NodeSetup): string => config?.karpenterVersion ??
 const reboots = (setup: NodeSetup): boolean =>
   parseGates(readVariables(setup).AWS_FEATURE_GATES).RebootForRepair === 'true';
 
+const beginsToReboot = (old: NodeSetup, now: NodeSetup): boolean => reboots(now) && !reboots(old);
+
 const getPolicy = ({ config }: NodeSetup): unknown => config?.policy;
 
 const needsNewPolicy: Check = ({ sides: { old, now } }) => {
@@ -41,7 +43,7 @@ const needsNewPolicy: Check = ({ sides: { old, now } }) => {
       'A new subnet, security group, snapshot or capacity reservation',
     !sameJson(listNeededRights(old), listNeededRights(now)) && `Karpenter ${versionIn(now)}`,
     !!queue && queue !== readVariables(old).INTERRUPTION_QUEUE && 'The interruption queue',
-    reboots(now) && !reboots(old) && 'The feature gate RebootForRepair',
+    beginsToReboot(old, now) && 'The feature gate RebootForRepair',
     !sameJson(getPolicy(old), getPolicy(now)) && 'The setting policy',
     passesOtherRole && "The nodes' new role or instance profile",
   ];

@@ -31,6 +31,19 @@ export function readAllDocuments(root: string): Document[] {
 
 const metadataOf = (object: unknown, ...path: string[]): unknown => valueAt(object, ['metadata', ...path]);
 
+async function readConfigs(
+  pools: readonly FixedPool[],
+  find: (name: string) => Promise<unknown>,
+): Promise<FixedCluster['configs']> {
+  const configs = new Map<string, readonly unknown[]>();
+  for (const name of new Set(pools.flatMap(({ spec }) => spec.config.map((each) => each.name)))) {
+    const text = valueAt(await find(name), ['data', 'config']);
+    const manifests = typeof text === 'string' ? readYaml(text) : undefined;
+    if (manifests?.length) configs.set(name, manifests);
+  }
+  return configs;
+}
+
 export async function findFixed(
   cluster: Cluster,
   documents: readonly Document[],
@@ -52,14 +65,12 @@ export async function findFixed(
     : ofFleet;
   const pools = objects.map(readFixedPool).sort((a, b) => byText(a.name, b.name));
 
-  const configs = new Map<string, readonly unknown[]>();
-  for (const wanted of new Set(pools.flatMap(({ spec }) => spec.config.map((each) => each.name)))) {
-    const found =
+  const configs = await readConfigs(
+    pools,
+    async (wanted) =>
       stored('v1 ConfigMap').find((each) => metadataOf(each, 'name') === wanted) ??
-      (await client?.get(within(namespace, CONFIG_MAPS), wanted));
-    const manifests = readYaml(String(valueAt(found, ['data', 'config']) ?? ''));
-    if (manifests?.length) configs.set(wanted, manifests);
-  }
+      client?.get(within(namespace, CONFIG_MAPS), wanted),
+  );
   const hosted =
     (await client?.get(within(namespace, HOSTED_CLUSTERS), name)) ??
     stored('hypershift.openshift.io HostedCluster').find((each) => metadataOf(each, 'name') === name);

@@ -10,11 +10,20 @@ import type { FixedCluster } from './sources.ts';
 const IMPLICIT_DISK_GIB = 16;
 const RESERVED_TAG = /^(kubernetes\.io\/cluster\/|karpenter\.(sh|k8s\.aws)\/|eks:eks-cluster-name$)/;
 
+const TERM_KEYS = new Map([
+  ['subnet-id', 'id'],
+  ['group-id', 'id'],
+  ['group-name', 'name'],
+]);
+
+/** A term with an id or a name can have nothing else. */
+const findTermKey = ([first, ...others]: readonly { name: string }[]): string | undefined =>
+  first && !others.length ? TERM_KEYS.get(first.name) : undefined;
+
 /** EC2 wants all filters, and any value of each. Karpenter wants any term, and all tags of each. */
 function toTerms({ id, filters = [] }: AwsResource, what: string, remarks: Remarks): JsonObject[] {
   if (id) return [{ id }];
-  const own =
-    filters.length === 1 && { 'subnet-id': 'id', 'group-id': 'id', 'group-name': 'name' }[filters[0]?.name ?? ''];
+  const own = findTermKey(filters);
   if (own) return filters.flatMap(({ values }) => values.map((value) => ({ [own]: value })));
   let tagSets: JsonObject[] = [{}];
   for (const { name, values } of filters) {
@@ -105,6 +114,15 @@ function toTags({ spec }: FixedPool, { cluster }: FixedCluster, remarks: Remarks
   return Object.keys(tags).length ? tags : undefined;
 }
 
+function toPublicAddress({ cluster, hasPublicAddresses }: FixedCluster, remarks: Remarks): true | undefined {
+  const { allowPublicIP } = cluster.settings.policy;
+  remarks.gap(
+    hasPublicAddresses && !allowPublicIP,
+    'The nodes will have no public address, and so need a NAT gateway. Or set policy.allowPublicIP: true, and run this again.',
+  );
+  return (hasPublicAddresses && allowPublicIP) || undefined;
+}
+
 export interface ClassParts {
   readonly annotations: JsonObject;
   readonly spec: JsonObject;
@@ -117,7 +135,7 @@ export function toClass(
   remarks: Remarks,
 ): ClassParts {
   const [first] = pools;
-  const { cluster, hasPublicAddresses } = fixed;
+  const { cluster } = fixed;
   const {
     instanceProfile,
     securityGroups,
@@ -128,11 +146,6 @@ export function toClass(
     pools.flatMap(({ spec }) => toTerms(spec.platform.aws.subnet ?? {}, 'subnet', remarks)),
     (term) => JSON.stringify(term),
   );
-  const isPublic = hasPublicAddresses && cluster.settings.policy.allowPublicIP;
-  remarks.gap(
-    hasPublicAddresses && !isPublic,
-    'The nodes will have no public address, and so need a NAT gateway. Or set policy.allowPublicIP: true, and run this again.',
-  );
   const spec = {
     instanceProfile: instanceProfile || `${cluster.infraID}-worker-profile`,
     subnetSelectorTerms: subnets.length ? subnets : usual.subnetSelectorTerms,
@@ -142,7 +155,7 @@ export function toClass(
     ].flat(),
     blockDeviceMappings: [toDisk(first, fixed, remarks)],
     metadataOptions: toMetadataOptions(first, fixed, remarks),
-    associatePublicIPAddress: isPublic || undefined,
+    associatePublicIPAddress: toPublicAddress(fixed, remarks),
     tags: toTags(first, fixed, remarks),
     capacityReservationSelectorTerms: capacityReservation?.id ? [{ id: capacityReservation.id }] : undefined,
   };

@@ -35,8 +35,9 @@ function toCapacity({ spec }: FixedPool, remarks: Remarks): Requirement[] {
     !id && ['Open', 'CapacityReservationsOnly'].includes(preference ?? ''),
     "Karpenter uses only the reservations that a class selects. Add them to the class's capacityReservationSelectorTerms.",
   );
+  const market = marketType === 'Spot' ? 'spot' : 'on-demand';
   // An instance that targets a reservation is not launched outside it.
-  const capacityType = id ? 'reserved' : marketType === 'Spot' ? 'spot' : 'on-demand';
+  const capacityType = id ? 'reserved' : market;
   return [
     among(CAPACITY_TYPE_LABEL, capacityType),
     ...(tenancy === 'dedicated' ? [among(instanceLabel('tenancy'), tenancy)] : []),

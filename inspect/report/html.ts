@@ -33,7 +33,8 @@ export function formatReportHtml(facts: FleetFacts): string {
   const { isWell, headline, figures, causes, panels } = summarizeFleet(facts);
   const ids = new Set(facts.rows.map(({ id }) => id));
   const isCalm = !causes.length && !facts.rows.some(({ backlog }) => backlog?.pendingPods);
-  const tone = isWell ? (isCalm ? 'good' : 'warn') : 'bad';
+  const toneIfWell = isCalm ? 'good' : 'warn';
+  const tone = isWell ? toneIfWell : 'bad';
   const sections = [
     drawRollout(facts),
     section(

@@ -60,7 +60,7 @@ details dd { margin: 0 0 0.3rem; white-space: pre-line; }
 
 /* Each row is a grid of its own, so that the browser lays out only those in sight, and a filter answers at once. */
 #clusters, #clusters thead, #clusters tbody { display: block; }
-#clusters tr { display: grid; grid-template-columns: 4fr 2.2fr 1.7fr 2fr 1.4fr 1.5fr 1.8fr 9fr; }
+#clusters tr { display: grid; grid-template-columns: 4fr 2.6fr 1.7fr 2fr 1.4fr 1.5fr 1.8fr 9fr; }
 #clusters tbody tr { content-visibility: auto; contain-intrinsic-size: auto 2rem; border-top: 1px solid var(--line); }
 #clusters td { min-width: 0; border: 0; }
 #clusters :is(th, td):nth-child(n + 5):not(:last-child) { text-align: right; font-variant-numeric: tabular-nums; }
