@@ -4,6 +4,7 @@ import { mergeJson, valueAt, type JsonObject } from '../core/base/json.ts';
 import { ClusterNames } from '../core/contract/cluster-names.ts';
 import { DEFAULT_POLICY, findClassBreaches } from '../core/karpenter/tenant-policy.ts';
 import { toSelectable } from './cluster.ts';
+import { InvalidFleetError } from './problems.ts';
 import { resolveFleet } from './resolve.ts';
 
 export interface Loosening {
@@ -12,9 +13,19 @@ export interface Loosening {
   readonly names?: readonly string[];
 }
 
+/** None while the Fleet itself has an error, which its caller reports. */
+function listOutcomes(root: string): ReturnType<typeof resolveFleet>['outcomes'] {
+  try {
+    return resolveFleet(root, { toleratesErrors: true }).outcomes;
+  } catch (error) {
+    if (error instanceof InvalidFleetError) return [];
+    throw error;
+  }
+}
+
 /** A rule that the fleet states itself is left alone. */
 export function findLoosenings(root: string): Loosening[] {
-  const { outcomes } = resolveFleet(root, { toleratesErrors: true });
+  const outcomes = listOutcomes(root);
   const clusters = outcomes.flatMap(({ cluster, layers }) => (cluster ? { cluster, layers } : []));
   const names = new ClusterNames(clusters.map(({ cluster }) => toSelectable(cluster)));
   const breaches = clusters.flatMap(({ cluster, layers }) =>

@@ -2,7 +2,7 @@
 import { resolve } from 'node:path';
 import { parse } from 'csv-parse/sync';
 import { describeError, Failure } from '../core/base/errors.ts';
-import type { OwnPrices } from '../core/ec2/prices.ts';
+import type { OwnPrices } from '../core/ec2/own-prices.ts';
 import type { Origin } from './document.ts';
 import { readText } from './files.ts';
 
@@ -24,7 +24,7 @@ function toColumns(headings: readonly string[]): string[] {
 
 const FORMS: Record<keyof Cells, readonly [RegExp, string]> = {
   instanceType: [/^[a-z][\w-]*\.[\w-]+$/i, 'an instance type such as m7i.large'],
-  usdPerHour: [/^\$?\d*\.?\d+$/, 'a price. Write dollars for an hour with a decimal point, such as 0.096'],
+  usdPerHour: [/^\$?\d*\.?\d+(e[-+]?\d+)?$/i, 'a price. Write dollars for an hour with a decimal point, such as 0.096'],
   region: [/^([a-z]+(-[a-z]+)+-\d+)?$/i, 'a region such as eu-west-1'],
   capacityType: [/^(on.?demand|spot|reserved)?$/i, 'one of on-demand, spot and reserved'],
 };

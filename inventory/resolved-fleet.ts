@@ -1,4 +1,4 @@
-import type { OwnPrices } from '../core/ec2/prices.ts';
+import type { OwnPrices } from '../core/ec2/own-prices.ts';
 import type { Cluster, GitOps, Patch, RolloutSettings } from './cluster.ts';
 import type { Problem } from './problems.ts';
 

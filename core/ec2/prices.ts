@@ -6,21 +6,11 @@ import { count } from '../base/text.ts';
 import type { Ec2Type } from './catalogue.ts';
 import { instanceLabel } from './labels.ts';
 import { memoryCapacity } from './launchable.ts';
+import type { OwnPrices } from './own-prices.ts';
 import { PRICE_TABLE } from './price-table.ts';
 
 const HOURS_IN_A_MONTH = 730;
 const LIST_PRICES = 'on-demand list prices for us-east-1 of July 2026';
-
-/** A user's own prices. A row without a region or a capacity type is for all. */
-export interface OwnPrices {
-  readonly file: string;
-  readonly rows: readonly {
-    readonly instanceType: string;
-    readonly region?: string;
-    readonly capacityType?: string;
-    readonly usdPerHour: number;
-  }[];
-}
 
 const listPrices = once(
   () =>

@@ -7,6 +7,7 @@ import { toYaml } from '../../core/base/yaml.ts';
 import { isNamed } from '../../core/contract/cluster-names.ts';
 import { toSelectable, type Cluster } from '../../inventory/cluster.ts';
 import { loadFleet } from '../../inventory/fleet.ts';
+import { findLoosenings, loosenPolicy } from '../../inventory/migrate-policy.ts';
 import { importClusters, importedFile, type Imported } from '../import/import.ts';
 import { replaceFile, rewriteFleet } from '../../inventory/rewrite.ts';
 import { storedFleet } from '../import/stored-clusters.ts';
@@ -108,6 +109,15 @@ function writeAll(root: string, journal: Journal, adoptees: readonly Adoptee[], 
     journal,
     new Map(entries.map(({ name, live }) => [name, adoptionSettings(live, options.roleArn)])),
   );
+  // A class that broke a default of the policy under AutoNode has to stay as it is, or its nodes would be replaced.
+  const loosenings = findLoosenings(root);
+  const { text } = rewriteFleet(root, 'the policy', (held) =>
+    loosenPolicy(
+      held,
+      loosenings.map((each) => ({ ...each, names: each.names ?? entries.map(({ name }) => name) })),
+    ),
+  );
+  if (text) journal.write(fleetFile, text);
   const fleet = loadFleet(root);
   return entries.map((entry) => {
     const cluster = fleet.clusters.find((each) => isNamed(toSelectable(each), entry.name));

@@ -1,31 +1,12 @@
 // The workloads on fixed nodes for which Karpenter would launch no node.
 import { valueAt, type StringMap } from '../../core/base/json.ts';
 import { count, listSome } from '../../core/base/text.ts';
-import { TYPE_LABELS } from '../../core/ec2/labels.ts';
 import { NODE_POOL_LABEL } from '../../core/karpenter/names.ts';
-import {
-  Allowed,
-  CAPACITY_TYPE_LABEL,
-  OS_LABEL,
-  poolRequirements,
-  REGION_LABEL,
-  requirementsAt,
-  ZONE_LABEL,
-  type Requirement,
-} from '../../core/karpenter/requirements.ts';
+import { Allowed, poolRequirements, requirementsAt, type Requirement } from '../../core/karpenter/requirements.ts';
 import { toGuestNode } from '../../clients/guest/nodes.ts';
 import { NODE_POOLS, NODES, PODS, type KubeObject } from '../../clients/kube/resources.ts';
+import { KNOWN_LABELS } from '../../inventory/checks/lookalikes.ts';
 import { pass, type Link } from './link.ts';
-
-/** The labels to which Karpenter can give any value that a pod asks for, without the pool naming them. */
-const WELL_KNOWN = new Set([
-  ...TYPE_LABELS,
-  CAPACITY_TYPE_LABEL,
-  OS_LABEL,
-  REGION_LABEL,
-  ZONE_LABEL,
-  'topology.k8s.aws/zone-id',
-]);
 
 interface Taint {
   readonly key?: string;
@@ -68,7 +49,7 @@ function listChoices({ spec }: Pod): Requirement[][] {
 function findObstacle(pod: Pod, { metadata, spec }: Pool): string | undefined {
   const offered = [...poolRequirements(spec), { key: NODE_POOL_LABEL, operator: 'In', values: [metadata.name] }];
   const isUnmet = (wanted: readonly Requirement[], key: string): boolean =>
-    WELL_KNOWN.has(key) || new Allowed(offered, key).limited
+    KNOWN_LABELS.includes(key) || new Allowed(offered, key).limited
       ? new Allowed([...offered, ...wanted], key).impossible
       : !new Allowed(wanted, key).mayBeAbsent;
   const unmet = listChoices(pod).map((wanted) => wanted.find(({ key }) => isUnmet(wanted, key)));

@@ -82,7 +82,7 @@ function formatCluster(row: PricedStatus, pieces: readonly Piece[], now: number)
     `<tr${values.join('')}><td>${text(id)}<td class="${LOOKS[state][0]}">${LOOKS[state][1]} ${state}`,
     ...[
       getRing(row),
-      listReleases(row),
+      listReleases(row).replaceAll(',', ', '),
       nodes,
       countOldNodes(row),
       monthlyCost ? abbreviateCost(monthlyCost) : '-',

@@ -13,7 +13,8 @@ import {
 } from '../../core/karpenter/requirements.ts';
 import { entriesAt, itemsAt, warningAt, type Fault } from './fault.ts';
 
-const KNOWN_LABELS = [
+/** The labels to which Karpenter can give any value that a pod asks for, without the pool naming them. */
+export const KNOWN_LABELS = [
   ...TYPE_LABELS,
   CAPACITY_TYPE_LABEL,
   OS_LABEL,

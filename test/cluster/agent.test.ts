@@ -74,6 +74,11 @@ test('writes nothing while idle, after a restart, or with a second agent beside 
   await until('the Event', async () =>
     (await cluster.management.list(cluster.here('Event'))).some(({ reason }) => reason === 'Ready'),
   );
+  // These come after Ready, and on a busy machine long after.
+  await until('the rest of the status', async () => {
+    const { revision, census, conditions } = await cluster.status();
+    return revision === cluster.revision && census && conditions.every(({ status }) => status === 'True');
+  });
   await cluster.agent.passes('status');
   const logs = [cluster.management.audit(), cluster.guest.audit()];
   const agents = [cluster.agent, await cluster.startAgent({ args: ['--watch-timeout', '2'] })];

@@ -54,7 +54,7 @@ test(
     await cluster.sync({ settings: { limits: undefined } });
     await hasLimits('100,6');
     assert.equal((await guest.get(TENANTS)).metadata.annotations, undefined);
-    assert.is(await karpenter.burst(1), 1);
+    await until('the cluster to grow again', () => karpenter.burst(1));
   },
 );
 

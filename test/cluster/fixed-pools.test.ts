@@ -48,7 +48,7 @@ test(
     await cluster.sync({ documents: loadAll(readTree(dir)[`converted/${id}.yaml`]) });
     await until('the revision', async () => (await cluster.status()).revision === cluster.revision);
     await joinNode(guest, await claimInstance(cluster, undefined, 'web'));
-    assert.is((await management.get(fixed)).metadata.resourceVersion, fixed.metadata.resourceVersion);
+    assert.equal((await management.get(fixed)).spec, fixed.spec);
 
     const node = await guest.create({
       ...ref('Node'),

@@ -183,8 +183,12 @@ test('a hold needs only its role, stops nodes and changes, leaves an edit alone,
   );
   await output('sh', endByHand, { env });
 
-  await run('hold', cluster.id, '--reason', 'Brief', '--for', '2s');
+  // A hold that is brief from the start may be over before a busy agent has read it.
+  await run('hold', cluster.id, '--reason', 'Brief', '--for', '4h');
   await cluster.condition('Ready', 'OnHold');
+  await management.patch(cluster.here('ConfigMap', 'hcp-karpenter-hold'), {
+    data: { until: new Date(Date.now() + 2000).toISOString() },
+  });
   await cluster.ready();
   await until('the holds to be lifted', async () => !(await annotations(KEEP)).some(Boolean));
 });

@@ -116,7 +116,8 @@ test('synth does not let a default move a cluster that the output directory has'
 });
 
 test('a class that breaks a default of the policy is an error, until migrate writes the setting that keeps it', async () => {
-  const dir = fleetDir(fleet(), hostedCluster('a'), nodeClass('public', { spec: { associatePublicIPAddress: true } }));
+  const pinned = fleet({ nodes: { edition: 3 }, karpenter: { version: '1.14.1' } });
+  const dir = fleetDir(pinned, hostedCluster('a'), nodeClass('public', { spec: { associatePublicIPAddress: true } }));
   assert.match((await cli(['validate', dir])).stderr, /associatePublicIPAddress to false.*against-policy/s);
   const { stdout, stderr } = await cli(['migrate', dir]);
   assert.match(stdout + stderr, 'allowPublicIP');

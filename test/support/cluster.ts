@@ -23,7 +23,8 @@ export function kustomized(tree, dir) {
 }
 
 export class Cluster {
-  settings = {};
+  /** The classes that the tests give to tenants list no volumes. */
+  settings = { policy: { requireEncryption: false } };
   documents = [];
 
   /** A reference to an object beside the two pods. */
@@ -33,8 +34,9 @@ export class Cluster {
     for (const kind of ['NodeClaim', 'NodePool', 'EC2NodeClass', 'CertificateSigningRequest', 'Node'])
       await this.guest.purge(kind);
     for (const kind of ['Event', 'PodDisruptionBudget']) await this.guest.remove(ref(kind, 'default/'));
-    // An earlier test may have ended during a drain.
-    await this.guest.remove(ref('ValidatingAdmissionPolicyBinding', 'hcp-karpenter-drain'));
+    // An earlier test may have ended during a drain, or with a limit or a policy.
+    for (const name of ['drain', 'limit', 'tenant-nodepools', 'tenant-ec2nodeclasses'])
+      await this.guest.remove(ref('ValidatingAdmissionPolicyBinding', `hcp-karpenter-${name}`));
   }
 
   /** Renders the fleet, with these changes, and applies the cluster's directory: by kubectl, or to save time by its objects, less the one named `except`. */
