@@ -20,7 +20,8 @@ import { findRefusals } from './refusals.ts';
 import type { Notice, Downgrade, ObjectChange, Report } from './report.ts';
 import { summarizeRings, writeSummary, type ReadLive } from './summary.ts';
 import { findLateStart, findWindowNotices } from './waits.ts';
-import { Prices, type OwnPrices } from '../../core/ec2/prices.ts';
+import type { OwnPrices } from '../../core/ec2/own-prices.ts';
+import { Prices } from '../../core/ec2/prices.ts';
 import { isCluster, type UnitChange } from './unit-change.ts';
 import type { Selector } from '../../core/contract/selector.ts';
 
