@@ -38,6 +38,8 @@ const config = {
   tsconfigFile: 'none',
   reporters: ['clear-text'],
   concurrency: 2,
+  // A mutant that times out counts as killed, so a busy machine must not cause that.
+  timeoutMS: 30_000,
   tempDirName: dir,
   thresholds: { break: 85 },
 };
