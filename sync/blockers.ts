@@ -6,7 +6,7 @@ import { getCapabilities } from '../core/karpenter/releases.ts';
 import { AnswerTooLarge, type KubeClient } from '../clients/kube/client.ts';
 import { DISRUPTION_BUDGETS, PODS, toApiPath, type KubeObject } from '../clients/kube/resources.ts';
 import type { Context } from './context.ts';
-import { isEvicted, toPodFacts, type Pod, type PodFacts } from './pods.ts';
+import { isEvicted, toPodFacts, type BudgetsByNamespace, type Pod, type PodBudget, type PodFacts } from './pods.ts';
 
 type Guest = Pick<Context, 'guest' | 'config' | 'clock'>;
 
@@ -14,17 +14,6 @@ interface RawBudget extends KubeObject {
   spec?: { selector?: LabelSelector; unhealthyPodEvictionPolicy?: string };
   status?: { disruptionsAllowed?: number };
 }
-
-/** A PodDisruptionBudget. */
-export interface PodBudget {
-  readonly name: string;
-  readonly namespace: string;
-  readonly selector?: LabelSelector;
-  readonly isSpent: boolean;
-  readonly sparesUnready?: boolean;
-}
-
-export type BudgetsByNamespace = ReadonlyMap<string, readonly PodBudget[]>;
 
 export async function readBudgets(client: KubeClient): Promise<BudgetsByNamespace> {
   const budgets: PodBudget[] = [];

@@ -1,4 +1,5 @@
 // A guest's pod, cut down to what is judged of it.
+import type { LabelSelector } from '../core/base/label-selector.ts';
 import { sumBy } from 'es-toolkit';
 import { MINUTE_MS, SECOND_MS } from '../core/base/clock.ts';
 import { durationSeconds } from '../core/base/duration.ts';
@@ -172,3 +173,14 @@ export function toPodFacts(pod: Pod, readsDurations: boolean): PodFacts | undefi
 
 /** Karpenter evicts neither a DaemonSet's pod, nor one that has ended. */
 export const isEvicted = ({ workload, state }: PodFacts): boolean => workload.kind !== 'daemon' && state !== 'failed';
+
+/** A PodDisruptionBudget. */
+export interface PodBudget {
+  readonly name: string;
+  readonly namespace: string;
+  readonly selector?: LabelSelector;
+  readonly isSpent: boolean;
+  readonly sparesUnready?: boolean;
+}
+
+export type BudgetsByNamespace = ReadonlyMap<string, readonly PodBudget[]>;

@@ -1,9 +1,9 @@
 // Runs Stryker on the decisions of the guard or the rollout: npm run mutation -- guard|rollout. It is no part of CI.
 // The tests are bundled once with all mutants in them, so that each mutant costs only one start of Node.
 import { spawnSync } from 'node:child_process';
-import { mkdtempSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { basename, join } from 'node:path';
+import { basename, join, resolve } from 'node:path';
 import { buildSync } from 'esbuild';
 
 const SUBJECTS = {
@@ -28,6 +28,8 @@ if (process.argv[3] === 'bundle') {
 }
 
 const dir = mkdtempSync(join(tmpdir(), 'mutation-'));
+// Stryker's copy of the project lies in this directory, and finds the packages through it.
+symlinkSync(resolve('node_modules'), join(dir, 'node_modules'));
 const bundles = subject.tests.map((file) => `node test/rig/${basename(file, '.ts')}.js`);
 const config = {
   mutate: subject.mutate,
@@ -40,7 +42,7 @@ const config = {
   concurrency: 2,
   // A mutant that times out counts as killed, so a busy machine must not cause that.
   timeoutMS: 30_000,
-  tempDirName: dir,
+  tempDirName: join(dir, 'work'),
   thresholds: { break: 85 },
 };
 writeFileSync(join(dir, 'config.json'), JSON.stringify(config));

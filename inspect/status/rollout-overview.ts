@@ -5,7 +5,8 @@ import { lastStop, newestBuild, type Progress } from '../../core/contract/ledger
 import { NONE } from '../../core/contract/selector.ts';
 import type { Observe } from '../../delivery/observe/observer.ts';
 import type { ClusterStatus } from '../../delivery/observe/rows.ts';
-import type { Commit, FleetCluster, Request, RolloutState } from '../../delivery/rollout/model/state.ts';
+import type { Commit } from '../../delivery/rollout/model/decision.ts';
+import type { FleetCluster, Request, RolloutState } from '../../delivery/rollout/model/state.ts';
 import { describeCause } from '../../delivery/rollout/report/causes.ts';
 import { describeCommit } from '../../delivery/rollout/report/commits.ts';
 import { describePause, describeRefusals, describeRest, describeWait } from '../../delivery/rollout/report/endings.ts';

@@ -2,8 +2,7 @@
 import { SECOND_MS } from '../../core/base/clock.ts';
 import type { ReplacementProgress } from '../../core/contract/replacement.ts';
 import type { Replacement } from '../../core/contract/windows.ts';
-import type { BudgetsByNamespace } from '../blockers.ts';
-import type { PodFacts } from '../pods.ts';
+import type { BudgetsByNamespace, PodFacts } from '../pods.ts';
 
 /** A claim, with its Node if it has one. */
 export interface NodeFacts {

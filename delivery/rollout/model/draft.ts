@@ -7,7 +7,8 @@ import { parseSelector, type Selector } from '../../../core/contract/selector.ts
 import type { Change } from '../../builds/change.ts';
 import { assessHealth, type ClusterHealth } from '../../observe/health.ts';
 import type { ClusterStatus } from '../../observe/rows.ts';
-import type { Cause, Commit, FleetCluster, Obstacle, RolloutState } from './state.ts';
+import type { Commit } from './decision.ts';
+import type { Cause, FleetCluster, Obstacle, RolloutState } from './state.ts';
 import { transition, type Event } from './transition.ts';
 
 export class Draft {

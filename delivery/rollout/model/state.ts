@@ -1,4 +1,4 @@
-// All that a rollout decides from, and what it can decide. Deciding is pure: `run/` does the reading and the writing.
+// All that a rollout decides from. Deciding is pure: `run/` does the reading and the writing.
 import type { Build, Ledger } from '../../../core/contract/ledger.ts';
 import type { RolloutPolicy } from '../../../core/contract/rollout-policy.ts';
 import type { Selector } from '../../../core/contract/selector.ts';
@@ -6,7 +6,6 @@ import type { ClusterEntry } from '../../../core/contract/tree.ts';
 import type { Bar } from '../../builds/bars.ts';
 import type { Change } from '../../builds/change.ts';
 import type { Observe } from '../../observe/observer.ts';
-import type { Event } from './transition.ts';
 
 export interface FleetCluster {
   /** MANAGEMENT/NAMESPACE/NAME, its key in the ledger. */
@@ -114,20 +113,3 @@ export type Refusal =
   | { readonly type: 'lostFromBranch' | 'noBranch' | 'movesActive' | 'needsUrgent'; readonly cluster: FleetCluster }
   | { readonly type: 'unknownBuild' | 'endedBuild'; readonly build: number }
   | { readonly type: 'noLedger' };
-
-export interface Commit {
-  readonly type: 'commit';
-  readonly ledger: Ledger;
-  readonly events: readonly Event[];
-}
-
-/** `wait` may end by itself. The others end a run. */
-export interface Rest {
-  readonly type: 'wait' | 'completed' | 'paused' | 'halted' | 'rolledBack';
-  /** Those that make it so come first. */
-  readonly obstacles: readonly Obstacle[];
-  /** No step can come before this time, unless something goes wrong. */
-  readonly until?: number;
-}
-
-export type Decision = Commit | Rest | { readonly type: 'refused'; readonly refusals: readonly Refusal[] };

@@ -2,7 +2,8 @@
 import { groupBy } from '../../../core/base/collections.ts';
 import { count, listSome } from '../../../core/base/text.ts';
 import { filesOf, lastStop, type Progress } from '../../../core/contract/ledger.ts';
-import type { Commit, RolloutState } from '../model/state.ts';
+import type { Commit } from '../model/decision.ts';
+import type { RolloutState } from '../model/state.ts';
 import type { Event, EventOf } from '../model/transition.ts';
 
 const MAX_CHANGES = 20;

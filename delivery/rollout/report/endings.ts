@@ -4,7 +4,8 @@ import { count, listSome } from '../../../core/base/text.ts';
 import { describeBar } from '../../builds/bars.ts';
 import { countOldNodes } from '../../observe/health.ts';
 import { refuseWithoutConsent } from '../../plan/guards.ts';
-import type { FleetCluster, Obstacle, Refusal, Rest, RolloutState } from '../model/state.ts';
+import type { Rest } from '../model/decision.ts';
+import type { FleetCluster, Obstacle, Refusal, RolloutState } from '../model/state.ts';
 import { describeCause, type Words } from './causes.ts';
 
 const SHOWN = 5;

@@ -1,7 +1,8 @@
 // The one function that decides what a rollout does next. It is pure: the ledger, the builds, the observations and the time
 // go in, and a commit, a wait or an ending comes out. So a run can be killed at any point, and the next decides the same.
 import { Draft } from '../model/draft.ts';
-import type { Decision, Refusal, RolloutState } from '../model/state.ts';
+import type { Decision } from '../model/decision.ts';
+import type { Refusal, RolloutState } from '../model/state.ts';
 import { rollBack } from './back.ts';
 import { advanceRing, type Outcome } from './batches.ts';
 import { endRollout, findRest, listWaits, settleBuilds } from './ending.ts';

@@ -1,6 +1,7 @@
 // What a rollout does when it has nothing to give: it settles what is complete, and then waits, halts, pauses or finishes.
 import type { Draft } from '../model/draft.ts';
-import type { Decision, FleetCluster, Obstacle, Rest } from '../model/state.ts';
+import type { Decision, Rest } from '../model/decision.ts';
+import type { FleetCluster, Obstacle } from '../model/state.ts';
 import { isMend } from './holds.ts';
 import { recordSkip } from './requests.ts';
 import { isTroubled, type Looks } from './watch.ts';
