@@ -144,13 +144,11 @@ function toQueueKey({ settings: { karpenter }, region, roleARN }: Cluster): stri
 }
 
 function checkNodeRoles({ cluster: { roleARN, nodeClasses }, source }: Resolved): void {
-  // IAM compares names without their case or path.
+  // IAM compares names without their case or path. An instance profile's name does not tell which role it holds.
   const toName = (role: unknown): string => String(role).replace(/.*\//, '').toLowerCase();
-  const wrong = nodeClasses.find(({ spec }) =>
-    [spec?.role, spec?.instanceProfile].some((each) => each && toName(each) === toName(roleARN)),
-  );
+  const wrong = nodeClasses.find(({ spec }) => spec?.role && toName(spec.role) === toName(roleARN));
   const message = `The class ${wrong?.metadata.name} gives its nodes Karpenter's own role, which EC2 cannot assume, and which may launch instances. Name the workers' role or instance profile there, or in nodes.role.`;
-  if (wrong) source.origin.error('conflicting-settings', [], roleARN, message);
+  if (wrong) source.origin.error('conflicting-settings', [], undefined, message);
 }
 
 export function checkDistinct(all: readonly Resolved[]): void {

@@ -168,7 +168,8 @@ test('adopt says what would replace nodes or hold it up, changes only the direct
   const logs = [management.audit(), guest.audit()];
   const {
     code,
-    clusters: [adopted],
+    error,
+    clusters: [adopted] = [],
   } = await cliJson([
     'adopt',
     dir,
@@ -177,6 +178,7 @@ test('adopt says what would replace nodes or hold it up, changes only the direct
     '--kubeconfig',
     management.kubeconfig({ token: management.server.operatorToken }),
   ]);
+  assert.ok(adopted, error);
   assert.equal([code, adopted.nodesKept, logs.flatMap((log) => log().filter(isWrite))], [1, 0, []]);
   assert.match(
     adopted.replacements.join('\n'),

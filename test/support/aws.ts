@@ -34,9 +34,15 @@ export async function launchInstance(tags, SubnetId) {
     TagSpecifications: tagged('instance', tags),
   });
   const [{ InstanceId: id, PrivateDnsName: name, PrivateIpAddress: address }] = Instances;
-  defer(() => ec2('TerminateInstances', { InstanceIds: [id] }));
+  defer(() => terminateInstance(id));
   return { id, name, address };
 }
+
+/** moto fails the second of two terminations that overlap, where EC2 takes both. */
+export const terminateInstance = (id) =>
+  ec2('TerminateInstances', { InstanceIds: [id] }).catch((error) => {
+    if (!/^Invalid(Attachment|Volume)\.NotFound$/.test(error.name)) throw error;
+  });
 
 export const instanceState = async (id) =>
   (await ec2('DescribeInstances', { InstanceIds: [id] })).Reservations[0].Instances[0].State.Name;

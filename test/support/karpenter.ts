@@ -2,7 +2,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { ignoring, ref } from '../rig/api.ts';
 import { until } from '../rig/process.ts';
-import { ec2 } from './aws.ts';
+import { terminateInstance } from './aws.ts';
 import { defer } from './cleanup.ts';
 import { condition } from './controller.ts';
 import { classRef } from './fleet.ts';
@@ -328,7 +328,7 @@ export class Karpenter {
           this.#enqueue('end', object.kind, object.metadata.name, (each) => this.#terminate(each)),
         100,
       );
-    if (providerID) await ec2('TerminateInstances', { InstanceIds: [providerID.split('/').at(-1)] });
+    if (providerID) await terminateInstance(providerID.split('/').at(-1));
     if (nodeName) await this.api.remove(ref('Node', nodeName));
     await this.api.patch(object, { metadata: { finalizers: null } });
   }

@@ -53,18 +53,13 @@ const CASES = {
     [CILIUM, hostedCluster('a', { spec: { networking: { networkType: 'Other' } } })],
   ],
   'a placeholder for a reader': ['placeholder', [tagged('MY-CLUSTER')], [tagged('my-cluster')]],
-  "Karpenter's own role as the nodes' profile": [
+  "Karpenter's own role as the nodes' role": [
     'conflicting-settings',
+    [fleet({ karpenter: { roleARN: 'arn:aws:iam::123456789012:role/team/Scaler' }, nodes: { role: 'scaler' } })],
     [
       fleet({
         karpenter: { roleARN: 'arn:aws:iam::123456789012:role/team/Scaler' },
         nodes: { instanceProfile: 'scaler' },
-      }),
-    ],
-    [
-      fleet({
-        karpenter: { roleARN: 'arn:aws:iam::123456789012:role/team/Scaler' },
-        nodes: { instanceProfile: 'workers' },
       }),
     ],
   ],
