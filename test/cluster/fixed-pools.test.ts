@@ -55,14 +55,21 @@ test(
       metadata: { name: 'fixed-1', labels: { [FIXED_LABEL]: 'web-us-east-1a', team: 'web' } },
     });
     await guest.apply(ref('ServiceAccount', 'default/default'));
-    const podOf = (name, nodeSelector) =>
+    // The garbage collector takes a pod whose owner does not exist.
+    const ownerOf = async (name) => {
+      const labels = { app: name };
+      const template = { metadata: { labels }, spec: { containers: [{ name: 'app', image: 'app' }] } };
+      const owner = await guest.create({
+        ...ref('ReplicaSet', `default/${name}`, 'apps/v1'),
+        spec: { replicas: 0, selector: { matchLabels: labels }, template },
+      });
+      defer(() => guest.remove(owner));
+      return { apiVersion: 'apps/v1', kind: 'ReplicaSet', name, uid: owner.metadata.uid };
+    };
+    const podOf = async (name, nodeSelector) =>
       guest.create({
         ...ref('Pod'),
-        metadata: {
-          name,
-          namespace: 'default',
-          ownerReferences: [{ apiVersion: 'apps/v1', kind: 'ReplicaSet', name, uid: name }],
-        },
+        metadata: { name, namespace: 'default', ownerReferences: [await ownerOf(name)] },
         spec: {
           nodeName: 'fixed-1',
           nodeSelector,
