@@ -187,7 +187,12 @@ function arrive(draft: Draft, each: Look): Look[] {
     clock: {},
     earlierReplacement: progress.earlierReplacement,
   } as const;
-  stand(draft, cluster, draft.stop(cluster).settled ? { phase: 'settled' } : passed);
+  const { settled, build } = draft.stop(cluster);
+  // Coming back to a build is no proof of it. Unless its ring has passed that build, the cluster takes the steps again.
+  const there = draft.build(build)?.passed.includes(progress.ring)
+    ? passed
+    : beginVerifying(draft, cluster, ADMITTED, 'unknown');
+  stand(draft, cluster, settled ? { phase: 'settled' } : there);
   return [];
 }
 

@@ -603,4 +603,13 @@ test('a bar from an earlier format keeps its change from every cluster until --r
   }
 });
 
+test('rule 1: going back to a build that the cluster never passed is no proof of it, so the soak comes first', () => {
+  const fleet = toward(LEVEL, 'a b c', { soakSeconds: 600 }).set('b', { down: true });
+  fleet.run({ minutes: 15 });
+  fleet.commit({ level: 2 }).run();
+  fleet.rollBack();
+  fleet.set('b', { down: false }).commit({ level: 3 });
+  assert.equal([fleet.having(LEVEL), changes(fleet.run({ minutes: 5 }).log)], ['ab', ['a']]);
+});
+
 test.run();
