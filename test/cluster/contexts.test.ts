@@ -49,7 +49,7 @@ test('import, status and doctor cover them all, tell namesakes apart, and report
   });
   const dir = fleetDir(
     fleet(
-      { allow: ['shared-role', 'spot-without-queue', 'no-limit'] },
+      { ...cluster.settings, allow: ['shared-role', 'spot-without-queue', 'no-limit'] },
       { gitops: { contexts: { local: 'one', west: 'two', south: 'three' } } },
     ),
     far,

@@ -86,8 +86,7 @@ test('after a change that was half applied, the earlier revision has to be prove
   await cluster.surroundings.change({ hyperShiftIdle: true });
   await cluster.sync({ settings: { nodes: { kubelet: { podPidsLimit: 8192 } } } });
   await cluster.condition('RevisionApplied', 'Applying');
-  cluster.settings = {};
-  await cluster.sync();
+  await cluster.sync({ settings: { nodes: undefined } });
   await cluster.agent.passes('revision');
   assert.equal([cluster.revision, (await cluster.status()).revision], [first.revision, undefined]);
 
