@@ -28,13 +28,7 @@ test('shows a cluster in one row, trusts no dead agent, and follows changes with
   await until('the node', async () => (await cluster.status()).vcpus);
   const { code, stdout } = await cli([...args, '-o', 'wide']);
   assert.equal(
-    [
-      code,
-      stdout
-        .trim()
-        .split('\n')
-        .map((line) => line.split(/ {2,}/)),
-    ],
+    [code, stdout.split('\n', 2).map((line) => line.split(/ {2,}/))],
     [
       0,
       [
@@ -46,6 +40,8 @@ test('shows a cluster in one row, trusts no dead agent, and follows changes with
           'NODES',
           'OLD',
           'VCPUS',
+          'CONTROL PLANE',
+          'A MONTH',
           'KARPENTER',
           'AMI',
           'CLAIMS',
@@ -54,10 +50,28 @@ test('shows a cluster in one row, trusts no dead agent, and follows changes with
           'AGENT',
           'GOING ON',
         ],
-        [cluster.id, 'True', '-', '4.18.3', '1', '0', '2', '1.14.1', AMIS.amd64, '1', '0m', '0m', VERSION],
+        [
+          cluster.id,
+          'True',
+          '-',
+          '4.18.3',
+          '1',
+          '0',
+          '2',
+          '4.18.3',
+          'unknown',
+          '1.14.1',
+          AMIS.amd64,
+          '1',
+          '0m',
+          '0m',
+          VERSION,
+        ],
       ],
     ],
   );
+
+  assert.match(stdout, 'In all: 1 node of unknown price. That is an estimate');
 
   const watch = start(process.execPath, [BIN, ...args, '--watch']);
   defer(() => watch.stop());
