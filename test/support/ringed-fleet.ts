@@ -71,8 +71,10 @@ export class RingedFleet {
   async #addBareNode({ karpenter, guest, infraID }) {
     await karpenter.launch(await launchInstance(karpenterTags(infraID)));
     const removeIfDrifted = (type, claim) =>
-      type !== 'DELETED' && karpenter.everDrifted.has(claim.metadata.name) && guest.remove(claim).catch(() => {});
-    defer(await guest.watch(ref('NodeClaim'), (...event) => setImmediate(removeIfDrifted, ...event)));
+      type !== 'DELETED' &&
+      claim.status?.conditions?.some((each) => each.type === 'Drifted') &&
+      guest.remove(claim).catch(() => {});
+    defer(await guest.watch(ref('NodeClaim'), removeIfDrifted));
   }
 
   fleet() {
