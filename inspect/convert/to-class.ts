@@ -1,6 +1,8 @@
 // The EC2NodeClass for fixed NodePools that differ only in their subnet.
 import { uniqBy } from 'es-toolkit';
 import { canonical, isObject, mergeJson, omit, sameJson, valueAt, type JsonObject } from '../../core/base/json.ts';
+import { clusterTag } from '../../core/contract/names.ts';
+import { ROOT_DEVICE } from '../../inventory/checks/volumes.ts';
 import { BOOT_ANNOTATIONS } from '../../inventory/guest/boot-annotations.ts';
 import type { AwsResource, FixedPool } from './fixed-pool.ts';
 import type { Remarks } from './remarks.ts';
@@ -54,7 +56,7 @@ function toDisk({ spec }: FixedPool, { cluster }: FixedCluster, remarks: Remarks
     encrypted: isRequired || encrypted !== false,
     kmsKeyID: encryptionKey || undefined,
   };
-  return { deviceName: '/dev/xvda', ebs };
+  return { deviceName: ROOT_DEVICE, ebs };
 }
 
 /** HyperShift lets pods outside the host's network reach the metadata service, and Karpenter does not. */
@@ -103,7 +105,7 @@ function toBootAnnotations(
 
 function toTags({ spec }: FixedPool, { cluster }: FixedCluster, remarks: Remarks): JsonObject | undefined {
   const own = Object.fromEntries(spec.platform.aws.resourceTags.map(({ key, value }) => [key, value]));
-  const isLost = (key: string): boolean => RESERVED_TAG.test(key) && key !== `kubernetes.io/cluster/${cluster.infraID}`;
+  const isLost = (key: string): boolean => RESERVED_TAG.test(key) && key !== clusterTag(cluster.infraID);
   for (const key of Object.keys(own))
     remarks.gap(isLost(key), `Karpenter reserves the tag ${key}, so the instances will not have it.`);
   const tags = omit(

@@ -105,11 +105,10 @@ function listRings(facts: FleetFacts): Panel {
   };
 }
 
-function listCostliest(rows: readonly PricedStatus[]): Panel {
+function listCostliest(rows: readonly PricedStatus[], total?: MonthlyCost): Panel {
   const priced = rows
     .flatMap(({ id, monthlyCost }) => (monthlyCost ? { id, monthlyCost } : []))
     .sort((a, b) => b.monthlyCost.usd - a.monthlyCost.usd);
-  const total = sumFleet(rows);
   const cells = priced.map(({ id, monthlyCost }) => [id, abbreviateCost(monthlyCost)]);
   return {
     ...panel('The costliest clusters', ['Cluster', 'A month'], cells, 'No cluster has a node.'),
@@ -264,7 +263,7 @@ export function summarizeFleet(facts: FleetFacts): Overview {
       countReleases(facts),
       listBlockers(rows),
       listHoldsAndWindows(facts),
-      listCostliest(rows),
+      listCostliest(rows, monthlyCost),
       listOldest(facts),
       listChanges(facts),
     ],
