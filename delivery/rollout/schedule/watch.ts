@@ -54,13 +54,15 @@ function look(draft: Draft, watched: Watched): Look {
   const result = takeSteps(AFTER[stored.phase], draft, watched);
   const clock = advanceClock(draft, stored, result);
   const isVerifying = stored.phase === 'verifying';
-  const isOverdue =
+  const isLate =
     draft.elapsedMs(clock.since) >= draft.timeoutMs + (isVerifying && stored.soak ? soakMs(draft, watched) : 0);
   // A soak that a hold or a halt has cut starts afresh.
-  const isCut = isVerifying && result.result !== 'passed' && (isOverdue || !clock.since);
+  const isCut = isVerifying && result.result !== 'passed' && (isLate || !clock.since);
   const progress = { ...stored, clock, ...(isCut && { soak: undefined }) };
   if (!sameJson(progress, stored)) stand(draft, cluster, progress);
   if (isVerifying) noteCheck(draft, cluster, result);
+  // A new fault gets its second look, however late it comes.
+  const isOverdue = isLate && (result.result !== 'failed' || !!findEvidence(draft, { progress, result }));
   return { cluster, progress, result, isOverdue };
 }
 
@@ -73,7 +75,7 @@ export function noteCheck(draft: Draft, cluster: FleetCluster, result: StepResul
 }
 
 /** The fault that a second look has confirmed. After a way back the old fault takes its time to go. */
-function findEvidence(draft: Draft, { progress, result }: Look): Failed | undefined {
+function findEvidence(draft: Draft, { progress, result }: Pick<Look, 'progress' | 'result'>): Failed | undefined {
   if (result.result !== 'failed') return undefined;
   const graceMs = draft.graceMs(progress.phase === 'returning' ? TIME_TO_APPLY_MS : FAULT_GRACE_MS);
   return (result.at ?? draft.state.now) - Date.parse(progress.clock.faultSince ?? '') >= graceMs ? result : undefined;

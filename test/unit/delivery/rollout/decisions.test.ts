@@ -612,4 +612,11 @@ test('rule 1: going back to a build that the cluster never passed is no proof of
   assert.equal([fleet.having(LEVEL), changes(fleet.run({ minutes: 5 }).log)], ['ab', ['a']]);
 });
 
+test('a cluster that shows a fault after its time is up gets its second look in that same run', () => {
+  const fleet = toward(LEVEL, 'a b', { soakSeconds: 600 }, { 'level=1': { after: HOUR } });
+  fleet.run({ minutes: 1 });
+  ends(fleet.set('a', { down: true }).run(), 'halted', []);
+  ends(fleet.advance(HOUR).set('a', { down: false }).run(), 'halted', ['back a']);
+});
+
 test.run();
