@@ -1,11 +1,10 @@
-// Disruption budgets that do not bound what they seem to. They are evaluated for each reason, hour by hour.
-import { chunk, memoize, range } from 'es-toolkit';
-import { HOUR_MS, SECOND_MS } from '../../core/base/clock.ts';
-import { durationSeconds } from '../../core/base/duration.ts';
+// Disruption budgets that do not bound what they seem to. They are evaluated for each reason, at every moment.
+import { sumBy } from 'es-toolkit';
+import { HOUR_MS } from '../../core/base/clock.ts';
+import { groupBy } from '../../core/base/collections.ts';
 import { valueAt, type JsonObject, type Path } from '../../core/base/json.ts';
 import { nextOpening } from '../../core/contract/windows.ts';
 import {
-  allowedDisruptions,
   consolidatesUnderused,
   isAlwaysClosed,
   isForReason,
@@ -13,37 +12,18 @@ import {
   type Budget,
 } from '../../core/karpenter/budgets.ts';
 import { itemsAt, warningAt, type CheckContext, type Fault } from './fault.ts';
+import { FIRST_WEEK, listStretches, WEEK_MS, type Stretch } from './timetable.ts';
 
 const BUDGETS = ['disruption', 'budgets'];
 const REASONS = ['Drifted', 'Underutilized', 'Empty'];
-const HOURS_IN_WEEK = 168;
-const FIRST_WEEK = Date.UTC(2024, 0, 1);
-/** Fixed weeks, so that a fleet's verdict does not change with the date. The first has the first day of a month and a year. */
-const WEEKS = [FIRST_WEEK, Date.UTC(2024, 6, 15)];
-const MINUTES_IN_HOUR = 60;
-/** A schedule and a duration are in whole minutes, so nothing lies between these. */
-const MOMENTS = WEEKS.flatMap((start) => range(start, start + HOURS_IN_WEEK * HOUR_MS, 60 * SECOND_MS));
 
 const USE_WINDOWS = 'To replace nodes only at certain times, use the setting replacement.windows.';
 
-/** For each of the moments, whether a budget is in force. */
-const buildTimetable = memoize(
-  (budget: Budget): boolean[] => {
-    if (!budget.schedule) return MOMENTS.map(() => true);
-    const length = durationSeconds(budget.duration) * SECOND_MS;
-    let start = -Infinity;
-    return MOMENTS.map((moment) => {
-      if (start + length <= moment) start = periodStart(budget, moment);
-      return start <= moment;
-    });
-  },
-  { getCacheKey: ({ schedule, duration }) => `${schedule} ${duration}` },
-);
-
-interface Timed extends Budget {
+interface Written extends Budget {
   readonly path: Path;
-  readonly timetable: readonly boolean[];
 }
+
+type Timetable = readonly Stretch<Written>[];
 
 const parseAmount = ({ nodes = '10%' }: Budget): number => parseInt(nodes);
 const isShare = ({ nodes = '10%' }: Budget): boolean => nodes.endsWith('%');
@@ -52,26 +32,21 @@ const isShare = ({ nodes = '10%' }: Budget): boolean => nodes.endsWith('%');
 const isLower = (one: Budget, other: Budget): boolean =>
   parseAmount(one) < parseAmount(other) && (parseAmount(one) === 0 || isShare(one) === isShare(other));
 
-/** For each of the moments, whether any of these budgets is in force for a reason. */
-function findCoverage(budgets: readonly Timed[], reason: string): boolean[] {
-  const own = budgets.filter((budget) => isForReason(budget, reason));
-  return MOMENTS.map((_, i) => own.some(({ timetable }) => timetable[i]));
+/** In the worst week. */
+function countOpenHours(timetable: Timetable, reason: string): number {
+  const open = timetable.filter(({ inForce }) => !inForce.some((budget) => isForReason(budget, reason)));
+  const weeks = [...groupBy(open, ({ week }) => String(week)).values()];
+  return Math.ceil(Math.max(0, ...weeks.map((own) => sumBy(own, ({ start, end }) => end - start))) / HOUR_MS);
 }
 
-/** Of the worse week. */
-function countOpenHours(coverage: readonly boolean[]): number {
-  const hours = chunk(coverage, MINUTES_IN_HOUR).map((hour) => hour.includes(false));
-  return Math.max(...chunk(hours, HOURS_IN_WEEK).map((week) => week.filter(Boolean).length));
-}
-
-function unboundedFaults(spec: JsonObject, budgets: readonly Timed[]): Fault[] {
+function unboundedFaults(spec: JsonObject, budgets: readonly Written[], timetable: Timetable): Fault[] {
   const harmful = consolidatesUnderused(spec) ? ['Drifted', 'Underutilized'] : ['Drifted'];
   const open = harmful
-    .map((reason) => ({ reason, hours: countOpenHours(findCoverage(budgets, reason)) }))
+    .map((reason) => ({ reason, hours: countOpenHours(timetable, reason) }))
     .filter(({ hours }) => hours);
   if (!open.length) return [];
   const when = (hours: number): string =>
-    hours === HOURS_IN_WEEK ? 'at any time' : `during ${hours} hours of the week`;
+    hours * HOUR_MS === WEEK_MS ? 'at any time of a week' : `during ${hours} hours of a week`;
   const gaps = open.map(({ reason, hours }) => `the reason ${reason} ${when(hours)}`).join(', or ');
   const consequence = `No budget covers ${gaps}, and Karpenter may then disrupt all nodes at once.`;
   const window = budgets.find(
@@ -85,18 +60,18 @@ function unboundedFaults(spec: JsonObject, budgets: readonly Timed[]): Fault[] {
   return [warningAt('budget-unbounded', BUDGETS, message)];
 }
 
-function isOverruled(budget: Timed, all: readonly Timed[]): boolean {
-  const lower = all.filter((other) => isLower(other, budget));
-  if (!lower.length || !budget.timetable.includes(true)) return false;
-  return (budget.reasons ?? [...REASONS, 'any other']).every((reason) =>
-    findCoverage(lower, reason).every((isCovered, i) => isCovered || !budget.timetable[i]),
-  );
+function isOverruled(budget: Written, timetable: Timetable): boolean {
+  const own = timetable.filter(({ inForce }) => inForce.includes(budget));
+  const hasLower = ({ inForce }: Stretch<Written>, reason: string): boolean =>
+    inForce.some((other) => isLower(other, budget) && isForReason(other, reason));
+  const reasons = budget.reasons ?? [...REASONS, 'any other'];
+  return own.length > 0 && own.every((stretch) => reasons.every((reason) => hasLower(stretch, reason)));
 }
 
-function overruledFaults(budgets: readonly Timed[]): Fault[] {
+function overruledFaults(budgets: readonly Written[], timetable: Timetable): Fault[] {
   const cause = 'A lower budget applies whenever this one does, and the lowest wins.';
   return budgets
-    .filter((budget) => isOverruled(budget, budgets))
+    .filter((budget) => isOverruled(budget, timetable))
     .map(({ schedule, path }) =>
       schedule
         ? warningAt(
@@ -108,36 +83,11 @@ function overruledFaults(budgets: readonly Timed[]): Fault[] {
     );
 }
 
-function opensInWindow(spec: JsonObject, closed: readonly boolean[], windows: CheckContext['windows']): boolean {
-  let opening = -Infinity;
-  return MOMENTS.some((moment, i) => {
-    if (closed[i] || moment < opening) return false;
-    opening = nextOpening({ windows }, moment);
-    return allowedDisruptions(spec, 1, opening) > 0;
-  });
-}
-
-/** Goes from the end of one closed period to the next, since a schedule may leave only one day of a month or a year open. */
-function opensInYear(budgets: readonly Budget[]): boolean {
-  const closing = budgets.filter((budget) => parseAmount(budget) === 0 && isForReason(budget, 'Drifted'));
-  for (let now = FIRST_WEEK; now < FIRST_WEEK + 53 * HOURS_IN_WEEK * HOUR_MS;) {
-    const ends = closing.flatMap((budget) => {
-      const start = periodStart(budget, now);
-      return start <= now ? start + durationSeconds(budget.duration) * SECOND_MS : [];
-    });
-    if (!ends.length) return true;
-    now = Math.max(...ends);
-  }
-  return false;
-}
-
 /** A budget of 0 without a schedule is meant, and so is not reported. */
-function neverOpenFaults(spec: JsonObject, budgets: readonly Timed[], { windows }: CheckContext): Fault[] {
-  const closed = findCoverage(
-    budgets.filter((budget) => parseAmount(budget) === 0),
-    'Drifted',
-  );
-  if (isAlwaysClosed(spec) || !closed.includes(true)) return [];
+function neverOpenFaults(spec: JsonObject, timetable: Timetable, { windows }: CheckContext): Fault[] {
+  const closes = (budget: Budget): boolean => parseAmount(budget) === 0 && isForReason(budget, 'Drifted');
+  const open = timetable.filter(({ inForce }) => !inForce.some(closes));
+  if (isAlwaysClosed(spec) || open.length === timetable.length) return [];
   const warn = (when: string): Fault[] => [
     warningAt(
       'budget-never-opens',
@@ -145,16 +95,22 @@ function neverOpenFaults(spec: JsonObject, budgets: readonly Timed[], { windows 
       `A budget of 0 is in force ${when}, so no drifted node ever goes. Shorten its duration, which counts from each time that its schedule names.`,
     ),
   ];
-  if (!closed.includes(false)) return opensInYear(budgets) ? [] : warn('in every hour of the week');
-  return opensInWindow(spec, closed, windows) ? [] : warn('whenever one of replacement.windows is open');
+  if (!open.length) return warn('in every hour of the week');
+  const opensInWindow = open.some(({ start, end }) => nextOpening({ windows }, start) < end);
+  return opensInWindow ? [] : warn('whenever one of replacement.windows is open');
 }
 
 function findBudgetFaults(spec: JsonObject, context: CheckContext): Fault[] {
   const written = itemsAt<Budget>(spec, BUDGETS);
   const isUnreadable = (budget: Budget): boolean => !!budget.schedule && Number.isNaN(periodStart(budget, FIRST_WEEK));
   if (!valueAt(spec, BUDGETS) || written.some(({ item }) => isUnreadable(item))) return [];
-  const budgets = written.map(({ item, path }) => ({ ...item, path, timetable: buildTimetable(item) }));
-  return [...unboundedFaults(spec, budgets), ...overruledFaults(budgets), ...neverOpenFaults(spec, budgets, context)];
+  const budgets = written.map(({ item, path }) => ({ ...item, path }));
+  const timetable = listStretches(budgets);
+  return [
+    ...unboundedFaults(spec, budgets, timetable),
+    ...overruledFaults(budgets, timetable),
+    ...neverOpenFaults(spec, timetable, context),
+  ];
 }
 
 const faultsByBudgets = new Map<string, Fault[]>();

@@ -14,19 +14,11 @@ const tagged = (value) => ({
   metadata: { name: 'default' },
   spec: { subnetSelectorTerms: [{ tags: { tier: value } }] },
 });
+const budgeted = (...budgets) => pool('p', {}, { disruption: { consolidateAfter: '1m', budgets } });
 const closed = (...periods) =>
-  pool(
-    'p',
-    {},
-    {
-      disruption: {
-        consolidateAfter: '1m',
-        budgets: [
-          { nodes: '1' },
-          ...periods.map(([schedule, duration]) => ({ nodes: '0', reasons: ['Drifted'], schedule, duration })),
-        ],
-      },
-    },
+  budgeted(
+    { nodes: '1' },
+    ...periods.map(([schedule, duration]) => ({ nodes: '0', reasons: ['Drifted'], schedule, duration })),
   );
 const CILIUM = pool('p', { startupTaints: [{ key: 'node.cilium.io/agent-not-ready', effect: 'NoExecute' }] });
 
@@ -72,6 +64,16 @@ const CASES = {
     'budget-never-opens',
     [closed(['0 0 * * *', '24h'])],
     [closed(['0 0 1-24,26-31 * *', '24h'])],
+  ],
+  'a budget that a lower one overrules on every day of the year': [
+    'budget-overruled',
+    [budgeted({ nodes: '5' }, { nodes: '1', schedule: '0 0 1-31 * *', duration: '24h' })],
+    [budgeted({ nodes: '5' }, { nodes: '1', schedule: '0 0 1-25 * *', duration: '24h' })],
+  ],
+  'a budget that leaves one month unbounded': [
+    'budget-as-window',
+    [budgeted({ nodes: '1', schedule: '* * * 1-11 *', duration: '24h' })],
+    [budgeted({ nodes: '1', schedule: '* * * 1-12 *', duration: '24h' })],
   ],
 };
 
