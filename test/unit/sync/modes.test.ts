@@ -57,18 +57,9 @@ test("only a deletion may delete a tenant's objects", () => {
 
 test('the manual shows the table of writes as the code has it', () => {
   const page = readFileSync(join(ROOT, 'docs/architecture.md'), 'utf8');
-  const [head, , ...rows] = /^\| Write \|.*\n(\|.*\n)+/m
-    .exec(page)[0]
-    .trim()
-    .split('\n')
-    .map((line) =>
-      line
-        .split('|')
-        .slice(1, -1)
-        .map((cell) => cell.trim()),
-    );
-  const shown = rows.map(([what, ...cells]) => ({ what, modes: head.slice(1).filter((_, i) => cells[i] === 'yes') }));
-  assert.equal(shown, Object.values(WRITES));
+  const rows = /^\| Modes \|.*\n.*\n((?:\|.*\n)+)/m.exec(page)[1].matchAll(/^\| (.*) \| (.*) \|$/gm);
+  const shown = [...rows].flatMap(([, modes, writes]) => writes.split('. ').map((what) => [what, modes.split(', ')]));
+  assert.equal(Object.fromEntries(shown), Object.fromEntries(Object.values(WRITES).map(({ what, modes }) => [what, modes])));
 });
 
 test.run();
