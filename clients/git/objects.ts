@@ -5,10 +5,18 @@ import { deflateSync, inflateSync } from 'node:zlib';
 import type { TreeEntry } from 'isomorphic-git';
 import { byText } from '../../core/base/text.ts';
 
-const TYPE_CODES = { commit: 1, tree: 2, blob: 3 };
-const ID_BYTES = 20;
+export const TYPE_CODES = { commit: 1, tree: 2, blob: 3, tag: 4 };
+export const ID_BYTES = 20;
+const ENTRY_TYPES: Record<string, TreeEntry['type']> = { '040000': 'tree', '160000': 'commit' };
+/** A server compresses again what it keeps, so speed counts for more than size. */
+const COMPRESSION = { level: 1, memLevel: 6 };
 
 export type ObjectType = keyof typeof TYPE_CODES;
+
+export interface GitObject {
+  readonly type: ObjectType;
+  readonly bytes: Buffer;
+}
 
 const sha1 = (bytes: Buffer): Buffer => hash('sha1', bytes, 'buffer');
 
@@ -35,6 +43,21 @@ export function treeBytes(entries: readonly TreeEntry[]): Buffer {
   return bytes.subarray(0, end);
 }
 
+/** Each entry is a mode, a space, a name, a zero byte and an id. */
+export function parseTree(bytes: Buffer): TreeEntry[] {
+  const entries: TreeEntry[] = [];
+  for (let at = 0; at < bytes.length;) {
+    const space = bytes.indexOf(0x20, at);
+    const id = bytes.indexOf(0, space) + 1;
+    if (space < 0 || !id) throw new Error('A tree of the repository is damaged.');
+    const mode = bytes.toString('latin1', at, space).padStart(6, '0');
+    const path = bytes.toString('utf8', space + 1, id - 1);
+    entries.push({ mode, path, type: ENTRY_TYPES[mode] ?? 'blob', oid: bytes.toString('hex', id, id + ID_BYTES) });
+    at = id + ID_BYTES;
+  }
+  return entries;
+}
+
 /** An object as a pack holds it: its type and size, in 4 bits and then 7 at a time, and its compressed content. */
 export function packEntry(type: ObjectType, bytes: Buffer): Buffer {
   const head: number[] = [];
@@ -43,7 +66,10 @@ export function packEntry(type: ObjectType, bytes: Buffer): Buffer {
     head.push(byte | 0x80);
     byte = rest & 0x7f;
   }
-  return Buffer.concat([Buffer.from([...head, byte]), deflateSync(bytes)]);
+  return Buffer.concat([
+    Buffer.from([...head, byte]),
+    deflateSync(bytes, { ...COMPRESSION, chunkSize: (bytes.length >> 1) + 64 }),
+  ]);
 }
 
 /** The content that `packEntry` has compressed. Each byte of the head but the last has its top bit set. */

@@ -1,9 +1,9 @@
 // An object database in memory, which fetches what it lacks, and remembers what it has to push.
 import git, { type CommitObject, type TreeEntry } from 'isomorphic-git';
-import { getErrorCode } from '../../core/base/errors.ts';
 import { Declined } from './failures.ts';
 import { memoryFs } from './memory-fs.ts';
-import { objectId, packEntry, buildPack, treeBytes, unpackEntry, type ObjectType } from './objects.ts';
+import { buildPack, objectId, packEntry, parseTree, treeBytes, unpackEntry, type ObjectType } from './objects.ts';
+import { Pack } from './packs.ts';
 import type { Remote } from './connection.ts';
 import { fetchPack, isOptional, type Extent } from './wire.ts';
 
@@ -13,15 +13,15 @@ const MAX_SINGLE_FETCHES = 12;
 const GITDIR = '/repository';
 
 export class Store {
-  readonly #files = new Map<string, Uint8Array>();
-  readonly #at = { fs: memoryFs(GITDIR, this.#files), gitdir: GITDIR, cache: {} };
-  /** By id: the objects that were written here, as a pack holds them, and those of them that are for the next pack. */
-  readonly #written = new Map<string, Buffer>();
-  readonly #outgoing = new Set<string>();
-  readonly #writtenTrees = new Map<string, readonly TreeEntry[]>();
+  /** For isomorphic-git, which reads and writes the commits. */
+  readonly #at = { fs: memoryFs(GITDIR, new Map()), gitdir: GITDIR };
+  /** By id: the pack that has each fetched object, and the objects that have been pushed, as a pack holds them. */
+  readonly #fetched = new Map<string, Pack>();
+  readonly #pushed = new Map<string, Buffer>();
+  /** The objects for the next pack. They are not compressed until then, since a plan pushes none. */
+  readonly #outgoing = new Map<string, { readonly type: ObjectType; readonly content: Buffer | string }>();
   /** By commit: with how much history it has been fetched. */
   readonly #depths = new Map<string, number>();
-  #packs = 0;
   #singles = 0;
   /** What the server has last said that it can do. */
   capabilities: readonly string[] = [];
@@ -36,67 +36,65 @@ export class Store {
   }
 
   /** Undefined if it has not been fetched. */
-  readCommit(oid: string): Promise<CommitObject | undefined> {
-    return git.readCommit({ ...this.#at, oid }).then(
-      ({ commit }) => commit,
-      (error: unknown) => {
-        if (getErrorCode(error) !== 'NotFoundError') throw error;
-        return undefined;
-      },
-    );
+  async readCommit(oid: string): Promise<CommitObject | undefined> {
+    const content = this.#find(oid);
+    if (!content) return undefined;
+    await git.writeObject({ ...this.#at, type: 'commit', object: Buffer.from(content), format: 'content' });
+    return (await git.readCommit({ ...this.#at, oid })).commit;
   }
 
   /** `commit` is one that holds the object. */
   async readTree(oid: string, commit: string): Promise<readonly TreeEntry[]> {
-    return (
-      this.#writtenTrees.get(oid) ?? (await this.#read(oid, commit, () => git.readTree({ ...this.#at, oid }))).tree
-    );
+    return parseTree((await this.#read(oid, commit)) as Buffer);
   }
 
   async readText(oid: string, commit: string): Promise<string> {
-    const written = this.#written.get(oid);
-    if (written) return unpackEntry(written).toString();
-    return Buffer.from((await this.#read(oid, commit, () => git.readBlob({ ...this.#at, oid }))).blob).toString();
+    return (await this.#read(oid, commit)).toString();
   }
 
   writeText(text: string, oid: string): void {
-    if (this.#written.has(oid)) this.#outgoing.add(oid);
-    else this.#keep('blob', Buffer.from(text), oid);
+    this.#outgoing.set(oid, { type: 'blob', content: text });
   }
 
   writeTree(tree: readonly TreeEntry[]): string {
-    const oid = this.#keep('tree', treeBytes(tree));
-    this.#writtenTrees.set(oid, tree);
+    const content = treeBytes(tree);
+    const oid = objectId('tree', content);
+    this.#outgoing.set(oid, { type: 'tree', content });
     return oid;
   }
 
   async writeCommit(commit: Omit<Parameters<typeof git.commit>[0], 'fs'>): Promise<string> {
     const oid = await git.commit({ ...this.#at, ...commit, ref: 'refs/heads/outgoing', noUpdateBranch: true });
     const { object } = await git.readObject({ ...this.#at, oid, format: 'content' });
-    return this.#keep('commit', Buffer.from(object as Uint8Array), oid);
+    this.#outgoing.set(oid, { type: 'commit', content: Buffer.from(object as Uint8Array) });
+    return oid;
   }
 
   /** A pack of all that has been written since the last one. */
   takePack(): Buffer {
-    const pack = buildPack([...this.#outgoing].map((oid) => this.#written.get(oid) as Buffer));
+    const entries = [...this.#outgoing].map(([oid, { type, content }]) => {
+      const entry = this.#pushed.get(oid) ?? packEntry(type, Buffer.from(content));
+      this.#pushed.set(oid, entry);
+      return entry;
+    });
     this.#outgoing.clear();
-    return pack;
+    return buildPack(entries);
   }
 
-  #keep(type: ObjectType, bytes: Buffer, oid = objectId(type, bytes)): string {
-    this.#written.set(oid, packEntry(type, bytes));
-    this.#outgoing.add(oid);
-    return oid;
+  #find(oid: string): Buffer | string | undefined {
+    const pushed = this.#pushed.get(oid);
+    return (
+      this.#outgoing.get(oid)?.content ?? (pushed ? unpackEntry(pushed) : this.#fetched.get(oid)?.read(oid)?.bytes)
+    );
   }
 
-  async #read<T>(oid: string, commit: string, read: () => Promise<T>): Promise<T> {
-    try {
-      return await read();
-    } catch (error) {
-      if (getErrorCode(error) !== 'NotFoundError') throw error;
-    }
+  async #read(oid: string, commit: string): Promise<Buffer | string> {
+    const known = this.#find(oid);
+    if (known !== undefined) return known;
     if (++this.#singles > MAX_SINGLE_FETCHES || !(await this.#fetch(oid, {}))) await this.#fetch(commit, { depth: 1 });
-    return read();
+    const fetched = this.#find(oid);
+    if (fetched === undefined) throw new Declined(`it did not send the object ${oid}`);
+    return fetched;
   }
 
   /**
@@ -104,14 +102,13 @@ export class Store {
    * that declines a whole commit is an error.
    */
   async #fetch(oid: string, extent: Extent): Promise<boolean> {
-    const filepath = `objects/pack/pack-${this.#packs++}.pack`;
     try {
-      this.#files.set(`${GITDIR}/${filepath}`, await fetchPack(this.remote, this.capabilities, oid, extent));
+      const pack = new Pack(await fetchPack(this.remote, this.capabilities, oid, extent));
+      for (const id of pack.ids) this.#fetched.set(id, pack);
+      return true;
     } catch (error) {
       if (error instanceof Declined && isOptional(extent)) return false;
       throw error;
     }
-    await git.indexPack({ ...this.#at, dir: this.#at.gitdir, filepath });
-    return true;
   }
 }
