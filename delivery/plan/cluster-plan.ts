@@ -5,7 +5,7 @@ import type { AgentStatus } from '../../core/contract/status.ts';
 import type { Snapshot } from '../../clients/git/snapshot.ts';
 import { findCauses } from './causes/all.ts';
 import type { Cause } from './causes/cause.ts';
-import { manifestsIn, NodeSetup, SETUP_FILES, type Sides } from './node-setup.ts';
+import { manifestsIn, mayBearOnNodes, NodeSetup, SETUP_FILES, type Sides } from './node-setup.ts';
 import { addCounts, countPoolNodes, NO_NODES, planPool, type PoolPlan } from './pool-plan.ts';
 import { findRejections } from './rejections.ts';
 import type { NodeCounts, Rejection } from './report.ts';
@@ -42,7 +42,7 @@ export async function planNodes(tree: Pick<Snapshot, 'text'>, changes: readonly 
     parsed.set(text, manifests);
     return manifests;
   };
-  const parse = (text = ''): Manifest[] => splitDocuments(text).flatMap(parseOne);
+  const parse = (text = ''): Manifest[] => splitDocuments(text).filter(mayBearOnNodes).flatMap(parseOne);
 
   async function readSides({ dir, before, after, formerly, edits }: UnitChange): Promise<Sides | undefined> {
     const oldDir = before ? dir : formerly?.dir;

@@ -73,23 +73,26 @@ function listOwnNames({ change: { after }, sides }: ClusterPlan): { word: string
 }
 
 export class FieldFinder {
-  /** By the digests of both texts: most clusters have the same change. */
+  /** By the documents that differ: most clusters have the same change. */
   readonly #compared = new Map<string, string[]>();
 
   async describe(tree: Pick<Snapshot, 'text'>, plan: ClusterPlan): Promise<ChangedFields> {
     const { change } = plan;
     const { dir, edits, before, after } = change;
     const names = listOwnNames(plan);
-    const withoutNames = (text = ''): string =>
+    const withoutNames = (text: string): string =>
       names.reduce((rest, { word, name }) => rest.replaceAll(name, word), anonymous(text, change));
     const withNames = (line: string): string =>
       names.reduce((rest, { word, name }) => rest.replaceAll(word, () => name), line);
     const ofNodes: string[] = [];
     const others: string[] = [];
-    for (const [path, text] of before && after ? edits : []) {
+    for (const [path, text = ''] of before && after ? edits : []) {
       const file = path.slice(dir.length + 1);
       if (BOOKKEEPING.includes(file)) continue;
-      const found = this.#compare(file, withoutNames(await tree.text(path)), withoutNames(text));
+      const [old = [], now = []] = [(await tree.text(path)) ?? '', text].map(splitDocuments);
+      const join = (documents: string[]): string => withoutNames(documents.join('---\n'));
+      const fields = this.#compare(file, join(difference(old, now)), join(difference(now, old)));
+      const found = fields.length ? fields : [`${file}: the same fields: in another order → ${shortHash(join(now))}`];
       (NODE_FILES.includes(file) ? ofNodes : others).push(...found);
     }
     const lines = [...new Set([...ofNodes, ...others])];
@@ -100,16 +103,14 @@ export class FieldFinder {
   }
 
   #compare(file: string, oldText: string, newText: string): string[] {
-    const key = `${digest(oldText)} ${digest(newText)}`;
+    const key = [file, oldText, newText].join('\0');
     const known = this.#compared.get(key);
     if (known) return known;
-    const [oldDocuments = [], newDocuments = []] = [oldText, newText].map(splitDocuments);
-    const old = readFields(file, difference(oldDocuments, newDocuments).join('---\n'));
-    const now = readFields(file, difference(newDocuments, oldDocuments).join('---\n'));
+    const old = readFields(file, oldText);
+    const now = readFields(file, newText);
     const lines = [...new Set([...now.keys(), ...old.keys()])]
       .filter((place) => old.get(place) !== now.get(place))
       .map((place) => `${place.replace(': .', ': ')}: ${showValue(old.get(place))} → ${showValue(now.get(place))}`);
-    if (!lines.length) lines.push(`${file}: the same fields: in another order → ${shortHash(newText)}`);
     if (this.#compared.size >= MAX_REMEMBERED_FILES) this.#compared.clear();
     this.#compared.set(key, lines);
     return lines;

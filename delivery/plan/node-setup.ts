@@ -25,6 +25,14 @@ export const SETUP_FILES = [
 /** A file that is missing, or was broken by hand, holds nothing to compare. */
 export const manifestsIn = (text = ''): Manifest[] => (readYaml(text) ?? []).filter(isManifest);
 
+const READ_KINDS = ['ConfigMap', 'Deployment', 'EC2NodeClass', 'NodePool', ...GATED_KINDS.map(({ kind }) => kind)];
+
+/** False only for a document that is plainly of a kind which `NodeSetup` does not read, and so need not be parsed. */
+export function mayBearOnNodes(document: string): boolean {
+  const [, kind] = /^kind: (\w+)$/m.exec(document) ?? [];
+  return !kind || READ_KINDS.includes(kind);
+}
+
 /** The names of the ConfigMaps that a boot pool lists. The first under `config` is our own, with the KubeletConfig. */
 export function configNames(bootPool: Manifest, field: 'config' | 'tuningConfig'): string[] {
   const references = valueAt(bootPool, ['spec', field]);
