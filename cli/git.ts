@@ -1,4 +1,5 @@
 // The options that diff, publish and rollout share.
+import { setFlagsFromString } from 'node:v8';
 import { readFileSync } from 'node:fs';
 import { Failure, describeError } from '../core/base/errors.ts';
 import type { ForgeName } from '../clients/git/forge.ts';
@@ -39,9 +40,13 @@ export interface GitJob extends Job {
   readonly counter: ReturnType<typeof progress>;
 }
 
+/** By default V8 lets the heap grow to four times what is live, and on Node 24 its young generation to 128 MiB. */
+const SMALL_HEAP = ['--heap-growing-percent=30', '--semi-space-growth-factor=1'];
+
 export function openJob(directory: string, options: GitOptions): GitJob {
   // Bad flags are reported before the fleet is read.
   parseScope(options);
+  for (const flag of SMALL_HEAP) setFlagsFromString(flag);
   return jobOfFleet(openFleet(directory, options), options);
 }
 

@@ -1,5 +1,4 @@
 import { userInfo } from 'node:os';
-import { setFlagsFromString } from 'node:v8';
 import { SECOND_MS } from '../core/base/clock.ts';
 import { Failure } from '../core/base/errors.ts';
 import { once } from '../core/base/once.ts';
@@ -148,8 +147,6 @@ export function printResult(result: RolloutResult, job: GitJob, json?: boolean):
 
 /** `rollout` and `rollback`, which differ only in what they ask for. */
 export async function runRollout(directory: string, options: RolloutFlags, asked: Asked): Promise<number> {
-  // By default V8 lets the heap grow to four times what is live.
-  setFlagsFromString('--heap-growing-percent=30');
   const { job, request } = openRollout(directory, options, asked);
   if (!options.plan) return printResult(await commitRequest(directory, options, job, request), job, options.json);
   const observer = new FleetObserver(managementClients(job.contexts, options), false);
