@@ -2,6 +2,7 @@
 import { uniqBy } from 'es-toolkit';
 import { canonical, isObject, mergeJson, omit, sameJson, valueAt, type JsonObject } from '../../core/base/json.ts';
 import { clusterTag } from '../../core/contract/names.ts';
+import { isReservedTag } from '../../core/karpenter/node-class.ts';
 import { ROOT_DEVICE } from '../../inventory/checks/volumes.ts';
 import { BOOT_ANNOTATIONS } from '../../inventory/guest/boot-annotations.ts';
 import type { AwsResource, FixedPool } from './fixed-pool.ts';
@@ -10,7 +11,6 @@ import type { FixedCluster } from './sources.ts';
 
 /** HyperShift's disk for a NodePool without `rootVolume`. */
 const IMPLICIT_DISK_GIB = 16;
-const RESERVED_TAG = /^(kubernetes\.io\/cluster\/|karpenter\.(sh|k8s\.aws)\/|eks:eks-cluster-name$)/;
 
 const TERM_KEYS = new Map([
   ['subnet-id', 'id'],
@@ -105,12 +105,12 @@ function toBootAnnotations(
 
 function toTags({ spec }: FixedPool, { cluster }: FixedCluster, remarks: Remarks): JsonObject | undefined {
   const own = Object.fromEntries(spec.platform.aws.resourceTags.map(({ key, value }) => [key, value]));
-  const isLost = (key: string): boolean => RESERVED_TAG.test(key) && key !== clusterTag(cluster.infraID);
+  const isLost = (key: string): boolean => isReservedTag(key) && key !== clusterTag(cluster.infraID);
   for (const key of Object.keys(own))
     remarks.gap(isLost(key), `Karpenter reserves the tag ${key}, so the instances will not have it.`);
   const tags = omit(
     own,
-    (key) => RESERVED_TAG.test(key) || (key in cluster.resourceTags && !cluster.overridableTags?.includes(key)),
+    (key) => isReservedTag(key) || (key in cluster.resourceTags && !cluster.overridableTags?.includes(key)),
   );
   if (cluster.settings.nodes.edition === 1) return { ...(cluster.nodeClasses[0]?.spec?.tags as JsonObject), ...tags };
   return Object.keys(tags).length ? tags : undefined;

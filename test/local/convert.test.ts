@@ -117,7 +117,10 @@ test('carries over where a pod can run and how a node boots', async () => {
         subnet: { id: undefined, filters: [{ name: 'tag:tier', values: ['db'] }] },
         securityGroups: [{ id: 'sg-0123456789abcdef0' }],
         rootVolume: { size: 300, type: 'io2', iops: 9000, encrypted: true, encryptionKey: key },
-        resourceTags: [{ key: 'cost', value: '0123' }],
+        resourceTags: [
+          { key: 'cost', value: '0123' },
+          { key: 'karpenter.sh/discovery', value: 'databases' },
+        ],
         placement: { capacityReservation: { id: 'cr-0123456789abcdef0' } },
       },
     ),
@@ -140,11 +143,17 @@ test('carries over where a pod can run and how a node boots', async () => {
     [
       own.subnetSelectorTerms,
       own.securityGroupSelectorTerms.at(-1),
-      own.tags.cost,
+      [own.tags.cost, own.tags['karpenter.sh/discovery']],
       own.instanceProfile,
       own.capacityReservationSelectorTerms,
     ],
-    [[{ tags: { tier: 'db' } }], { id: 'sg-0123456789abcdef0' }, '0123', 'databases', [{ id: 'cr-0123456789abcdef0' }]],
+    [
+      [{ tags: { tier: 'db' } }],
+      { id: 'sg-0123456789abcdef0' },
+      ['0123', 'databases'],
+      'databases',
+      [{ id: 'cr-0123456789abcdef0' }],
+    ],
   );
   assert.match(JSON.stringify(own.securityGroupSelectorTerms), 'a-x1-default-sg');
   const { volumeSize, volumeType, iops, kmsKeyID } = own.blockDeviceMappings[0].ebs;
