@@ -14,7 +14,7 @@ import { formatAge } from '../inspect/status/activity.ts';
 import { listNodes, type NodeRow } from '../inspect/status/nodes.ts';
 import { FleetView } from '../inspect/status/view.ts';
 import { openFleet } from './fleet.ts';
-import { note, print, printJson, table } from './output.ts';
+import { note, print, printJson, tableOf, type Columns } from './output.ts';
 import { printingChanges, warningOnce } from './watch.ts';
 
 const WATCH_INTERVAL_MS = 5000;
@@ -28,9 +28,7 @@ interface Options extends ContextOptions {
   readonly json?: boolean;
 }
 
-type Columns = Record<string, (row: NodeRow) => string | undefined>;
-
-const COLUMNS: Columns = {
+const COLUMNS: Columns<NodeRow> = {
   NODE: ({ id }) => id,
   POOL: ({ pool }) => pool,
   TYPE: ({ instanceType }) => instanceType,
@@ -43,9 +41,8 @@ const COLUMNS: Columns = {
 };
 
 function formatTable(rows: readonly NodeRow[], { output }: Options): string {
-  const wide: Columns = { INSTANCE: ({ instance }) => instance, CLAIM: ({ claim }) => claim };
-  const columns: Columns = { ...COLUMNS, ...(output === 'wide' && wide), NEXT: ({ next }) => next };
-  return table([Object.keys(columns), ...rows.map((row) => Object.values(columns).map((read) => read(row) ?? '-'))]);
+  const wide: Columns<NodeRow> = { INSTANCE: ({ instance }) => instance, CLAIM: ({ claim }) => claim };
+  return tableOf({ ...COLUMNS, ...(output === 'wide' && wide), NEXT: ({ next }) => next }, rows);
 }
 
 async function connect(management: KubeClient, { id, namespace }: ClusterStatus): Promise<KubeClient> {
@@ -77,16 +74,18 @@ export async function run(name: string, options: Options): Promise<number> {
   const prices = new Prices(options.fleet ? openFleet(options.fleet).prices : undefined);
   const client = managementClients(undefined, options)('');
   const view = new FleetView([{ client, expected: () => [] }]);
-  const findCluster = async (): Promise<ClusterStatus> =>
-    new Roster(await view.list(), 'The management cluster').find(name);
-  const cluster = await findCluster();
+  const find = (rows: readonly ClusterStatus[]): ClusterStatus => new Roster(rows, 'The management cluster').find(name);
+  const cluster = find(await view.list());
   const guest = options.targetKubeconfig
     ? new KubeClient(fromFiles([options.targetKubeconfig]))
     : await connect(client, cluster);
   const nodes = await listNodes(guest, cluster, prices, options.selector);
   if (!options.json) note(`The costs are an estimate, from ${prices.source}.`);
-  if (options.watch)
-    return watch(nodes, async () => listNodes(guest, await findCluster(), prices, options.selector), options);
+  if (options.watch) {
+    // The view keeps its rows current, so that a poll asks only the guest.
+    view.watch(() => undefined, warningOnce());
+    return watch(nodes, async () => listNodes(guest, find(view.allRows()), prices, options.selector), options);
+  }
   if (options.json) printJson({ cluster: cluster.id, estimatedFrom: prices.source, nodes });
   else print(formatTable(nodes, options));
   return Number(nodes.some(({ ready }) => !ready));

@@ -25,6 +25,12 @@ export function table(rows: readonly (readonly string[])[]): string {
     .join('\n');
 }
 
+/** By heading: how to read a row's cell. */
+export type Columns<Row> = Record<string, (row: Row) => string | number | undefined>;
+
+export const tableOf = <Row>(columns: Columns<Row>, rows: readonly Row[]): string =>
+  table([Object.keys(columns), ...rows.map((row) => Object.values(columns).map((read) => String(read(row) ?? '-')))]);
+
 /** A counter on a terminal, for a run that takes long enough to need one. */
 export function progress(label: string, total: number): { tick: () => void; done: () => void } {
   let seen = 0;

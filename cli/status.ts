@@ -18,7 +18,7 @@ import type { RolloutOverview } from '../inspect/status/rollout-overview.ts';
 import { FleetView } from '../inspect/status/view.ts';
 import { findBehind, parseMinimums, type Behind } from '../inspect/status/min-release.ts';
 import { printingChanges, warningOnce } from './watch.ts';
-import { note, print, printJson, table } from './output.ts';
+import { note, print, printJson, table, tableOf, type Columns } from './output.ts';
 
 interface Options extends FleetStatusOptions {
   readonly selector?: string[];
@@ -29,9 +29,7 @@ interface Options extends FleetStatusOptions {
   readonly output?: string;
 }
 
-type Columns = Record<string, (row: PricedStatus) => string | number | undefined>;
-
-const COLUMNS: Columns = {
+const COLUMNS: Columns<PricedStatus> = {
   CLUSTER: ({ id }) => id,
   READY: ({ ready }) => (ready ? 'True' : 'False'),
   RING: ({ ring }) => ring,
@@ -41,7 +39,7 @@ const COLUMNS: Columns = {
   VCPUS: ({ vcpus }) => vcpus,
 };
 
-const WIDE_COLUMNS: Columns = {
+const WIDE_COLUMNS: Columns<PricedStatus> = {
   'CONTROL PLANE': ({ controlPlaneRelease }) => controlPlaneRelease,
   'A MONTH': ({ monthlyCost }) => monthlyCost && abbreviateCost(monthlyCost),
   KARPENTER: ({ karpenterImage }) => karpenterImage && (parseImage(karpenterImage).tag ?? 'latest').slice(0, 20),
@@ -53,15 +51,12 @@ const WIDE_COLUMNS: Columns = {
 };
 
 function formatTable(rows: readonly ClusterStatus[], { output }: Options): string {
-  const columns: Columns = {
+  const columns: Columns<PricedStatus> = {
     ...COLUMNS,
     ...(output === 'wide' && WIDE_COLUMNS),
     'GOING ON': (row) => describeActivity(row, Date.now()),
   };
-  return table([
-    Object.keys(columns),
-    ...rows.map((row) => Object.values(columns).map((read) => String(read(row) ?? '-'))),
-  ]);
+  return tableOf(columns, rows);
 }
 
 function formatCluster(row: ClusterStatus): string {

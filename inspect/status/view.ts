@@ -26,22 +26,22 @@ class ManagementView {
   error?: string;
   #expected?: readonly Rendered[];
 
-  constructor(private readonly part: AskedCluster) {}
+  constructor(private readonly asked: AskedCluster) {}
 
   async list(): Promise<void> {
     try {
-      this.sources = await listSources(this.part.client);
+      this.sources = await listSources(this.asked.client);
       this.error = undefined;
     } catch (error) {
-      if (!this.part.name) throw error;
+      if (!this.asked.name) throw error;
       this.error = describeError(error);
     }
   }
 
   rows(): ClusterStatus[] {
-    const { name: managementCluster } = this.part;
+    const { name: managementCluster } = this.asked;
     const running = this.sources && !this.error ? fleetStatus(this.sources) : [];
-    this.#expected ??= this.part.expected(running);
+    this.#expected ??= this.asked.expected(running);
     const rows = againstFleet(running, this.#expected).map((row) => ({
       ...row,
       managementCluster: managementCluster ?? row.managementCluster,
@@ -55,7 +55,7 @@ class ManagementView {
   /** Gives a function that ends the watch. A management cluster that has never answered is asked again at intervals. */
   watch(onChange: () => void, onError: (message: string) => void): () => void {
     if (!this.sources) return this.#watchOnceListed(onChange, onError);
-    return watchSources(this.part.client, this.sources, {
+    return watchSources(this.asked.client, this.sources, {
       onSources: (sources) => {
         this.sources = sources;
         this.error = undefined;
@@ -63,7 +63,7 @@ class ManagementView {
       },
       onError: (message) => {
         // Rows that can no longer be checked must not stay ready.
-        if (this.part.name) this.error = message;
+        if (this.asked.name) this.error = message;
         onError(message);
         onChange();
       },
@@ -87,27 +87,27 @@ class ManagementView {
 }
 
 export class FleetView {
-  readonly #parts: ManagementView[];
+  readonly #views: ManagementView[];
 
   #pick: Selector = EVERY;
 
   constructor(
-    parts: readonly AskedCluster[],
+    asked: readonly AskedCluster[],
     private readonly prices = new Prices(),
   ) {
-    this.#parts = parts.map((part) => new ManagementView(part));
+    this.#views = asked.map((each) => new ManagementView(each));
   }
 
   /** `choose` gets all rows, and says which to show from then on. */
   async list(choose?: (all: readonly ClusterStatus[]) => Selector): Promise<ClusterStatus[]> {
-    await Promise.all(this.#parts.map((part) => part.list()));
-    this.#pick = choose?.(this.#parts.flatMap((part) => part.rows())) ?? this.#pick;
+    await Promise.all(this.#views.map((view) => view.list()));
+    this.#pick = choose?.(this.#views.flatMap((view) => view.rows())) ?? this.#pick;
     return this.#rows();
   }
 
   /** Call `list` first. Gives a function that ends the watches. */
   watch(onRows: (rows: ClusterStatus[]) => void, onError: (message: string) => void): () => void {
-    const stops = this.#parts.map((part) => part.watch(() => onRows(this.#rows()), onError));
+    const stops = this.#views.map((view) => view.watch(() => onRows(this.#rows()), onError));
     return () => stops.forEach((stop) => stop());
   }
 
@@ -116,7 +116,7 @@ export class FleetView {
   }
 
   #rows(pick = this.#pick): ClusterStatus[] {
-    const rows = this.#parts.flatMap((part) => part.rows());
+    const rows = this.#views.flatMap((view) => view.rows());
     const names = new ClusterNames(rows);
     return rows
       .filter(pick)

@@ -2,12 +2,12 @@
 import { loadAll } from 'js-yaml';
 import * as assert from 'uvu/assert';
 import { ref } from '../rig/api.ts';
-import { until } from '../rig/process.ts';
+import { start, until } from '../rig/process.ts';
 import { SERVER_PROGRAMS } from '../rig/servers.ts';
 import { upstream } from '../rig/upstream.ts';
 import { defer } from '../support/cleanup.ts';
 import { condition } from '../support/controller.ts';
-import { cli, cliJson, fleet, fleetDir, merged, readTree } from '../support/fleet.ts';
+import { BIN, cli, cliJson, fleet, fleetDir, merged, readTree } from '../support/fleet.ts';
 import { claimInstance, joinNode } from '../support/kubelet.ts';
 import { reconciled } from '../support/reconcilers.ts';
 import { suite } from '../support/suite.ts';
@@ -113,6 +113,12 @@ test('nodes says what happens to each next, and status --min-release which lack 
   const { stdout, stderr } = await cli(['nodes', id, '-l', 'role=db', ...ofGuest]);
   assert.match(stdout, /^NODE .* NEXT\n\S+ +general +m5.large .* \$70 +blocked .*\n$/);
   assert.match(stderr, 'estimate');
+
+  const watch = start(process.execPath, [BIN, 'nodes', id, '-l', 'role=db', '--watch', ...ofGuest]);
+  defer(() => watch.stop());
+  await until('the first table', () => watch.stdout.includes('blocked'));
+  await guest.patch(ref('Node', nodeName), { metadata: { labels: { role: null } } });
+  await until('the node to leave the list', () => watch.stdout.includes(`${nodeName}   removed`));
 
   await until('the census', async () => (await cluster.status()).census?.releases[0]?.nodes === 2);
   const behind = (...versions) =>
