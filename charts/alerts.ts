@@ -114,7 +114,7 @@ const CONDITION_ALERTS: (Omit<Alert, 'expr'> & { condition: ConditionType; reaso
     alert: 'HcpKarpenterWorkloadRegressed',
     for: '1m',
     severity: 'critical',
-    summary: `A workload does not run on the new nodes of ${NAMESPACE}. The old nodes are held.`,
+    summary: `A workload does not run on the new nodes of ${NAMESPACE}. The old nodes are pinned.`,
   },
   {
     condition: 'ReplacementHealthy',

@@ -112,7 +112,7 @@ export class Session {
 
   liftMarks(): Promise<void> {
     return liftAllMarks(this.#guest.nodes).catch((error: unknown) =>
-      this.#log.warn({ detail: describeError(error) }, 'cannot lift the holds on nodes'),
+      this.#log.warn({ detail: describeError(error) }, 'cannot take the marks off the nodes'),
     );
   }
 

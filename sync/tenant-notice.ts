@@ -35,7 +35,7 @@ export class TenantNotice implements Reconciler {
 
   async reconcile(): Promise<Outcome> {
     const { guest, log } = this.context;
-    if (reasonToSkip(this.context, 'holdNodes')) return {};
+    if (reasonToSkip(this.context, 'pinNodes')) return {};
     const data = this.#compose();
     const retry = { retryInMs: this.context.guard.hasTimes ? HOUR_MS / 60 : undefined };
     if (sameJson(data, this.#told)) return retry;

@@ -21,7 +21,8 @@ export interface Mark {
   readonly spec?: string;
 }
 
-export const isHeldForChange = (mark?: Mark): boolean => !!mark && mark.state !== 'stopped' && mark.state !== 'watched';
+export const isPinnedForChange = (mark?: Mark): boolean =>
+  !!mark && mark.state !== 'stopped' && mark.state !== 'watched';
 
 export const formatMark = ({ state, changedAt, spec }: Mark): string =>
   [state, changedAt, spec].filter(Boolean).join(' ');

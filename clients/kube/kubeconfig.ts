@@ -11,7 +11,7 @@ import { isObject, mergeJson, omit, valueAt, type JsonObject } from '../../core/
 import { connectorFor, type Connector, type Endpoint } from './connection.ts';
 
 /** One file. `dir` is what its relative paths start from. */
-interface Part {
+interface KubeconfigFile {
   readonly content: unknown;
   readonly dir: string;
 }
@@ -32,7 +32,8 @@ function parse(source: string, text: string): unknown {
   throw new Failure(`${source} is not a valid kubeconfig. Check it with: kubectl config view`);
 }
 
-const listIn = ({ content }: Part, section: string): unknown[] => [valueAt(content, [`${section}s`]) ?? []].flat();
+const listIn = ({ content }: KubeconfigFile, section: string): unknown[] =>
+  [valueAt(content, [`${section}s`]) ?? []].flat();
 
 /** A plugin's command is a path only if it has a slash; otherwise it is looked up on PATH. */
 function withAbsolutePaths(entry: JsonObject, dir: string): JsonObject {
@@ -50,32 +51,32 @@ function withAbsolutePaths(entry: JsonObject, dir: string): JsonObject {
 
 /** The first file that has an entry of this name decides it. */
 function entryNamed(
-  parts: readonly Part[],
+  files: readonly KubeconfigFile[],
   section: 'context' | 'cluster' | 'user',
   name: unknown,
 ): JsonObject | undefined {
-  for (const part of parts) {
-    const found = listIn(part, section).findLast((each) => String(valueAt(each, ['name'])) === String(name));
+  for (const file of files) {
+    const found = listIn(file, section).findLast((each) => String(valueAt(each, ['name'])) === String(name));
     const entry = valueAt(found, [section]);
-    if (found) return withAbsolutePaths(isObject(entry) ? entry : {}, part.dir);
+    if (found) return withAbsolutePaths(isObject(entry) ? entry : {}, file.dir);
   }
   return undefined;
 }
 
-function findEndpoint(parts: readonly Part[], chosen?: string): Endpoint {
-  const name = chosen ?? parts.map(({ content }) => valueAt(content, ['current-context'])).find(Boolean);
+function findEndpoint(files: readonly KubeconfigFile[], chosen?: string): Endpoint {
+  const name = chosen ?? files.map(({ content }) => valueAt(content, ['current-context'])).find(Boolean);
   if (!name) throw new Failure('The kubeconfig has no current context. Choose one with --context.');
-  const context = entryNamed(parts, 'context', name);
+  const context = entryNamed(files, 'context', name);
   if (!context) {
-    const names = parts.flatMap((part) => listIn(part, 'context')).map((each) => valueAt(each, ['name']));
+    const names = files.flatMap((file) => listIn(file, 'context')).map((each) => valueAt(each, ['name']));
     throw new Failure(`The kubeconfig has no context ${name as string}. It has: ${names.join(', ')}.`);
   }
-  const cluster = entryNamed(parts, 'cluster', context.cluster);
+  const cluster = entryNamed(files, 'cluster', context.cluster);
   if (!cluster?.server)
     throw new Failure(
       `The kubeconfig names no server for the context ${name as string}. Check it with: kubectl config view`,
     );
-  return { cluster, user: entryNamed(parts, 'user', context.user) ?? {} };
+  return { cluster, user: entryNamed(files, 'user', context.user) ?? {} };
 }
 
 /** The keys with which a kubeconfig runs a program, or reads a local file and sends it to the server. */
@@ -143,8 +144,8 @@ export function fromFiles(candidates: readonly string[], context?: string): Conn
       .map((stats) => stats.isFile() && stats.ctimeMs)
       .join();
     if (loaded?.stamp !== stamp) {
-      const parts = files.map((file) => ({ content: parse(file, readFileSync(file, 'utf8')), dir: dirname(file) }));
-      loaded = { stamp, connect: connectorFor(findEndpoint(parts, context), proxyFromEnvironment) };
+      const contents = files.map((file) => ({ content: parse(file, readFileSync(file, 'utf8')), dir: dirname(file) }));
+      loaded = { stamp, connect: connectorFor(findEndpoint(contents, context), proxyFromEnvironment) };
     }
     return loaded.connect();
   };

@@ -59,7 +59,7 @@ const clockSchema = z.object({
 /** `changedAt` of the agent's replacement before the build came. Only a later replacement says something of the build. */
 const watched = { ring: z.string(), clock: clockSchema, earlierReplacement: text };
 
-const standingSchema = z.discriminatedUnion('phase', [
+const progressSchema = z.discriminatedUnion('phase', [
   z.object({ phase: z.literal('settled') }),
   /** It has its build from `publish`, and no rollout has looked at it since. */
   z.object({ phase: z.literal('published') }),
@@ -100,7 +100,7 @@ const failureSchema = z.object({
 const entrySchema = z.object({
   /** The oldest first. The last is what the branch has. */
   stops: z.tuple([stopSchema], stopSchema),
-  progress: standingSchema,
+  progress: progressSchema,
   failure: z.optional(failureSchema),
   /** What a person has asked for the files that this cluster has in `build`. */
   wish: z.optional(z.object({ build: z.number(), isUrgent: flag, isNamed: flag })),
@@ -150,7 +150,7 @@ export type Ledger = z.infer<typeof ledgerSchema>;
 export type Build = z.infer<typeof buildSchema>;
 export type LedgerEntry = z.infer<typeof entrySchema>;
 export type Stop = z.infer<typeof stopSchema>;
-export type Progress = z.infer<typeof standingSchema>;
+export type Progress = z.infer<typeof progressSchema>;
 export type WaitClock = z.infer<typeof clockSchema>;
 export type ClusterFailure = z.infer<typeof failureSchema>;
 export type Trials = NonNullable<Ledger['probe']>['trials'];

@@ -2,7 +2,7 @@
 import * as z from 'zod/mini';
 
 export const replacementProgressSchema = z.object({
-  /** When the agent last held nodes for a change. */
+  /** When the agent last pinned nodes for a change. */
   changedAt: z.string(),
   /** When the first of the changes began that have yet to finish. The nodes launched since then are watched. */
   startedAt: z.string(),

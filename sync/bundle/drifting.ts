@@ -21,5 +21,5 @@ export async function holdIfDrifting(
   const compared = ({ spec = {} }: Partial<WithSpec> = {}): unknown =>
     isClass ? omit(spec, (field) => field === 'ipPrefixCount') : spec.template;
   if (!sameJson(compared(before), compared(after)))
-    await guard.holdBefore({ ...nodes, spec: isClass ? after.spec : undefined });
+    await guard.pinBefore({ ...nodes, spec: isClass ? after.spec : undefined });
 }

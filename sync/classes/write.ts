@@ -50,7 +50,7 @@ async function patchClass(
   const { metadata } = nodeClass;
   const send = async (): Promise<KubeObject> => {
     if (driftsNodes(context, nodeClass, { cause, spec }))
-      await context.guard.holdBefore({ nodeClass: metadata.name, spec: { ...nodeClass.spec, ...spec } });
+      await context.guard.pinBefore({ nodeClass: metadata.name, spec: { ...nodeClass.spec, ...spec } });
     return classes.client.merge(classes.resource, metadata, { metadata: { annotations }, spec }, writeOptions(context));
   };
   const contest = findContest(nodeClass, spec);

@@ -214,7 +214,7 @@ export class LimitReconciler implements Reconciler {
   async #restore(): Promise<void> {
     const { guest, adapter, may, findings } = this.context;
     findings.note({ limits: undefined });
-    if (!guest.served || !(may('limitPools') || may('liftHolds'))) return;
+    if (!guest.served || !(may('limitPools') || may('liftMarks'))) return;
     const limited = guest.pools.all().filter(({ share }) => share);
     if (limited.length && adapter.isGuestAdmin)
       await guest.informers.client.delete(POLICY_BINDINGS, { name: LIMIT_POLICY });

@@ -63,14 +63,14 @@ export const WRITES = {
   },
   bootPools: { what: 'Delete boot pools that have left Git, or that have to go back a minor', modes: ['active'] },
   labelNodes: { what: 'Label nodes as HyperShift does its own', modes: ['active'] },
-  holdNodes: { what: 'Pin nodes and let them go, and tell the tenant', modes: ['active', 'held'] },
+  pinNodes: { what: 'Pin nodes and let them go, and tell the tenant', modes: ['active', 'held'] },
   renewNodes: { what: 'Drift a node for notBefore, or before it expires in a closed time', modes: ['active'] },
   unblockRollback: {
     what: 'Delete a pod that a failed change broke, or a claim of it that never initialized',
     modes: ['active'],
   },
   limitPools: { what: "Set each pool's share of the cluster's limit", modes: ['active', 'held', 'paused'] },
-  liftHolds: {
+  liftMarks: {
     what: "Take its marks off all nodes, and put the pools' own limits back",
     modes: ['standing-down', 'detached'],
   },

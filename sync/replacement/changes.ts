@@ -23,7 +23,7 @@ export function newProgress(changedAt: string, start: Start, earlier?: Replaceme
     failedSince: failedSince ?? (start.priority === 'rollback' ? earlier?.startedAt : undefined),
     fromRelease,
     state: 'Replacing',
-    message: 'The nodes are held, until Karpenter has seen which of them the change drifts.',
+    message: 'The nodes are pinned, until Karpenter has seen which of them the change drifts.',
     oldNodes: 0,
     provedPools: [],
     wave: [],

@@ -26,7 +26,7 @@ export interface Decision {
   readonly stuck: readonly { readonly node: string; readonly pod: PodFacts }[];
 }
 
-/** With `guard: false`, nodes are held only outside their windows, and nothing is proved. */
+/** With `guard: false`, nodes are pinned only outside their windows, and nothing is proved. */
 function decideUnguarded({ progress, stop }: Snapshot): ReplacementProgress {
   if (!progress.oldNodes) return finish(progress);
   const message = stop ?? "The nodes are replaced within their pools' budgets.";
@@ -42,7 +42,7 @@ function judge(situation: Situation): ReplacementProgress {
     return {
       ...stopped,
       ...trouble,
-      message: `${trouble.message} Held: ${count(progress.oldNodes ?? 0, 'old node')}.`,
+      message: `${trouble.message} Pinned: ${count(progress.oldNodes ?? 0, 'old node')}.`,
     };
   const isDue = situation.nodes.some(({ isOld, leavingSince }) => isOld && !leavingSince);
   return stop && isDue ? { ...stopped, state: 'Waiting', reason: undefined, message: stop } : moveOn(situation);

@@ -133,7 +133,7 @@ export function weighEvidence(snapshot: Snapshot, baseline: Baseline): Evidence 
   const placed = fresh.flatMap((node) =>
     (node.pods ?? []).map((pod): Placed => ({ pod, node, health: judgePod(pod, node, snapshot) })),
   );
-  // A new node that is held may yet turn out to be drifted by a further change.
+  // A new node that is pinned may yet turn out to be drifted by a further change.
   const well = placed.filter(({ node, health }) => health === 'well' && !node.isOld);
   const byWorkload = groupBy(
     placed.filter(({ pod }) => pod.workload.kind !== 'task'),

@@ -1,4 +1,4 @@
-// Holds nodes before the agent makes a write that drifts them. `reconciler.ts` then lets them go, a few at a time.
+// Pins nodes before the agent makes a write that drifts them. `reconciler.ts` then lets them go, a few at a time.
 import { Mutex } from 'es-toolkit';
 import { isoTime, MINUTE_MS, type Clock } from '../../core/base/clock.ts';
 import type { JsonObject } from '../../core/base/json.ts';
@@ -8,7 +8,7 @@ import { getRevision } from '../../core/contract/revision.ts';
 import { upgradeProgress } from '../../core/contract/stored/replacement.ts';
 import { DEFAULT_REPLACEMENT, type Replacement } from '../../core/contract/windows.ts';
 import { HASH } from '../../core/karpenter/names.ts';
-import { isHeldForChange, type GuestNode, type Mark } from '../../clients/guest/nodes.ts';
+import { isPinnedForChange, type GuestNode, type Mark } from '../../clients/guest/nodes.ts';
 import type { Claim } from '../../clients/guest/objects.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
 import { fingerprintWithoutToken, recordedHashes } from '../classes/decide.ts';
@@ -45,10 +45,10 @@ export interface Drifting {
 }
 
 export class NodeGuard {
-  /** A decision to let nodes go must not cross with a new hold. */
+  /** A decision to let nodes go must not cross with the pinning of others. */
   readonly #mutex = new Mutex();
-  /** When nodes were last held for a write. Karpenter needs a moment after it to mark them as drifted. */
-  heldAt = 0;
+  /** When nodes were last pinned for a write. Karpenter needs a moment after it to mark them as drifted. */
+  pinnedAt = 0;
 
   constructor(private readonly context: GuardContext) {}
 
@@ -61,7 +61,7 @@ export class NodeGuard {
     return windows.length + freezes.length > 0 || !!notBefore;
   }
 
-  /** Windows, freezes and `notBefore` need the holds too. */
+  /** Windows, freezes and `notBefore` need the pins too. */
   get isOn(): boolean {
     return this.settings.guard || this.hasTimes;
   }
@@ -84,13 +84,13 @@ export class NodeGuard {
     });
   }
 
-  /** Whether a write has any nodes to hold first. */
+  /** Whether a write has any nodes to pin first. */
   concerns(drifting: Drifting): boolean {
-    return this.isOn && this.context.may('holdNodes') && this.claimedNodes(drifting).length > 0;
+    return this.isOn && this.context.may('pinNodes') && this.claimedNodes(drifting).length > 0;
   }
 
-  /** If a node cannot be held this throws, and the write is not made. */
-  async holdBefore(drifting: Drifting): Promise<void> {
+  /** If a node cannot be pinned this throws, and the write is not made. */
+  async pinBefore(drifting: Drifting): Promise<void> {
     const { guest, clock } = this.context;
     if (!this.concerns(drifting)) return;
     await this.exclusively(async () => {
@@ -105,7 +105,7 @@ export class NodeGuard {
         guest.nodes,
         [...nodes].map(([node, mark]) => ({ node, mark })),
       );
-      this.heldAt = clock.now();
+      this.pinnedAt = clock.now();
     });
   }
 
@@ -149,7 +149,7 @@ export class NodeGuard {
 
   /** The mark keeps what the node's class was when the node was last current. If the class returns to that, the node stays. */
   markFor({ claim, node }: ClaimedNode, changedAt: string): Mark {
-    if (isHeldForChange(node.mark)) return { ...node.mark, state: 'held', changedAt };
+    if (isPinnedForChange(node.mark)) return { ...node.mark, state: 'held', changedAt };
     const nodeClass = this.context.guest.classes.get(claim.nodeClass ?? '');
     const hashes = nodeClass ? [nodeClass.metadata.annotations?.[HASH], ...recordedHashes(nodeClass)] : [];
     const isCurrent = !!claim.hash && hashes.includes(claim.hash);

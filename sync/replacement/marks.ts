@@ -34,16 +34,16 @@ export async function setFailedTaint(client: KubeClient, name: string, present: 
   });
 }
 
-const holds = ({ state }: Mark): boolean => state === 'held' || state === 'stopped';
+const pins = ({ state }: Mark): boolean => state === 'held' || state === 'stopped';
 
 const toAnnotations = (mark: Mark): StringMap => ({
   [ANNOTATIONS.replacement]: formatMark(mark),
-  ...(holds(mark) && { [DO_NOT_DISRUPT]: 'true' }),
+  ...(pins(mark) && { [DO_NOT_DISRUPT]: 'true' }),
 });
 
 /**
  * Server-side apply removes only what this field manager alone has set. So a tenant's own do-not-disrupt stays when the
- * agent lifts its hold.
+ * agent lifts its own.
  */
 async function writeMark(nodes: Informer<GuestNode>, { node, mark }: MarkChange): Promise<void> {
   const { name, uid } = node.metadata;
@@ -58,10 +58,10 @@ async function writeMark(nodes: Informer<GuestNode>, { node, mark }: MarkChange)
   }
 }
 
-/** A hold that someone has taken off is put back. */
+/** A pin that someone has taken off is put back. */
 function isWritten({ node, mark }: MarkChange): boolean {
   if (!mark || !node.mark) return !mark && !node.mark;
-  return formatMark(mark) === formatMark(node.mark) && (node.isUndisruptable || !holds(mark));
+  return formatMark(mark) === formatMark(node.mark) && (node.isUndisruptable || !pins(mark));
 }
 
 export async function writeMarks(nodes: Informer<GuestNode>, changes: readonly MarkChange[]): Promise<void> {

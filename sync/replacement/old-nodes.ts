@@ -4,7 +4,7 @@ import { inParallel } from '../../core/base/parallel.ts';
 import { memoize, partition } from 'es-toolkit';
 import { HASH, HASH_VERSION, POOL_HASH } from '../../core/karpenter/names.ts';
 import { getCapabilities } from '../../core/karpenter/releases.ts';
-import { isHeldForChange } from '../../clients/guest/nodes.ts';
+import { isPinnedForChange } from '../../clients/guest/nodes.ts';
 import type { Claim } from '../../clients/guest/objects.ts';
 import { isTenantsClass, isTenantsPool } from '../../clients/guest/ownership.ts';
 import { unlessMissing } from '../../clients/kube/client.ts';
@@ -41,18 +41,18 @@ export class OldNodes {
     );
   }
 
-  /** The names of the nodes that are held for a change, and have not turned out to be current. */
+  /** The names of the nodes that are pinned for a change, and have not turned out to be current. */
   async find(): Promise<Set<string>> {
     const { guard } = this.context;
-    await this.#hold(this.findUnheld());
-    const held = guard.isOn ? guard.claimedNodes().filter(({ node }) => isHeldForChange(node.mark)) : [];
-    await this.#restampReturned(held);
-    const current = new Set(this.#findCurrent(held));
-    return new Set(held.filter((each) => !current.has(each)).map(({ node }) => node.metadata.name));
+    await this.#pin(this.findUnpinned());
+    const pinned = guard.isOn ? guard.claimedNodes().filter(({ node }) => isPinnedForChange(node.mark)) : [];
+    await this.#restampReturned(pinned);
+    const current = new Set(this.#findCurrent(pinned));
+    return new Set(pinned.filter((each) => !current.has(each)).map(({ node }) => node.metadata.name));
   }
 
-  /** Holds more nodes for the change that is under way, or for a new one. */
-  async #hold(nodes: readonly ClaimedNode[]): Promise<void> {
+  /** Pins more nodes for the change that is under way, or for a new one. */
+  async #pin(nodes: readonly ClaimedNode[]): Promise<void> {
     const { guard, guest } = this.context;
     if (!nodes.length) return;
     const progress = guard.progress();
@@ -61,14 +61,14 @@ export class OldNodes {
       guest.nodes,
       nodes.map((each) => ({ node: each.node, mark: guard.markFor(each, changedAt) })),
     );
-    guard.heldAt = this.context.clock.now();
+    guard.pinnedAt = this.context.clock.now();
   }
 
   /**
    * Drift that shows without a write of the agent's: in the fleet's own pools and classes, or of a node that was still booting
-   * when the others were held. Any other drift comes from a tenant's own edit.
+   * when the others were pinned. Any other drift comes from a tenant's own edit.
    */
-  findUnheld(): ClaimedNode[] {
+  findUnpinned(): ClaimedNode[] {
     const { guard, guest } = this.context;
     const progress = guard.progress();
     const changedAt = progress && progress.state !== 'Finished' ? Date.parse(progress.changedAt) : -Infinity;
@@ -82,12 +82,12 @@ export class OldNodes {
       (each) =>
         each.claim.drifted &&
         !each.claim.metadata.deletionTimestamp &&
-        !isHeldForChange(each.node.mark) &&
+        !isPinnedForChange(each.node.mark) &&
         isOurs(each),
     );
   }
 
-  /** Holds the nodes that are due for renewal, and then drifts them. If one is no longer due, that is undone. */
+  /** Pins the nodes that are due for renewal, and then drifts them. If one is no longer due, that is undone. */
   async renew(): Promise<void> {
     const { guard, clock, may } = this.context;
     const { settings } = guard;
@@ -97,8 +97,8 @@ export class OldNodes {
     const [renewing, others] = partition(claimed, ({ claim }) => !!claim.poolHash?.startsWith(RENEW));
     const due = others.filter(({ claim }) => findCause(claim));
     if (due.some(({ claim }) => findCause(claim) === 'notBefore'))
-      await guard.holdBefore({ launchedBefore: Date.parse(settings.notBefore ?? '') });
-    await guard.exclusively(() => this.#hold(due));
+      await guard.pinBefore({ launchedBefore: Date.parse(settings.notBefore ?? '') });
+    await guard.exclusively(() => this.#pin(due));
     await this.#annotate([
       ...due.map(({ claim }) => ({ claim, annotations: { [POOL_HASH]: RENEW + claim.poolHash } })),
       ...renewing.flatMap(({ claim }) =>
@@ -120,10 +120,10 @@ export class OldNodes {
   }
 
   /** A class that is back at what a node was launched from has another token by now, and so another hash. The claim gets that hash. */
-  async #restampReturned(held: readonly ClaimedNode[]): Promise<void> {
+  async #restampReturned(pinned: readonly ClaimedNode[]): Promise<void> {
     const { guest, config } = this.context;
     const fingerprintClass = memoize((name: string) => fingerprintWithoutToken(guest.classes.get(name)?.spec));
-    const due = held.flatMap(({ claim, node }) => {
+    const due = pinned.flatMap(({ claim, node }) => {
       const stamp = this.#getStamp(claim.nodeClass);
       return stamp && claim.hash !== stamp.hash && node.mark?.spec === fingerprintClass(claim.nodeClass ?? '')
         ? [{ claim, annotations: { [HASH]: stamp.hash, [HASH_VERSION]: stamp.version } }]
@@ -144,16 +144,16 @@ export class OldNodes {
     return !isDue && this.#hasSeenPool(claim.pool) && !!stamp && (claim.hash ?? stamp.hash) === stamp.hash;
   }
 
-  /** The held nodes that Karpenter has had time to look at, and has not found drifted. */
-  #findCurrent(held: readonly ClaimedNode[]): ClaimedNode[] {
+  /** The pinned nodes that Karpenter has had time to look at, and has not found drifted. */
+  #findCurrent(pinned: readonly ClaimedNode[]): ClaimedNode[] {
     const { clock, checkIntervalMs, guard } = this.context;
     const now = clock.now();
     const earlier = this.#currentSince;
-    const looking = this.isKarpenterAtWork() ? held.filter((each) => this.#looksCurrent(each)) : [];
+    const looking = this.isKarpenterAtWork() ? pinned.filter((each) => this.#looksCurrent(each)) : [];
     this.#currentSince = new Map(
       looking.map(({ node: { metadata } }) => [
         metadata.name,
-        Math.max(earlier.get(metadata.name) ?? now, guard.heldAt),
+        Math.max(earlier.get(metadata.name) ?? now, guard.pinnedAt),
       ]),
     );
     const graceMs = Math.max(2 * checkIntervalMs, 3 * SECOND_MS);

@@ -16,13 +16,14 @@ import { readBudgets, readPods } from '../blockers.ts';
 import { retiringSince } from '../bundle/retirement.ts';
 import type { Context } from '../context.ts';
 import { namesBlocker } from '../health/backlog.ts';
-import { LOOP_MEMORY_MS, type PodFacts } from '../pods.ts';
+import { SharedPods } from './sharing.ts';
 import { findLimits, isSince, type NodeFacts, type PoolFacts, type Snapshot } from './snapshot.ts';
 
 /** In one turn: how many nodes are read that a decision waits for, and how many of the others. */
 const URGENT_NODES = 150;
 const OTHER_NODES = 20;
-const PARALLEL_READS = 4;
+/** With more answers in hand at once, they outlive V8's small young generation, and pile up as garbage. */
+const PARALLEL_READS = 2;
 
 type Reading = Pick<NodeFacts, 'pods' | 'readAt' | 'isTaken' | 'event'>;
 
@@ -54,11 +55,10 @@ function describeJoined({ since, initializedAt = since, uninitialized }: Claim, 
   };
 }
 
-export class Survey {
+export class SnapshotReader {
   #readings = new Map<string, Reading>();
   #unplaced: Pick<Snapshot, 'pending' | 'budgets'> = { budgets: new Map() };
-  /** By workload: one value that stands for all its pods which have long been Ready, so that those cost no memory each. */
-  #steady = new Map<string, PodFacts>();
+  readonly #shared = new SharedPods();
 
   constructor(private readonly context: Context) {}
 
@@ -136,20 +136,8 @@ export class Survey {
   async #readNode({ name }: NodeFacts, snapshot: Snapshot): Promise<Reading> {
     const readAt = this.context.clock.now();
     const steadyAt = readAt - findLimits(snapshot).settleMs;
-    const share = (pod: PodFacts): PodFacts => {
-      if (
-        pod.state !== 'ready' ||
-        pod.since > steadyAt ||
-        pod.keptUntil ||
-        readAt - (pod.crashedAt ?? 0) <= LOOP_MEMORY_MS
-      )
-        return pod;
-      const shared = this.#steady.get(pod.workload.id) ?? { ...pod, since: 0 };
-      // Tasks come and go without end.
-      if (pod.workload.kind !== 'task') this.#steady.set(pod.workload.id, shared);
-      return shared;
-    };
-    return { readAt, pods: (await readPods(this.context, name))?.map(share) };
+    const pods = await readPods(this.context, name);
+    return { readAt, pods: pods?.map((pod) => this.#shared.share(pod, steadyAt, readAt)) };
   }
 
   /** Whether Karpenter has begun to replace a node and, if that is not so, what it says of it. */
@@ -168,7 +156,7 @@ export class Survey {
 
   forget(): void {
     this.#readings.clear();
-    this.#steady.clear();
+    this.#shared.clear();
     this.#unplaced = { budgets: new Map() };
   }
 }

@@ -3,7 +3,7 @@
 import { isoTime, MINUTE_MS, Schedule } from '../../core/base/clock.ts';
 import type { ReplacementProgress } from '../../core/contract/replacement.ts';
 import { findFreeze, nextOpening } from '../../core/contract/windows.ts';
-import { isHeldForChange } from '../../clients/guest/nodes.ts';
+import { isPinnedForChange } from '../../clients/guest/nodes.ts';
 import { PODS, within } from '../../clients/kube/resources.ts';
 import { reasonToSkip, type Context } from '../context.ts';
 import type { KarpenterHealth } from '../health/karpenter.ts';
@@ -16,7 +16,7 @@ import { liftAllMarks, setFailedTaint, writeMarks } from './marks.ts';
 import { OldNodes } from './old-nodes.ts';
 import { finish } from './pace.ts';
 import type { NodeFacts, Snapshot } from './snapshot.ts';
-import { Survey } from './read-snapshot.ts';
+import { SnapshotReader } from './read-snapshot.ts';
 
 const NO_CHANGE = finish(newProgress('', {}));
 
@@ -29,41 +29,41 @@ function toCondition({ state, reason, message }: ReplacementProgress): Verdict {
 export class ReplacementReconciler implements Reconciler {
   readonly name = 'replacement';
   readonly condition = 'ReplacementHealthy';
-  readonly #survey: Survey;
+  readonly #reader: SnapshotReader;
   readonly #oldNodes: OldNodes;
   /** Events come far more often than pods should be listed. */
   readonly #turns: Schedule;
-  /** The generation of Karpenter's Deployment for which all nodes have been held. */
-  #heldForKarpenter?: number;
+  /** The generation of Karpenter's Deployment for which all nodes have been pinned. */
+  #pinnedForKarpenter?: number;
 
   constructor(
     private readonly context: Context,
     karpenter: Pick<KarpenterHealth, 'isAtWork'>,
   ) {
-    this.#survey = new Survey(context);
+    this.#reader = new SnapshotReader(context);
     this.#oldNodes = new OldNodes(context, () => karpenter.isAtWork);
     this.#turns = new Schedule(context.clock, context.checkIntervalMs / 3);
   }
 
   async reconcile(): Promise<Outcome> {
     const { guest, guard, may, deployments } = this.context;
-    if (may('liftHolds') && guest.current && (deployments.karpenter.get()?.podless ?? true))
+    if (may('liftMarks') && guest.current && (deployments.karpenter.get()?.podless ?? true))
       await liftAllMarks(guest.nodes);
-    const skip = reasonToSkip(this.context, 'holdNodes');
+    const skip = reasonToSkip(this.context, 'pinNodes');
     if (skip) return { verdict: skip };
     if (!guest.served) return { verdict: toCondition(NO_CHANGE) };
-    await this.#holdForNewKarpenter();
+    await this.#pinForNewKarpenter();
     await this.#oldNodes.renew();
     return guard.exclusively(() => this.#advance());
   }
 
-  /** The engine delivers Karpenter's Deployment, so that write cannot wait. The nodes are held as soon as it shows. */
-  async #holdForNewKarpenter(): Promise<void> {
+  /** The engine delivers Karpenter's Deployment, so that write cannot wait. The nodes are pinned as soon as it shows. */
+  async #pinForNewKarpenter(): Promise<void> {
     const { deployments, findings, guard } = this.context;
     const { rolledOut = true, generation, revision } = deployments.karpenter.get() ?? {};
-    if (rolledOut || generation === this.#heldForKarpenter || revision === findings.facts().revision) return;
-    await guard.holdBefore({});
-    this.#heldForKarpenter = generation;
+    if (rolledOut || generation === this.#pinnedForKarpenter || revision === findings.facts().revision) return;
+    await guard.pinBefore({});
+    this.#pinnedForKarpenter = generation;
   }
 
   async #advance(): Promise<Outcome> {
@@ -71,11 +71,11 @@ export class ReplacementReconciler implements Reconciler {
     const old = await this.#oldNodes.find();
     const before = this.#takeSnapshot(old);
     const isIdle = before.progress.state === 'Finished';
-    // Whatever has to be held is held before any pod is read, so that a hold acts within seconds.
+    // Whatever has to be pinned is pinned before any pod is read, so that a hold acts within seconds.
     const watched = guest.nodes.all().filter(({ mark }) => !isIdle && mark?.state === 'watched');
     await this.#writeMarks(chooseMarks(before, new Set(watched.map(({ metadata }) => metadata.name))), before.progress);
     if (isIdle && !before.isFrozen) {
-      this.#survey.forget();
+      this.#reader.forget();
       return { verdict: toCondition(before.progress), retryInMs: guard.hasTimes ? MINUTE_MS : undefined };
     }
     const progress = this.#turns.isDue() ? await this.#takeTurn(before, old) : before.progress;
@@ -84,12 +84,12 @@ export class ReplacementReconciler implements Reconciler {
   }
 
   async #takeTurn(before: Snapshot, old: ReadonlySet<string>): Promise<ReplacementProgress> {
-    await this.#survey.read(before);
+    await this.#reader.read(before);
     this.#turns.markDone();
-    // A node that has drifted meanwhile is neither new nor held, and so would count as neither.
-    if (before.progress.state === 'Finished' || this.#oldNodes.findUnheld().length) return before.progress;
+    // A node that has drifted meanwhile is neither new nor pinned, and so would count as neither.
+    if (before.progress.state === 'Finished' || this.#oldNodes.findUnpinned().length) return before.progress;
     const decision = decide(this.#takeSnapshot(old));
-    if (!this.context.may('holdNodes')) return before.progress;
+    if (!this.context.may('pinNodes')) return before.progress;
     await this.#writeMarks(decision.marks, decision.progress);
     await this.#remove(decision);
     return decision.progress;
@@ -98,7 +98,7 @@ export class ReplacementReconciler implements Reconciler {
   #takeSnapshot(old: ReadonlySet<string>): Snapshot {
     const { guard, hold, findings } = this.context;
     const { settings } = guard;
-    const described = this.#survey.describe(old);
+    const described = this.#reader.describe(old);
     const progress = this.#loadProgress(described.nodes);
     const isOnHold = !!hold.active();
     const stop = isOnHold
@@ -114,7 +114,7 @@ export class ReplacementReconciler implements Reconciler {
     const stored = guard.progress();
     const marks = nodes.flatMap(({ name, isOld }) => {
       const { mark } = guest.nodes.get(name) ?? {};
-      return isOld || (!stored && !isHeldForChange(mark)) ? (mark?.changedAt ?? []) : [];
+      return isOld || (!stored && !isPinnedForChange(mark)) ? (mark?.changedAt ?? []) : [];
     });
     const changedAt = marks.toSorted().at(stored ? -1 : 0);
     if (!changedAt || (stored && stored.state !== 'Finished' && changedAt <= stored.changedAt))

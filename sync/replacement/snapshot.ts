@@ -13,7 +13,7 @@ export interface NodeFacts {
   /** Absent while it joins. `uninitialized` says what a node lacks that has registered. */
   readonly initializedAt?: number;
   readonly uninitialized?: string;
-  /** Whether it is held for a change, and has not turned out to be current. */
+  /** Whether it is pinned for a change, and has not turned out to be current. */
   readonly isOld: boolean;
   readonly isDrifted: boolean;
   readonly isReleased?: boolean;

@@ -52,7 +52,7 @@ test(
     const { message } = await cluster.condition('Ready', 'WorkloadRegressed');
     assert.match(
       message,
-      /ReplicaSet shop\/web-5d8f7 .* has not been Ready on the new node .* \(CrashLoopBackOff\)\..* Held: 3 old nodes/,
+      /ReplicaSet shop\/web-5d8f7 .* has not been Ready on the new node .* \(CrashLoopBackOff\)\..* Pinned: 3 old nodes/,
     );
     assert.equal(await firingAlerts(await cluster.agent.metrics()), ['WorkloadRegressed']);
     for (let i = 0; i < 4; i++) await cluster.rotate().then(() => cluster.follows());

@@ -94,7 +94,7 @@ await guest.purge('NodePool');
 await addNodes(guest);
 const large = await threeAgents(2 * NODES.length);
 await lasts(20_000);
-const largeMiB = memoryRow('Agent with 2,000 nodes', large.agents, 45);
+memoryRow('Agent with 2,000 nodes', large.agents, 45);
 await large.stop();
 
 // Each pod is the size of an ordinary one. The agent is to read only a few nodes' at a time.
@@ -130,5 +130,6 @@ row(
   longestMs < 10_000,
 );
 await lasts(60_000);
-memoryRow('Agent that guards 2,000 nodes with 50,000 pods', guarding.agents.slice(0, 1), largeMiB + 15);
+const { resident } = memoryOf(guarding.agents[0]);
+row('Agent that guards them', mebibytes(resident), '', '', 'under 100 MiB', resident < 100 * MIB);
 await guarding.stop();

@@ -30,23 +30,28 @@ export async function addNodes(guest) {
   return annotations;
 }
 
-/** Gives each node this many pods of a ReplicaSet. */
+const WORKLOADS = 500;
+
+async function addWorkload(guest, name, spec) {
+  const labels = { app: name, 'pod-template-hash': '7d4b9c6f58' };
+  const { apiVersion, kind, metadata } = await guest.apply({
+    ...ref('ReplicaSet', `default/${name}`, 'apps/v1'),
+    spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec } },
+  });
+  const ownerReferences = [{ apiVersion, kind, name, uid: metadata.uid, controller: true }];
+  return { generateName: `${name}-`, namespace: 'default', labels, ownerReferences };
+}
+
+/** Gives each node this many pods, of 500 workloads. One pod in 49 never gets Ready. */
 export async function addPods(guest, each) {
-  const labels = { app: 'web' };
   const env = Array.from({ length: 20 }, (_, i) => ({ name: `SETTING_${i}`, value: 'x'.repeat(40) }));
   const spec = { containers: [{ name: 'app', image: 'registry.example.com/app:1', env }] };
   await guest.apply(ref('ServiceAccount', 'default/default'));
-  const { apiVersion, kind, metadata } = await guest.apply({
-    ...ref('ReplicaSet', 'default/web', 'apps/v1'),
-    spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec } },
-  });
-  const ownerReferences = [{ apiVersion, kind, name: metadata.name, uid: metadata.uid, controller: true }];
+  const workloads = [];
+  for (let i = 0; i < WORKLOADS; i++) workloads.push(await addWorkload(guest, `web-${i}`, spec));
   const nodeNames = (await guest.list(ref('Node'))).flatMap((node) => Array(each).fill(node.metadata.name));
-  await inParallel(nodeNames, 16, (nodeName) =>
-    guest.create({
-      ...ref('Pod'),
-      metadata: { generateName: 'web-', namespace: 'default', labels, ownerReferences },
-      spec: { ...spec, nodeName },
-    }),
-  );
+  await inParallel([...nodeNames.entries()], 16, async ([i, nodeName]) => {
+    const pod = await guest.create({ ...ref('Pod'), metadata: workloads[i % WORKLOADS], spec: { ...spec, nodeName } });
+    if (i % 49) await guest.setStatus(pod, { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] });
+  });
 }

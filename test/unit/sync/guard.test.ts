@@ -231,7 +231,7 @@ const ROWS = {
       marks: 'a:held n:watched',
       movedAt: undefined,
       message:
-        /ReplicaSet shop\/web \(the pod web-0\) has not been Ready on the new node n \(CrashLoopBackOff\)\. It ran on the old nodes\. Held: 1 old node\./,
+        /ReplicaSet shop\/web \(the pod web-0\) has not been Ready on the new node n \(CrashLoopBackOff\)\. It ran on the old nodes\. Pinned: 1 old node\./,
     },
   ],
   'a DaemonSet': [after([old('a', [cni]), fresh('n', [broken('DaemonSet/cni')])]), REGRESSED],

@@ -29,7 +29,7 @@ test('a detached cluster is left alone, whatever else happens to it', () => {
   assert.is(mode({ state: 'detached', deleting: true, builtInRuns: true, handOver: 'due' }), 'detached');
   assert.equal(
     Object.keys(WRITES).filter((write) => allows('detached', write)),
-    ['liftHolds', 'standDown'],
+    ['liftMarks', 'standDown'],
   );
 });
 
@@ -48,7 +48,7 @@ test('a pause ends at its time, and is spelt as HyperShift reads it', () => {
 
 test('an agent that is waiting writes nothing, and one that stands down only gets out of the way', () => {
   const allowed = (name) => Object.keys(WRITES).filter((write) => allows(name, write));
-  assert.equal([allowed('waiting'), allowed('standing-down')], [[], ['liftHolds', 'allowClaims', 'standDown']]);
+  assert.equal([allowed('waiting'), allowed('standing-down')], [[], ['liftMarks', 'allowClaims', 'standDown']]);
 });
 
 test("only a deletion may delete a tenant's objects", () => {
@@ -59,7 +59,10 @@ test('the manual shows the table of writes as the code has it', () => {
   const page = readFileSync(join(ROOT, 'docs/architecture.md'), 'utf8');
   const rows = /^\| Modes \|.*\n.*\n((?:\|.*\n)+)/m.exec(page)[1].matchAll(/^\| (.*) \| (.*) \|$/gm);
   const shown = [...rows].flatMap(([, modes, writes]) => writes.split('. ').map((what) => [what, modes.split(', ')]));
-  assert.equal(Object.fromEntries(shown), Object.fromEntries(Object.values(WRITES).map(({ what, modes }) => [what, modes])));
+  assert.equal(
+    Object.fromEntries(shown),
+    Object.fromEntries(Object.values(WRITES).map(({ what, modes }) => [what, modes])),
+  );
 });
 
 test.run();

@@ -30,7 +30,7 @@ transformers:
     metadata:
       name: revision
     annotations:
-      hcp-karpenter.dev/revision: r-bb82e330586bb258137d
+      hcp-karpenter.dev/revision: r-20ece434e9601cd8c204
     fieldSpecs:
       - path: metadata/annotations
         create: true

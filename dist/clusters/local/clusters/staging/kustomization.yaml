@@ -30,7 +30,7 @@ transformers:
     metadata:
       name: revision
     annotations:
-      hcp-karpenter.dev/revision: r-89f98ec2620e5cb69ab5
+      hcp-karpenter.dev/revision: r-8eeb5bea117195d7cd49
     fieldSpecs:
       - path: metadata/annotations
         create: true

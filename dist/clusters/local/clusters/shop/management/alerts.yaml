@@ -114,7 +114,7 @@ spec:
           annotations:
             description: See the section HcpKarpenterWorkloadRegressed in hcp-karpenter's docs/troubleshooting.md.
             runbook_url: docs/troubleshooting.md#hcpkarpenterworkloadregressed
-            summary: A workload does not run on the new nodes of {{ $labels.namespace }}. The old nodes are held.
+            summary: A workload does not run on the new nodes of {{ $labels.namespace }}. The old nodes are pinned.
           expr: max by (namespace) (hcp_karpenter_condition_failed{type="ReplacementHealthy", reason=~"WorkloadRegressed|NodesNotInitializing"}) == 1
           for: 1m
           labels:
