@@ -1,5 +1,6 @@
 // How many of a pool's nodes its disruption budgets let go at once.
 import { Cron } from 'croner';
+import { memoize } from 'es-toolkit';
 import { SECOND_MS } from '../base/clock.ts';
 import { durationSeconds } from '../base/duration.ts';
 import { valueAt } from '../base/json.ts';
@@ -16,6 +17,8 @@ const DEFAULT_BUDGETS: Budget[] = [{ nodes: '10%' }];
 
 export const isForReason = ({ reasons }: Budget, reason: string): boolean => reasons?.includes(reason) ?? true;
 
+const parseSchedule = memoize((schedule: string) => new Cron(schedule, { utcOffset: 0, sloppyRanges: true }));
+
 /**
  * When a scheduled budget's first period that has not ended by `now` begins. Karpenter reads schedules in UTC. NaN for the
  * few forms that only Karpenter's parser takes, such as a step that is longer than its field.
@@ -23,7 +26,7 @@ export const isForReason = ({ reasons }: Budget, reason: string): boolean => rea
 export function periodStart({ schedule = '', duration }: Budget, now: number): number {
   const earliest = new Date(now - durationSeconds(duration) * SECOND_MS);
   try {
-    return new Cron(schedule, { utcOffset: 0, sloppyRanges: true }).nextRun(earliest)?.getTime() ?? Infinity;
+    return parseSchedule(schedule).nextRun(earliest)?.getTime() ?? Infinity;
   } catch {
     return NaN;
   }

@@ -91,16 +91,21 @@ export class GuardWorld {
     const { app, name, node, createdAt, placedAt } = each;
     const readyAt = node && !this.isDown(each) ? placedAt + app.startMinutes * MINUTE : Infinity;
     const isReady = readyAt <= this.now;
+    // Most pods are as they were a tick ago.
+    const state = `${node?.name} ${placedAt} ${isReady}`;
+    if (each.described?.state === state) return each.described.facts;
     const conditions = [
       { type: 'PodScheduled', status: node ? 'True' : 'False', lastTransitionTime: iso(placedAt) },
       { type: 'Ready', status: isReady ? 'True' : 'False', lastTransitionTime: iso(isReady ? readyAt : placedAt) },
     ];
     const startupProbe = app.startMinutes >= 5 ? { periodSeconds: 60, failureThreshold: app.startMinutes } : undefined;
-    return pod(app.name, {
+    const facts = pod(app.name, {
       metadata: { name, creationTimestamp: iso(createdAt) },
       spec: { nodeName: node?.name, containers: [{ startupProbe }] },
       status: { conditions },
     });
+    each.described = { state, facts };
+    return facts;
   }
 
   #describeNodes() {

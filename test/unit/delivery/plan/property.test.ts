@@ -70,10 +70,14 @@ const documents = (patches) => [
   nodePool('p', { spec: template({ requirements: [] }) }),
 ];
 
+const readObjects = (tree) => ({
+  guest: objectsIn(tree, '/guest/node-'),
+  boot: objectsIn(tree, '/management/node-pools'),
+});
+
 /** All that Karpenter compares of a node with these labels, as HyperShift and the agent would complete the class. */
-function launchedFrom(tree, labels) {
-  const guest = objectsIn(tree, '/guest/node-');
-  const bootOf = (suffix) => objectsIn(tree, '/management/node-pools').one('NodePool', `a-karpenter${suffix}`).spec;
+function launchedFrom({ guest, boot }, labels) {
+  const bootOf = (suffix) => boot.one('NodePool', `a-karpenter${suffix}`).spec;
   const own = bootOf(labels[ARCH] === 'arm64' ? '-arm64' : '');
   const nodeClass = merged(guest.one('EC2NodeClass'), {
     spec: { userData: digest([bootOf('').release, bootOf('').config]) },
@@ -105,10 +109,9 @@ test('no replacement is missed, and what is called certain is', async () => {
   const check = async (base, edit) => {
     const [before, after] = [base, [...base, edit]].map(tryRender);
     if (!before || !after) return;
-    const nodes = NODES.filter((labels) =>
-      meetsRequirements(labels, objectsIn(before, '/guest/node-pools').one('NodePool')),
-    );
-    const drifted = nodes.filter((labels) => launchedFrom(before, labels) !== launchedFrom(after, labels));
+    const [old, now] = [before, after].map(readObjects);
+    const nodes = NODES.filter((labels) => meetsRequirements(labels, old.guest.one('NodePool')));
+    const drifted = nodes.filter((labels) => launchedFrom(old, labels) !== launchedFrom(now, labels));
     const { nodeImpacts } = await diffOf(before, fleetDir(...documents([...base, edit])));
     const fates = nodeImpacts.filter(({ pools }) => pools.includes('p')).map(({ nodes: fate }) => fate);
     if (drifted.length) assert.ok(fates.length, 'a replacement is missed');
