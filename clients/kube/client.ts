@@ -66,14 +66,14 @@ async function readUpTo(
   response: http.IncomingMessage,
   maxBytes = Infinity,
 ): Promise<{ text: string; complete: boolean }> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of response as AsyncIterable<Buffer>) {
-    chunks.push(chunk);
-    size += chunk.length;
+  // Buffers that are kept until the end would outlive the young generation, and be freed only by a full collection.
+  let [text, size] = ['', 0];
+  for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
+    text += chunk;
+    size += Buffer.byteLength(chunk);
     if (size > maxBytes) break;
   }
-  return { text: Buffer.concat(chunks).toString(), complete: size <= maxBytes };
+  return { text, complete: size <= maxBytes };
 }
 
 /** The `message` of a Status object, also of one that is cut off within it. */

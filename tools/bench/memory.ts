@@ -129,7 +129,15 @@ row(
   'under 10 s: 5 s of rest, and a pass',
   longestMs < 10_000,
 );
-await lasts(60_000);
-const { resident } = memoryOf(guarding.agents[0]);
-row('Agent that guards them', mebibytes(resident), '', '', 'under 100 MiB', resident < 100 * MIB);
+const samples = [];
+for (let i = 0; i < 120; i++) samples.push(await lasts(1000).then(() => memoryOf(guarding.agents[0]).resident));
+const [usual, most] = [0.5, 1].map((share) => quantile(samples, share));
+row(
+  'Agent that guards them, over two minutes',
+  `${mebibytes(usual)}, at most ${mebibytes(most)}`,
+  '',
+  '',
+  'under 100 MiB',
+  most < 100 * MIB,
+);
 await guarding.stop();
