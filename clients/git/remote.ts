@@ -12,12 +12,15 @@ import { Declined } from './failures.ts';
 import { openHttp } from './over-http.ts';
 import { overSsh } from './over-ssh.ts';
 
-const PARTIAL_FETCHES = ['-c', 'uploadpack.allowFilter=true', '-c', 'uploadpack.allowAnySHA1InWant=true'];
+/** Partial fetches, and no search for deltas, which would only save bytes in a pipe. */
+const SETTINGS = ['uploadpack.allowFilter=true', 'uploadpack.allowAnySHA1InWant=true', 'pack.window=0'].flatMap(
+  (each) => ['-c', each],
+);
 
 const overPipes =
   (path: string): Call =>
   async (service, request) => {
-    const args = [...PARTIAL_FETCHES, service, '--stateless-rpc', ...(request ? [] : ['--advertise-refs']), path];
+    const args = [...SETTINGS, service, '--stateless-rpc', ...(request ? [] : ['--advertise-refs']), path];
     const child = spawn('git', args, { env: { ...process.env, GIT_PROTOCOL: '' } });
     child.stdin.on('error', () => undefined).end(request);
     const exit = new Promise((done, fail) =>

@@ -5,7 +5,7 @@ import type { AgentStatus } from '../../core/contract/status.ts';
 import type { Snapshot } from '../../clients/git/snapshot.ts';
 import { findCauses } from './causes/all.ts';
 import type { Cause } from './causes/cause.ts';
-import { manifestsIn, mayBearOnNodes, NodeSetup, SETUP_FILES, type Sides } from './node-setup.ts';
+import { manifestsIn, parseSides, SETUP_FILES, type Sides } from './node-setup.ts';
 import { addCounts, countPoolNodes, NO_NODES, planPool, type PoolPlan } from './pool-plan.ts';
 import { findRejections } from './rejections.ts';
 import type { NodeCounts, Rejection } from './report.ts';
@@ -33,6 +33,8 @@ function planCluster(change: UnitChange, sides?: Sides): ClusterPlan {
   return { change, sides, causes, pools, rejections };
 }
 
+const listDocuments = (text?: string): string[] => (text ? splitDocuments(text) : []);
+
 export async function planNodes(tree: Pick<Snapshot, 'text'>, changes: readonly UnitChange[]): Promise<ClusterPlan[]> {
   // By text, since many clusters have the same pools, and most objects are the same on both sides.
   const parsed = new Map<string, Manifest[]>();
@@ -42,20 +44,21 @@ export async function planNodes(tree: Pick<Snapshot, 'text'>, changes: readonly 
     parsed.set(text, manifests);
     return manifests;
   };
-  const parse = (text = ''): Manifest[] => splitDocuments(text).filter(mayBearOnNodes).flatMap(parseOne);
 
   async function readSides({ dir, before, after, formerly, edits }: UnitChange): Promise<Sides | undefined> {
     const oldDir = before ? dir : formerly?.dir;
     if (!after || !oldDir) return undefined;
     const edited = new Map(edits);
-    const old: Manifest[] = [];
-    const now: Manifest[] = [];
+    const old: string[] = [];
+    const now: string[] = [];
     for (const file of SETUP_FILES) {
       const path = `${dir}/${file}`;
-      old.push(...parse(await tree.text(`${oldDir}/${file}`)));
-      now.push(...parse(edited.has(path) ? edited.get(path) : await tree.text(path)));
+      const stored = await tree.text(`${oldDir}/${file}`);
+      const kept = oldDir === dir ? stored : await tree.text(path);
+      old.push(...listDocuments(stored));
+      now.push(...listDocuments(edited.has(path) ? edited.get(path) : kept));
     }
-    return { old: new NodeSetup(old), now: new NodeSetup(now) };
+    return parseSides(old, now, parseOne);
   }
 
   const plans: ClusterPlan[] = [];

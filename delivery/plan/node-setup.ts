@@ -1,6 +1,8 @@
 // What a cluster's rendered files say of its nodes.
+import { isEqual } from 'es-toolkit';
 import { valueAt, type JsonObject } from '../../core/base/json.ts';
 import { isManifest, type Manifest } from '../../core/base/manifest.ts';
+import { once } from '../../core/base/once.ts';
 import { readYaml } from '../../core/base/yaml.ts';
 import { parseConfig, type AgentConfig } from '../../core/contract/config.ts';
 import { GATED_KINDS } from '../../core/contract/gated-kinds.ts';
@@ -25,12 +27,28 @@ export const SETUP_FILES = [
 /** A file that is missing, or was broken by hand, holds nothing to compare. */
 export const manifestsIn = (text = ''): Manifest[] => (readYaml(text) ?? []).filter(isManifest);
 
-const READ_KINDS = ['ConfigMap', 'Deployment', 'EC2NodeClass', 'NodePool', ...GATED_KINDS.map(({ kind }) => kind)];
+const SETUP_KINDS = ['ConfigMap', 'EC2NodeClass', 'NodePool', ...GATED_KINDS.map(({ kind }) => kind)];
 
-/** False only for a document that is plainly of a kind which `NodeSetup` does not read, and so need not be parsed. */
-export function mayBearOnNodes(document: string): boolean {
-  const [, kind] = /^kind: (\w+)$/m.exec(document) ?? [];
-  return !kind || READ_KINDS.includes(kind);
+/** The kind of a document as we write it. Nothing if only parsing can tell. */
+const peekKind = (document: string): string | undefined => /^kind: (\w+)$/m.exec(document)?.[1];
+
+/** Parsing is most of what a plan costs. So other kinds are left out, and Deployments wait until someone asks for them. */
+export function parseSides(
+  old: readonly string[],
+  now: readonly string[],
+  parse: (document: string) => Manifest[],
+): Sides {
+  const isDeployment = (document: string): boolean => peekKind(document) === 'Deployment';
+  const isSetup = (document: string): boolean => [undefined, ...SETUP_KINDS].includes(peekKind(document));
+  const later = (documents: readonly string[]): (() => Manifest[]) => once(() => documents.flatMap(parse));
+  const [before = [], after = []] = [old, now].map((documents) => documents.filter(isDeployment));
+  const readBefore = later(before);
+  const isSame = isEqual(before, after) && [...old, ...now].every(peekKind);
+  return {
+    old: new NodeSetup(old.filter(isSetup).flatMap(parse), readBefore),
+    now: new NodeSetup(now.filter(isSetup).flatMap(parse), isSame ? readBefore : later(after)),
+    hasSameDeployments: isSame,
+  };
 }
 
 /** The names of the ConfigMaps that a boot pool lists. The first under `config` is our own, with the KubeletConfig. */
@@ -59,14 +77,14 @@ export class NodeSetup {
   readonly pools: ReadonlyMap<string, Manifest>;
   /** The NodeOverlays and CapacityBuffers, by kind and name. */
   readonly gatedObjects: ReadonlyMap<string, Manifest>;
-  readonly #deployments: ReadonlyMap<string, Manifest>;
+  readonly #deployments: () => ReadonlyMap<string, Manifest>;
   readonly #bootPools: ReadonlyMap<string, Manifest>;
   readonly #configMaps: ReadonlyMap<string, Manifest>;
 
-  constructor(manifests: readonly Manifest[]) {
-    const byName = (group: string, kind: string): Map<string, Manifest> =>
+  constructor(manifests: readonly Manifest[], readMoreDeployments: () => Manifest[] = () => []) {
+    const byName = (group: string, kind: string, among = manifests): Map<string, Manifest> =>
       new Map(
-        manifests
+        among
           .filter((each) => each.kind === kind && each.apiVersion.startsWith(group))
           .map((each) => [each.metadata.name, each]),
       );
@@ -81,7 +99,7 @@ export class NodeSetup {
         ]),
     );
     this.#bootPools = byName('hypershift', 'NodePool');
-    this.#deployments = byName('apps', 'Deployment');
+    this.#deployments = once(() => byName('apps', 'Deployment', [...manifests, ...readMoreDeployments()]));
     this.#configMaps = byName('v1', 'ConfigMap');
     this.config = parseConfig(valueAt(this.agentConfigMap, ['data', CONFIG_KEY]) as string | undefined);
   }
@@ -120,7 +138,7 @@ export class NodeSetup {
 
   /** The main container of the agent's or of Karpenter's Deployment. */
   getContainer(deployment: string): JsonObject {
-    return (valueAt(this.#deployments.get(deployment), ['spec', 'template', 'spec', 'containers', 0]) ??
+    return (valueAt(this.#deployments().get(deployment), ['spec', 'template', 'spec', 'containers', 0]) ??
       {}) as JsonObject;
   }
 
@@ -131,7 +149,7 @@ export class NodeSetup {
   /** The version of a hosted cluster's control plane, which Karpenter's pod names as HyperShift's own pods do. */
   get controlPlaneRelease(): string | undefined {
     const path = ['spec', 'template', 'metadata', 'annotations', 'hypershift.openshift.io/release-image'];
-    return versionInTag(String(valueAt(this.#deployments.get(NAMES.karpenter), path)));
+    return versionInTag(String(valueAt(this.#deployments().get(NAMES.karpenter), path)));
   }
 
   /** The agent's ConfigMap. */
@@ -144,6 +162,8 @@ export class NodeSetup {
 export interface Sides {
   readonly old: NodeSetup;
   readonly now: NodeSetup;
+  /** Set if that is known without parsing them. */
+  readonly hasSameDeployments?: boolean;
 }
 
 /** The objects that both sides have, less those that are the very same. */

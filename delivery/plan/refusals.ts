@@ -55,6 +55,7 @@ const SAME_AGENT: Rule = {
 const SAME_KARPENTER: Rule = {
   isBroken(cluster) {
     const { old, now } = cluster;
+    if (old.config?.karpenterVersion === now.config?.karpenterVersion) return false;
     const running = karpenterVersionInTag(old.getImage(NAMES.karpenter) ?? '') ?? old.config?.karpenterVersion;
     return running !== now.config?.karpenterVersion && keepsImage(cluster, NAMES.karpenter);
   },

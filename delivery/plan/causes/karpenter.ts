@@ -76,6 +76,7 @@ function imageEffects({ old, now }: Sides): Effect[] {
 }
 
 export function karpenterEffects(sides: Sides): Effect[] {
+  if (sides.hasSameDeployments) return [];
   const before = sides.old.getContainer(NAMES.karpenter);
   const after = sides.now.getContainer(NAMES.karpenter);
   if (!valueAt(before, ['image']) || sameJson(before, after)) return [];

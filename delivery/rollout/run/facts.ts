@@ -1,5 +1,6 @@
 // Answers a decision's questions about builds and checks. A decision cannot wait, so it first gets a stand-in for what is
 // not known yet. That is then found out, and the decision is made again, until it has needed no stand-in.
+import { memoize } from 'es-toolkit';
 import { parseJson } from '../../../core/base/json.ts';
 import { inParallel } from '../../../core/base/parallel.ts';
 import type { Build } from '../../../core/contract/ledger.ts';
@@ -28,8 +29,8 @@ export class FactStore {
   /** By id. */
   readonly #builds = new Map<string, OpenBuild>();
   readonly #stored = new Map<string, KnownChanges>();
-  /** By cluster and both ids. */
-  readonly #changes = new Map<string, Change>();
+  /** By the ids of both builds, and then by cluster. */
+  readonly #changes = memoize((_from: string) => memoize((_to: string) => new Map<string, Change>()));
   readonly #looks = new Map<string, CheckResult>();
   readonly #finder = new ChangeFinder();
 
@@ -66,10 +67,12 @@ export class FactStore {
         const fromId = ids.get(from);
         const toId = ids.get(to);
         if (!fromId || !toId) return STAND_IN;
-        const name = `${key} ${fromId} ${toId}`;
-        if (!this.#changes.has(name))
-          wanted.changes.set(name, async () => this.#changes.set(name, await this.#compare(key, fromId, toId)));
-        return this.#changes.get(name) ?? STAND_IN;
+        const known = this.#changes(fromId)(toId);
+        if (!known.has(key))
+          wanted.changes.set(`${key} ${from} ${to}`, async () =>
+            known.set(key, await this.#compare(key, fromId, toId)),
+          );
+        return known.get(key) ?? STAND_IN;
       },
       check: (cluster, check, build) => {
         const { checker } = this;
