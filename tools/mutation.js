@@ -13,7 +13,7 @@ const SUBJECTS = {
   },
   rollout: {
     mutate: ['delivery/rollout/{model,steps,schedule}/*.ts'],
-    tests: ['test/unit/delivery/rollout/decisions.test.ts'],
+    tests: ['test/unit/delivery/rollout/decisions.test.ts', 'test/unit/delivery/rollout/simulation.test.ts'],
   },
 };
 
@@ -30,18 +30,18 @@ if (process.argv[3] === 'bundle') {
 const dir = mkdtempSync(join(tmpdir(), 'mutation-'));
 // Stryker's copy of the project lies in this directory, and finds the packages through it.
 symlinkSync(resolve('node_modules'), join(dir, 'node_modules'));
-const bundles = subject.tests.map((file) => `node test/rig/${basename(file, '.ts')}.js`);
+const bundles = subject.tests.map((file) => `node test/rig/${basename(file, '.ts')}.js --bail`);
 const config = {
   mutate: subject.mutate,
   ignorePatterns: ['lib', 'dist', 'test/fixtures', '.compiled'],
   buildCommand: `node tools/mutation.js ${process.argv[2]} bundle`,
-  commandRunner: { command: `export TEST_RESULTS=/dev/null; ${bundles.join(' && ')}` },
+  commandRunner: { command: `export TEST_RESULTS=/dev/null HISTORIES=40; ${bundles.join(' && ')}` },
   // Stryker would need TypeScript only to rewrite this file's paths, and the bundler does without them.
   tsconfigFile: 'none',
   reporters: ['clear-text'],
   concurrency: 2,
   // A mutant that times out counts as killed, so a busy machine must not cause that.
-  timeoutMS: 30_000,
+  timeoutMS: 10_000,
   tempDirName: join(dir, 'work'),
   thresholds: { break: 85 },
 };

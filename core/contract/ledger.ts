@@ -200,7 +200,8 @@ export function withoutUnusedBuilds(ledger: Ledger): Ledger {
   let oldestInDoubt = Infinity;
   for (const { stops, wish, failure } of Object.values(ledger.clusters)) {
     for (const stop of stops) used.add(filesOf(stop)).add(stop.build);
-    used.add(wish?.build).add(failure?.isOpen ? failure.first : undefined);
+    for (const build of failure?.isOpen ? [failure.first, failure.last] : []) used.add(build);
+    used.add(wish?.build);
     oldestInDoubt = Math.min(oldestInDoubt, stops.find(({ settled }) => !settled)?.build ?? Infinity);
   }
   // A partial build holds other clusters back through the source build that follows it.

@@ -9,6 +9,9 @@ class Referee {
   #proved = new Set();
   /** By cluster: the files that were taken from it while they broke it. */
   #failed = {};
+  /** Each is a cluster and a value: it has failed on that value; it is no longer watched for it. */
+  #hurt = new Set();
+  #settled = new Set();
   /** The values that a person has sent past the rings. */
   excused = new Set(['release=0', 'level=0']);
 
@@ -38,6 +41,8 @@ class Referee {
     for (const name of [...named('given'), ...named('sentBack')])
       if (this.#failed[name]?.includes(branch[name].version))
         this.broken.push(`5, 6: ${name} gets ${branch[name].version} again`);
+    for (const name of named('failed')) this.#hurt.add(`${name} ${findFlaw(clusters[name])}`);
+    for (const { key, upTo } of events.filter(({ type }) => type === 'settled')) this.#judgeSettling(key.at(-1), upTo);
     for (const name of named('sentBack')) {
       const isEvidence =
         named('failed').includes(name) && clusters[name].running === before[name] && findFlaw(clusters[name]);
@@ -58,6 +63,16 @@ class Referee {
     if (unproved.length > 1) this.broken.push(`3: ${unproved} get a release together that their ring has not proved`);
   }
 
+  /** Rule 8: a build's rollout may be complete while a later one's is not. */
+  #judgeSettling(name, upTo) {
+    const { clusters, builds, findFlaw } = this.fleet;
+    const values = valuesIn((builds.get(upTo) ?? this.fleet.branch)[name]);
+    const isBroken = clusters[name].reason !== 'Ready' && values.includes(findFlaw(clusters[name]));
+    if (isBroken && !this.unready?.has(name) && !clusters[name].unseen && !this.completed?.has(findFlaw(clusters[name])))
+      this.broken.push(`8: ${name} is let go while its change breaks it`);
+    for (const value of values) this.#settled.add(`${name} ${value}`);
+  }
+
   #judgeValue(name, value, build) {
     const { clusters, flaws } = this.fleet;
     if (this.excused.has(value)) return;
@@ -71,7 +86,8 @@ class Referee {
     for (const { ring } of others)
       if (ring < clusters[name].ring && isOfWhole(ring) && !this.#shown.has(`${ring} ${value}`))
         this.broken.push(`1: ${name} gets ${value}, which ${ring} has not run`);
-    for (const other of others)
+    // A cluster that has failed is where a mend is tried, and that may still have the bad value.
+    for (const other of this.#hurt.has(`${name} ${value}`) ? [] : others)
       if (other.ring <= clusters[name].ring && this.#holdsBack(other, value))
         this.broken.push(`2, 4: ${name} gets ${value}, which breaks ${other.name}`);
   }
@@ -79,7 +95,7 @@ class Referee {
   /** A cluster that was well, and on which a value has shown its flaw while that value was still on its way. */
   #holdsBack(cluster, value) {
     const { policy, findFlaw, flaws } = this.fleet;
-    const isWatched = !this.completed?.has(value) && !this.unready?.has(cluster.name);
+    const isWatched = !this.completed?.has(value) && !this.#settled.has(`${cluster.name} ${value}`) && !this.unready?.has(cluster.name);
     return isWatched && findFlaw(cluster) === value && !flaws[value].reason && !policy.rings[0].maxUnhealthy;
   }
 

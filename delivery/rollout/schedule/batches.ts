@@ -4,9 +4,9 @@ import { groupBy } from '../../../core/base/collections.ts';
 import type { Ledger, Progress } from '../../../core/contract/ledger.ts';
 import { shortHash } from '../../../core/contract/names.ts';
 import type { Draft } from '../model/draft.ts';
-import type { FleetCluster } from '../model/state.ts';
+import type { FleetCluster, Obstacle } from '../model/state.ts';
 import { BEFORE } from '../steps/list.ts';
-import { awaitProbe, findDueTrials, trialKey } from '../steps/probe.ts';
+import { awaitProbe, findDueTrials, isProbedElsewhere, trialKey } from '../steps/probe.ts';
 import { takeSteps } from '../steps/step.ts';
 import { recordFailure } from './back.ts';
 import type { Candidate } from './offers.ts';
@@ -66,15 +66,17 @@ class Room {
   }
 }
 
-/** A cluster that is not Ready gets a build that another has passed on, or that a person names it for. */
-function mayGoUnready(draft: Draft, { cluster, build }: Candidate): boolean {
+/**
+ * What keeps a cluster that is not Ready from a build, unless a person names it. Another has to have passed on that
+ * build, and a change of nodes that is its alone waits until it can be probed.
+ */
+function findUnreadyWait(draft: Draft, candidate: Candidate): Obstacle['kind'] | undefined {
+  const { cluster, build } = candidate;
+  if (draft.wishFor(cluster, build)?.isNamed) return undefined;
   const isShown = (other: FleetCluster): boolean =>
     draft.entry(other).progress.phase === 'passed' && draft.stop(other).build === build;
-  return (
-    !!draft.wishFor(cluster, build)?.isNamed ||
-    !!draft.build(build)?.passed.includes(cluster.ring) ||
-    draft.members.some(isShown)
-  );
+  if (!draft.build(build)?.passed.includes(cluster.ring) && !draft.members.some(isShown)) return 'blocked';
+  return isProbedElsewhere(draft, candidate) ? undefined : 'putOff';
 }
 
 /** Takes one through the steps. `stays` is for one that keeps its place in the batch, which then waits for it. */
@@ -89,10 +91,11 @@ function admit(draft: Draft, offered: Candidate): Candidate | 'stays' | undefine
   // A check that fails before the change makes the cluster count as not Ready.
   const isUnready = offered.condition === 'unready' || (offered.condition === 'ready' && result.result === 'failed');
   if (!isUnready) return offered;
-  if (mayGoUnready(draft, offered)) return { ...offered, condition: 'unready' };
+  const wait = findUnreadyWait(draft, offered);
+  if (!wait) return { ...offered, condition: 'unready' };
   draft.obstruct(
     cluster,
-    'blocked',
+    wait,
     result.result === 'failed' ? result.cause : { type: 'unready', why: draft.health(cluster).why },
   );
   return undefined;

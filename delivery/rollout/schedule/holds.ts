@@ -17,11 +17,15 @@ interface Hold {
   readonly marks: () => readonly string[];
 }
 
-/** The cluster's own failure, if this build would repeat it. */
+/** The cluster's own failure, if this build would repeat it. Other brakes do not make it another change. */
 function findOwnBar(draft: Draft, cluster: FleetCluster, build: number): ClusterFailure | undefined {
   const { failure } = draft.entry(cluster);
   const version = failure && draft.version(cluster, build);
-  return failure && version && repeatsFailure(failure, version, draft.changeTo(cluster, build)) ? failure : undefined;
+  if (!failure || !version) return undefined;
+  const differsInBrakes = (): boolean =>
+    failure.versions.includes(draft.version(cluster, failure.last) ?? '') &&
+    !draft.state.facts.change(cluster.key, failure.last, build).needsGate;
+  return repeatsFailure(failure, version, draft.changeTo(cluster, build)) || differsInBrakes() ? failure : undefined;
 }
 
 export const findBarFor = (draft: Draft, cluster: FleetCluster, build: number): Bar | undefined =>
@@ -117,7 +121,7 @@ export class Holds {
     const { draft } = this;
     const ring = draft.ringIndex(cluster.ring);
     const goesFirst = ring < hold.ring || (ring === hold.ring && !!draft.entry(cluster).failure?.isOpen);
-    const hasCure = draft.entry(hold.by).failure?.isOpen || draft.isBehind(hold.by, build);
+    const hasCure = hold.why === 'failed' || draft.isBehind(hold.by, build);
     return goesFirst && hasCure && isMend(draft, hold.by, build);
   }
 

@@ -15,7 +15,9 @@ export interface Candidate extends Offer {
 
 /** Whether a ring may pass a build without this cluster, which that build changes. */
 export function isLeftOut(draft: Draft, cluster: FleetCluster, build: number): boolean {
-  if (draft.has(cluster, draft.newest) || draft.health(cluster).state !== 'healthy') return true;
+  // One that is on its way back has had a change, and is not merely unready.
+  const isUnready = draft.health(cluster).state !== 'healthy' && draft.entry(cluster).progress.phase !== 'returning';
+  if (draft.has(cluster, draft.newest) || isUnready) return true;
   if (consent(draft, { cluster, build, change: draft.changeTo(cluster, build) }).result !== 'passed') return true;
   return !!draft.entry(cluster).check && runChecks(draft, cluster, build, 'blocked').result === 'failed';
 }

@@ -20,17 +20,29 @@ export function needsMend(draft: Draft, cluster: FleetCluster, looks: Looks): bo
   return draft.entry(cluster).progress.phase === 'failed' || (!!look?.isOverdue && !isOnlyLate);
 }
 
+/** The build that a cluster of the ring has, or that is being probed there. */
+function findBegun(draft: Draft, { name, members }: RingState): number | undefined {
+  const { candidates, probe } = draft.ledger;
+  const hasIt = (cluster: FleetCluster): boolean =>
+    probe?.cluster === cluster.key || draft.entry(cluster).stops.some(({ build }) => build === candidates[name]);
+  return members.some(hasIt) ? candidates[name] : undefined;
+}
+
 /** A ring keeps the build that it has begun with, or that someone has approved. Only an urgent one or a mend takes its place. */
-function chooseTarget(draft: Draft, { name, index, members }: RingState, looks: Looks): number | undefined {
+function chooseTarget(draft: Draft, ring: RingState, looks: Looks): number | undefined {
+  const { name, index, members } = ring;
   const earlier = draft.state.policy.rings.slice(0, index);
-  const open = draft.builds.filter(({ passed, end }) => !end && earlier.every((ring) => passed.includes(ring.name)));
+  const open = draft.builds.filter(({ passed, end }) => !end && earlier.every((each) => passed.includes(each.name)));
   const newest = open.at(-1)?.number;
   const unpassed = open.slice(open.findLastIndex(({ passed }) => passed.includes(name)) + 1);
   const isApproved = ({ approvals = {} }: Build): boolean => Object.hasOwn(approvals, name);
-  const kept = unpassed.find(({ number }) => number === draft.ledger.candidates[name]) ?? unpassed.findLast(isApproved);
+  const begun = findBegun(draft, ring);
+  const kept = unpassed.find(({ number }) => number === begun) ?? unpassed.findLast(isApproved);
   if (!kept || !newest) return newest;
-  const staysFailed = (cluster: FleetCluster): boolean =>
-    !!draft.entry(cluster).failure && draft.isBehind(cluster, kept.number) && !isMend(draft, cluster, kept.number);
+  const staysFailed = (cluster: FleetCluster): boolean => {
+    const { failure } = draft.entry(cluster);
+    return !!failure && (failure.isOpen || draft.isBehind(cluster, kept.number)) && !isMend(draft, cluster, kept.number);
+  };
   const cannotWait = (cluster: FleetCluster): boolean =>
     (needsMend(draft, cluster, looks) || !!draft.wishFor(cluster, newest)?.isUrgent) &&
     draft.version(cluster, newest) !== draft.version(cluster, kept.number);
@@ -53,7 +65,7 @@ function hasPassed(
   const isActive = (cluster: FleetCluster): boolean => draft.stop(cluster).state === 'active';
   const needsWitness = (cluster: FleetCluster): boolean =>
     isActive(cluster) &&
-    (!draft.has(cluster, build) || (phaseOf(cluster) === 'aside' && !draft.stop(cluster).settled)) &&
+    (!draft.has(cluster, build) || (phaseOf(cluster) !== 'passed' && !draft.stop(cluster).settled)) &&
     (!stable || draft.version(cluster, stable) !== draft.version(cluster, build));
   const isWitness = (cluster: FleetCluster): boolean =>
     phaseOf(cluster) === 'passed' &&

@@ -160,14 +160,15 @@ function keepSoaking(draft: Draft, each: Look): Look {
   return { ...each, isOverdue: draft.elapsedMs(clock.since) - draft.elapsedMs(start) >= draft.timeoutMs };
 }
 
-/** A cluster that got its build unseen, or was set aside and is well again, goes through the steps from there. */
+/** A cluster that got its build unseen, or is no longer excused, goes through the steps from there. */
 function admit(draft: Draft, cluster: FleetCluster, batch: number): void {
-  const { phase } = draft.entry(cluster).progress;
-  const hasRecovered = (): boolean =>
-    draft.health(cluster).state === 'healthy' &&
-    runChecks(draft, cluster, draft.stop(cluster).build, 'moving').result === 'passed';
-  if (phase === 'published' || (phase === 'aside' && hasRecovered()))
-    stand(draft, cluster, beginVerifying(draft, cluster, batch, phase === 'aside' ? 'healthy' : 'unknown'));
+  const { progress } = draft.entry(cluster);
+  if (progress.phase === 'published') stand(draft, cluster, beginVerifying(draft, cluster, batch, 'unknown'));
+  if (progress.phase !== 'aside') return;
+  const { state } = draft.health(cluster);
+  const isWell = state === 'healthy' && runChecks(draft, cluster, draft.stop(cluster).build, 'moving').result === 'passed';
+  if (isWell || (progress.why === 'tenant' && state === 'failing'))
+    stand(draft, cluster, beginVerifying(draft, cluster, batch, 'healthy'));
 }
 
 /** Skipping ends the watch only of a cluster that has passed. */

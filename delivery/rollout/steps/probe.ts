@@ -18,6 +18,11 @@ export function findDueTrials(draft: Draft, { cluster, change }: Offer): Trials 
   return change.probes.map((trials) => trials.filter(isDue)).find((due) => due.length);
 }
 
+/** Whether each of its trials has passed in some cluster, or needs no probe. */
+export const isProbedElsewhere = (draft: Draft, offer: Offer): boolean =>
+  !findDueTrials(draft, offer) ||
+  offer.change.probes.flat().every(({ digest }) => draft.ledger.probed.some((key) => key.split(' ')[0] === digest));
+
 /** The agent's report once the probe has ended and its node is gone. Until then, the wait. */
 export function awaitProbe(
   draft: Draft,

@@ -619,4 +619,67 @@ test('a cluster that shows a fault after its time is up gets its second look in 
   ends(fleet.advance(HOUR).set('a', { down: false }).run(), 'halted', ['back a']);
 });
 
+test('rule 7: a ring gives up a candidate that a later failure holds back, for the build that mends it', () => {
+  const fleet = toward(LEVEL, 'a b c', { soakSeconds: 600, onFailure: 'halt' }, { 'level=1': { only: 'c' } });
+  fleet.run({ minutes: 15 });
+  ends(fleet.commit(RELEASE, 'b').run(), 'halted', ['change c', 'probe b']);
+  assert.equal([fleet.commit({ level: 2 }).run().type, fleet.having({ level: 2 })], ['completed', 'abc']);
+});
+
+test('a release that is taken back during its probe goes to no cluster, whatever is committed after', () => {
+  const fleet = new SimulatedFleet('a b', { rings: { 1: { soakSeconds: 3600 } } }).commit(LEVEL);
+  fleet.run({ minutes: 5 });
+  fleet.commit(RELEASE).run({ minutes: 0 });
+  fleet.commit({ release: 0 }).run({ minutes: 0 });
+  ends(fleet.commit({ level: 2 }).run(), 'completed', ['change a', 'change b']);
+});
+
+test('a cluster that is not Ready does not get a change of nodes that no probe has tried, and holds nothing up', () => {
+  for (const probe of ['first', 'every']) {
+    const fleet = toward(RELEASE, 'abc d', { probe }).commit({ release: 2 }, 'b');
+    const run = fleet.set('bc', { faulty: 'GuestUnreachable' }).run();
+    assert.equal([run.type, run.waits, changes(run.log).sort()], ['completed', ['b unready'], ['a', 'c', 'd']]);
+    ends(fleet.set('bc', { faulty: undefined }).run(), 'completed', ['probe b', 'change b']);
+  }
+});
+
+test('rule 2: --retry does not take a release past a cluster that is still on its way back from it', () => {
+  const fleet = toward(RELEASE, 'ab c', { soakSeconds: 600 }, { 'release=1': { only: 'b' } });
+  while (!fleet.having(RELEASE).includes('b')) fleet.run({ minutes: 1 });
+  ends(fleet.set('b', { stuck: true }).run(), 'halted', ['back b']);
+  assert.equal([fleet.retry().type, fleet.having(RELEASE)], ['halted', 'a']);
+});
+
+test("rule 2: a tenant's fault excuses a cluster only until the change breaks it too", () => {
+  const flaws = { 'level=1': { only: 'a', reason: 'NameTaken' }, 'release=1': { only: 'a', after: 30 * MINUTE } };
+  const fleet = toward({ ...RELEASE, ...LEVEL }, 'ab c', { rings: { 1: { soakSeconds: 3600 } } }, flaws);
+  ends(fleet.run(), 'halted', ['probe a', 'change a', 'change b', 'change c', 'back a']);
+});
+
+test('rule 1: a cluster that is going back to a build which it got while not Ready does not pass that for its ring', () => {
+  const fleet = toward(LEVEL, 'a b c', { soakSeconds: 600 }).set('b', { faulty: 'GuestUnreachable' });
+  fleet.run({ minutes: 15 });
+  fleet.commit(RELEASE).run({ minutes: 15 });
+  fleet.set('b', { faulty: undefined }).run({ minutes: 3 });
+  fleet.rollBack({ minutes: 0 });
+  assert.equal([fleet.having(LEVEL), changes(fleet.run({ minutes: 5 }).log)], ['ab', []]);
+});
+
+test('rule 5: a freeze or a higher limit is no mend, so the failed change does not come again with it', () => {
+  for (const brake of [{ freeze: 1 }, { limit: 5 }]) {
+    const fleet = toward(LEVEL, 'a b', {}, { 'level=1': {} });
+    fleet.run();
+    ends(fleet.commit(brake).run(), 'halted', []);
+    assert.ok(fleet.entry('a').brakes);
+  }
+});
+
+test('rule 4: of clusters that have failed together, the second gets a mend only if the first has not stuck on it', () => {
+  const fleet = toward(LEVEL, 'ab c', { soakSeconds: 600 });
+  fleet.run({ minutes: 15 });
+  fleet.rollBack();
+  fleet.commit({ level: 2 }).run({ minutes: 1 });
+  ends(fleet.set('a', { down: true }).run(), 'halted', []);
+});
+
 test.run();
