@@ -1,10 +1,11 @@
 // Runs Stryker on the decisions of the guard or the rollout: npm run mutation -- guard|rollout. It is no part of CI.
-// The tests are bundled once with all mutants in them, so that each mutant costs only one start of Node.
+// The tests are bundled once with all mutants in them, and run under Mocha, for which Stryker can switch mutants within a process
+// and pick the tests that reach each.
 import { spawnSync } from 'node:child_process';
 import { mkdtempSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { basename, join, resolve } from 'node:path';
-import { buildSync } from 'esbuild';
+import { join, resolve } from 'node:path';
+import { build } from 'esbuild';
 
 const SUBJECTS = {
   guard: {
@@ -23,28 +24,39 @@ const banner = { js: "import { createRequire as load } from 'node:module'; const
 // Stryker calls this script again in its copy of the project, once the mutants are in that.
 if (process.argv[3] === 'bundle') {
   const output = { bundle: true, platform: 'node', format: 'esm', outdir: 'test/rig', entryNames: '[name]', banner };
-  buildSync({ entryPoints: subject.tests, ...output });
+  const contents = `export { seeded } from './suite.ts';
+    export const suite = (title) => Object.assign((name, body) => it(title + ': ' + name, body).timeout(0), { run() {} });`;
+  const onMocha = {
+    name: 'on-mocha',
+    setup(bundler) {
+      bundler.onResolve({ filter: /support\/suite\.ts$/ }, () => ({ path: 'suite', namespace: 'mocha' }));
+      bundler.onLoad({ filter: /^/, namespace: 'mocha' }, () => ({ contents, resolveDir: 'test/support' }));
+    },
+  };
+  await build({ entryPoints: subject.tests, ...output, plugins: [onMocha] });
   process.exit(0);
 }
 
 const dir = mkdtempSync(join(tmpdir(), 'mutation-'));
 // Stryker's copy of the project lies in this directory, and finds the packages through it.
 symlinkSync(resolve('node_modules'), join(dir, 'node_modules'));
-const bundles = subject.tests.map((file) => `node test/rig/${basename(file, '.ts')}.js --bail`);
 const config = {
   mutate: subject.mutate,
   ignorePatterns: ['lib', 'dist', 'test/fixtures', '.compiled'],
   buildCommand: `node tools/mutation.js ${process.argv[2]} bundle`,
-  commandRunner: { command: `export TEST_RESULTS=/dev/null HISTORIES=40; ${bundles.join(' && ')}` },
+  testRunner: 'mocha',
+  mochaOptions: { spec: ['test/rig/*.test.js'] },
   // Stryker would need TypeScript only to rewrite this file's paths, and the bundler does without them.
   tsconfigFile: 'none',
-  reporters: ['clear-text'],
+  reporters: ['clear-text', 'progress-append-only'],
+  clearTextReporter: { reportTests: false, logTests: false },
   concurrency: 2,
   // A mutant that times out counts as killed, so a busy machine must not cause that.
-  timeoutMS: 10_000,
+  timeoutMS: 5000,
   tempDirName: join(dir, 'work'),
   thresholds: { break: 85 },
 };
 writeFileSync(join(dir, 'config.json'), JSON.stringify(config));
-const args = ['--yes', '--package', '@stryker-mutator/core@9', 'stryker', 'run', join(dir, 'config.json')];
-process.exit(spawnSync('npx', args, { stdio: 'inherit' }).status ?? 1);
+const packages = ['@stryker-mutator/core@9', '@stryker-mutator/mocha-runner@9', 'mocha@11'];
+const args = ['--yes', ...packages.flatMap((name) => ['--package', name]), 'stryker', 'run', join(dir, 'config.json')];
+process.exit(spawnSync('npx', args, { stdio: 'inherit', env: { ...process.env, HISTORIES: '40' } }).status ?? 1);

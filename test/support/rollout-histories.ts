@@ -9,8 +9,9 @@ class Referee {
   #proved = new Set();
   /** By cluster: the files that were taken from it while they broke it. */
   #failed = {};
-  /** Each is a cluster and a value: it has failed on that value; it is no longer watched for it. */
+  /** The clusters that wait for a mend. */
   #hurt = new Set();
+  /** Each is a cluster and a value for which it is no longer watched. */
   #settled = new Set();
   /** The values that a person has sent past the rings. */
   excused = new Set(['release=0', 'level=0']);
@@ -22,7 +23,12 @@ class Referee {
   }
 
   forgetFailures() {
+    const { clusters, branch, findFlaw } = this.fleet;
     this.#failed = {};
+    this.#hurt.clear();
+    // A person may retry a value that a cluster has yet to get rid of.
+    for (const [name, cluster] of Object.entries(clusters))
+      if (!valuesIn(branch[name]).includes(findFlaw(cluster))) this.#settled.add(`${name} ${findFlaw(cluster)}`);
   }
 
   #watch(cluster) {
@@ -41,7 +47,7 @@ class Referee {
     for (const name of [...named('given'), ...named('sentBack')])
       if (this.#failed[name]?.includes(branch[name].version))
         this.broken.push(`5, 6: ${name} gets ${branch[name].version} again`);
-    for (const name of named('failed')) this.#hurt.add(`${name} ${findFlaw(clusters[name])}`);
+    for (const name of named('failed')) this.#hurt.add(name);
     for (const { key, upTo } of events.filter(({ type }) => type === 'settled')) this.#judgeSettling(key.at(-1), upTo);
     for (const name of named('sentBack')) {
       const isEvidence =
@@ -53,8 +59,10 @@ class Referee {
     for (const { key, stop } of events.filter(({ type }) => type === 'given')) {
       const name = key.at(-1);
       const added = valuesIn(branch[name]).filter((value) => !valuesIn(before[name]).includes(value));
+      for (const value of added) this.#settled.delete(`${name} ${value}`);
       for (const value of added) this.#judgeValue(name, value, this.fleet.builds.get(stop.build));
     }
+    for (const name of named('mended')) this.#hurt.delete(name);
     const unproved = named('given').filter(
       (name) =>
         before[name].release !== branch[name].release &&
@@ -68,7 +76,12 @@ class Referee {
     const { clusters, builds, findFlaw } = this.fleet;
     const values = valuesIn((builds.get(upTo) ?? this.fleet.branch)[name]);
     const isBroken = clusters[name].reason !== 'Ready' && values.includes(findFlaw(clusters[name]));
-    if (isBroken && !this.unready?.has(name) && !clusters[name].unseen && !this.completed?.has(findFlaw(clusters[name])))
+    if (
+      isBroken &&
+      !this.unready?.has(name) &&
+      !clusters[name].unseen &&
+      !this.completed?.has(findFlaw(clusters[name]))
+    )
       this.broken.push(`8: ${name} is let go while its change breaks it`);
     for (const value of values) this.#settled.add(`${name} ${value}`);
   }
@@ -87,7 +100,7 @@ class Referee {
       if (ring < clusters[name].ring && isOfWhole(ring) && !this.#shown.has(`${ring} ${value}`))
         this.broken.push(`1: ${name} gets ${value}, which ${ring} has not run`);
     // A cluster that has failed is where a mend is tried, and that may still have the bad value.
-    for (const other of this.#hurt.has(`${name} ${value}`) ? [] : others)
+    for (const other of this.#hurt.has(name) ? [] : others)
       if (other.ring <= clusters[name].ring && this.#holdsBack(other, value))
         this.broken.push(`2, 4: ${name} gets ${value}, which breaks ${other.name}`);
   }
@@ -95,7 +108,8 @@ class Referee {
   /** A cluster that was well, and on which a value has shown its flaw while that value was still on its way. */
   #holdsBack(cluster, value) {
     const { policy, findFlaw, flaws } = this.fleet;
-    const isWatched = !this.completed?.has(value) && !this.#settled.has(`${cluster.name} ${value}`) && !this.unready?.has(cluster.name);
+    const isWatched =
+      !this.completed?.has(value) && !this.#settled.has(`${cluster.name} ${value}`) && !this.unready?.has(cluster.name);
     return isWatched && findFlaw(cluster) === value && !flaws[value].reason && !policy.rings[0].maxUnhealthy;
   }
 
@@ -185,9 +199,9 @@ export function playHistory(random, length = 14) {
   const judge = fleet.onCommit;
   fleet.onCommit = (before, events) => {
     judge(before, events);
-    // A cluster that gets a build while it is not Ready shows nothing of it.
+    // A cluster that gets a build while it is not Ready, or not in sync, shows nothing of it.
     for (const { type, key } of events)
-      if (type === 'given' && fleet.clusters[key.at(-1)].reason !== 'Ready')
+      if (type === 'given' && (fleet.clusters[key.at(-1)].reason !== 'Ready' || fleet.clusters[key.at(-1)].stuck))
         (referee.unready ??= new Set()).add(key.at(-1));
   };
   const deck = [

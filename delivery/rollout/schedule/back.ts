@@ -5,6 +5,7 @@ import type { Draft } from '../model/draft.ts';
 import type { FleetCluster, Refusal } from '../model/state.ts';
 import type { Evidence } from '../model/transition.ts';
 import { describeEvidence } from '../report/causes.ts';
+import { findEarlierReplacement } from '../steps/nodes.ts';
 
 type Stops = LedgerEntry['stops'];
 
@@ -46,7 +47,8 @@ function stopsBefore(draft: Draft, cluster: FleetCluster, index: number): Stops 
 
 export function sendBack(draft: Draft, cluster: FleetCluster, stops: Stops): void {
   const { key, ring } = cluster;
-  const earlierReplacement = draft.row(cluster)?.replacement?.changedAt;
+  const change = draft.changeTo(cluster, filesOf(stops.at(-1) as Stop));
+  const earlierReplacement = findEarlierReplacement(draft, cluster, change);
   const progress = { phase: 'returning', ring, earlierReplacement, clock: { since: draft.nowText } } as const;
   draft.emit({ type: 'sentBack', key, stops, progress });
 }

@@ -6,6 +6,7 @@ import { shortHash } from '../../../core/contract/names.ts';
 import type { Draft } from '../model/draft.ts';
 import type { FleetCluster, Obstacle } from '../model/state.ts';
 import { BEFORE } from '../steps/list.ts';
+import { findEarlierReplacement } from '../steps/nodes.ts';
 import { awaitProbe, findDueTrials, isProbedElsewhere, trialKey } from '../steps/probe.ts';
 import { takeSteps } from '../steps/step.ts';
 import { recordFailure } from './back.ts';
@@ -121,7 +122,7 @@ function chooseBatch(draft: Draft, ring: RingState, candidates: readonly Candida
 
 function give(draft: Draft, { cluster, build, change, condition }: Candidate, batch: number): void {
   const { key, ring } = cluster;
-  const { stops, progress: before } = draft.entry(cluster);
+  const { stops } = draft.entry(cluster);
   // The builds that it was in trouble on will never be shown to work.
   const doubted = condition === 'mend' ? stops.find(({ settled }) => !settled) : undefined;
   if (doubted) draft.emit({ type: 'ended', first: doubted.build, last: build - 1, end: 'superseded' });
@@ -133,9 +134,7 @@ function give(draft: Draft, { cluster, build, change, condition }: Candidate, ba
     state,
     replacesNodes: !!nodeMark || undefined,
   };
-  // A replacement that an earlier build began is still this rollout's to see to its end.
-  const isReplacing = 'clock' in before && !nodeMark;
-  const earlierReplacement = isReplacing ? before.earlierReplacement : draft.row(cluster)?.replacement?.changedAt;
+  const earlierReplacement = findEarlierReplacement(draft, cluster, change);
   const progress = { ...beginVerifying(draft, cluster, batch, 'healthy'), earlierReplacement } as Progress;
   draft.emit({
     type: 'given',

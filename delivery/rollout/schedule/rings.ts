@@ -24,7 +24,7 @@ export function needsMend(draft: Draft, cluster: FleetCluster, looks: Looks): bo
 function findBegun(draft: Draft, { name, members }: RingState): number | undefined {
   const { candidates, probe } = draft.ledger;
   const hasIt = (cluster: FleetCluster): boolean =>
-    probe?.cluster === cluster.key || draft.entry(cluster).stops.some(({ build }) => build === candidates[name]);
+    probe?.cluster === cluster.key || draft.stop(cluster).build === candidates[name];
   return members.some(hasIt) ? candidates[name] : undefined;
 }
 
@@ -32,16 +32,22 @@ function findBegun(draft: Draft, { name, members }: RingState): number | undefin
 function chooseTarget(draft: Draft, ring: RingState, looks: Looks): number | undefined {
   const { name, index, members } = ring;
   const earlier = draft.state.policy.rings.slice(0, index);
-  const open = draft.builds.filter(({ passed, end }) => !end && earlier.every((each) => passed.includes(each.name)));
+  // A build that the ring has left out for a later one stays left out, also if that one fails.
+  const lastPassed = draft.builds.findLast(({ passed }) => passed.includes(name))?.number ?? 0;
+  const open = draft.builds
+    .filter(({ passed, end }) => !end && earlier.every((each) => passed.includes(each.name)))
+    .filter(({ number, passed }) => number > lastPassed || passed.includes(name));
   const newest = open.at(-1)?.number;
-  const unpassed = open.slice(open.findLastIndex(({ passed }) => passed.includes(name)) + 1);
+  const unpassed = open.filter(({ number }) => number > lastPassed);
   const isApproved = ({ approvals = {} }: Build): boolean => Object.hasOwn(approvals, name);
   const begun = findBegun(draft, ring);
   const kept = unpassed.find(({ number }) => number === begun) ?? unpassed.findLast(isApproved);
   if (!kept || !newest) return newest;
   const staysFailed = (cluster: FleetCluster): boolean => {
     const { failure } = draft.entry(cluster);
-    return !!failure && (failure.isOpen || draft.isBehind(cluster, kept.number)) && !isMend(draft, cluster, kept.number);
+    return (
+      !!failure && (failure.isOpen || draft.isBehind(cluster, kept.number)) && !isMend(draft, cluster, kept.number)
+    );
   };
   const cannotWait = (cluster: FleetCluster): boolean =>
     (needsMend(draft, cluster, looks) || !!draft.wishFor(cluster, newest)?.isUrgent) &&

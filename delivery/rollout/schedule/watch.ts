@@ -166,7 +166,8 @@ function admit(draft: Draft, cluster: FleetCluster, batch: number): void {
   if (progress.phase === 'published') stand(draft, cluster, beginVerifying(draft, cluster, batch, 'unknown'));
   if (progress.phase !== 'aside') return;
   const { state } = draft.health(cluster);
-  const isWell = state === 'healthy' && runChecks(draft, cluster, draft.stop(cluster).build, 'moving').result === 'passed';
+  const isWell =
+    state === 'healthy' && runChecks(draft, cluster, draft.stop(cluster).build, 'moving').result === 'passed';
   if (isWell || (progress.why === 'tenant' && state === 'failing'))
     stand(draft, cluster, beginVerifying(draft, cluster, batch, 'healthy'));
 }

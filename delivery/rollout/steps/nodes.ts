@@ -1,14 +1,22 @@
 // What a cluster's nodes have to show.
 import type { ReplacementProgress } from '../../../core/contract/replacement.ts';
 import { listWarnings } from '../../../core/contract/status.ts';
+import type { Change } from '../../builds/change.ts';
 import { countOldNodes } from '../../observe/health.ts';
 import type { Draft } from '../model/draft.ts';
+import type { FleetCluster } from '../model/state.ts';
 import { PASSED, waiting, type Step, type StepResult, type Watched } from './step.ts';
 
 /** The agent's replacement of nodes, if one has begun since the cluster got its build. */
 export function findReplacement(draft: Draft, { cluster, progress }: Watched): ReplacementProgress | undefined {
   const { replacement } = draft.row(cluster) ?? {};
   return replacement?.changedAt === progress.earlierReplacement ? undefined : replacement;
+}
+
+/** For a cluster that gets other files. A replacement that an earlier build began is still this rollout's to see to its end. */
+export function findEarlierReplacement(draft: Draft, cluster: FleetCluster, { nodeMark }: Change): string | undefined {
+  const { progress } = draft.entry(cluster);
+  return 'clock' in progress && !nodeMark ? progress.earlierReplacement : draft.row(cluster)?.replacement?.changedAt;
 }
 
 const isOver = ({ state }: ReplacementProgress): boolean => state === 'Finished' || state === 'Blocked';

@@ -682,4 +682,30 @@ test('rule 4: of clusters that have failed together, the second gets a mend only
   ends(fleet.set('a', { down: true }).run(), 'halted', []);
 });
 
+test('rule 7: a ring gives up a candidate that all its clusters have left behind', () => {
+  const flaws = { 'level=1': { only: 'c' }, 'release=1': { only: 'b', reason: 'NameTaken' } };
+  const fleet = toward(LEVEL, 'a b c', {}, flaws);
+  fleet.run();
+  fleet.commit({ level: 2 }, 'a').run();
+  ends(fleet.commit(RELEASE).run(), 'halted', ['probe a', 'change a', 'change b']);
+  assert.equal([fleet.commit({ release: 2, level: 3 }).run().type, fleet.having({ level: 3 })], ['completed', 'abc']);
+});
+
+test('rule 8: a way back that replaces no node still waits for the nodes that an earlier build is replacing', () => {
+  const fleet = toward(RELEASE, 'a b', { soakSeconds: 600, rings: { 1: { approval: true } } }).set('a', { nodes: 50 });
+  fleet.run({ minutes: 20 });
+  ends(fleet.commit({ release: 0, level: 1 }).run({ minutes: 3 }), 'wait', ['probe a', 'change a']);
+  const run = fleet.commit({ level: 0 }).run({ minutes: 1 });
+  assert.equal([run.log, run.waits], [['back a'], ['a nodes']]);
+});
+
+test('rule 1: a build that a ring has left out does not count as passed there when a rollback returns to it', () => {
+  const flaws = { 'level=1': { only: 'b', reason: 'NameTaken' } };
+  const fleet = toward(LEVEL, 'a b c', { soakSeconds: 600 }, flaws).set('c', { held: true });
+  fleet.run({ minutes: 15 });
+  ends(fleet.commit({ level: 2 }).run(), 'completed', ['change a', 'change b']);
+  fleet.rollBack({ minutes: 0 });
+  ends(fleet.set('c', { held: false }).run(), 'halted', []);
+});
+
 test.run();
