@@ -86,13 +86,10 @@ export class FieldFinder {
       names.reduce((rest, { word, name }) => rest.replaceAll(word, () => name), line);
     const ofNodes: string[] = [];
     const others: string[] = [];
-    for (const [path, text = ''] of before && after ? edits : []) {
+    for (const [path, text] of before && after ? edits : []) {
       const file = path.slice(dir.length + 1);
       if (BOOKKEEPING.includes(file)) continue;
-      const [old = [], now = []] = [(await tree.text(path)) ?? '', text].map(splitDocuments);
-      const join = (documents: string[]): string => withoutNames(documents.join('---\n'));
-      const fields = this.#compare(file, join(difference(old, now)), join(difference(now, old)));
-      const found = fields.length ? fields : [`${file}: the same fields: in another order → ${shortHash(join(now))}`];
+      const found = this.#describeFile(file, [await tree.text(path), text], withoutNames);
       (NODE_FILES.includes(file) ? ofNodes : others).push(...found);
     }
     const lines = [...new Set([...ofNodes, ...others])];
@@ -100,6 +97,13 @@ export class FieldFinder {
     // A cluster's name may be a word that is also a value, so each line is marked both ways.
     const marks = lines.slice(0, MAX_MARKED_LINES).flatMap((line) => [markLine(line), markLine(withNames(line))]);
     return { lines: [...lines.slice(0, MAX_LINES), ...more], marks: [...new Set(marks)] };
+  }
+
+  #describeFile(file: string, texts: (string | undefined)[], withoutNames: (text: string) => string): string[] {
+    const [old = [], now = []] = texts.map((text = '') => splitDocuments(text));
+    const join = (documents: string[]): string => withoutNames(documents.join('---\n'));
+    const fields = this.#compare(file, join(difference(old, now)), join(difference(now, old)));
+    return fields.length ? fields : [`${file}: the same fields: in another order → ${shortHash(join(now))}`];
   }
 
   #compare(file: string, oldText: string, newText: string): string[] {

@@ -30,7 +30,9 @@ export class FactStore {
   readonly #builds = new Map<string, OpenBuild>();
   readonly #stored = new Map<string, KnownChanges>();
   /** By the ids of both builds, and then by cluster. */
-  readonly #changes = memoize((_from: string) => memoize((_to: string) => new Map<string, Change>()));
+  readonly #changes = memoize<(from: string) => (to: string) => Map<string, Change>>(() =>
+    memoize<(to: string) => Map<string, Change>>(() => new Map()),
+  );
   readonly #looks = new Map<string, CheckResult>();
   readonly #finder = new ChangeFinder();
 

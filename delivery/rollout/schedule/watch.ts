@@ -61,10 +61,12 @@ function look(draft: Draft, watched: Watched): Look {
   const progress = { ...stored, clock, ...(isCut && { soak: undefined }) };
   if (!sameJson(progress, stored)) stand(draft, cluster, progress);
   if (isVerifying) noteCheck(draft, cluster, result);
-  // A new fault gets its second look, however late it comes.
-  const isOverdue = isLate && (result.result !== 'failed' || !!findEvidence(draft, { progress, result }));
-  return { cluster, progress, result, isOverdue };
+  return { cluster, progress, result, isOverdue: isLate && !awaitsSecondLook(draft, { progress, result }) };
 }
+
+/** A new fault gets that, however late it comes. */
+const awaitsSecondLook = (draft: Draft, each: Pick<Look, 'progress' | 'result'>): boolean =>
+  each.result.result === 'failed' && !findEvidence(draft, each);
 
 /** Only a change between passing and not passing is written down, since a value may differ at every look. */
 export function noteCheck(draft: Draft, cluster: FleetCluster, result: StepResult): void {
