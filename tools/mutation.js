@@ -14,7 +14,9 @@ const SUBJECTS = {
   },
   rollout: {
     mutate: ['delivery/rollout/{model,steps,schedule}/*.ts'],
-    tests: ['test/unit/delivery/rollout/decisions.test.ts', 'test/unit/delivery/rollout/simulation.test.ts'],
+    tests: ['decisions', 'ledger', 'waits', 'watching', 'simulation'].map(
+      (name) => `test/unit/delivery/rollout/${name}.test.ts`,
+    ),
   },
 };
 

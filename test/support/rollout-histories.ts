@@ -141,7 +141,7 @@ export function playHistory(random, length = 14) {
     onFailure: pick(['rollback', 'rollback', 'halt']),
   };
   const layout = pick(['a b c', 'a bc de', 'ab cd ef', 'a bcd']);
-  const fleet = new SimulatedFleet(layout, settings);
+  const fleet = Object.assign(new SimulatedFleet(layout, settings), { isStrict: false });
   const referee = new Referee(fleet);
   const names = Object.keys(fleet.clusters);
   const story = [`${layout} ${JSON.stringify(settings)}`];

@@ -1,6 +1,8 @@
 // A fleet in which a cluster's files are a few named values. It drives the rollout's decision, and plays the engine, the
 // agents and the workloads. It alone knows which values are bad, and never asks the ledger what has failed.
-import { emptyLedger } from '../../core/contract/ledger.ts';
+import * as assert from 'uvu/assert';
+import { emptyLedger, ledgerSchema } from '../../core/contract/ledger.ts';
+import { describeCause } from '../../delivery/rollout/report/causes.ts';
 import { decide } from '../../delivery/rollout/schedule/decide.ts';
 
 export const MINUTE = 60_000;
@@ -43,6 +45,14 @@ function describeChange(from, to) {
   };
 }
 
+/** Every cluster that waits can be told why. */
+function requireWords({ obstacles = [] }) {
+  for (const { cluster, kind, cause } of obstacles) {
+    assert.match(kind, /^(moving|indefinite|blocked|halted|putOff)$/);
+    assert.not.match(JSON.stringify(describeCause(cause, cluster.name, 0)), /undefined|NaN|^\{"what":"[^"]*"\}$/);
+  }
+}
+
 export class SimulatedFleet {
   now = START;
   /** By value, such as `release=2`: `{ after, only, reason }`. With `noNodeJoins`, a probe finds it. */
@@ -52,6 +62,9 @@ export class SimulatedFleet {
   /** What has been done to clusters, such as `change a b`. */
   log = [];
   ledger = emptyLedger();
+  hasBranch = true;
+  /** Whether each ledger is held to its stored format, which is too slow for thousands of histories. */
+  isStrict = true;
   /** By number: the files of each cluster. */
   builds = new Map();
 
@@ -114,7 +127,10 @@ export class SimulatedFleet {
       const stops = [...(clusters[`local/ns/${name}`]?.stops ?? []), stop];
       clusters[`local/ns/${name}`] = { stops, progress: { phase: names ? 'published' : 'settled' } };
     }
-    const builds = [...this.ledger.builds, { number, id: String(number), kind: names ? 'partial' : 'source', passed }];
+    const builds = [
+      ...this.ledger.builds,
+      { number, id: String(number), kind: names ? 'partial' : 'source', at: '', passed },
+    ];
     this.#store({ ...this.ledger, builds, clusters, lastGiven: number });
     return this;
   }
@@ -218,6 +234,8 @@ export class SimulatedFleet {
       result,
       removed: !this.clusters[name].keepsProbe,
       step: 'Registration',
+      message: 'No Node.',
+      remedy: 'Look.',
       trial: 0,
       instances: [],
     };
@@ -239,6 +257,7 @@ export class SimulatedFleet {
     const row = {
       ready: reason === 'Ready' && !isPending,
       reason: isPending ? 'RevisionPending' : reason,
+      message: 'So it is.',
       agentAlive: !cluster.down,
       hold: cluster.held ? {} : undefined,
       revision: versionOf(running),
@@ -262,7 +281,7 @@ export class SimulatedFleet {
         .join();
     if (last.kind === 'source' && versions(this.builds.get(last.number)) === versions(this.source)) return undefined;
     this.builds.set(last.number + 1, this.source);
-    return { number: last.number + 1, id: String(last.number + 1), kind: 'source', passed: [] };
+    return { number: last.number + 1, id: String(last.number + 1), kind: 'source', at: '', passed: [] };
   }
 
   /** What a run decides now. `only`, `consent` and `allowRemove` are the names of clusters. */
@@ -280,7 +299,8 @@ export class SimulatedFleet {
           state: (this.source[name] ?? this.branch[name]).state,
           labels: {},
         };
-        return { key: `local/ns/${name}`, name, ring: this.clusters[name].ring, entry, isLeaving: !this.source[name] };
+        const { ring, movedFrom } = this.clusters[name];
+        return { key: `local/ns/${name}`, name, ring, entry, isLeaving: !this.source[name], movedFrom };
       });
     const seen = {};
     const newBuild = goal === 'forward' && !refusals.length ? this.#findNewBuild() : undefined;
@@ -293,13 +313,14 @@ export class SimulatedFleet {
     };
     const observe = ({ id }) => (seen[id] ??= this.#observe(id.slice(3)));
     const selectors = { only: only && picks(only), consent: picks(consent), allowRemove: picks(allowRemove) };
-    const { ledger, policy, now, isRestored } = this;
+    const { ledger, policy, now, isRestored, hasBranch, hasOtherChanges } = this;
     this.state = {
       ledger,
       isRestored,
       newBuild,
       clusters,
-      hasBranch: true,
+      hasBranch,
+      hasOtherChanges,
       refusals,
       policy,
       now,
@@ -310,9 +331,15 @@ export class SimulatedFleet {
     return decide(this.state);
   }
 
+  /** From the observations of the last decision, which a test may have changed. */
+  redecide = () => decide(this.state);
+
   land({ ledger, events }) {
     const before = this.branch;
+    if (this.isStrict) ledgerSchema.parse(ledger);
     this.isRestored = false;
+    this.hasOtherChanges &&= !events.some(({ type }) => type === 'finished');
+    this.events = events;
     this.#store(ledger);
     for (const [type, verb] of Object.entries({
       probeBegan: 'probe',
@@ -340,6 +367,7 @@ export class SimulatedFleet {
         this.sync();
       } else if (decision.type !== 'wait' || this.now >= deadline || decision.until === Infinity) {
         const waits = decision.obstacles?.map(({ cluster, cause }) => `${cluster.name} ${cause.type}`);
+        if (this.isStrict) requireWords(decision);
         return { ...decision, waits, commits, log: this.log.slice(first) };
       } else this.advance(Math.min(Math.max(decision.until - this.now || 0, MINUTE), deadline - this.now));
     }

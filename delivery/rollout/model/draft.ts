@@ -115,6 +115,12 @@ export class Draft {
     return this.#skips(entry);
   }
 
+  /** Whether its ring comes after that of `--until`. */
+  isLater({ ring }: FleetCluster): boolean {
+    const { until } = this.state.request;
+    return !!until && this.ringIndex(ring) > this.ringIndex(until);
+  }
+
   /** A ring that the ledger names may since have left the fleet. It then counts as the first. */
   ringIndex(name: string): number {
     return Math.max(

@@ -48,9 +48,10 @@ function advance(draft: Draft, looks: Looks, holds: Holds): Outcome {
 /** A run with `--only` or `--until` does not see whether another cluster's probe is still wanted. It ends one that is in its way. */
 function isProbeOfOthers(draft: Draft): boolean {
   const cluster = draft.members.find(({ key }) => key === draft.ledger.probe?.cluster);
-  const isLater = draft.obstacles.some((each) => each.cluster === cluster && each.cause.type === 'later');
   return (
-    !!cluster && (!draft.isPicked(cluster) || isLater) && !draft.obstacles.some(({ cause }) => cause.type === 'turn')
+    !!cluster &&
+    (!draft.isPicked(cluster) || draft.isLater(cluster)) &&
+    !draft.obstacles.some(({ cause }) => cause.type === 'turn')
   );
 }
 

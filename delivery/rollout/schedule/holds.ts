@@ -94,12 +94,12 @@ export class Holds {
     return hold && { type: 'heldBack', by: hold.by, build: hold.builds[0] ?? 0 };
   }
 
-  /** The first cluster of these rings that is on its way through the steps. */
-  findMoving(first: number, last: number): FleetCluster | undefined {
-    return this.#all.find(({ by, ring }) => {
+  /** Whether a cluster of these rings is on its way through the steps. */
+  hasMoving(first: number, last: number, counts: (cluster: FleetCluster) => boolean = () => true): boolean {
+    return this.#all.some(({ by, ring }) => {
       const look = this.looks.get(by.key);
-      return ring >= first && ring <= last && look?.progress.phase === 'verifying' && isMoving(look);
-    })?.by;
+      return ring >= first && ring <= last && look?.progress.phase === 'verifying' && isMoving(look) && counts(by);
+    });
   }
 
   /** Why this cluster may not get this build, if another holds it back. */

@@ -65,6 +65,7 @@ export function removeClusters(draft: Draft): void {
     const { progress } = draft.entry(cluster);
     if (draft.ledger.pause) draft.obstruct(cluster, 'indefinite', { type: 'paused' });
     else if (draft.isSkipped(cluster)) draft.obstruct(cluster, 'putOff', { type: 'skipped' });
+    else if (draft.isLater(cluster)) draft.obstruct(cluster, 'putOff', { type: 'later' });
     else if (!why) draft.emit({ type: 'removed', key: cluster.key });
     else if (progress.phase !== 'draining') draft.obstruct(cluster, 'blocked', { type: 'leave', why });
     else
@@ -77,13 +78,11 @@ export function removeClusters(draft: Draft): void {
 
 /** Drains the leavers of one ring, as many at a time as its `batchSize`, and one if it has none. */
 export function drainClusters(draft: Draft): void {
-  const { until } = draft.state.request;
   const leaving = draft.ledger.pause ? [] : listLeaving(draft);
   if (leaving.some((each) => draft.entry(each).progress.phase === 'draining')) return;
   const due = leaving
-    .filter((each) => needsDrain(draft, each) && draft.row(each) && !draft.isSkipped(each))
+    .filter((each) => needsDrain(draft, each) && draft.row(each) && !draft.isSkipped(each) && !draft.isLater(each))
     .filter((each) => draft.entry(each).consent === shortHash(LEAVING))
-    .filter(({ ring }) => !until || draft.ringIndex(ring) <= draft.ringIndex(until))
     .sort((a, b) => draft.ringIndex(a.ring) - draft.ringIndex(b.ring));
   const ring = due[0]?.ring ?? '';
   for (const { key } of due.filter((each) => each.ring === ring).slice(0, draft.ring(ring).batchSize ?? 1))

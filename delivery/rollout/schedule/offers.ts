@@ -41,18 +41,17 @@ export class Offers {
     const { draft } = this;
     const behind = ring.members.filter((each) => draft.isPicked(each) && draft.isBehind(each, draft.newest));
     return behind.flatMap((cluster) => {
-      const result = this.#checkRequest(cluster, ring) ?? this.#offer(cluster, ring);
+      const result = this.#checkRequest(cluster) ?? this.#offer(cluster, ring);
       if ('condition' in result) return result;
       draft.obstruct(cluster, result.kind, result.cause);
       return [];
     });
   }
 
-  #checkRequest(cluster: FleetCluster, { index }: RingState): Refused | undefined {
+  #checkRequest(cluster: FleetCluster): Refused | undefined {
     const { draft } = this;
-    const { until } = draft.state.request;
     if (draft.isSkipped(cluster)) return { kind: 'putOff', cause: { type: 'skipped' } };
-    return until && index > draft.ringIndex(until) ? { kind: 'putOff', cause: { type: 'later' } } : undefined;
+    return draft.isLater(cluster) ? { kind: 'putOff', cause: { type: 'later' } } : undefined;
   }
 
   #chooseBuild(cluster: FleetCluster, { index, target }: RingState): number | undefined {
@@ -60,7 +59,7 @@ export class Offers {
     const { newest } = draft;
     if (draft.wishFor(cluster, newest)?.isNamed) return newest;
     if (target && draft.isBehind(cluster, target)) return target;
-    return !holds.findMoving(0, index) && this.#sideLane.isOpen(cluster, index) ? newest : undefined;
+    return !holds.hasMoving(0, index) && this.#sideLane.isOpen(cluster, index) ? newest : undefined;
   }
 
   #offer(cluster: FleetCluster, ring: RingState): Candidate | Refused {
@@ -97,9 +96,10 @@ export class Offers {
   #judge(cluster: FleetCluster, { index }: RingState, build: number): Candidate['condition'] | undefined {
     const { draft, looks } = this;
     const wish = draft.wishFor(cluster, build);
-    const moving = this.holds.findMoving(index, index);
-    // What is urgent or named does not wait for a batch of an earlier build.
-    if (moving && (!wish || draft.has(moving, build))) return undefined;
+    // What is urgent or named waits only for the other clusters of which that was said.
+    const comesFirst = (other: FleetCluster): boolean =>
+      !wish || (draft.has(other, build) && !!draft.wishFor(other, build));
+    if (this.holds.hasMoving(index, index, comesFirst)) return undefined;
     if (needsMend(draft, cluster, looks)) return 'mend';
     const look = looks.get(cluster.key);
     const isBusy = isTroubled(look) || ['verifying', 'returning'].includes(draft.entry(cluster).progress.phase);

@@ -1,21 +1,10 @@
 // The rollout's rules, one history at a time. Each ends with what has been done to which cluster.
 import * as assert from 'uvu/assert';
-import { describeRest } from '../../../../delivery/rollout/report/endings.ts';
+import { builds, changes, ends, HOUR, LEVEL, RELEASE, say, toward } from '../../../support/rollout-cases.ts';
 import { MINUTE, SimulatedFleet, START } from '../../../support/simulated-fleet.ts';
 import { suite } from '../../../support/suite.ts';
 
 const test = suite("a rollout's decisions");
-const RELEASE = { release: 1 };
-const LEVEL = { level: 1 };
-const HOUR = 60 * MINUTE;
-
-/** A fleet with one commit to roll out, of which `flaws` are the bad values. */
-const toward = (values, layout = 'a b c', settings = {}, flaws = {}) =>
-  Object.assign(new SimulatedFleet(layout, settings).commit(values), { flaws });
-const changes = (log) => log.filter((line) => line.startsWith('change')).map((line) => line.slice(7));
-const ends = (run, type, log) => assert.equal([run.type, run.log], [type, log]);
-const say = (fleet, run) => describeRest(run, fleet.state);
-const builds = (fleet) => fleet.ledger.builds.map(({ number, end }) => `${number}${end ? ` ${end}` : ''}`);
 
 test('rule 1: a build goes ring by ring, behind one probe, and then all is settled', () => {
   const fleet = toward(RELEASE);
