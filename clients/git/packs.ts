@@ -58,7 +58,9 @@ class Cursor {
 /** Each instruction copies a range of the base, or inserts the bytes that follow it. */
 function applyDelta(base: Buffer, delta: Buffer): Buffer {
   const cursor = new Cursor(delta);
-  const [, size] = [cursor.size(), cursor.size()];
+  // A delta starts with the size of its base, which is not needed, and that of its result.
+  cursor.size();
+  const size = cursor.size();
   const parts: Buffer[] = [];
   while (cursor.at < delta.length) {
     const instruction = cursor.byte();

@@ -67,7 +67,8 @@ async function readUpTo(
   maxBytes = Infinity,
 ): Promise<{ text: string; complete: boolean }> {
   // Buffers that are kept until the end would outlive the young generation, and be freed only by a full collection.
-  let [text, size] = ['', 0];
+  let text = '';
+  let size = 0;
   for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
     text += chunk;
     size += Buffer.byteLength(chunk);
