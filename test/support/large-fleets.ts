@@ -2,6 +2,8 @@
 import { classRef, fleet, hostedCluster, nodeClass, nodePool, writeFiles, yaml } from './fleet.ts';
 
 const gitops = { repoURL: 'https://git.example.com/fleet.git', argocd: {} };
+/** Only what earlier versions know too, so that the benchmark can compare with them. */
+const allow = ['spot-without-queue'];
 
 function ringOf(i) {
   if (i % 50 === 0) return 'canary';
@@ -21,7 +23,8 @@ export const withClusters = (size, ...documents) =>
   );
 
 /** One NodePool for all clusters. */
-export const plainFleet = (size) => withClusters(size, fleet({}, { gitops }), nodePool('general'));
+export const plainFleet = (size) =>
+  withClusters(size, fleet({ allow }, { gitops }), nodePool('general', { spec: { limits: { cpu: '1000' } } }));
 
 const pool = (name, className, cpu) =>
   nodePool(name, {
@@ -52,7 +55,7 @@ export function realisticFleet(size) {
   const rings = ['canary', 'early', 'stable'].map((name) => ({ name, match: { selector: `ring=${name}` } }));
   return withClusters(
     size,
-    fleet({ karpenter: { version: '1.9.2' }, nodes: { edition: 2 } }, { gitops, overrides, rollout: { rings } }),
+    fleet({ allow, karpenter: { version: '1.9.2' }, nodes: { edition: 2 } }, { gitops, overrides, rollout: { rings } }),
     nodeClass('data', disk('500Gi')),
     nodeClass('build', disk('200Gi')),
     pool('general', 'default', '200'),

@@ -47,8 +47,8 @@ export function within(work, ours, name, theirs, factor) {
 export const NODE = process.env.BENCH_NODE ?? 'node24';
 
 /** Without a `cache`, the command starts with an empty one, as on a new machine. */
-export const command = (args, { cache = scratch(), env } = {}) =>
-  output(NODE, [BIN, ...args], { env: { ...env, HCP_KARPENTER_CACHE: cache } });
+export const command = (args, { cache = scratch(), env, bin = BIN } = {}) =>
+  output(NODE, [bin, ...args], { env: { ...env, HCP_KARPENTER_CACHE: cache } });
 
 /** In NODE_OPTIONS, this has a command print its peak memory in KiB. */
 export const REPORT_PEAK = `--import=data:text/javascript,process.on('exit',()=>console.log(process.resourceUsage().maxRSS))`;

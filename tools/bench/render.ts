@@ -8,6 +8,9 @@ import { clusterFile, FLEETS, plainFleet } from '../../test/support/large-fleets
 import { renderDir } from '../../test/support/render.ts';
 import { command, faster, interleaved, mebibytes, NODE, REPORT_PEAK, row, timed, within } from './measure.ts';
 
+/** BENCH_AGAINST names a built checkout of another version, which then renders in turns with this one. */
+const OTHER_BIN = process.env.BENCH_AGAINST && join(process.env.BENCH_AGAINST, 'lib/bin/hcp-karpenter.js');
+
 /** Times work into a new directory. `check` may look at what it wrote. */
 async function intoScratch(work, check) {
   const out = scratch();
@@ -50,15 +53,17 @@ for (const [kind, fleetOf] of Object.entries(FLEETS)) {
     assert.is(objects(readTree(join(out, 'c999')), '').length, objects(sample, 'clusters/local').length);
   await synth(dir, tree, { cache });
   let changes = 0;
-  const times = await interleaved(3, {
-    helm: () => intoScratch((out) => helm(chart, out), hasAll),
+  const helmMs = await intoScratch((out) => helm(chart, out), hasAll);
+  const times = await interleaved(5, {
     full: () => intoScratch((out) => synth(dir, out)),
+    ...(OTHER_BIN && { other: () => intoScratch((out) => synth(dir, out, { bin: OTHER_BIN })) }),
     oneChanged() {
       writeFiles(clusterFile(500, `change-${changes++}`), dir);
       return timed(async () => assert.match(await synth(dir, tree, { cache }), /: [1-9] files changed/));
     },
   });
-  faster(`Render 1,000, ${kind}`, times.full, '`helm template`', times.helm, 20);
+  faster(`Render 1,000, ${kind}`, times.full, '`helm template`', helmMs, 20);
+  if (OTHER_BIN) within('The same', times.full, 'BENCH_AGAINST', times.other, 1);
   within(`Render with 1 of 1,000 changed, ${kind}`, times.oneChanged, 'all', times.full, 0.33);
 }
 
