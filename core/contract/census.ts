@@ -46,6 +46,10 @@ export type Troubles = z.infer<typeof troubles>;
 
 export const UNKNOWN_RELEASE = 'unknown';
 
+/** The nodes that the status names as unable to leave. Those that are already draining come first. */
+export const listKeptNodes = ({ stuckNodes, blockedNodes }: Backlog = {}): Troubles['examples'] =>
+  [stuckNodes, blockedNodes].flatMap((each) => each?.examples ?? []);
+
 export function describeDrift({ cause, revision }: Drift): string {
   if (cause === 'revision') return `the revision ${revision} from Git`;
   return cause === 'tenant' ? "the tenant's own edit of a pool or class" : 'a change from HyperShift or AWS';

@@ -3,7 +3,7 @@ import { sumBy } from 'es-toolkit';
 import { isoTime } from '../../core/base/clock.ts';
 import { groupBy } from '../../core/base/collections.ts';
 import { byText, count, groupDigits, listSome } from '../../core/base/text.ts';
-import type { Troubles } from '../../core/contract/census.ts';
+import { listKeptNodes, type Troubles } from '../../core/contract/census.ts';
 import { describeHold } from '../../core/contract/hold.ts';
 import { nextOpening } from '../../core/contract/windows.ts';
 import type { ClusterStatus } from '../../delivery/observe/rows.ts';
@@ -153,12 +153,10 @@ function listOldest({ rows, now }: FleetFacts): Panel {
 const countBlocked = (...all: (Troubles | undefined)[]): number => sumBy(all, (each) => each?.count ?? 0);
 
 function listBlockers(rows: readonly ClusterStatus[]): Panel {
-  const blocked = rows.flatMap(({ id, backlog: { stuckNodes, blockedNodes } = {}, replacement }) => {
-    const [example] = [stuckNodes, blockedNodes].flatMap(
-      (troubles) => troubles?.examples.map(({ name, why }) => `${name}: ${why}`) ?? [],
-    );
+  const blocked = rows.flatMap(({ id, backlog, replacement }) => {
+    const [example] = listKeptNodes(backlog).map(({ name, why }) => `${name}: ${why}`);
     const blocker = example ?? (replacement?.state === 'Blocked' && replacement.message);
-    return blocker ? { id, nodes: countBlocked(stuckNodes, blockedNodes) || 1, blocker } : [];
+    return blocker ? { id, nodes: countBlocked(backlog?.stuckNodes, backlog?.blockedNodes) || 1, blocker } : [];
   });
   const cells = blocked
     .sort((a, b) => b.nodes - a.nodes)

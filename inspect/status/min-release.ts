@@ -1,6 +1,7 @@
 // Which nodes still lack a fix.
 import { sumBy } from 'es-toolkit';
 import { Failure } from '../../core/base/errors.ts';
+import { listKeptNodes } from '../../core/contract/census.ts';
 import { isNewerRelease } from '../../core/contract/release.ts';
 import type { ClusterStatus } from '../../delivery/observe/rows.ts';
 import { describeStandstill } from './nodes.ts';
@@ -31,10 +32,8 @@ export function parseMinimums(given: readonly string[]): (release: string) => bo
 }
 
 function explain(row: ClusterStatus, isOld: (release: string) => boolean, now: number): string {
-  const { ready, reason, message, release = '', controlPlaneRelease = '', rollout, backlog = {} } = row;
-  const blockers = [backlog.stuckNodes, backlog.blockedNodes].flatMap(
-    (each) => each?.examples.map(({ name, why }) => `${name}: ${why}`) ?? [],
-  );
+  const { ready, reason, message, release = '', controlPlaneRelease = '', rollout, backlog } = row;
+  const blockers = listKeptNodes(backlog).map(({ name, why }) => `${name}: ${why}`);
   const source = isOld(controlPlaneRelease)
     ? `Its control plane has ${controlPlaneRelease || 'no known release'}, and has to be upgraded first`
     : `In the rollout it ${rollout ?? 'has nothing to take: run import, or raise nodes.release'}`;

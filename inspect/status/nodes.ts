@@ -1,6 +1,7 @@
 // A cluster's nodes, and what happens to each next.
 import { isoTime } from '../../core/base/clock.ts';
 import { byText, oneLine } from '../../core/base/text.ts';
+import { listKeptNodes } from '../../core/contract/census.ts';
 import { describeHold } from '../../core/contract/hold.ts';
 import { nextOpening } from '../../core/contract/windows.ts';
 import type { Prices } from '../../core/ec2/prices.ts';
@@ -101,9 +102,9 @@ async function readBlockers(
   );
   return new Map([
     ...recent.map(({ involvedObject, message = '' }) => [involvedObject.name, oneLine(message, 300)] as const),
-    ...[backlog?.blockedNodes, backlog?.stuckNodes].flatMap(
-      (each) => each?.examples.map(({ name, why }) => [name, why] as const) ?? [],
-    ),
+    ...listKeptNodes(backlog)
+      .toReversed()
+      .map(({ name, why }) => [name, why] as const),
   ]);
 }
 
