@@ -6,7 +6,7 @@ import { SERVER_PROGRAMS } from '../rig/servers.ts';
 import { firingAlerts } from '../support/alerts.ts';
 import { condition } from '../support/controller.ts';
 import { nodeClass, nodePool, picking } from '../support/fleet.ts';
-import { Karpenter } from '../support/karpenter.ts';
+import { Karpenter, newClaim } from '../support/karpenter.ts';
 import { claimInstance, joinNode } from '../support/kubelet.ts';
 import { reconciled } from '../support/reconcilers.ts';
 import { rejects, suite } from '../support/suite.ts';
@@ -57,6 +57,45 @@ test(
     await until('the cluster to grow again', () => karpenter.burst(1));
   },
 );
+
+test('a static pool gets one node to show their size, and then as many as the limit holds', ['soak'], async () => {
+  const fixed = nodePool('fixed', { spec: { replicas: 10 } });
+  const cluster = await reconciled({
+    settings: { limits: { cpu: 13 }, karpenter: { featureGates: { StaticCapacity: true } } },
+    documents: [fixed],
+  });
+  const { guest } = cluster;
+  const hasLimits = (wanted) =>
+    until(`the limits ${wanted}`, async () => JSON.stringify((await guest.get(fixed)).spec.limits ?? {}) === wanted);
+  await hasLimits('{"nodes":"1"}');
+  const claim = await until('the claim to be admitted', () =>
+    guest.create(newClaim('first', { labels: { 'karpenter.sh/nodepool': 'fixed' } })).catch(() => false),
+  );
+  await guest.setStatus(claim, { capacity: { cpu: '4' } });
+  await hasLimits('{"nodes":"3"}');
+  await cluster.sync({ settings: { limits: undefined } });
+  await hasLimits('{}');
+  assert.is((await guest.get(fixed)).spec.replicas, 10);
+});
+
+test("a tenant's engine that keeps putting its limit back is named, and does not win", ['soak'], async () => {
+  const cluster = await reconciled({ settings: { limits: { cpu: 4 } }, documents: [GENERAL] });
+  const { guest } = cluster;
+  const isLowered = () => until('its share', async () => (await guest.get(TENANTS)).spec.limits.cpu === '2');
+  const sync = () => guest.apply(TENANTS, 'fieldManager=tenant&force=true');
+  // The first of these creates the pool, and each of the others takes the field back.
+  for (let times = 0; times < 4; times++) {
+    await sync();
+    await isLowered();
+  }
+  assert.match(
+    (await cluster.condition('WithinBounds', 'LimitContested')).message,
+    'spec.limits.cpu of NodePool/tenant',
+  );
+  await sync();
+  await isLowered();
+  await cluster.ready();
+});
 
 test('with the agent down, a new pool and a pool whose limit was raised launch nothing', async () => {
   const cluster = await reconciled({ settings: { limits: { cpu: 4 } }, documents: [GENERAL] });

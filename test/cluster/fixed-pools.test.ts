@@ -10,6 +10,8 @@ import { condition } from '../support/controller.ts';
 import { BIN, cli, cliJson, fleet, fleetDir, merged, readTree } from '../support/fleet.ts';
 import { claimInstance, joinNode } from '../support/kubelet.ts';
 import { reconciled } from '../support/reconcilers.ts';
+import { render } from '../support/render.ts';
+import { readerKubeconfig } from '../support/ringed-fleet.ts';
 import { suite } from '../support/suite.ts';
 
 const test = suite('fixed NodePools and nodes', SERVER_PROGRAMS);
@@ -113,6 +115,11 @@ test('nodes says what happens to each next, and status --min-release which lack 
   const { stdout, stderr } = await cli(['nodes', id, '-l', 'role=db', ...ofGuest]);
   assert.match(stdout, /^NODE .* NEXT\n\S+ +general +m5.large .* \$70 +blocked .*\n$/);
   assert.match(stderr, 'estimate');
+  const gitops = { repoURL: 'https://git.example.com/fleet.git', argocd: {} };
+  const reader = await readerKubeconfig(cluster.management, render(fleet({}, { gitops }), cluster.source));
+  const asReader = await cli(['nodes', id, '--kubeconfig', reader]);
+  assert.is(asReader.code, 2);
+  assert.match(asReader.stderr, `to read the kubeconfig Secrets in ${cluster.namespace}. Or pass --target-kubeconfig.`);
 
   const watch = start(process.execPath, [BIN, 'nodes', id, '-l', 'role=db', '--watch', ...ofGuest]);
   defer(() => watch.stop());
