@@ -1,5 +1,5 @@
 import { mapValues } from 'es-toolkit';
-import { canonical, prettyJson } from '../core/base/json.ts';
+import { canonical, constant, prettyJson } from '../core/base/json.ts';
 import { CONFIG_FORMAT, type AgentConfig } from '../core/contract/config.ts';
 import { BUILT_IN_DEPLOYMENTS, CONFIG_KEY, NAMES } from '../core/contract/names.ts';
 import { versionInTag } from '../core/contract/release.ts';
@@ -20,7 +20,7 @@ export const AGENT_RULES = [
   allow('', ['events'], ['create']),
   allow('apps', ['deployments'], READ, [...BUILT_IN_DEPLOYMENTS, NAMES.karpenter, NAMES.agent]),
   allow('apps', ['deployments/scale'], ['patch'], [NAMES.karpenter]),
-];
+].map(constant);
 
 function findNodeRelease({ platform, settings: { nodes } }: Cluster): string | undefined {
   if (platform.type !== 'hosted') return undefined;

@@ -1,6 +1,6 @@
 // What the agent's and Karpenter's pods have in common.
 import { k8s } from 'cdk8s-plus-28';
-import { canonical, type StringMap } from '../core/base/json.ts';
+import { canonical, constant, type StringMap } from '../core/base/json.ts';
 import { LABELS } from '../core/contract/names.ts';
 import type { Cluster } from '../inventory/cluster.ts';
 import { Verbatim, withoutSerializer } from './api-objects.ts';
@@ -16,6 +16,10 @@ const DROP_OFFERINGS = {
   sourceLabels: ['__name__'],
   regex: 'karpenter_cloudprovider_instance_type_.*',
 };
+
+const METRICS_ENDPOINTS = constant([
+  { port: 'metrics', path: '/metrics', interval: '30s', metricRelabelings: [DROP_OFFERINGS] },
+]);
 
 /** Argo CD applies this wave first and deletes it last, so the agent can still release its finalizer as it stops. */
 export const EARLY_SYNC_WAVE: StringMap = { 'argocd.argoproj.io/sync-wave': '-1' };
@@ -46,14 +50,30 @@ export interface ComponentProps {
   readonly spread?: boolean;
 }
 
-function probe(path: string, failureThreshold: number): k8s.Probe {
-  return {
-    httpGet: { path, port: k8s.IntOrString.fromString('health') },
+/** The port's name is plain text, since `withoutSerializer` needs no wrapper and a constant can hold none. */
+const probe = (path: string, failureThreshold: number): k8s.Probe =>
+  constant({
+    httpGet: { path, port: 'health' as unknown as k8s.IntOrString },
     periodSeconds: 10,
     timeoutSeconds: 5,
     failureThreshold,
-  };
-}
+  });
+
+const PORTS_AND_PROBES = {
+  ports: constant([
+    { name: 'metrics', containerPort: 8080 },
+    { name: 'health', containerPort: 8081 },
+  ]),
+  startupProbe: probe('/healthz', 30),
+  livenessProbe: probe('/healthz', 6),
+  readinessProbe: probe('/readyz', 3),
+};
+
+const RESTRICTED = constant({
+  allowPrivilegeEscalation: false,
+  readOnlyRootFilesystem: true,
+  capabilities: { drop: ['ALL'] },
+});
 
 function mainContainer({ container, identity, env }: ComponentProps, egress: Egress): k8s.Container {
   return {
@@ -61,13 +81,7 @@ function mainContainer({ container, identity, env }: ComponentProps, egress: Egr
     env: Object.entries({ ...env, ...identity.env, ...egress.env }).flatMap(([name, value]) =>
       value === undefined ? [] : [{ name, value }],
     ),
-    ports: [
-      { name: 'metrics', containerPort: 8080 },
-      { name: 'health', containerPort: 8081 },
-    ],
-    startupProbe: probe('/healthz', 30),
-    livenessProbe: probe('/healthz', 6),
-    readinessProbe: probe('/readyz', 3),
+    ...PORTS_AND_PROBES,
     volumeMounts: [
       ...(container.volumeMounts ?? []),
       ...(identity.mounts ?? []),
@@ -117,7 +131,7 @@ export function addComponent(file: ManifestFile, cluster: Cluster, layout: Layou
       ...container.resources,
       requests: { ...container.resources?.requests, ...quantities(conventions.requests?.(container.name)) },
     },
-    securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ['ALL'] } },
+    securityContext: RESTRICTED,
   });
   const emptyDirs = volumes.filter((volume) => volume.emptyDir).map((volume) => volume.name);
   const serviceAccount = addAccount(file, { ...metadata, annotations: EARLY_SYNC_WAVE });
@@ -169,12 +183,7 @@ export function addComponent(file: ManifestFile, cluster: Cluster, layout: Layou
     apiVersion: 'monitoring.coreos.com/v1',
     kind: 'PodMonitor',
     metadata,
-    spec: {
-      selector,
-      podMetricsEndpoints: [
-        { port: 'metrics', path: '/metrics', interval: '30s', metricRelabelings: [DROP_OFFERINGS] },
-      ],
-    },
+    spec: { selector, podMetricsEndpoints: METRICS_ENDPOINTS },
   });
   return { deployment, serviceAccount, podMonitor };
 }

@@ -1,7 +1,8 @@
 // One file of a fleet directory to the Kubernetes objects in it.
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { Failure, describeError } from '../core/base/errors.ts';
-import { isObject, sameJson, valueAt, type JsonObject, type Path } from '../core/base/json.ts';
+import { isObject, valueAt, type JsonObject, type Path } from '../core/base/json.ts';
 import { warningAt, type Fault } from './checks/fault.ts';
 import { Origin, type Document } from './document.ts';
 import { readText } from './files.ts';
@@ -54,7 +55,10 @@ const isOtherToolsSyntax = (text: string): boolean =>
 
 /** What an export leaves that has found nothing. */
 const isNothing = (value: unknown): boolean =>
-  [null, '', {}, []].some((each) => sameJson(value ?? null, each)) || sameJson(valueAt(value, ['items']), []);
+  value === null ||
+  value === '' ||
+  (typeof value === 'object' && Object.values(value).every((each) => each === null)) ||
+  isDeepStrictEqual(valueAt(value, ['items']), []);
 
 function parseFile(text: string): { values: unknown[]; warning?: Fault } {
   if (text.startsWith('version https://git-lfs.'))
