@@ -3,7 +3,7 @@ import { classRef, fleet, hostedCluster, nodeClass, nodePool, writeFiles, yaml }
 
 const gitops = { repoURL: 'https://git.example.com/fleet.git', argocd: {} };
 /** Only what earlier versions know too, so that the benchmark can compare with them. */
-const allow = ['spot-without-queue'];
+const allow = ['spot-without-queue', 'unused-selector'];
 
 function ringOf(i) {
   if (i % 50 === 0) return 'canary';

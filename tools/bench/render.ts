@@ -54,7 +54,7 @@ for (const [kind, fleetOf] of Object.entries(FLEETS)) {
   await synth(dir, tree, { cache });
   let changes = 0;
   const helmMs = await intoScratch((out) => helm(chart, out), hasAll);
-  const times = await interleaved(5, {
+  const times = await interleaved(9, {
     full: () => intoScratch((out) => synth(dir, out)),
     ...(OTHER_BIN && { other: () => intoScratch((out) => synth(dir, out, { bin: OTHER_BIN })) }),
     oneChanged() {
