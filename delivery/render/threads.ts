@@ -29,12 +29,18 @@ export interface Order {
   readonly crds?: Cluster['crds'];
 }
 
-export type Answer = 'ready' | { readonly index: number; readonly unit?: Unit };
+/** Most of a unit's bytes are the same for all clusters. So a file has no text if the worker's last unit had it in that place. */
+export interface SentUnit extends Omit<Unit, 'files'> {
+  readonly files: readonly (readonly [path: string, text?: string])[];
+}
+
+export type Answer = 'ready' | { readonly index: number; readonly unit?: SentUnit };
 
 class Helper {
   readonly #worker: Worker;
   readonly #port: MessagePort;
   readonly #crdSets = new Map<Cluster['crds'], number>();
+  #lastTexts: string[] = [];
   /** How many more orders it takes now. */
   room = 0;
 
@@ -59,8 +65,14 @@ class Helper {
     for (let received; (received = receiveMessageOnPort(this.#port));) {
       const answer = received.message as Answer;
       this.room += answer === 'ready' ? BACKLOG : 1;
-      if (answer !== 'ready') yield [answer.index, answer.unit];
+      if (answer !== 'ready') yield [answer.index, answer.unit && this.#complete(answer.unit)];
     }
+  }
+
+  #complete(sent: SentUnit): Unit {
+    const files = new Map(sent.files.map(([path, text], place) => [path, text ?? (this.#lastTexts[place] as string)]));
+    this.#lastTexts = [...files.values()];
+    return { ...sent, files };
   }
 
   stop(): void {
