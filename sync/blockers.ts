@@ -3,7 +3,7 @@ import { groupBy } from '../core/base/collections.ts';
 import { matchesLabels, type LabelSelector } from '../core/base/label-selector.ts';
 import { DO_NOT_DISRUPT } from '../core/karpenter/names.ts';
 import { getCapabilities } from '../core/karpenter/releases.ts';
-import { AnswerTooLarge, type KubeClient } from '../clients/kube/client.ts';
+import { AnswerTooLarge, trimPage, type KubeClient } from '../clients/kube/client.ts';
 import { DISRUPTION_BUDGETS, PODS, toApiPath, type KubeObject } from '../clients/kube/resources.ts';
 import type { Context } from './context.ts';
 import { isEvicted, toPodFacts, type BudgetsByNamespace, type Pod, type PodBudget, type PodFacts } from './pods.ts';
@@ -77,23 +77,23 @@ export async function readPods({ guest, config }: Guest, node: string): Promise<
   const { client } = guest.informers;
   const { readsDisruptionDurations } = getCapabilities(config().karpenterVersion);
   const fieldSelector = `spec.nodeName=${node}`;
+  const keep = (pod: Pod): PodFacts | undefined => toPodFacts(pod, readsDisruptionDurations);
   const pages = await client
-    .request<{ items: Pod[] }>({
+    .request({
       path: toApiPath(PODS),
       query: { fieldSelector, resourceVersion: '0' },
       maxBytes: MAX_CACHED_ANSWER_BYTES,
+      trim: (answer) => trimPage(answer, keep),
     })
     .then(
       (page) => [page],
       (error: unknown) => {
         if (!(error instanceof AnswerTooLarge)) throw error;
-        return client.pages<Pod>(PODS, { fieldSelector });
+        return client.pages(PODS, { query: { fieldSelector }, keep });
       },
     );
   const pods: PodFacts[] = [];
-  for await (const { items } of pages)
-    if (pods.push(...items.flatMap((pod) => toPodFacts(pod, readsDisruptionDurations) ?? [])) > MAX_PODS)
-      return undefined;
+  for await (const { items } of pages) if (pods.push(...items) > MAX_PODS) return undefined;
   return pods;
 }
 

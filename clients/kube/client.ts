@@ -21,6 +21,11 @@ const MAX_REFUSAL_BYTES = 8192;
 /** In the query of a list: asks for all of it in one request. */
 export const UNPAGED = { limit: undefined };
 
+/** The header that asks for the metadata alone. */
+export const acceptMetadata = (as: 'PartialObjectMetadata' | 'PartialObjectMetadataList'): StringMap => ({
+  accept: `application/json;as=${as};g=meta.k8s.io;v=v1`,
+});
+
 export class ApiError extends Failure {
   constructor(
     readonly status: number,
@@ -47,6 +52,14 @@ export interface Call {
   readonly maxBytes?: number;
 }
 
+export interface Reading<T> extends Call {
+  /**
+   * What to keep of a large answer. It has to be cut down before a promise holds it: that promise has aged during the
+   * request, and so would keep all of the answer in memory until the next full garbage collection.
+   */
+  readonly trim?: (answer: never) => T;
+}
+
 export interface WriteOptions {
   readonly manager?: string;
   readonly subresource?: string;
@@ -57,6 +70,20 @@ export interface WriteOptions {
 export interface Page<T> {
   readonly items: T[];
   readonly metadata: { resourceVersion?: string; continue?: string };
+}
+
+export interface Listing<T> extends Pick<Call, 'query' | 'headers'> {
+  /** What to keep of an item, if anything. */
+  readonly keep?: (item: never) => T | undefined;
+}
+
+/** An empty list of metadata has null for its items. */
+export function trimPage<T>(
+  page: Omit<Page<T>, 'items'> & { items: never[] | null },
+  keep?: Listing<T>['keep'],
+): Page<T> {
+  const items = page.items ?? [];
+  return { metadata: page.metadata, items: keep ? items.flatMap((item) => keep(item) ?? []) : items };
 }
 
 export class AnswerTooLarge extends Failure {}
@@ -139,12 +166,12 @@ export class KubeClient {
   }
 
   /** A server that sheds load has not acted, so the request is made again when it says. */
-  request<T>(call: Call): Promise<T> {
+  request<T>(call: Reading<T>): Promise<T> {
     const isThrottled = (error: unknown): error is ApiError => hasStatus(error, 429);
     return rideOut(THROTTLE_PATIENCE_MS, isThrottled, () => this.#requestOnce<T>(call));
   }
 
-  async #requestOnce<T>(call: Call): Promise<T> {
+  async #requestOnce<T>(call: Reading<T>): Promise<T> {
     // Before the deadline begins: a credential plugin may wait for a person.
     const connection = await this.connect();
     const deadline = new AbortController();
@@ -158,7 +185,7 @@ export class KubeClient {
         throw new Failure(
           `${call.path} gave an answer that is not JSON. Check the server's address in the kubeconfig.`,
         );
-      return json as T;
+      return call.trim ? call.trim(json as never) : (json as T);
     } finally {
       clearTimeout(timer);
     }
@@ -168,17 +195,18 @@ export class KubeClient {
     return unlessMissing(this.request<T>({ path: toApiPath(resource, name) }));
   }
 
-  async *pages<T>(resource: Resource, query: Call['query'] = {}, headers?: StringMap): AsyncGenerator<Page<T>> {
+  async *pages<T>(resource: Resource, { query, headers, keep }: Listing<T> = {}): AsyncGenerator<Page<T>> {
     let token: string | undefined;
     let size = PAGE_SIZE;
     for (;;) {
       const paging = { limit: String(size), ...query, continue: token };
       const maxBytes = size > 1 && paging.limit ? MAX_PAGE_BYTES : undefined;
-      const page = await this.request<Omit<Page<T>, 'items'> & { items: T[] | null }>({
+      const page = await this.request({
         path: toApiPath(resource),
         query: paging,
         headers,
         maxBytes,
+        trim: (answer) => trimPage(answer, keep),
       }).catch((error: unknown) => {
         if (!(error instanceof AnswerTooLarge)) throw error;
       });
@@ -186,8 +214,7 @@ export class KubeClient {
         size = Math.ceil(size / 4);
         continue;
       }
-      // An empty list of metadata has null for its items.
-      yield { metadata: page.metadata, items: page.items ?? [] };
+      yield page;
       token = page.metadata.continue;
       if (!token) return;
     }
@@ -195,7 +222,7 @@ export class KubeClient {
 
   async list<T = KubeObject>(resource: Resource, query?: Call['query']): Promise<T[]> {
     const items: T[] = [];
-    for await (const page of this.pages<T>(resource, query)) items.push(...page.items);
+    for await (const page of this.pages<T>(resource, { query })) items.push(...page.items);
     return items;
   }
 

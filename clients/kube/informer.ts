@@ -2,7 +2,7 @@
 import type { IncomingMessage } from 'node:http';
 import { backoffDelay, type BackoffPolicy } from '../../core/base/backoff.ts';
 import { describeError } from '../../core/base/errors.ts';
-import { ApiError, hasStatus, unlessMissing, UNPAGED, type KubeClient } from './client.ts';
+import { acceptMetadata, ApiError, hasStatus, unlessMissing, UNPAGED, type KubeClient } from './client.ts';
 import { toApiPath, within, type KubeObject, type Resource } from './resources.ts';
 
 /** A server sends a bookmark about once a minute. */
@@ -183,8 +183,8 @@ export class Informer<T extends KubeObject = KubeObject> {
     };
   }
 
-  #accept(as: string): Record<string, string> {
-    return this.query.metadataOnly ? { accept: `application/json;as=${as};g=meta.k8s.io;v=v1` } : {};
+  #accept(as: Parameters<typeof acceptMetadata>[0]): Record<string, string> {
+    return this.query.metadataOnly ? acceptMetadata(as) : {};
   }
 
   #trim(raw: KubeObject): T | undefined {
@@ -196,14 +196,14 @@ export class Informer<T extends KubeObject = KubeObject> {
   async #listVersion(resource: Resource): Promise<Listing<T>> {
     const items = new Map<string, T>();
     let position = '';
-    const pages = this.client.pages<KubeObject>(
-      resource,
-      { ...this.#selectors(), ...(this.query.unpaged && UNPAGED) },
-      this.#accept('PartialObjectMetadataList'),
-    );
+    const pages = this.client.pages(resource, {
+      query: { ...this.#selectors(), ...(this.query.unpaged && UNPAGED) },
+      headers: this.#accept('PartialObjectMetadataList'),
+      keep: (raw) => this.#trim(raw),
+    });
     for await (const page of pages) {
       position = page.metadata.resourceVersion ?? '';
-      for (const item of page.items.flatMap((raw) => this.#trim(raw) ?? [])) items.set(toCacheKey(item), item);
+      for (const item of page.items) items.set(toCacheKey(item), item);
     }
     return { resource, items, position };
   }

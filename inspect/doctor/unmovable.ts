@@ -80,7 +80,7 @@ export const workloadsCanMove: Link = async (snapshot) => {
   const pools = await guest.list<Pool>(NODE_POOLS);
   const unmovable = new Set<string>();
   for await (const { items } of guest.pages<Pod>(PODS, {
-    fieldSelector: 'status.phase!=Succeeded,status.phase!=Failed',
+    query: { fieldSelector: 'status.phase!=Succeeded,status.phase!=Failed' },
   }))
     for (const text of items.flatMap((pod) =>
       fixed.has(pod.spec.nodeName ?? '') ? (describeUnmovable(pod, pools) ?? []) : [],

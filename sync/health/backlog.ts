@@ -149,7 +149,7 @@ export class BacklogReconciler implements Reconciler {
     const { guest, clock } = this.context;
     const events: (Example & { at: number })[] = [];
     let seen = 0;
-    for await (const { items } of guest.informers.client.pages<RawEvent>(EVENTS, { fieldSelector })) {
+    for await (const { items } of guest.informers.client.pages<RawEvent>(EVENTS, { query: { fieldSelector } })) {
       for (const { involvedObject: { name = '', namespace } = {}, message = '', lastTimestamp = '' } of items)
         events.push({
           name: oneLine(name, 253),
@@ -171,7 +171,7 @@ export class BacklogReconciler implements Reconciler {
     if (!events.length) return {};
     const waiting = new Set<string>();
     for await (const { items } of this.context.guest.informers.client.pages<KubeObject>(PODS, {
-      fieldSelector: 'spec.nodeName=',
+      query: { fieldSelector: 'spec.nodeName=' },
     })) {
       for (const { metadata } of items) waiting.add(`${metadata.namespace}/${metadata.name}`);
       if (waiting.size >= MAX_EVENTS) break;

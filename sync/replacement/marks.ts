@@ -4,7 +4,7 @@ import { inParallel } from '../../core/base/parallel.ts';
 import { ANNOTATIONS } from '../../core/contract/names.ts';
 import { DO_NOT_DISRUPT } from '../../core/karpenter/names.ts';
 import { formatMark, MARK_MANAGER, type GuestNode, type Mark } from '../../clients/guest/nodes.ts';
-import { hasStatus, type KubeClient } from '../../clients/kube/client.ts';
+import { acceptMetadata, hasStatus, type KubeClient } from '../../clients/kube/client.ts';
 import type { Informer } from '../../clients/kube/informer.ts';
 import { NODES, type KubeObject } from '../../clients/kube/resources.ts';
 
@@ -51,7 +51,8 @@ async function writeMark(nodes: Informer<GuestNode>, { node, mark }: MarkChange)
   try {
     if (!mark && node.isTainted) await setFailedTaint(nodes.client, name, false);
     const applied = { metadata: { name, uid, annotations } };
-    nodes.remember(await nodes.client.apply(NODES, applied, { manager: MARK_MANAGER }));
+    const options = { manager: MARK_MANAGER, headers: acceptMetadata('PartialObjectMetadata') };
+    nodes.remember(await nodes.client.apply(NODES, applied, options));
   } catch (error) {
     // The uid keeps the apply from creating a Node that has just gone.
     if (!hasStatus(error, 404, 409) || (await nodes.client.get(NODES, name))?.metadata.uid === uid) throw error;
