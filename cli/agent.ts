@@ -13,14 +13,16 @@ const SHUTDOWN_MS = 25_000;
 
 /**
  * The agent mostly waits, so V8's optimizing compilers cost it more in memory than they save in time. By default the heap
- * may also grow to four times what is live, and is collected only once it has. NODE_OPTIONS does not take these flags.
+ * may also grow to four times what is live, and a collection begins late and ends only when the event loop is free.
+ * NODE_OPTIONS does not take these flags.
  */
 const SMALL_FOOTPRINT = [
   '--no-opt',
   '--no-maglev',
   '--optimize-for-size',
   '--heap-growing-percent=30',
-  '--incremental-marking-hard-trigger=30',
+  '--incremental-marking-hard-trigger=10',
+  '--no-incremental-marking-task',
 ];
 
 export async function run(options: AgentOptions & { metricsAddr: string; healthAddr: string }): Promise<number> {

@@ -131,10 +131,11 @@ row(
 );
 const samples = [];
 for (let i = 0; i < 120; i++) samples.push(await lasts(1000).then(() => memoryOf(guarding.agents[0]).resident));
-const [usual, most] = [0.5, 1].map((share) => quantile(samples, share));
+// The kernel's own record also has the peaks between two samples, and those from the agent's start.
+const most = /^VmHWM:\s+(\d+)/m.exec(readFileSync(`/proc/${guarding.agents[0].pid}/status`, 'utf8'))[1] * 1024;
 row(
   'Agent that guards them, over two minutes',
-  `${mebibytes(usual)}, at most ${mebibytes(most)}`,
+  `${mebibytes(quantile(samples, 0.5))}, at most ${mebibytes(most)}`,
   '',
   '',
   'under 100 MiB',
