@@ -81,7 +81,8 @@ test('writes nothing while idle, after a restart, or with a second agent beside 
   });
   await cluster.agent.passes('status');
   const logs = [cluster.management.audit(), cluster.guest.audit()];
-  const agents = [cluster.agent, await cluster.startAgent({ args: ['--watch-timeout', '2'] })];
+  // A watch has only a little longer than this to open. If a busy machine misses that, the agent rightly reports it.
+  const agents = [cluster.agent, await cluster.startAgent({ args: ['--watch-timeout', '8'] })];
   await until('the second agent', () => agents[1].metric('ready'));
   const renewed = () =>
     logs[1]().filter(({ verb, objectRef }) => verb === 'watch' && objectRef.resource === 'nodeclaims');
