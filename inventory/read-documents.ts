@@ -55,9 +55,8 @@ const isOtherToolsSyntax = (text: string): boolean =>
 
 /** What an export leaves that has found nothing. */
 const isNothing = (value: unknown): boolean =>
-  value === null ||
-  value === '' ||
-  (typeof value === 'object' && Object.values(value).every((each) => each === null)) ||
+  [null, '', []].some((each) => isDeepStrictEqual(value, each)) ||
+  (isObject(value) && Object.values(value).every((each) => each === null)) ||
   isDeepStrictEqual(valueAt(value, ['items']), []);
 
 function parseFile(text: string): { values: unknown[]; warning?: Fault } {
