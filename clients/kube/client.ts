@@ -72,7 +72,7 @@ export interface Page<T> {
   readonly metadata: { resourceVersion?: string; continue?: string };
 }
 
-export interface Listing<T> extends Pick<Call, 'query' | 'headers'> {
+export interface ListOptions<T> extends Pick<Call, 'query' | 'headers'> {
   /** What to keep of an item, if anything. */
   readonly keep?: (item: never) => T | undefined;
 }
@@ -80,7 +80,7 @@ export interface Listing<T> extends Pick<Call, 'query' | 'headers'> {
 /** An empty list of metadata has null for its items. */
 export function trimPage<T>(
   page: Omit<Page<T>, 'items'> & { items: never[] | null },
-  keep?: Listing<T>['keep'],
+  keep?: ListOptions<T>['keep'],
 ): Page<T> {
   const items = page.items ?? [];
   return { metadata: page.metadata, items: keep ? items.flatMap((item) => keep(item) ?? []) : items };
@@ -195,7 +195,7 @@ export class KubeClient {
     return unlessMissing(this.request<T>({ path: toApiPath(resource, name) }));
   }
 
-  async *pages<T>(resource: Resource, { query, headers, keep }: Listing<T> = {}): AsyncGenerator<Page<T>> {
+  async *pages<T>(resource: Resource, { query, headers, keep }: ListOptions<T> = {}): AsyncGenerator<Page<T>> {
     let token: string | undefined;
     let size = PAGE_SIZE;
     for (;;) {
