@@ -74,6 +74,11 @@ const TUPLE_ASSIGNMENT = {
   message: 'Give each variable a statement of its own.',
 };
 
+const WHOLE_ZOD = {
+  selector: 'ImportDeclaration[source.value=/^zod/][importKind="value"] > ImportSpecifier[imported.name="z"]',
+  message: "Write `import * as z`. With `{ z }` the bundle keeps all of zod, and every command loads its 60 languages.",
+};
+
 export default ts.config(
   { ignores: ['lib', 'dist', 'imports', 'core/ec2/*table.ts', '.cdk8s.out', '.compiled', 'coverage'] },
   js.configs.recommended,
@@ -91,7 +96,7 @@ export default ts.config(
       'max-depth': ['error', 3],
       'max-params': ['error', 4],
       'no-nested-ternary': 'error',
-      'no-restricted-syntax': ['error', TUPLE_ASSIGNMENT],
+      'no-restricted-syntax': ['error', TUPLE_ASSIGNMENT, WHOLE_ZOD],
       'max-lines': ['error', 450],
     },
   },

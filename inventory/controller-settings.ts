@@ -1,5 +1,5 @@
 // The forms of `karpenter.env` and `karpenter.settings`.
-import { z } from 'zod';
+import * as z from 'zod';
 import { durationSeconds } from '../core/base/duration.ts';
 import { CONTROLLER_SETTINGS, REFUSED_SETTINGS, type ControllerSetting } from '../core/karpenter/settings.ts';
 

@@ -1,5 +1,5 @@
 // The fleet's ConfigMaps with machine configs or tuning configs. One is delivered to the clusters whose boot data names it.
-import { z } from 'zod';
+import * as z from 'zod';
 import { groupBy } from '../../core/base/collections.ts';
 import { valueAt, type StringMap } from '../../core/base/json.ts';
 import { oncePerObject } from '../../core/base/once.ts';

@@ -1,5 +1,5 @@
 // Reads the documents that are delivered to guests. Their specs are checked later, against each cluster's own CRDs.
-import { z } from 'zod';
+import * as z from 'zod';
 import { canonical, isObject, omit, valueAt, type JsonObject, type StringMap } from '../../core/base/json.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
 import { GATED_KINDS } from '../../core/contract/gated-kinds.ts';

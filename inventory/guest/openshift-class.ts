@@ -1,5 +1,5 @@
 // Reads AutoNode's own kind of class as an EC2NodeClass.
-import { z } from 'zod';
+import * as z from 'zod';
 import { canonical, mergeJson, omit, valueAt } from '../../core/base/json.ts';
 import { OPENSHIFT_CLASS_VERSIONS } from '../../core/contract/auto-node.ts';
 import { versionInTag } from '../../core/contract/release.ts';

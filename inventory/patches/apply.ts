@@ -1,6 +1,6 @@
 // Applies patches to one object.
 import jsonPatch, { type Operation } from 'fast-json-patch';
-import { z } from 'zod';
+import * as z from 'zod';
 import { groupBy } from '../../core/base/collections.ts';
 import { Failure, describeError } from '../../core/base/errors.ts';
 import { canonical, formatPath, valueAt, type Path } from '../../core/base/json.ts';

@@ -1,5 +1,5 @@
 // The form of a patch in fleet.yaml.
-import { z } from 'zod';
+import * as z from 'zod';
 import * as field from '../fields.ts';
 
 const target = z.strictObject({
