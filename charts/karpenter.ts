@@ -4,12 +4,15 @@ import { NAMES, shortHash, WEB_IDENTITY_DIR } from '../core/contract/names.ts';
 import type { Cluster } from '../inventory/cluster.ts';
 import { controllerEnv, defaultImage } from '../core/karpenter/controller.ts';
 import { settingsEnv } from '../core/karpenter/settings.ts';
+import { withoutSerializer } from './api-objects.ts';
 import { addComponent, resources } from './component.ts';
 import type { Layout } from './layout.ts';
 import type { ManifestFile } from './manifest-file.ts';
 import type { KarpenterComponent } from './members.ts';
 
 const AWS_DIR = '/etc/karpenter/aws';
+
+const Secret = withoutSerializer(k8s.KubeSecret);
 
 function replicasInGit({ settings }: Cluster, layout: Layout): number | undefined {
   if (settings.state === 'detached') return 0;
@@ -22,7 +25,7 @@ export function addKarpenter(file: ManifestFile, cluster: Cluster, layout: Layou
   const { infraID, region, roleARN } = cluster;
   const { replicas = 1 } = karpenter;
   const credentials = `[default]\nrole_arn = ${roleARN}\nweb_identity_token_file = ${WEB_IDENTITY_DIR}/token\nsts_regional_endpoints = regional\nregion = ${region}\n`;
-  const secret = new k8s.KubeSecret(file, 'credentials', {
+  const secret = new Secret(file, 'credentials', {
     metadata: { name: NAMES.credentials, namespace: cluster.podNamespace },
     type: 'Opaque',
     stringData: { credentials },

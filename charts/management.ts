@@ -1,4 +1,3 @@
-import { k8s } from 'cdk8s-plus-28';
 import { Chart, Lazy } from 'cdk8s';
 import { ConfigMap } from 'cdk8s-plus-28';
 import type { Construct } from 'constructs';
@@ -9,7 +8,7 @@ import { ANNOTATIONS, LABELS, NAMES, NO_BACKUP } from '../core/contract/names.ts
 import type { Cluster } from '../inventory/cluster.ts';
 import { addAgent } from './agent.ts';
 import { addAlerts } from './alerts.ts';
-import { addUserMetadata, MANAGED, collectManifests, NO_SUBSTITUTION } from './api-objects.ts';
+import { addUserMetadata, MANAGED, collectManifests, NO_SUBSTITUTION, PlainConfigMap } from './api-objects.ts';
 import type { GuestChart } from './guest.ts';
 import { addKarpenter } from './karpenter.ts';
 import { chooseLayout } from './layout-of.ts';
@@ -46,7 +45,7 @@ export class ManagementChart extends Chart {
     const layout = chooseLayout(cluster);
     layout.addToManagement(this);
     this.agent = addAgent(new ManifestFile(this, 'operator'), cluster, layout);
-    new k8s.KubeConfigMap(new ManifestFile(this, 'rollout'), 'orders', {
+    new PlainConfigMap(new ManifestFile(this, 'rollout'), 'orders', {
       metadata: { name: NAMES.rollout, namespace: cluster.podNamespace },
     });
     this.karpenter = addKarpenter(new ManifestFile(this, 'karpenter'), cluster, layout);
