@@ -101,8 +101,10 @@ export function readSpec(object: JsonObject): JsonObject {
   };
 }
 
+const anyText = z.string();
+
 export const readSecurityGroup = (object: JsonObject): string | undefined =>
-  z.string().safeParse(valueAt(object, ['status', 'platform', 'aws', 'defaultWorkerSecurityGroupID'])).data;
+  anyText.safeParse(valueAt(object, ['status', 'platform', 'aws', 'defaultWorkerSecurityGroupID'])).data;
 
 export const controlPlaneNamespace = (namespace: string, name: string): string =>
   `${namespace}-${name.replaceAll('.', '-')}`;
@@ -126,7 +128,7 @@ function ownerNamespace(
 function annotatedSettings(origin: Origin, annotations: StringMap): Pick<Source, 'under' | 'over' | 'recordedOn'> {
   const toAnnotationPath = (key: string): Path => ['metadata', 'annotations', key];
   const read = (key: string, form: z.ZodString): string | undefined =>
-    origin.read(form.optional(), annotations[key], toAnnotationPath(key));
+    annotations[key] === undefined ? undefined : origin.read(form, annotations[key], toAnnotationPath(key));
   const layer = (key: string, settings: Layer): PlacedLayer[] =>
     annotations[key] ? [{ settings, origin, locateSetting: () => toAnnotationPath(key) }] : [];
   const imageKey = hypershift('control-plane-operator-image');
