@@ -7,7 +7,7 @@ import type { RenderedFleet } from '../core/contract/tree.ts';
 import { renderUnits } from '../delivery/publish/survey.ts';
 import { toSelectable } from '../inventory/cluster.ts';
 import { compareDirectory, copyRendered, writeDirectory, type FileChange } from '../delivery/publish/disk.ts';
-import { renderWithShortcuts } from '../delivery/publish/shortcuts.ts';
+import { prepareWholeRender, renderWithShortcuts } from '../delivery/publish/shortcuts.ts';
 import type { Fleet } from '../inventory/resolved-fleet.ts';
 import { namesOfFleet, openFleet } from './fleet.ts';
 import { print, printJson, progress } from './output.ts';
@@ -49,6 +49,7 @@ export function run(directory: string, options: Options): number | Promise<numbe
   if (!out) throw new Failure('Name the output directory with --out.');
   // By default V8 lets the heap grow to four times what is live, and 10,000 clusters would take more than 500 MiB.
   setFlagsFromString('--heap-growing-percent=50');
+  prepareWholeRender(directory);
   const fleet = openFleet(directory, options);
   const rendered = renderWithShortcuts(fleet);
   return out === '-' ? printManifests(rendered, options) : writeOrCheck(fleet, rendered, out, options);

@@ -1,6 +1,6 @@
 // What earlier runs on this machine rendered, by a digest of all that went into it. A cluster whose files already have
 // that fingerprint need not be rendered. It is not kept in the tree, where every upgrade would change every cluster's index.
-import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { isObject, parseJson } from '../../core/base/json.ts';
 import type { Fingerprint } from '../../core/contract/tree.ts';
@@ -14,6 +14,10 @@ export class Memo {
   #changed = false;
 
   constructor(private readonly file: string) {}
+
+  get exists(): boolean {
+    return existsSync(this.file);
+  }
 
   #all(): Map<string, Fingerprint> {
     try {

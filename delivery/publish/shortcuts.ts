@@ -5,16 +5,18 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { oncePerObject } from '../../core/base/once.ts';
 import { clusterDir, type RenderedCluster, type RenderedFleet } from '../../core/contract/tree.ts';
-import type { Cluster } from '../../inventory/cluster.ts';
-import { type Patch } from '../../inventory/cluster.ts';
+import type { Cluster, Patch } from '../../inventory/cluster.ts';
+import { listFiles } from '../../inventory/files.ts';
+import { Problems } from '../../inventory/problems.ts';
 import type { Fleet } from '../../inventory/resolved-fleet.ts';
 import { computeFingerprint } from '../plan/fingerprint.ts';
 import { renderFleet } from '../render/fleet.ts';
-import { renderOnThreads, workersFor } from '../render/threads.ts';
+import { renderOnThreads, startAhead, workersFor } from '../render/threads.ts';
 import { Memo } from './memo.ts';
 
 /** A digest of our source, which the bundler fills in. Without a bundle there is no worker script either. */
 const BUILD = process.env.HCP_KARPENTER_BUILD;
+const WORKER = new URL('../render-worker.js', import.meta.url);
 /** These are installed beside the bundle, and have a part in the result. */
 const INSTALLED = ['cdk8s', 'cdk8s-plus-28', 'constructs'];
 /** A smaller fleet renders in a moment, and leaves no file in the user's cache. */
@@ -48,6 +50,15 @@ function openMemo(): Memo | undefined {
   return new Memo(join(directory, 'renders.json'));
 }
 
+/**
+ * With nothing remembered, every cluster will have to be rendered. The workers can then start while the fleet is read, on
+ * cores that would be idle. Until it has been read, the number of its files stands for that of its clusters.
+ */
+export function prepareWholeRender(directory: string): void {
+  if (BUILD && !openMemo()?.exists)
+    startAhead({ script: WORKER, workers: workersFor(listFiles(directory, new Problems()).length) });
+}
+
 /** As `renderFleet`, to the byte. It takes no `customize`: a user's code can be neither digested nor sent to a thread. */
 export function renderWithShortcuts(fleet: Fleet): RenderedFleet {
   const plain = renderFleet(fleet);
@@ -62,8 +73,8 @@ export function renderWithShortcuts(fleet: Fleet): RenderedFleet {
     recall: (cluster) => memo?.get(inputs(getSource(cluster))),
     *renderAll(clusters) {
       const tasks = clusters.map((each) => ({ ...each, cluster: getSource(each) }));
-      const script = new URL('../render-worker.js', import.meta.url);
-      for (const unit of renderOnThreads(tasks, { script, workers: workersFor(tasks.length), gitops: fleet.gitops })) {
+      const threads = { script: WORKER, workers: workersFor(tasks.length), gitops: fleet.gitops };
+      for (const unit of renderOnThreads(tasks, threads)) {
         memo?.set(inputs(sources.get(unit.dir) as Cluster), computeFingerprint(unit));
         yield unit;
       }

@@ -18,13 +18,13 @@ const resourceLimits = { maxYoungGenerationSizeMb: 24 };
 
 export interface WorkerData {
   readonly port: MessagePort;
-  readonly gitops?: GitOps;
 }
 
 /** The CRDs are large and shared, so each set is sent once, and then named by its number. */
 export interface Order {
   readonly index: number;
   readonly cluster: Omit<Cluster, 'crds'>;
+  readonly gitops?: GitOps;
   readonly crdSet: number;
   readonly crds?: Cluster['crds'];
 }
@@ -44,20 +44,26 @@ class Helper {
   /** How many more orders it takes now. */
   room = 0;
 
-  constructor(script: URL, gitops?: GitOps) {
+  constructor(script: URL) {
     const { port1, port2 } = new MessageChannel();
-    const workerData: WorkerData = { port: port2, gitops };
+    const workerData: WorkerData = { port: port2 };
     this.#port = port1;
     this.#worker = new Worker(script, { workerData, transferList: [port2], resourceLimits });
     // The work of one that dies, as for lack of memory, is done by the main thread.
     this.#worker.on('error', () => undefined).unref();
   }
 
-  order(index: number, { crds, ...cluster }: Cluster): void {
+  order(index: number, { crds, ...cluster }: Cluster, gitops?: GitOps): void {
     const known = this.#crdSets.get(crds);
     const crdSet = known ?? this.#crdSets.size;
     this.#crdSets.set(crds, crdSet);
-    this.#port.postMessage({ index, cluster, crdSet, crds: known === undefined ? crds : undefined } satisfies Order);
+    this.#port.postMessage({
+      index,
+      cluster,
+      gitops,
+      crdSet,
+      crds: known === undefined ? crds : undefined,
+    } satisfies Order);
     this.room--;
   }
 
@@ -91,6 +97,13 @@ export interface Threads {
   readonly gitops?: GitOps;
 }
 
+const startedAhead: Helper[] = [];
+
+/** Has workers load their code now, for the next render to take. Those that it does not need keep no process alive. */
+export function startAhead({ script, workers }: Threads): void {
+  startedAhead.push(...Array.from({ length: workers }, () => new Helper(script)));
+}
+
 export interface Task {
   readonly cluster: Cluster;
   /** Renders it on this thread. */
@@ -108,14 +121,14 @@ function renderAhead(task: Task): Unit | undefined {
 
 /** The units, in the order of the tasks. */
 export function* renderOnThreads(tasks: readonly Task[], { script, workers, gitops }: Threads): Generator<Unit> {
-  const helpers = Array.from({ length: workers }, () => new Helper(script, gitops));
+  const helpers = Array.from({ length: workers }, () => startedAhead.pop() ?? new Helper(script));
   const results = new Map<number, Unit | undefined>();
   let next = 0;
   const takeTask = (current: number): Task | undefined => (next < current + WINDOW ? tasks[next++] : undefined);
 
   function exchange(helper: Helper, current: number): void {
     for (const [index, unit] of helper.results()) if (index >= current) results.set(index, unit);
-    for (let task; helper.room && (task = takeTask(current));) helper.order(next - 1, task.cluster);
+    for (let task; helper.room && (task = takeTask(current));) helper.order(next - 1, task.cluster, gitops);
   }
 
   function resultAt(current: number): Unit | undefined {

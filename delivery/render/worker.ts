@@ -5,7 +5,7 @@ import type { Cluster } from '../../inventory/cluster.ts';
 import { renderCluster } from './fleet.ts';
 import type { Answer, Order, SentUnit, WorkerData } from './threads.ts';
 
-const { port, gitops } = workerData as WorkerData;
+const { port } = workerData as WorkerData;
 const crdSets: Cluster['crds'][] = [];
 let lastTexts: string[] = [];
 
@@ -17,7 +17,7 @@ function withoutRepeats(unit: Unit): SentUnit {
   return { ...unit, files };
 }
 
-function answerTo({ index, cluster, crdSet, crds }: Order): Answer {
+function answerTo({ index, cluster, gitops, crdSet, crds }: Order): Answer {
   if (crds) crdSets[crdSet] = crds;
   try {
     return { index, unit: withoutRepeats(renderCluster({ ...cluster, crds: crdSets[crdSet] ?? [] }, gitops)) };

@@ -71,6 +71,18 @@ test("the first cluster's error is the one thrown, and a worker that dies loses 
   assert.equal(seen, ['a', 'b']);
 });
 
+test('workers that start before the fleet is read change no byte, and keep no run from ending', async () => {
+  const [dir, out] = [plainFleet(600), scratch()];
+  const synth = () => cli(['synth', dir, '--out', out], { env: { HCP_KARPENTER_CACHE: 'off' } });
+  assert.is((await synth()).code, 0);
+  assert.ok(isDeepStrictEqual(readTree(out), renderDir(dir)));
+
+  writeFiles({ 'clusters/c7.yaml': 'kind: [HostedCluster' }, dir);
+  const { code, stderr } = await synth();
+  assert.is(code, 2);
+  assert.match(stderr, 'clusters/c7.yaml');
+});
+
 test('a line more in fleet.yaml misses the cache for no cluster, patched or not', async () => {
   const [dir, out, cache] = [realisticFleet(100), scratch(), scratch()];
   const rendersSoFar = async () => {
