@@ -72,6 +72,14 @@ function listOwnNames({ change: { after }, sides }: ClusterPlan): { word: string
   return Object.entries(own).flatMap(([word, name]) => (name ? { word, name } : []));
 }
 
+/** A cluster's bare name may be any word, so it is taken out only of the two fields that are known to hold it. */
+function withoutBareName(text: string, { change: { after } }: ClusterPlan): string {
+  const name = after?.id.split('/')[1];
+  return text
+    .replace(`"hostedControlPlane": "${name}"`, '"hostedControlPlane": "<name>"')
+    .replaceAll(`\n  clusterName: ${name}\n`, '\n  clusterName: <name>\n');
+}
+
 export class FieldFinder {
   /** By the documents that differ: most clusters have the same change. */
   readonly #compared = new Map<string, string[]>();
@@ -81,7 +89,7 @@ export class FieldFinder {
     const { dir, edits, before, after } = change;
     const names = listOwnNames(plan);
     const withoutNames = (text: string): string =>
-      names.reduce((rest, { word, name }) => rest.replaceAll(name, word), anonymous(text, change));
+      names.reduce((rest, { word, name }) => rest.replaceAll(name, word), withoutBareName(anonymous(text, change), plan));
     const withNames = (line: string): string =>
       names.reduce((rest, { word, name }) => rest.replaceAll(word, () => name), line);
     const ofNodes: string[] = [];
