@@ -89,7 +89,10 @@ export class FieldFinder {
     const { dir, edits, before, after } = change;
     const names = listOwnNames(plan);
     const withoutNames = (text: string): string =>
-      names.reduce((rest, { word, name }) => rest.replaceAll(name, word), withoutBareName(anonymous(text, change), plan));
+      names.reduce(
+        (rest, { word, name }) => rest.replaceAll(name, word),
+        withoutBareName(anonymous(text, change), plan),
+      );
     const withNames = (line: string): string =>
       names.reduce((rest, { word, name }) => rest.replaceAll(word, () => name), line);
     const ofNodes: string[] = [];

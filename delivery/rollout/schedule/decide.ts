@@ -69,7 +69,7 @@ function takeStep(draft: Draft, looks: Looks): boolean {
   applyBrakes(draft);
   closeFailures(draft, looks);
   const holds = new Holds(draft, looks);
-  if (hasEvents(draft, () => addClusters(draft, holds.findFailure()))) return true;
+  if (hasEvents(draft, () => addClusters(draft, holds.findBarToAdding()))) return true;
   if (hasEvents(draft, () => removeClusters(draft)) || advance(draft, looks, holds) === 'stepped') return true;
   settleBuilds(draft, looks);
   listWaits(draft, looks);

@@ -1,9 +1,9 @@
 // Which clusters hold which builds back, and from whom.
-import { filesOf, type ClusterFailure } from '../../../core/contract/ledger.ts';
+import { filesOf, type Build, type ClusterFailure } from '../../../core/contract/ledger.ts';
 import { findBar, repeatsFailure, shareMark, type Bar } from '../../builds/bars.ts';
 import type { Draft } from '../model/draft.ts';
 import type { Cause, FleetCluster } from '../model/state.ts';
-import { isMoving, isTroubled, type Looks } from './watch.ts';
+import { isMoving, isTroubled, type Look, type Looks } from './watch.ts';
 
 interface Hold {
   readonly by: FleetCluster;
@@ -22,10 +22,13 @@ function findOwnBar(draft: Draft, cluster: FleetCluster, build: number): Cluster
   const { failure } = draft.entry(cluster);
   const version = failure && draft.version(cluster, build);
   if (!failure || !version) return undefined;
-  const differsInBrakes = (): boolean =>
-    failure.versions.includes(draft.version(cluster, failure.last) ?? '') &&
-    !draft.state.facts.change(cluster.key, failure.last, build).needsGate;
-  return repeatsFailure(failure, version, draft.changeTo(cluster, build)) || differsInBrakes() ? failure : undefined;
+  const differsInBrakes = ({ number, end }: Build): boolean =>
+    (end === 'failed' || number === failure.last) &&
+    failure.versions.includes(draft.version(cluster, number) ?? '') &&
+    !draft.state.facts.change(cluster.key, number, build).needsGate;
+  const isRepeat =
+    repeatsFailure(failure, version, draft.changeTo(cluster, build)) || draft.ledger.builds.some(differsInBrakes);
+  return isRepeat ? failure : undefined;
 }
 
 export const findBarFor = (draft: Draft, cluster: FleetCluster, build: number): Bar | undefined =>
@@ -88,9 +91,15 @@ export class Holds {
     return this.#all.some((hold) => hold.ring === ring && hold.builds.some((held) => held <= build));
   }
 
-  /** Why the newest build is known to hold a failure, if it is. */
-  findFailure(): Cause | undefined {
-    const hold = this.#all.find(({ why }) => why === 'failed' || why === 'barred');
+  /**
+   * Why no cluster may be added, if another is in trouble. A new cluster has no earlier files to compare, so it may get
+   * whatever that trouble comes from. A person who names it overrules a doubt, and not a failure.
+   */
+  findBarToAdding(): Cause | undefined {
+    const isOnItsWay = (look?: Look): boolean => look?.result.result === 'waiting' && isMoving(look);
+    const hold = this.#all.find(({ by, why }) =>
+      why === 'doubted' ? !this.draft.state.request.only && !isOnItsWay(this.looks.get(by.key)) : why !== 'unproved',
+    );
     return hold && { type: 'heldBack', by: hold.by, build: hold.builds[0] ?? 0 };
   }
 

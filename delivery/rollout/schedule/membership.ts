@@ -29,22 +29,22 @@ export const needsDrain = (draft: Draft, cluster: FleetCluster): boolean =>
   !!checkLeaver(draft, cluster.entry) &&
   draft.entry(cluster).progress.phase !== 'draining';
 
-/** A new cluster has no nodes to lose, so it waits for no ring. It waits only while a failure may be in what it would get. */
-function findBarToAdding(draft: Draft, cluster: FleetCluster, failed?: Cause): Cause | undefined {
+/** A new cluster has no nodes to lose, so it waits for no ring. It waits only while what it would get is in doubt. */
+function findWait(draft: Draft, cluster: FleetCluster, heldBack?: Cause): Cause | undefined {
   if (draft.ledger.pause) return { type: 'paused' };
   if (draft.isSkipped(cluster)) return { type: 'skipped' };
   const why = draft.state.observe(cluster.entry).error ?? checkLeaver(draft, cluster.movedFrom);
-  return failed ?? (why ? { type: 'leave', why } : undefined);
+  return heldBack ?? (why ? { type: 'leave', why } : undefined);
 }
 
 const KINDS: Partial<Record<Cause['type'], 'indefinite' | 'putOff'>> = { paused: 'indefinite', skipped: 'putOff' };
 
-/** `failed` says why the newest build is known to hold a failure, if it is. */
-export function addClusters(draft: Draft, failed?: Cause): void {
+/** `heldBack` is set if another cluster holds the newest build back from new ones. */
+export function addClusters(draft: Draft, heldBack?: Cause): void {
   const build = draft.newest;
   for (const cluster of listNew(draft)) {
     const { key, entry, movedFrom } = cluster;
-    const cause = findBarToAdding(draft, cluster, failed);
+    const cause = findWait(draft, cluster, heldBack);
     if (cause) {
       draft.obstruct(cluster, KINDS[cause.type] ?? 'blocked', cause);
       continue;

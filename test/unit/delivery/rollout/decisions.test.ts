@@ -663,6 +663,13 @@ test('rule 5: a freeze or a higher limit is no mend, so the failed change does n
   }
 });
 
+test('rule 5: a brake is no mend for an earlier failure either, once the cluster has failed on another build', () => {
+  const fleet = toward(LEVEL, 'a b', {}, { 'level=1': {}, 'level=2': {} });
+  fleet.run();
+  fleet.commit({ level: 2 }).run();
+  ends(fleet.commit({ level: 1, limit: 5 }).run(), 'halted', []);
+});
+
 test('rule 4: of clusters that have failed together, the second gets a mend only if the first has not stuck on it', () => {
   const fleet = toward(LEVEL, 'ab c', { soakSeconds: 600 });
   fleet.run({ minutes: 15 });

@@ -179,6 +179,25 @@ test('a new cluster waits for a pause, a skip, a failure and its management clus
   assert.equal([type, by.name, build], ['heldBack', 'a', 2]);
 });
 
+test('a new cluster waits while another shows a fault on its build or is held at its gate, unless a person names it', () => {
+  const flaws = { 'release=1': {} };
+  const published = toward(RELEASE, 'a', {}, flaws).publish('a');
+  const unconfirmed = toward(RELEASE, 'a', {}, flaws);
+  unconfirmed.run({ minutes: 1 });
+  const held = toward(LEVEL, 'a', SOAK);
+  held.run({ minutes: 1 });
+  for (const fleet of [published.advance(MINUTE), unconfirmed, held.set('a', { held: true })]) {
+    assert.is(findCause(fleet.join('b', 0).run({ minutes: 0 }), 'b').type, 'heldBack');
+    assert.equal(fleet.run({ minutes: 0, only: 'b' }).log, ['add b']);
+  }
+});
+
+test('a new cluster does not wait for the engine to deliver the build to another', () => {
+  const fleet = toward(LEVEL, 'a').set('a', { stuck: true });
+  fleet.run({ minutes: 1 });
+  assert.equal(fleet.join('b', 0).run({ minutes: 0 }).log, ['add b']);
+});
+
 test('a new cluster does not wait for a soak, and begins with nothing to watch', () => {
   const fleet = toward(LEVEL, 'a', SOAK);
   fleet.run({ minutes: 1 });
