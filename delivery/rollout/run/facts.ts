@@ -1,18 +1,12 @@
 // Answers a decision's questions about builds and checks. A decision cannot wait, so it first gets a stand-in for what is
 // not known yet. That is then found out, and the decision is made again, until it has needed no stand-in.
 import { memoize } from 'es-toolkit';
-import { parseJson } from '../../../core/base/json.ts';
 import { inParallel } from '../../../core/base/parallel.ts';
 import type { Build } from '../../../core/contract/ledger.ts';
 import { ChangeFinder, type Change } from '../../builds/change.ts';
+import { readKnownChanges, type KnownChanges } from '../../builds/known-changes.ts';
 import type { OpenBuild, Shelf } from '../../builds/shelf.ts';
 import type { CheckResult, Facts, FleetCluster, RolloutState } from '../model/state.ts';
-
-/** A file in each of a rollout's builds, which spares later runs the comparing: its `KnownChanges`. */
-export const CHANGES_FILE = 'changes.json';
-
-/** By cluster: the id of the build that it had when this one was made, or '' for a new one, and what this one does to it. */
-export type KnownChanges = Record<string, readonly [string, Change]>;
 
 const STAND_IN: Change = { lines: [], marks: [], probes: [], state: 'active', needsGate: true };
 const PARALLEL_CHECKS = 8;
@@ -92,8 +86,7 @@ export class FactStore {
 
   async #compare(key: string, fromId: string, toId: string): Promise<Change> {
     const to = await this.shelf.open(toId);
-    const stored =
-      this.#stored.get(toId) ?? ((parseJson(await to.files.tree.text(CHANGES_FILE)) ?? {}) as KnownChanges);
+    const stored = this.#stored.get(toId) ?? (await readKnownChanges(to));
     this.#stored.set(toId, stored);
     const [storedFrom, change] = stored[key] ?? [];
     if (change && (storedFrom || toId) === fromId) return change;

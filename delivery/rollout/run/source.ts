@@ -5,6 +5,7 @@ import { filesOf, lastStop, type Ledger } from '../../../core/contract/ledger.ts
 import { EVERY } from '../../../core/contract/selector.ts';
 import type { Snapshot } from '../../../clients/git/snapshot.ts';
 import { ChangeFinder } from '../../builds/change.ts';
+import { toKnownChangesFile, type KnownChanges } from '../../builds/known-changes.ts';
 import type { OpenBuild, Shelf } from '../../builds/shelf.ts';
 import { readVersions, type Versions } from '../../builds/versions.ts';
 import { RenderedBranch } from '../../plan/branch.ts';
@@ -14,7 +15,6 @@ import { refuseRemovals } from '../../plan/guards.ts';
 import { findRefusals } from '../../plan/refusals.ts';
 import { isCluster } from '../../plan/unit-change.ts';
 import type { Job } from '../../publish/job.ts';
-import { CHANGES_FILE, type KnownChanges } from './facts.ts';
 
 /** A plan holds both sides of its cluster's manifests, so only this many are in memory at a time. */
 const PLANS_AT_A_TIME = 100;
@@ -47,7 +47,7 @@ export async function renderSource(tree: Snapshot, job: Job, onCluster?: () => v
         known[key] = [from?.id ?? '', await finder.describe(tree, plan)];
       }
     }
-    return { refusals, build: await shelf.make(rendered, [[CHANGES_FILE, JSON.stringify(known)]]) };
+    return { refusals, build: await shelf.make(rendered, [toKnownChangesFile(known)]) };
   }
 
   return { versions: await readVersions(rendered), differsFromBranch: all.length > 0, toBuild };

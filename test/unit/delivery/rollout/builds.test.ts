@@ -1,6 +1,7 @@
 // What a rollout makes of real files: builds, brakes, a lost ledger, and the ledgers of earlier releases.
 import * as assert from 'uvu/assert';
 import { sealFault } from '../../../../core/contract/bundle.ts';
+import { VERSION } from '../../../../core/contract/names.ts';
 import { parseLedger } from '../../../../core/contract/stored/ledger.ts';
 import { prepareHoldNotices } from '../../../../delivery/publish/hold-notices.ts';
 import { diffOf } from '../../../support/branch.ts';
@@ -153,6 +154,26 @@ test('builds that no cluster has or can go back to are dropped, beyond the last 
     [...paper.repository.refs.keys()].flatMap((ref) => parseInt(ref.split('/')[3]) || []),
     numbers,
   );
+});
+
+test('what a build says of its own changes is believed only by the version that has written it', async () => {
+  const probesAfter = async (rewrite) => {
+    const paper = toward(BAD);
+    await paper.run({ goal: 'record', act: { type: 'pause', reason: 'A look.', by: 'someone' } });
+    await paper.run();
+    const { open } = paper.repository;
+    paper.repository.open = async (id) => {
+      const tree = await open(id);
+      const text = await tree.text('changes.json');
+      return text
+        ? tree.edited([['changes.json', rewrite(text.replace(/"probes":\[\[.*?\]\]/g, '"probes":[]'))]])
+        : tree;
+    };
+    await paper.run({ goal: 'record', act: { type: 'resume' } });
+    return (await paper.run()).steps.filter((step) => step.includes('probe'));
+  };
+  assert.equal(await probesAfter((text) => text), []);
+  assert.equal(await probesAfter((text) => text.replace(VERSION, '0.0.1')), ['Ring canary: probe a']);
 });
 
 test('a branch that has been deleted is not made anew', async () => {
