@@ -31,7 +31,8 @@ export function recordFailure(
     message: describeEvidence(cluster, evidence),
     lines: [...(changes.at(-1)?.lines ?? [])],
     marks: uniq(changes.flatMap(({ marks }) => marks)),
-    versions: blamed.map(({ version }) => version),
+    // A stop has another version than its build once a brake or an edit by hand has changed the files.
+    versions: uniq(blamed.flatMap(({ version, build }) => [version, draft.version(cluster, build) ?? version])),
     setups: uniq(changes.flatMap(({ setup, changesSetup }) => (changesSetup && setup) || [])),
   };
   draft.emit({ type: 'failed', key, failure });

@@ -39,7 +39,8 @@ function chooseTarget(draft: Draft, ring: RingState, looks: Looks): number | und
     .filter(({ number, passed }) => number > lastPassed || passed.includes(name));
   const newest = open.at(-1)?.number;
   const unpassed = open.filter(({ number }) => number > lastPassed);
-  const isApproved = ({ approvals = {} }: Build): boolean => Object.hasOwn(approvals, name);
+  const isApproved = ({ number, approvals = {} }: Build): boolean =>
+    Object.hasOwn(approvals, name) && members.some((each) => draft.isBehind(each, number));
   const begun = findBegun(draft, ring);
   const kept = unpassed.find(({ number }) => number === begun) ?? unpassed.findLast(isApproved);
   if (!kept || !newest) return newest;

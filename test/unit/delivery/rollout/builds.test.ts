@@ -140,6 +140,29 @@ test("an edit by hand is mended through the gates, and someone else's file is le
   assert.equal((await paper.run()).steps, []);
 });
 
+test('a build that fails in a cluster whose files were edited by hand meanwhile is barred all the same', async () => {
+  const paper = breaks(toward(DEBUG), 'a', HAS_DEBUG);
+  await paper.run({ maxSeconds: 0 });
+  const own = 'clusters/local/clusters/a/management/karpenter.yaml';
+  paper.edit({ [own]: paper.files[own].replace('periodSeconds: 10', 'periodSeconds: 9') });
+  await paper.run({ maxSeconds: 0 });
+  const { outcome, steps } = await paper.run();
+  assert.equal([outcome, steps.filter((step) => step.includes('change')), paper.having(HAS_DEBUG)], ['halted', [], '']);
+});
+
+test('an edit by hand after an approval keeps no later build from the ring', async () => {
+  const rollout = { rings: [RINGS[0], { ...RINGS[1], approval: true }] };
+  const approve = () => paper.run({ goal: 'record', act: { type: 'approve', ring: 'early', by: 'someone' } });
+  const paper = toward(DEBUG, { rollout });
+  await paper.run();
+  await approve();
+  const own = 'clusters/local/clusters/b/management/karpenter.yaml';
+  paper.edit({ [own]: paper.files[own].replace('periodSeconds: 10', 'periodSeconds: 9') });
+  assert.match((await paper.aim(documents(BAD, { rollout })).run()).message, 'Waiting for the approval of build');
+  await approve();
+  assert.equal([(await paper.run()).outcome, paper.having(HAS_BAD)], ['completed', 'abc']);
+});
+
 test('builds that no cluster has or can go back to are dropped, beyond the last 20', async () => {
   const source = (cpu) => [
     fleet({}, { overrides: [{ match: { name: 'a' }, settings: { labels: { n: `n${cpu}` } } }] }),
