@@ -7,7 +7,6 @@ import { isMoving, isTroubled, type Look, type Looks } from './watch.ts';
 
 interface Hold {
   readonly by: FleetCluster;
-  /** The index of its ring, now or when it got the build, whichever is earlier. */
   readonly ring: number;
   /** `unproved`: it has yet to pass. `doubted`: something is wrong with it. `failed`: its failure is open. */
   readonly why: 'unproved' | 'doubted' | 'failed' | 'barred';
@@ -53,9 +52,15 @@ function findBarredRun(draft: Draft, cluster: FleetCluster): number[] {
   return numbers.slice(numbers.findLastIndex((build) => !isBarred(build)) + 1);
 }
 
+/** The index of a cluster's ring, now or when it got its build, whichever is earlier. */
+function findHoldingRing(draft: Draft, cluster: FleetCluster): number {
+  const { progress } = draft.entry(cluster);
+  return Math.min(draft.ringIndex(cluster.ring), 'ring' in progress ? draft.ringIndex(progress.ring) : Infinity);
+}
+
 function listHolds(draft: Draft, by: FleetCluster, looks: Looks): Hold[] {
   const { stops, progress, failure } = draft.entry(by);
-  const ring = Math.min(draft.ringIndex(by.ring), 'ring' in progress ? draft.ringIndex(progress.ring) : Infinity);
+  const ring = findHoldingRing(draft, by);
   const look = looks.get(by.key);
   const holds: Hold[] = [];
   if (failure) {
@@ -128,8 +133,9 @@ export class Holds {
   /** A mend has to get through the earlier rings, and to each of the clusters that have failed together. */
   #isMendOnItsWay(hold: Hold, cluster: FleetCluster, build: number): boolean {
     const { draft } = this;
-    const ring = draft.ringIndex(cluster.ring);
-    const goesFirst = ring < hold.ring || (ring === hold.ring && !!draft.entry(cluster).failure?.isOpen);
+    const goesFirst = draft.entry(cluster).failure?.isOpen
+      ? findHoldingRing(draft, cluster) <= hold.ring
+      : draft.ringIndex(cluster.ring) < hold.ring;
     const hasCure = hold.why === 'failed' || draft.isBehind(hold.by, build);
     return goesFirst && hasCure && isMend(draft, hold.by, build);
   }

@@ -1,11 +1,13 @@
 // Which build each cluster may have next, or what keeps it waiting.
+import { memoize } from 'es-toolkit';
 import type { Draft } from '../model/draft.ts';
 import type { Cause, FleetCluster, Obstacle } from '../model/state.ts';
 import { runChecks } from '../steps/checks.ts';
 import { consent } from '../steps/consent.ts';
 import type { Offer } from '../steps/step.ts';
 import { findBarFor, type Holds } from './holds.ts';
-import { needsMend, SideLane, type RingState } from './rings.ts';
+import { needsMend, type RingState } from './rings.ts';
+import { openSideLane } from './side-lane.ts';
 import { isTroubled, type Looks } from './watch.ts';
 
 export interface Candidate extends Offer {
@@ -25,16 +27,20 @@ export function isLeftOut(draft: Draft, cluster: FleetCluster, build: number): b
 type Refused = Pick<Obstacle, 'kind' | 'cause'>;
 
 export class Offers {
-  readonly #sideLane: SideLane;
+  /** By the index of a ring. */
+  readonly #sideLane = memoize((index: number) =>
+    openSideLane(
+      this.draft,
+      this.rings.slice(0, index).flatMap(({ members }) => members),
+    ),
+  );
 
   constructor(
     private readonly draft: Draft,
     private readonly rings: readonly RingState[],
     private readonly looks: Looks,
     private readonly holds: Holds,
-  ) {
-    this.#sideLane = new SideLane(draft, rings);
-  }
+  ) {}
 
   /** The clusters of a ring that may go to the steps. Each of the others that has a change to come gets an obstacle. */
   list(ring: RingState): Candidate[] {
@@ -59,7 +65,7 @@ export class Offers {
     const { newest } = draft;
     if (draft.wishFor(cluster, newest)?.isNamed) return newest;
     if (target && draft.isBehind(cluster, target)) return target;
-    return !holds.hasMoving(0, index) && this.#sideLane.isOpen(cluster, index) ? newest : undefined;
+    return !holds.hasMoving(0, index) && this.#sideLane(index)(cluster) ? newest : undefined;
   }
 
   #offer(cluster: FleetCluster, ring: RingState): Candidate | Refused {

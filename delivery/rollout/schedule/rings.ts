@@ -110,31 +110,3 @@ export function reviewRings(draft: Draft, { looks, holds, isLeftOut }: Review): 
     }
   });
 }
-
-/**
- * Whether the newest build may go to a cluster past earlier rings that wait. It may if all that it brings this cluster came
- * after a build that the cluster has, and none of that is for a cluster of those rings, unless it has passed there.
- */
-export class SideLane {
-  readonly #known = new Map<string, boolean>();
-
-  constructor(
-    private readonly draft: Draft,
-    private readonly rings: readonly RingState[],
-  ) {}
-
-  isOpen(cluster: FleetCluster, ring: number): boolean {
-    const { draft } = this;
-    const { newest } = draft;
-    const since = draft.builds.findLast(({ number }) => draft.has(cluster, number))?.number;
-    if (!since || draft.build(newest)?.end) return false;
-    const hasNothingMore = (other: FleetCluster): boolean =>
-      draft.version(other, since) === draft.version(other, newest) ||
-      (draft.has(other, newest) && ['passed', 'settled'].includes(draft.entry(other).progress.phase));
-    const key = `${ring} ${since}`;
-    const isOpen =
-      this.#known.get(key) ?? this.rings.slice(0, ring).every(({ members }) => members.every(hasNothingMore));
-    this.#known.set(key, isOpen);
-    return isOpen;
-  }
-}

@@ -687,6 +687,22 @@ test('rule 7: a ring gives up a candidate that all its clusters have left behind
   assert.equal([fleet.commit({ release: 2, level: 3 }).run().type, fleet.having({ level: 3 })], ['completed', 'abc']);
 });
 
+test('rule 1: a cluster whose pin is lifted does not get ahead of an earlier ring that waits for the same release', () => {
+  const fleet = new SimulatedFleet('a b', { rings: { 0: { approval: true } } }).commit(RELEASE, 'a');
+  fleet.run();
+  ends(fleet.commit(RELEASE, 'b').run(), 'wait', []);
+  ends(fleet.commit({ release: 0, ...LEVEL }, 'b').run(), 'wait', ['change b']);
+});
+
+test('rule 4: two failed clusters do not keep the mend from each other, after one has been put in a later ring', () => {
+  const fleet = toward(LEVEL, 'a b c', { rings: { 2: { soakSeconds: 6000 } } });
+  fleet.run({ minutes: 10 });
+  fleet.flaws = { 'level=0': { only: 'ab' }, 'level=1': { only: 'ab' } };
+  fleet.advance(MINUTE).run({ minutes: 60 });
+  fleet.set('a', { ring: 'r2' }).commit({ level: 2 }).run({ only: 'a' });
+  assert.equal([fleet.run().type, fleet.having({ level: 2 })], ['completed', 'abc']);
+});
+
 test('rule 8: a way back that replaces no node still waits for the nodes that an earlier build is replacing', () => {
   const fleet = toward(RELEASE, 'a b', { soakSeconds: 600, rings: { 1: { approval: true } } }).set('a', { nodes: 50 });
   fleet.run({ minutes: 20 });
