@@ -130,10 +130,14 @@ export class Holds {
     return hold && { type: 'heldBack', by: hold.by, build: hold.builds[0] ?? build };
   }
 
-  /** A mend has to get through the earlier rings, and to each of the clusters that have failed together. */
+  /** A mend has to get through the earlier rings, and to each of the clusters that are in trouble together. */
   #isMendOnItsWay(hold: Hold, cluster: FleetCluster, build: number): boolean {
     const { draft } = this;
-    const goesFirst = draft.entry(cluster).failure?.isOpen
+    // One that is in doubt on an older build would only be given the other's trouble too.
+    const isInTroubleToo =
+      draft.entry(cluster).failure?.isOpen ||
+      (this.looks.get(cluster.key)?.isOverdue && draft.stop(cluster).build >= draft.stop(hold.by).build);
+    const goesFirst = isInTroubleToo
       ? findHoldingRing(draft, cluster) <= hold.ring
       : draft.ringIndex(cluster.ring) < hold.ring;
     const hasCure = hold.why === 'failed' || draft.isBehind(hold.by, build);

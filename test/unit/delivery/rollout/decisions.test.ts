@@ -703,6 +703,18 @@ test('rule 4: two failed clusters do not keep the mend from each other, after on
   assert.equal([fleet.run().type, fleet.having({ level: 2 })], ['completed', 'abc']);
 });
 
+test('rule 7: clusters of one ring that a publish has broken together get the cure, and keep it from no one', () => {
+  const fleet = toward(LEVEL, 'a bc d', {}, { 'level=1': {} }).publish('bc').advance(MINUTE);
+  assert.equal([fleet.commit({ level: 2 }).run().type, fleet.having({ level: 2 })], ['completed', 'abcd']);
+});
+
+test('rule 2: a cluster that is in doubt on an older build does not get what another of its ring is in doubt on', () => {
+  const fleet = toward(LEVEL, 'ab', {}, { 'level=1': { only: 'a', reason: 'GuestUnreachable' }, 'release=1': {} });
+  fleet.run();
+  fleet.commit(RELEASE).publish('b').run();
+  assert.equal(changes(fleet.commit({ limit: -1 }).run().log), ['b']);
+});
+
 test('rule 8: a way back that replaces no node still waits for the nodes that an earlier build is replacing', () => {
   const fleet = toward(RELEASE, 'a b', { soakSeconds: 600, rings: { 1: { approval: true } } }).set('a', { nodes: 50 });
   fleet.run({ minutes: 20 });
