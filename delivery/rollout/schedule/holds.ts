@@ -3,7 +3,7 @@ import { filesOf, type Build, type ClusterFailure } from '../../../core/contract
 import { findBar, repeatsFailure, shareMark, type Bar } from '../../builds/bars.ts';
 import type { Draft } from '../model/draft.ts';
 import type { Cause, FleetCluster } from '../model/state.ts';
-import { isMoving, isTroubled, type Look, type Looks } from './watch.ts';
+import { isMoving, isTroubled, type Looks } from './watch.ts';
 
 interface Hold {
   readonly by: FleetCluster;
@@ -101,10 +101,8 @@ export class Holds {
    * whatever that trouble comes from. A person who names it overrules a doubt, and not a failure.
    */
   findBarToAdding(): Cause | undefined {
-    const isOnItsWay = (look?: Look): boolean => look?.result.result === 'waiting' && isMoving(look);
-    const hold = this.#all.find(({ by, why }) =>
-      why === 'doubted' ? !this.draft.state.request.only && !isOnItsWay(this.looks.get(by.key)) : why !== 'unproved',
-    );
+    const isNamed = !!this.draft.state.request.only;
+    const hold = this.#all.find(({ why }) => (why === 'doubted' ? !isNamed : why !== 'unproved'));
     return hold && { type: 'heldBack', by: hold.by, build: hold.builds[0] ?? 0 };
   }
 

@@ -70,6 +70,9 @@ function hasPassed(
   )?.number;
   const phaseOf = (cluster: FleetCluster): string => draft.entry(cluster).progress.phase;
   const isActive = (cluster: FleetCluster): boolean => draft.stop(cluster).state === 'active';
+  // Without an earlier build to compare with, any cluster may have got this one a moment ago, and be broken by it.
+  const running = counted.filter(isActive);
+  if (!stable && running.length && !running.some((each) => draft.health(each).state === 'healthy')) return false;
   const needsWitness = (cluster: FleetCluster): boolean =>
     isActive(cluster) &&
     (!draft.has(cluster, build) || (phaseOf(cluster) !== 'passed' && !draft.stop(cluster).settled)) &&

@@ -76,6 +76,15 @@ test('a canary that got a release by publish --only, and broke, keeps it from th
   assert.equal([(await paper.run()).outcome, paper.having(HAS_BAD)], ['halted', 'a']);
 });
 
+test('a canary that a pull request has broken keeps its release from the others, also on a branch that has never had a ledger', async () => {
+  const paper = breaks(toward(BAD), 'a');
+  paper.edit(Object.fromEntries(Object.entries(render(...documents(BAD))).filter(([path]) => path.includes('/a/'))));
+  paper.sync();
+  assert.equal([(await paper.run()).outcome, paper.having(HAS_BAD)], ['halted', 'a']);
+  paper.rows = {};
+  assert.equal([(await paper.run()).outcome, paper.having(HAS_BAD)], ['completed', 'abc']);
+});
+
 test("a failed change stays away although a cluster's infraID is a word of its files", async () => {
   for (const infraID of ['release', 'debug', 'name']) {
     const paper = breaks(toward({ ...BAD, ...DEBUG }, { infraID }), 'a');

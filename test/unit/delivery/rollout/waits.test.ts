@@ -192,10 +192,11 @@ test('a new cluster waits while another shows a fault on its build or is held at
   }
 });
 
-test('a new cluster does not wait for the engine to deliver the build to another', () => {
-  const fleet = toward(LEVEL, 'a').set('a', { stuck: true });
+test('a new cluster waits while another has its build and is silent, and no longer', () => {
+  const fleet = toward(LEVEL, 'a', SOAK).set('a', { stuck: true });
   fleet.run({ minutes: 1 });
-  assert.equal(fleet.join('b', 0).run({ minutes: 0 }).log, ['add b']);
+  ends(fleet.join('b', 0).run({ minutes: 5 }), 'wait', []);
+  ends(fleet.set('a', { stuck: false }).advance(MINUTE).run({ minutes: 0 }), 'wait', ['add b']);
 });
 
 test('a new cluster does not wait for a soak, and begins with nothing to watch', () => {
