@@ -15,6 +15,7 @@ const LAYOUTS = [
 class Team {
   #count = 1;
   #sources;
+  #hasReverted = false;
   #relabelled = new Set();
 
   constructor(world, pick) {
@@ -23,6 +24,10 @@ class Team {
   }
 
   #anyCluster = () => this.pick(Object.keys(this.world.source.rings));
+
+  #phaseOf = (name) => this.paper.ledger.clusters[`local/clusters/${name}`]?.progress.phase;
+
+  #newValues = () => ({ release: ++this.#count, size: ++this.#count });
 
   #commit(changes) {
     this.world.commit({ ...this.world.source, ...changes });
@@ -64,14 +69,25 @@ class Team {
     const { pick, world } = this;
     const field = pick(GATED);
     const value = ++this.#count;
-    const flaws = [{}, {}, { only: this.#anyCluster() }, { afterMs: 15 * MINUTE }, ...Array(5)];
+    const flaws = [
+      {},
+      {},
+      { only: this.#anyCluster() },
+      { afterMs: 15 * MINUTE },
+      { reason: 'GuestUnreachable' },
+      ...Array(6),
+    ];
     const flaw = (world.flaws[`${field}=${value}`] = pick(flaws));
     const name = pick([this.#anyCluster(), ...Array(3)]);
     const own = name && { [name]: { ...world.source.own[name], [field]: value } };
     return `${own ? this.#commit({ own }) : this.#set({ [field]: value })} ${flaw ? `bad ${JSON.stringify(flaw)}` : ''}`;
   }
 
-  revert = () => this.#commit({ ...this.pick(this.#sources), rings: this.world.source.rings });
+  revert() {
+    this.#hasReverted = true;
+    return this.#commit({ ...this.pick(this.#sources), rings: this.world.source.rings });
+  }
+
   limit = () => this.#set({ limit: this.pick([50, 100, 150, 200]) });
   freeze = () => this.#set({ freeze: this.pick([THIS_YEAR, 2101, 2102]) });
   pool = () => this.#set({ hasSpare: !this.world.source.all.hasSpare });
@@ -140,11 +156,16 @@ class Team {
     return said;
   }
 
-  rollBack = (to) => this.#byHand(() => this.run({ goal: 'back', act: { type: 'rollback', to } }));
+  rollBack(to) {
+    this.#hasReverted = true;
+    return this.#byHand(() => this.run({ goal: 'back', act: { type: 'rollback', to } }));
+  }
+
   rollBackTo = () => this.rollBack(this.pick(this.#sources.map((_, i) => i + 1)));
 
-  publishOne = (name = this.#anyCluster()) =>
-    this.#byHand(() => this.paper.publish({ only: `clusters/${name}` }).then(() => name));
+  publishSome = (
+    only = this.pick([`clusters/${this.#anyCluster()}`, `ring=${this.world.source.rings[this.#anyCluster()]}`]),
+  ) => this.#byHand(() => this.paper.publish({ only }).then(() => only));
 
   publishAll = (endRollout = this.pick([false, false, true])) =>
     this.#byHand(async () => {
@@ -170,13 +191,16 @@ class Team {
     const { world } = this;
     const said = world.isPaused ? [await this.pause()] : [];
     world.spells = {};
-    this.#commit({ all: { ...world.source.all, release: ++this.#count, size: ++this.#count, freeze: 2101 }, own: {} });
+    // A value that has been part of a failure is barred, so the first ones are a mend only if nobody has brought them back or undone them.
+    const values = this.#hasReverted ? this.#newValues() : this.pick([this.#newValues(), { release: 0, size: 0 }]);
+    said.push(this.#commit({ all: { ...world.source.all, ...values, freeze: 2101 }, own: {} }));
     for (let round = 0; round < 4 && !world.hasArrived(); round++) {
       said.push(await this.consent({ skip: [], maxSeconds: DAY_SECONDS }));
       if (world.rollout.approval) said.push(await this.approve());
       // A cluster that a complete rollout has left broken is no proof, and one that has failed and was then put in a later
       // ring holds back the rings before it. Either may need a person.
-      const needsPerson = (name) => world.findFlaw(name) || this.#relabelled.has(name);
+      const needsPerson = (name) =>
+        this.#relabelled.has(name) || (world.findFlaw(name) && ['settled', 'aside'].includes(this.#phaseOf(name)));
       for (const name of Object.keys(world.source.rings).filter(needsPerson)) said.push(await this.only(name));
     }
     said.push(await this.run({ maxSeconds: DAY_SECONDS }));
@@ -189,7 +213,7 @@ class Team {
 const RARE_MOVES = [
   ...['revert', 'limit', 'freeze', 'pool', 'add', 'relabel', 'remove', 'pass', 'spell', 'kill'],
   ...['consent', 'retry', 'skip', 'only', 'urgent', 'until', 'approve', 'pause', 'rollBack', 'rollBackTo'],
-  ...['publishOne', 'publishAll', 'loseLedger', 'mergePullRequest', 'restoreByHand', 'editByHand'],
+  ...['publishSome', 'publishAll', 'loseLedger', 'mergePullRequest', 'restoreByHand', 'editByHand'],
 ];
 
 /** Plays one history, and gives the rules that were broken, with what happened. */
@@ -200,6 +224,7 @@ export async function playOnBranch(random, length = 14) {
     soakSeconds: 120,
     timeoutSeconds: 480,
     onFailure: pick(['rollback', 'rollback', 'halt']),
+    batchSize: pick([2, undefined, undefined]),
     approval: pick([RINGS.at(-1), ...Array(4)]),
   };
   const world = new BranchWorld(source, rollout);

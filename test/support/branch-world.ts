@@ -62,7 +62,7 @@ const listClusterFiles = (files) =>
 
 export class BranchWorld {
   broken = [];
-  /** By value: nothing, or `{ only, afterMs }` for where and when it breaks a cluster. */
+  /** By value: nothing, or `{ only, afterMs, reason }` for where, when and how it breaks a cluster. */
   flaws = {};
   /** By cluster: `held`, `down` or nothing. */
   spells = {};
@@ -125,7 +125,8 @@ export class BranchWorld {
     const row = { nodes: 3, replacement };
     if (this.spells[name] === 'down') return { ...row, ready: false, reason: 'AgentDown', agentAlive: false };
     if (this.spells[name] === 'held') return { ...row, ...failing('OnHold'), hold: {} };
-    if (this.findFlaw(name)) return { ...row, ...failing() };
+    const flaw = this.flaws[this.findFlaw(name)];
+    if (flaw) return { ...row, ...failing(flaw.reason) };
     for (const value of gatedIn(this.values[name])) this.#shown.add(`${this.source.rings[name]} ${value}`);
     return row;
   }
