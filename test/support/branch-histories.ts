@@ -1,5 +1,6 @@
 // Random histories on real files: all that a team does to a branch, with rollout, publish, rollback and Git itself.
 import { Failure } from '../../core/base/errors.ts';
+import { assumeReady, forecastRollout } from '../../delivery/rollout/run/forecast.ts';
 import { BranchWorld, dirOf, GATED, gatedIn, RINGS, THIS_YEAR } from './branch-world.ts';
 import { LEDGER } from './paper-rollout.ts';
 
@@ -65,6 +66,30 @@ class Team {
     return `${JSON.stringify(request)} ${outcome}: ${steps.join('; ')} | ${message.replaceAll('\n', ' ')}`;
   }
 
+  /** A plan ends, writes nothing, and names every cluster that the next run changes. */
+  async plan() {
+    const { paper, world } = this;
+    const { length } = paper.history;
+    const { loader, state } = await paper.load();
+    const resolve = loader.facts.resolve.bind(loader.facts);
+    let decisions = 0;
+    loader.facts.resolve = (...args) => (++decisions > 1000 ? Promise.reject(new Error('No end.')) : resolve(...args));
+    await forecastRollout(loader, { ...state, observe: assumeReady(state.ledger) }, () => undefined);
+    const { batches, halted } = await forecastRollout(loader, state, () => undefined);
+    if (paper.history.length > length) world.broken.push('a plan commits');
+    const planned = batches.flatMap(({ clusters }) => clusters.map(({ name }) => name.at(-1)));
+    const said = await this.run();
+    for (const [, names] of said.split('|')[0].matchAll(/: change ([\w, ]+)/g))
+      if (
+        names
+          .trim()
+          .split(', ')
+          .some((name) => !planned.includes(name))
+      )
+        world.broken.push(`the plan lacks ${names}`);
+    return `${planned} ${halted ?? ''} ${said}`;
+  }
+
   commit() {
     const { pick, world } = this;
     const field = pick(GATED);
@@ -91,10 +116,10 @@ class Team {
   limit = () => this.#set({ limit: this.pick([50, 100, 150, 200]) });
   freeze = () => this.#set({ freeze: this.pick([THIS_YEAR, 2101, 2102]) });
   pool = () => this.#set({ hasSpare: !this.world.source.all.hasSpare });
-  add = () => this.#commit({ rings: { ...this.world.source.rings, [this.pick(['e', 'f'])]: this.pick(RINGS) } });
+  add = () => this.relabel(this.pick(['e', 'f']));
 
   relabel(name = this.#anyCluster()) {
-    this.#relabelled.add(name);
+    if (this.world.values[name]) this.#relabelled.add(name);
     return this.#commit({ rings: { ...this.world.source.rings, [name]: this.pick(RINGS) } });
   }
 
@@ -192,7 +217,9 @@ class Team {
     const said = world.isPaused ? [await this.pause()] : [];
     world.spells = {};
     // A value that has been part of a failure is barred, so the first ones are a mend only if nobody has brought them back or undone them.
-    const values = this.#hasReverted ? this.#newValues() : this.pick([this.#newValues(), { release: 0, size: 0 }]);
+    const values = this.#hasReverted
+      ? this.#newValues()
+      : this.pick([this.#newValues(), { release: 0, size: 0, hasSpare: false }]);
     said.push(this.#commit({ all: { ...world.source.all, ...values, freeze: 2101 }, own: {} }));
     for (let round = 0; round < 4 && !world.hasArrived(); round++) {
       said.push(await this.consent({ skip: [], maxSeconds: DAY_SECONDS }));
@@ -232,7 +259,8 @@ export async function playOnBranch(random, length = 14) {
   const team = new Team(world, pick);
   // Each history has only a few of the rare moves, so that those meet each other often.
   const deck = [
-    ...Array(4).fill('run'),
+    ...Array(2).fill('run'),
+    ...Array(2).fill('plan'),
     ...Array(3).fill('commit'),
     ...Array.from({ length: 5 }, () => pick(RARE_MOVES)),
   ];

@@ -45,6 +45,7 @@ function readValues(files) {
       size: read('management/karpenter.yaml', /cpu: 7(\d{3})m/),
       freeze: read('management/operator.yaml', /"from": "(\d+)-/),
       limit: read('guest/node-pools.yaml', /cpu: "(\d+)"/),
+      ring: /"ring": "(\w+)"/.exec(files[`${dirOf(name)}management/operator.yaml`])[1],
       hasSpare: files[`${dirOf(name)}guest/node-pools.yaml`].includes('name: spare'),
     };
   };
@@ -52,7 +53,7 @@ function readValues(files) {
 }
 
 const isSameButForBrakes = (before, after) =>
-  `${gatedIn(before)}` === `${gatedIn(after)}` && before.hasSpare === after.hasSpare && before.limit <= after.limit;
+  [...GATED, 'ring', 'hasSpare'].every((field) => before[field] === after[field]) && before.limit <= after.limit;
 
 /** A bootstrap remembers the clusters that have left, and so differs from a fresh one. */
 const listClusterFiles = (files) =>
