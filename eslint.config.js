@@ -76,7 +76,7 @@ const TUPLE_ASSIGNMENT = {
 
 const WHOLE_ZOD = {
   selector: 'ImportDeclaration[source.value=/^zod/][importKind="value"] > ImportSpecifier[imported.name="z"]',
-  message: "Write `import * as z`. With `{ z }` the bundle keeps all of zod, and every command loads its 60 languages.",
+  message: 'Write `import * as z`. With `{ z }` the bundle keeps all of zod, and every command loads its 60 languages.',
 };
 
 export default ts.config(

@@ -74,32 +74,26 @@ function fromTokenMinter({ infraID, settings }: Cluster): PodIdentity {
   };
 }
 
-const COMMON_AGENT_RULES = {
+const COMMON_AGENT_RULES = [
   // The userData Secret's name changes with every release, and RBAC cannot match a prefix. So the agent may get any
   // Secret whose name it knows, but may list and watch only two.
-  anySecret: constant(allow('', ['secrets'], ['get'])),
-  ownObjects: [
-    allow('', ['secrets'], ['create', 'patch', 'delete'], [NAMES.access]),
-    allow('', ['configmaps'], [...READ, 'create', 'patch', 'delete'], [NAMES.subnets]),
-  ].map(constant),
-  clusterApi: [
-    allow('cluster.x-k8s.io', ['machinedeployments', 'clusters'], READ),
-    allow('infrastructure.cluster.x-k8s.io', ['awsmachinetemplates'], READ),
-  ].map(constant),
-};
+  allow('', ['secrets'], ['get']),
+  allow('', ['secrets'], ['create', 'patch', 'delete'], [NAMES.access]),
+  allow('', ['configmaps'], [...READ, 'create', 'patch', 'delete'], [NAMES.subnets]),
+  allow('cluster.x-k8s.io', ['machinedeployments', 'clusters'], READ),
+  allow('infrastructure.cluster.x-k8s.io', ['awsmachinetemplates'], READ),
+].map(constant);
 
 /** What the agent needs in the control plane namespace, beyond what every agent does. */
 export const hostedAgentRules = (
   { name, infraID }: Pick<Cluster, 'name' | 'infraID'>,
   adopts?: boolean,
 ): PolicyRule[] => [
-  COMMON_AGENT_RULES.anySecret,
+  ...COMMON_AGENT_RULES,
   allow('', ['secrets'], ['list', 'watch'], [kubeconfigSecret(infraID), NAMES.access]),
-  ...COMMON_AGENT_RULES.ownObjects,
   allow('hypershift.openshift.io', ['hostedcontrolplanes'], [...READ, 'patch'], [name]),
   // A hand-over waits for AutoNode's pods, which outlast their Deployments.
   ...(adopts ? [allow('', ['pods'], ['list'])] : []),
-  ...COMMON_AGENT_RULES.clusterApi,
 ];
 
 export function hostedLayout(cluster: Cluster, hosted: HostedPlatform): Layout {

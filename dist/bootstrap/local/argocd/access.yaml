@@ -126,21 +126,6 @@ rules:
     verbs:
       - patch
   - apiGroups:
-      - hypershift.openshift.io
-    resources:
-      - hostedcontrolplanes
-    verbs:
-      - get
-      - list
-      - watch
-      - patch
-  - apiGroups:
-      - ""
-    resources:
-      - pods
-    verbs:
-      - list
-  - apiGroups:
       - cluster.x-k8s.io
     resources:
       - machinedeployments
@@ -164,6 +149,21 @@ rules:
       - get
       - list
       - watch
+  - apiGroups:
+      - hypershift.openshift.io
+    resources:
+      - hostedcontrolplanes
+    verbs:
+      - get
+      - list
+      - watch
+      - patch
+  - apiGroups:
+      - ""
+    resources:
+      - pods
+    verbs:
+      - list
   - apiGroups:
       - ""
     resourceNames:

@@ -30,7 +30,7 @@ transformers:
     metadata:
       name: revision
     annotations:
-      hcp-karpenter.dev/revision: r-20ece434e9601cd8c204
+      hcp-karpenter.dev/revision: r-7067f0961722f482c1f3
     fieldSpecs:
       - path: metadata/annotations
         create: true

@@ -30,7 +30,7 @@ transformers:
     metadata:
       name: revision
     annotations:
-      hcp-karpenter.dev/revision: r-8eeb5bea117195d7cd49
+      hcp-karpenter.dev/revision: r-5d775379c608b60f9423
     fieldSpecs:
       - path: metadata/annotations
         create: true

@@ -140,16 +140,6 @@ rules:
   - apiGroups:
       - ""
     resourceNames:
-      - shop-b4t7n-kubeconfig
-      - hcp-karpenter-access
-    resources:
-      - secrets
-    verbs:
-      - list
-      - watch
-  - apiGroups:
-      - ""
-    resourceNames:
       - hcp-karpenter-access
     resources:
       - secrets
@@ -171,17 +161,6 @@ rules:
       - patch
       - delete
   - apiGroups:
-      - hypershift.openshift.io
-    resourceNames:
-      - shop
-    resources:
-      - hostedcontrolplanes
-    verbs:
-      - get
-      - list
-      - watch
-      - patch
-  - apiGroups:
       - cluster.x-k8s.io
     resources:
       - machinedeployments
@@ -198,6 +177,27 @@ rules:
       - get
       - list
       - watch
+  - apiGroups:
+      - ""
+    resourceNames:
+      - shop-b4t7n-kubeconfig
+      - hcp-karpenter-access
+    resources:
+      - secrets
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - hypershift.openshift.io
+    resourceNames:
+      - shop
+    resources:
+      - hostedcontrolplanes
+    verbs:
+      - get
+      - list
+      - watch
+      - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

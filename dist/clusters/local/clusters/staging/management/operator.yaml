@@ -144,16 +144,6 @@ rules:
   - apiGroups:
       - ""
     resourceNames:
-      - staging-h8w2c-kubeconfig
-      - hcp-karpenter-access
-    resources:
-      - secrets
-    verbs:
-      - list
-      - watch
-  - apiGroups:
-      - ""
-    resourceNames:
       - hcp-karpenter-access
     resources:
       - secrets
@@ -175,17 +165,6 @@ rules:
       - patch
       - delete
   - apiGroups:
-      - hypershift.openshift.io
-    resourceNames:
-      - staging
-    resources:
-      - hostedcontrolplanes
-    verbs:
-      - get
-      - list
-      - watch
-      - patch
-  - apiGroups:
       - cluster.x-k8s.io
     resources:
       - machinedeployments
@@ -202,6 +181,27 @@ rules:
       - get
       - list
       - watch
+  - apiGroups:
+      - ""
+    resourceNames:
+      - staging-h8w2c-kubeconfig
+      - hcp-karpenter-access
+    resources:
+      - secrets
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - hypershift.openshift.io
+    resourceNames:
+      - staging
+    resources:
+      - hostedcontrolplanes
+    verbs:
+      - get
+      - list
+      - watch
+      - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
