@@ -87,6 +87,7 @@ test('a file with nothing in it is an error, and one with only comments is not',
   for (const text of ['', '\ufeff', ' \r\n', '---\n', '{}', '[]', 'null'])
     assert.equal(withFile(text), ['error empty-file'], JSON.stringify(text));
   assert.equal(withFile('# Moved to pools.yaml\n'), []);
+  assert.equal(withFile('[null]'), []);
 });
 
 test('messages name the cause', () => {

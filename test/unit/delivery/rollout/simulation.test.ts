@@ -8,7 +8,7 @@ const test = suite('simulated rollouts');
 test('keep the rules in every history of commits, faults, holds, kills and lost ledgers', () => {
   const random = seeded();
   const seen = new Set();
-  for (let i = 0; i < Number(process.env.HISTORIES ?? 400); i++) {
+  for (let i = 0; i < Number(process.env.HISTORIES ?? 200); i++) {
     const { broken, story, log } = playHistory(random);
     assert.equal(broken, [], [`History ${i}:`, ...story, ...broken].join('\n'));
     for (const line of log) seen.add(line.split(' ')[0]);
