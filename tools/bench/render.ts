@@ -10,6 +10,8 @@ import { command, faster, interleaved, mebibytes, NODE, REPORT_PEAK, row, timed,
 
 /** BENCH_AGAINST names a built checkout of another version, which then renders in turns with this one. */
 const OTHER_BIN = process.env.BENCH_AGAINST && join(process.env.BENCH_AGAINST, 'lib/bin/hcp-karpenter.js');
+/** Two versions differ by less than one run does from the next, so it takes many runs to tell which is faster. */
+const ROUNDS_TO_COMPARE = 21;
 
 /** Times work into a new directory. `check` may look at what it wrote. */
 async function intoScratch(work, check) {
@@ -54,7 +56,7 @@ for (const [kind, fleetOf] of Object.entries(FLEETS)) {
   await synth(dir, tree, { cache });
   let changes = 0;
   const helmMs = await intoScratch((out) => helm(chart, out), hasAll);
-  const times = await interleaved(9, {
+  const times = await interleaved(OTHER_BIN ? ROUNDS_TO_COMPARE : 9, {
     full: () => intoScratch((out) => synth(dir, out)),
     ...(OTHER_BIN && { other: () => intoScratch((out) => synth(dir, out, { bin: OTHER_BIN })) }),
     oneChanged() {
