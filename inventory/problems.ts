@@ -74,9 +74,9 @@ export class Problems {
 
   /** Whether this is the first time that it is asked about this topic. */
   isNew(topic: unknown): boolean {
-    const known = this.has(topic);
+    const { size } = this.#topics;
     this.note(topic);
-    return !known;
+    return this.#topics.size > size;
   }
 
   note(topic: unknown): void {

@@ -52,13 +52,13 @@ function remember(cache: Map<unknown, string>, value: unknown, text: string): vo
 
 /** For the values that can be spelled in only one way. */
 function plainSpelling(value: unknown): string | undefined {
-  if (isObject(value)) return '{}\n';
+  if (isObject(value)) return ' {}\n';
   if (typeof value !== 'string') return undefined;
-  if (NAME.test(value)) return `${value}\n`;
-  return LINES.test(value) ? `|\n  ${value.slice(0, -1).replaceAll('\n', '\n  ')}\n` : undefined;
+  if (NAME.test(value)) return ` ${value}\n`;
+  return LINES.test(value) ? ` |\n  ${value.slice(0, -1).replaceAll('\n', '\n  ')}\n` : undefined;
 }
 
-/** A scalar or an empty collection as js-yaml writes it under a key, with its line end. */
+/** A scalar or an empty collection as js-yaml writes it after a key's colon, with the space before it and its line end. */
 function spell(value: unknown): string {
   // A Map treats -0 and 0 as one key, so -0 cannot be cached.
   if (Object.is(value, -0)) return UNUSUAL;
@@ -67,17 +67,18 @@ function spell(value: unknown): string {
     // Most of these are one cluster's own, and would push the common ones out of the cache.
     const plain = plainSpelling(value);
     if (plain) return plain;
-    text = dump({ k: value }, DUMP_OPTIONS).slice('k: '.length);
-    if (/^[|>]-?[\d+]/.test(text) || !text) text = UNUSUAL;
+    text = dump({ k: value }, DUMP_OPTIONS).slice('k:'.length);
+    if (/^ [|>]-?[\d+]/.test(text) || !text) text = UNUSUAL;
     remember(spellings, value, text);
   }
   return text;
 }
 
+/** A key with its colon. */
 function spellKey(key: string): string {
   let text = keySpellings.get(key);
   if (text === undefined) {
-    text = key.length > 512 || /^(---|\.\.\.)|\n/.test(key) ? UNUSUAL : spell(key).slice(0, -1);
+    text = key.length > 512 || /^(---|\.\.\.)|\n/.test(key) ? UNUSUAL : `${spell(key).slice(1, -1)}:`;
     remember(keySpellings, key, text);
   }
   return text;
@@ -89,7 +90,7 @@ function nested(value: unknown, indent: string, afterDash: boolean): string {
     typeof value === 'object' && (isConstant(value) ? constantBlock : block)(value as object, `${indent}  `);
   if (lines) return afterDash ? ` ${lines}` : `\n${indent}  ${lines}`;
   const text = spell(value);
-  return ` ${text.startsWith('|') ? text.replace(/\n(?=[^\n])/g, `\n${indent}`) : text}`;
+  return text[1] === '|' ? text.replace(/\n(?=[^\n])/g, `\n${indent}`) : text;
 }
 
 function constantBlock(value: object, indent: string): string {
@@ -106,7 +107,7 @@ function block(value: unknown, indent: string): string {
   if (Array.isArray(value)) for (const item of value) text += `${text && indent}-${nested(item, indent, true)}`;
   else if (isObject(value))
     for (const key of Object.keys(value))
-      if (value[key] !== undefined) text += `${text && indent}${spellKey(key)}:${nested(value[key], indent, false)}`;
+      if (value[key] !== undefined) text += `${text && indent}${spellKey(key)}${nested(value[key], indent, false)}`;
   return text;
 }
 

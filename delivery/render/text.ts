@@ -9,6 +9,8 @@ export const renderText = oncePerObject((documents: readonly object[]) => toYaml
 
 export const digestDocuments = oncePerObject((documents: readonly object[]) => fileDigest(renderText(documents)));
 
+export const countBytes = oncePerObject((documents: readonly object[]) => Buffer.byteLength(renderText(documents)));
+
 /** The text of each file, by its path from the root of the rendered tree. */
 export const textFiles = (dir: string, files: readonly FileOf<object>[]): Map<string, string> =>
   new Map(files.map(({ path, documents }) => [`${dir}/${path}`, renderText(documents)]));

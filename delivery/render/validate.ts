@@ -2,7 +2,7 @@
 import { Failure } from '../../core/base/errors.ts';
 import type { Cluster } from '../../inventory/cluster.ts';
 import type { ClusterManifests, FileOf } from './manifests.ts';
-import { renderText } from './text.ts';
+import { countBytes, renderText } from './text.ts';
 
 const CONFIG_MAP_LIMIT = 2 ** 20;
 
@@ -27,7 +27,7 @@ function requireCarriable(cluster: Cluster, { documents }: FileOf): void {
 
 export function validateCluster(cluster: Cluster, { management, guest }: ClusterManifests): void {
   for (const file of management) requireCarriable(cluster, file);
-  const size = guest.reduce((sum, { documents }) => sum + Buffer.byteLength(renderText(documents)), 0);
+  const size = guest.reduce((sum, { documents }) => sum + countBytes(documents), 0);
   if (size > CONFIG_MAP_LIMIT) {
     throw new Failure(
       `The guest manifests of ${cluster.id} take ${size} bytes, and a ConfigMap holds 1 MiB. Deliver fewer NodePools and classes to it.`,

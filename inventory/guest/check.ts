@@ -1,6 +1,7 @@
 // Runs the checks on the documents that one cluster gets.
 import { canonical, formatPath, sameJson, valueAt, type JsonObject, type Path } from '../../core/base/json.ts';
 import type { Manifest } from '../../core/base/manifest.ts';
+import { fileDigest } from '../../core/contract/bundle.ts';
 import { ANNOTATIONS } from '../../core/contract/names.ts';
 import { findSchema } from '../../core/karpenter/crds.ts';
 import { requirementsAt } from '../../core/karpenter/requirements.ts';
@@ -42,6 +43,7 @@ const MOVED_FIELDS = new Map([
 
 export class GuestChecker {
   readonly #context: CheckContext;
+  /** A digest of all that a check reads besides its document. Clusters that have the same need only one check. */
   readonly #situation: string;
 
   constructor(
@@ -60,15 +62,17 @@ export class GuestChecker {
       hasInterruptionQueue: !!karpenter.interruptionQueue,
       windows: replacement.windows,
     };
-    this.#situation = JSON.stringify([
-      this.#context,
-      karpenter.crdDir,
-      nodes.edition,
-      nodes.kubelet,
-      platform.type,
-      defaultClass?.origin.key,
-      problems.waived,
-    ]);
+    this.#situation = fileDigest(
+      JSON.stringify([
+        this.#context,
+        karpenter.crdDir,
+        nodes.edition,
+        nodes.kubelet,
+        platform.type,
+        defaultClass?.origin.key,
+        problems.waived,
+      ]),
+    );
   }
 
   /** `complete` gives a spec as the user wrote it, and as it is delivered. Without it both are the object's own. */
