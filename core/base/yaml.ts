@@ -68,7 +68,7 @@ function spell(value: unknown): string {
     const plain = plainSpelling(value);
     if (plain) return plain;
     text = dump({ k: value }, DUMP_OPTIONS).slice('k:'.length);
-    if (/^ [|>]-?[\d+]/.test(text) || !text) text = UNUSUAL;
+    if (/^ [|>]-?[\d+]/.test(text) || !text.trim()) text = UNUSUAL;
     remember(spellings, value, text);
   }
   return text;

@@ -24,7 +24,7 @@ test("our YAML is js-yaml's, byte for byte", () => {
     fc.stringMatching(/^([a #:."-]{0,4}\n){1,4}$/),
     fc.double(),
     fc.boolean(),
-    fc.constant(null),
+    fc.constantFrom(null, undefined),
   );
   const { mapping } = fc.letrec((tie) => ({
     value: fc.oneof({ maxDepth: 3 }, scalar, fc.array(tie('value'), { maxLength: 3 }), tie('mapping')),
