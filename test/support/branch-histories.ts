@@ -66,7 +66,7 @@ class Team {
     return `${JSON.stringify(request)} ${outcome}: ${steps.join('; ')} | ${message.replaceAll('\n', ' ')}`;
   }
 
-  /** A plan ends, writes nothing, and names every cluster that the next run changes. */
+  /** A plan ends, writes nothing, and names every cluster that the next run changes until something fails. */
   async plan() {
     const { paper, world } = this;
     const { length } = paper.history;
@@ -79,7 +79,7 @@ class Team {
     if (paper.history.length > length) world.broken.push('a plan commits');
     const planned = batches.flatMap(({ clusters }) => clusters.map(({ name }) => name.at(-1)));
     const said = await this.run();
-    for (const [, names] of said.split('|')[0].matchAll(/: change ([\w, ]+)/g))
+    for (const [, names] of said.split(/\||roll back/)[0].matchAll(/: change ([\w, ]+)/g))
       if (
         names
           .trim()
