@@ -9,7 +9,7 @@ import { readResults, summarize, testFiles } from './support/runner.ts';
 
 const RUNNER = 'test/support/run-files.ts';
 /** These go first, so that they are dealt to different processes. */
-const SLOW = /simulation|plan\/property|rollout\/builds/;
+const SLOW = /simulation|rollout\/builds|sync\/guard/;
 
 const dir = scratch('hcpk-unit');
 process.on('exit', () => rmSync(dir, { recursive: true, force: true }));

@@ -1,11 +1,11 @@
 // Edits any field of a class, a pool or a boot pool, and holds the plan against Karpenter's own rules.
 import fc from 'fast-check';
 import * as assert from 'uvu/assert';
-import { diffOf } from '../../../support/branch.ts';
-import { fleet, fleetDir, hostedCluster, merged, nodePool, objectsIn, release } from '../../../support/fleet.ts';
-import { classHash, digest, meetsRequirements, poolHash } from '../../../support/karpenter-rules.ts';
-import { render } from '../../../support/render.ts';
-import { suite } from '../../../support/suite.ts';
+import { diffOf } from '../support/branch.ts';
+import { fleet, fleetDir, hostedCluster, merged, nodePool, objectsIn, release } from '../support/fleet.ts';
+import { classHash, digest, meetsRequirements, poolHash } from '../support/karpenter-rules.ts';
+import { render } from '../support/render.ts';
+import { suite } from '../support/suite.ts';
 
 const test = suite('the plan against Karpenter');
 const CPU = 'karpenter.k8s.aws/instance-cpu';
