@@ -3,8 +3,8 @@ import { Failure } from '../../core/base/errors.ts';
 import { assumeReady, forecastRollout } from '../../delivery/rollout/run/forecast.ts';
 import { BranchWorld, dirOf, GATED, gatedIn, RINGS, THIS_YEAR } from './branch-world.ts';
 import { LEDGER } from './paper-rollout.ts';
+import { MINUTE } from './simulated-fleet.ts';
 
-const MINUTE = 60_000;
 const DAY_SECONDS = 86_400;
 const LAYOUTS = [
   { a: 'r0', b: 'r1', c: 'r2' },

@@ -63,6 +63,8 @@ const listClusterFiles = (files) =>
 
 export class BranchWorld {
   broken = [];
+  /** By cluster: what the branch has for it. */
+  values = {};
   /** By value: nothing, or `{ only, afterMs, reason }` for where, when and how it breaks a cluster. */
   flaws = {};
   /** By cluster: `held`, `down` or nothing. */
@@ -90,7 +92,7 @@ export class BranchWorld {
   constructor(source, rollout) {
     Object.assign(this, { source, rollout });
     this.paper = new PaperRollout(documentsOf(source, rollout));
-    this.#take(readValues(this.paper.files), {}, []);
+    this.#take(readValues(this.paper.files));
     this.paper.rows = new Proxy({}, { get: (_, name) => this.#rowOf(name) });
     const { repository } = this.paper;
     const push = repository.push.bind(repository);
@@ -104,10 +106,9 @@ export class BranchWorld {
 
   /** A commit to the branch that is none of ours. It may do anything, and so is not judged. */
   edit(changes) {
-    const before = this.values;
     this.paper.edit(changes);
     this.paper.sync();
-    this.#take(readValues(this.paper.files), before, []);
+    this.#take(readValues(this.paper.files));
   }
 
   render = () => render(...documentsOf(this.source, this.rollout));
@@ -160,11 +161,12 @@ export class BranchWorld {
       if (before[name].hasSpare && !after[name]?.hasSpare && !this.hasConsent)
         this.broken.push(`${name} loses a pool without consent`);
     const well = changed.filter((name) => before[name] && !this.findFlaw(name) && !this.spells[name]);
-    this.#take(after, before, well);
+    this.#take(after, well);
   }
 
   /** `well` are the clusters that are known to have been well until now. */
-  #take(after, before, well) {
+  #take(after, well = []) {
+    const before = this.values;
     this.values = after;
     for (const name of Object.keys({ ...before, ...after })) {
       if (`${gatedIn(before[name])}` === `${gatedIn(after[name])}`) continue;
